@@ -1,0 +1,87 @@
+/** Places a grid's points along an axis. Categories take equal bands, and "missing" stands apart at the end. */
+
+import { range } from "d3-array";
+import { scaleLinear } from "d3-scale";
+import { columnTicks, type Tick } from "../core/axes";
+import { type Column, type Packed, unpack } from "../core/codec";
+import { valueText } from "../core/format";
+
+export interface GridAxis {
+  column: number;
+  points: Packed;
+  labels: string[];
+  /** Per drawn row, the point that stands for it, or -1. */
+  nearest: Packed;
+  note: string;
+}
+
+export interface Placed {
+  /** Pixels, per point. */
+  at: number[];
+  /** Per point, the edges of its cell. */
+  cells: [number, number][];
+  /** The points before this one are not missing. */
+  present: number;
+  names: string[];
+  /** The width of a band; 0 on a continuous axis. */
+  band: number;
+  ticks: Tick[];
+  /** On a continuous axis, the pixel for any value. */
+  scale?: (value: number) => number;
+}
+
+export function pointNames(axis: GridAxis, column: Column): string[] {
+  return Array.from(unpack(axis.points), (value, i) =>
+    column.kind === "category" && !Number.isNaN(value)
+      ? axis.labels[i] || "(empty)"
+      : valueText(column, value, 3),
+  );
+}
+
+/** `to` may be less than `from`, as on a vertical axis. */
+export function placeGrid(axis: GridAxis, column: Column, from: number, to: number, banded: boolean): Placed {
+  const [points, names] = [Array.from(unpack(axis.points)), pointNames(axis, column)];
+  const present = points.filter((value) => !Number.isNaN(value)).length;
+  const [length, direction] = [Math.abs(to - from), Math.sign(to - from)];
+  const apart = present > 0 && present < points.length ? Math.min(8, length / 40) * direction : 0;
+  if (banded || column.kind === "category" || present < 3) {
+    const step = (to - from - apart) / points.length;
+    const cells = range(points.length).map((i): [number, number] => {
+      const start = from + step * i + (i < present ? 0 : apart);
+      return [start, start + step];
+    });
+    const at = cells.map(([start, end]) => (start + end) / 2);
+    return {
+      at,
+      cells,
+      present,
+      names,
+      band: Math.abs(step),
+      ticks: at.map((place, i) => ({ at: place, text: names[i] })),
+    };
+  }
+  const slot = apart ? Math.min(44, length / 7) * direction : 0;
+  const end = to - slot - 2 * apart;
+  const scale = scaleLinear([points[0], points[present - 1]], [from, end]);
+  const at = points.map((value, i) => (i < present ? scale(value) : to - slot / 2));
+  const cells = at.map((place, i): [number, number] =>
+    i < present
+      ? [i ? (at[i - 1] + place) / 2 : from, i + 1 < present ? (place + at[i + 1]) / 2 : end]
+      : [to - slot, to],
+  );
+  const whole = points.slice(0, present).every(Number.isInteger);
+  const ticks = columnTicks(column, points[0], points[present - 1], Math.max(2, length / 80), scale, whole);
+  return {
+    at,
+    cells,
+    present,
+    names,
+    band: 0,
+    scale,
+    ticks: apart ? [{ at: at[present], text: "missing" }, ...ticks] : ticks,
+  };
+}
+
+export function nearestPoint({ at }: Placed, pixel: number): number {
+  return at.reduce((best, place, i) => (Math.abs(place - pixel) < Math.abs(at[best] - pixel) ? i : best), 0);
+}

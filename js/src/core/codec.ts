@@ -1,0 +1,56 @@
+/** Arrays and columns as Python's widgets/codec.py sends them. */
+
+const TYPES = {
+  int8: Int8Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  int32: Int32Array,
+  float32: Float32Array,
+  float64: Float64Array,
+};
+
+export type Numbers = InstanceType<(typeof TYPES)[keyof typeof TYPES]>;
+
+export interface Packed {
+  dtype: keyof typeof TYPES;
+  shape: number[];
+  buffer: DataView;
+}
+
+/** Stands for `low + step * value`. */
+export interface Coarse extends Packed {
+  low: number;
+  step: number;
+}
+
+export interface Column {
+  name: string;
+  kind: "number" | "date" | "duration" | "category";
+  /** Places on the column's axis, or codes into `labels`. NaN is missing. */
+  values: Packed;
+  labels: string[];
+}
+
+/** Remembers the answer for each object that it is asked about. */
+export function perObject<Key extends object, Value>(compute: (key: Key) => Value): (key: Key) => Value {
+  const known = new WeakMap<Key, Value>();
+  return (key) => {
+    if (!known.has(key)) known.set(key, compute(key));
+    return known.get(key) as Value;
+  };
+}
+
+/** Remembers the last answer, until one of the keys changes. */
+export function lastAnswer<Value>(): (keys: unknown[], compute: () => Value) => Value {
+  let last: { keys: unknown[]; value: Value } | undefined;
+  return (keys, compute) => {
+    if (!last || keys.some((key, i) => key !== last?.keys[i])) last = { keys, value: compute() };
+    return last.value;
+  };
+}
+
+export const unpack = perObject(({ dtype, buffer }: Packed): Numbers => {
+  // A copy, since a buffer may start at any byte of its message.
+  const bytes = buffer.buffer.slice(buffer.byteOffset, buffer.byteOffset + buffer.byteLength);
+  return new TYPES[dtype](bytes as ArrayBuffer);
+});

@@ -1,0 +1,114 @@
+/** Element builders. Strings only ever become text nodes, so a user's names cannot become markup. */
+
+export type Child = Node | string | false | null | undefined | Child[];
+type Attributes = Record<string, string | number | boolean | null | undefined>;
+
+export const FONT = 'system-ui, -apple-system, "Segoe UI", Inter, Roboto, sans-serif';
+
+export function fill(parent: Element, ...children: Child[]): void {
+  const flat = (children as unknown[]).flat(Infinity) as Child[];
+  parent.replaceChildren(...flat.filter((child): child is Node | string => Boolean(child)));
+}
+
+function build<E extends Element>(element: E, attributes: Attributes, children: Child[]): E {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value != null && value !== false) element.setAttribute(name, String(value));
+  }
+  fill(element, children);
+  return element;
+}
+
+export function html<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  attributes: Attributes = {},
+  ...children: Child[]
+): HTMLElementTagNameMap[Tag] {
+  return build(document.createElement(tag), attributes, children);
+}
+
+export function svg<Tag extends keyof SVGElementTagNameMap>(
+  tag: Tag,
+  attributes: Attributes = {},
+  ...children: Child[]
+): SVGElementTagNameMap[Tag] {
+  return build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+export function context2d(canvas: HTMLCanvasElement): CanvasRenderingContext2D {
+  return canvas.getContext("2d") as CanvasRenderingContext2D;
+}
+
+const ruler = context2d(document.createElement("canvas"));
+
+export function measure(words: string, size = 12, bold = false): number {
+  ruler.font = `${bold ? 600 : 400} ${size}px ${FONT}`;
+  return ruler.measureText(words).width;
+}
+
+export function elide(words: string, room: number, size = 12, bold = false): string {
+  if (measure(words, size, bold) <= room + 0.5) return words;
+  const letters = [...words];
+  let [fits, tooMany] = [0, letters.length];
+  while (tooMany - fits > 1) {
+    const middle = (fits + tooMany) >> 1;
+    if (measure(`${letters.slice(0, middle).join("")}…`, size, bold) <= room) fits = middle;
+    else tooMany = middle;
+  }
+  return `${letters.slice(0, fits).join("")}…`;
+}
+
+export interface TextStyle {
+  fill: string;
+  anchor?: "start" | "middle" | "end";
+  size?: number;
+  bold?: boolean;
+  /** Longer text is elided, and given whole on hover. */
+  room?: number;
+  /** The colour of an outline that keeps the text legible over marks. */
+  halo?: string;
+  rotate?: number;
+}
+
+/** Text whose middle is at height y. */
+export function label(words: string, x: number, y: number, style: TextStyle): SVGTextElement {
+  const { size = 12, bold = false, room = Infinity, halo, rotate } = style;
+  const shown = elide(words, room, size, bold);
+  const attributes = {
+    x,
+    y,
+    dy: "0.35em",
+    fill: style.fill,
+    "font-size": size,
+    "font-weight": bold && 600,
+    "text-anchor": style.anchor,
+    transform: rotate ? `rotate(${rotate} ${x} ${y})` : null,
+    ...(halo && { stroke: halo, "stroke-width": 3, "stroke-linejoin": "round", "paint-order": "stroke" }),
+  };
+  return svg("text", attributes, shown, shown !== words && svg("title", {}, words));
+}
+
+export function line(x1: number, y1: number, x2: number, y2: number, stroke: string, more: Attributes = {}) {
+  const straight = x1 === x2 || y1 === y2;
+  return svg("line", { x1, y1, x2, y2, stroke, "shape-rendering": straight && "crispEdges", ...more });
+}
+
+/** A rectangle between two corners, in any order. */
+export function box(x1: number, y1: number, x2: number, y2: number, more: Attributes) {
+  const [width, height] = [Math.abs(x2 - x1), Math.abs(y2 - y1)];
+  return svg("rect", { x: Math.min(x1, x2), y: Math.min(y1, y2), width, height, ...more });
+}
+
+export type Point = [number, number];
+
+export function trace(points: Point[]): string {
+  return points.map(([x, y], i) => `${i ? "L" : "M"}${x.toFixed(1)},${y.toFixed(1)}`).join("");
+}
+
+export function stroked(d: string, stroke: string, width: number, more: Attributes = {}) {
+  const round = { "stroke-linejoin": "round", "stroke-linecap": "round" };
+  return svg("path", { d, fill: "none", stroke, "stroke-width": width, ...round, ...more });
+}
+
+export function clamp(value: number, low: number, high: number): number {
+  return Math.max(low, Math.min(high, value));
+}

@@ -1,0 +1,78 @@
+/** Numbers at the precision that a person would say. */
+
+import { format } from "d3-format";
+import { type Column, unpack } from "./codec";
+
+export const whole = format(",d");
+
+export function counted(count: number, noun: string): string {
+  return `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Such as "5,000 rows", or "a sample of 500 of 5,000 rows". */
+export function coverage(count: number, total: number): string {
+  return count < total ? `a sample of ${whole(count)} of ${whole(total)} rows` : counted(total, "row");
+}
+
+export function number(value: number, digits = 3): string {
+  if (!Number.isFinite(value)) return Number.isNaN(value) ? "undefined" : value > 0 ? "∞" : "−∞";
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-4 || size >= 1e15)) return format(`.${digits - 1}~e`)(value);
+  return size >= 10 ** (digits - 1) ? format(",.0f")(value) : format(`,.${digits}~r`)(value);
+}
+
+export function percent(share: number): string {
+  if (!Number.isFinite(share)) return "undefined";
+  const edge = Math.min(Math.abs(share), Math.abs(1 - share));
+  if (edge > 1e-9 && edge < 0.0005) return share < 0.5 ? "<0.1%" : ">99.9%";
+  return format(edge < 0.0995 ? ".1~%" : ".0%")(share);
+}
+
+/** A level, such as a prediction. `span` is the size of the differences that must stay visible. */
+export function level(value: number, units: string, span = Infinity): string {
+  if (units === "probability") return span < 0.02 ? format(".2~%")(value) : percent(value);
+  const digits = Math.ceil(Math.log10(Math.abs(value) / span)) + 2;
+  return number(value, Number.isFinite(digits) ? Math.min(12, Math.max(3, digits)) : 3);
+}
+
+/** A difference, without its sign. */
+export function amount(value: number, units: string): string {
+  const size = Math.abs(value);
+  return units === "probability" ? `${number(100 * size, 2)} pts` : number(size, size < 1 ? 2 : 3);
+}
+
+export function change(value: number, units: string): string {
+  return (value < 0 ? "−" : value > 0 ? "+" : "") + amount(value, units);
+}
+
+export function capital(words: string): string {
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+const SPANS: [number, string][] = [
+  [86_400, "d"],
+  [3600, "h"],
+  [60, "min"],
+];
+
+/** A value of a column, from its place on the column's axis. */
+export function valueText(column: Column, value: number, digits = 5): string {
+  if (Number.isNaN(value)) return "missing";
+  if (column.kind === "category") return column.labels[value] === "" ? "(empty)" : column.labels[value];
+  if (column.kind === "date") {
+    return new Date(value)
+      .toISOString()
+      .replace(/T00:00:00.000Z|(:00)?\.\d+Z/, "")
+      .replace("T", " ");
+  }
+  if (column.kind === "duration") {
+    const [seconds, unit] = SPANS.find(([seconds]) => Math.abs(value) >= seconds) ?? [1, "s"];
+    return `${number(value / seconds)} ${unit}`;
+  }
+  // No separator in four digits, which may be a year.
+  return Number.isInteger(value) && Math.abs(value) < 1e4 ? format("d")(value) : number(value, digits);
+}
+
+export function cellText(column: Column, row: number): string {
+  return valueText(column, unpack(column.values)[row]);
+}

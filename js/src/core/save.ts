@@ -1,0 +1,46 @@
+/** Saves a view as a PNG, with its title and caption. */
+
+import { context2d, elide, FONT, html, measure } from "./dom";
+import type { Theme } from "./theme";
+
+const [SCALE, MARGIN, TITLE, LINE] = [2, 16, 30, 16];
+
+export async function saveImage(
+  body: HTMLElement,
+  title: string,
+  caption: string,
+  theme: Theme,
+  name: string,
+) {
+  const frame = body.getBoundingClientRect();
+  const lines = [""];
+  for (const word of caption.split(" ")) {
+    if (measure(lines.at(-1) + word, 11) > frame.width) lines.push("");
+    lines[lines.length - 1] += `${word} `;
+  }
+  const [width, height] = [frame.width + 2 * MARGIN, frame.height + 2 * MARGIN + TITLE + LINE * lines.length];
+  const canvas = html("canvas", { width: width * SCALE, height: height * SCALE });
+  const pen = context2d(canvas);
+  pen.scale(SCALE, SCALE);
+  pen.fillStyle = theme.paper;
+  pen.fillRect(0, 0, width, height);
+  pen.translate(MARGIN, MARGIN + TITLE);
+  [pen.font, pen.fillStyle] = [`600 15px ${FONT}`, theme.ink];
+  pen.fillText(elide(title, frame.width, 15, true), 0, -14);
+  [pen.font, pen.fillStyle] = [`11px ${FONT}`, theme.muted];
+  for (const [i, words] of lines.entries()) pen.fillText(words, 0, frame.height + LINE * (i + 1));
+  for (const layer of body.querySelectorAll("canvas, svg")) {
+    const place = layer.getBoundingClientRect();
+    if (!place.width || !place.height) continue;
+    const picture = layer instanceof HTMLCanvasElement ? layer : await pictureOf(layer);
+    pen.drawImage(picture, place.left - frame.left, place.top - frame.top, place.width, place.height);
+  }
+  html("a", { href: canvas.toDataURL(), download: `${name}.png` }).click();
+}
+
+async function pictureOf(drawing: Element): Promise<HTMLImageElement> {
+  const source = encodeURIComponent(new XMLSerializer().serializeToString(drawing));
+  const image = html("img", { src: `data:image/svg+xml,${source}` });
+  await image.decode();
+  return image;
+}

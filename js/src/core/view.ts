@@ -1,0 +1,234 @@
+/** The frame around every view: title, controls, status, caption, help and tooltip. */
+
+import type { AnyModel, RenderProps } from "@anywidget/types";
+import { type Child, clamp, fill, html } from "./dom";
+import { type LinkModel, Rows } from "./rows";
+import { saveImage } from "./save";
+import { applyTheme, onThemeChange, type Theme, themeAt } from "./theme";
+
+export interface Status {
+  state: "busy" | "ready" | "paused" | "error";
+  message: string;
+  fraction: number | null;
+}
+
+export interface Words {
+  title: string;
+  /** What the numbers are: output, units, method and rows. */
+  caption: (string | false | null | undefined)[];
+  help: string;
+}
+
+/** Draws the view from the current state. Returns nothing while there is nothing to draw. */
+export type Draw = () => Words | undefined;
+
+export class View<Traits extends object = object> {
+  readonly controls = html("div", { class: "xw-controls" });
+  readonly body = html("div", { class: "xw-body" });
+  readonly root: HTMLElement;
+  theme: Theme;
+  width = 0;
+  /** The shared SHAP values, in views that use them. */
+  feed?: AnyModel;
+  /** The widgets whose work this view waits for. */
+  awaited = (): (AnyModel | undefined)[] => [this.model, this.feed];
+  /** The state of the views inside this one, which counts when it has no work of its own. */
+  inherited = (): string => "ready";
+  private readonly title = html("div", { class: "xw-title", role: "heading", "aria-level": 3 });
+  private readonly caption = html("p", { class: "xw-caption" });
+  private readonly help = html("p", { class: "xw-help", hidden: true });
+  private readonly message = html("span");
+  private readonly progress = html("progress", { "aria-label": "Progress" });
+  private readonly action = html("button", { type: "button" });
+  private readonly status = html("div", { class: "xw-status", role: "status" });
+  private readonly tooltip = html("div", { class: "xw-tooltip", hidden: true });
+  private readonly updates: (() => void)[] = [];
+  private draw: Draw = () => undefined;
+  private frame = 0;
+  private stale = true;
+  private failure = "";
+  private drawn = false;
+
+  constructor(
+    name: string,
+    readonly model: AnyModel,
+    readonly rows: Rows,
+    readonly signal: AbortSignal,
+  ) {
+    const explain = html("button", { type: "button", "aria-expanded": "false" }, "How to read this");
+    explain.onclick = () => {
+      this.help.hidden = !this.help.hidden;
+      explain.ariaExpanded = String(!this.help.hidden);
+    };
+    const save = html("button", { type: "button" }, "Save image");
+    save.onclick = () =>
+      saveImage(this.body, this.title.textContent, this.caption.textContent, this.theme, name);
+    fill(this.status, this.progress, this.message, this.action);
+    this.root = html(
+      "div",
+      // The data-lm attribute keeps JupyterLab's shortcuts off our keys.
+      { class: "xw", "data-view": name, "data-state": "busy", "data-lm-suppress-shortcuts": true },
+      html("div", { class: "xw-head" }, this.title, this.controls),
+      this.body,
+      html("div", { class: "xw-foot" }, this.caption, html("div", { class: "xw-actions" }, explain, save)),
+      this.help,
+      this.status,
+      this.tooltip,
+    );
+    this.theme = themeAt(this.root);
+  }
+
+  get<Name extends keyof Traits & string>(name: Name): Traits[Name] {
+    return this.model.get(name);
+  }
+
+  set(changes: Partial<Traits>): void {
+    for (const [name, value] of Object.entries(changes)) this.model.set(name, value);
+    this.model.save_changes();
+  }
+
+  /** Runs before each drawing, to keep a control in step. */
+  onUpdate(update: () => void): void {
+    this.updates.push(update);
+  }
+
+  readonly redraw = (): void => {
+    this.stale = true;
+    this.schedule();
+  };
+
+  /** Redraws when a widget's traits change; a change of its status alone only updates the status line. */
+  watch(model: AnyModel): void {
+    model.on("change", (changed?: { changed?: object }) => {
+      this.stale ||= Object.keys(changed?.changed ?? { all: true }).some((name) => name !== "_status");
+      this.schedule();
+    });
+  }
+
+  start(draw: Draw): void {
+    this.draw = draw;
+    const resized = new ResizeObserver(() => this.body.clientWidth !== this.width && this.redraw());
+    resized.observe(this.body);
+    this.signal.addEventListener("abort", () => resized.disconnect());
+    onThemeChange(() => themeAt(this.root) !== this.theme && this.redraw(), this.signal);
+    this.redraw();
+  }
+
+  showTip(at: { clientX: number; clientY: number }, ...content: Child[]): void {
+    const { tooltip } = this;
+    fill(tooltip, content);
+    tooltip.hidden = false;
+    const frame = this.root.getBoundingClientRect();
+    const [x, y] = [at.clientX - frame.left, at.clientY - frame.top];
+    const left = x + 16 + tooltip.offsetWidth < frame.width ? x + 16 : x - 16 - tooltip.offsetWidth;
+    tooltip.style.left = `${Math.max(0, left)}px`;
+    tooltip.style.top = `${clamp(y - 20, 0, frame.height - tooltip.offsetHeight)}px`;
+  }
+
+  hideTip(): void {
+    this.tooltip.hidden = true;
+  }
+
+  /** Gives a mark a tooltip. */
+  tipped<E extends Element>(mark: E, content: () => Child): E {
+    mark.addEventListener("pointermove", (event) => this.showTip(event as PointerEvent, content()));
+    mark.addEventListener("pointerleave", () => this.hideTip());
+    return mark;
+  }
+
+  private schedule(): void {
+    this.frame ||= requestAnimationFrame(() => {
+      this.frame = 0;
+      if (this.stale) this.paint();
+      this.showStatus();
+    });
+  }
+
+  private paint(): void {
+    this.root.dataset.selected = String(this.rows.selection.count);
+    this.width = this.body.clientWidth;
+    if (!this.width) return; // hidden; the resize observer calls again when it is shown
+    this.stale = false;
+    const theme = themeAt(this.root);
+    if (theme !== this.theme || !this.drawn) applyTheme(this.root, theme);
+    this.theme = theme;
+    try {
+      for (const update of this.updates) update();
+      const words = this.draw();
+      [this.drawn, this.failure] = [Boolean(words), ""];
+      this.body.classList.toggle("xw-waiting", !words);
+      if (!words) return;
+      this.title.textContent = words.title;
+      this.caption.textContent = words.caption.filter(Boolean).join(" · ");
+      this.help.textContent = words.help;
+    } catch (error) {
+      this.failure = `This view could not be drawn: ${error}`;
+      console.error(error);
+    }
+  }
+
+  private showStatus(): void {
+    const models = this.awaited().filter((model) => model !== undefined);
+    const statusOf = (model: AnyModel): Status => model.get("_status");
+    const [worst] = ["error", "busy", "paused"].flatMap((s) => models.filter((m) => statusOf(m).state === s));
+    const { state, message, fraction } = this.failure
+      ? { state: "error", message: this.failure, fraction: null }
+      : worst
+        ? statusOf(worst)
+        : { state: this.drawn ? "ready" : "busy", message: "", fraction: null };
+    const settled = state === "paused" || state === "ready";
+    this.root.dataset.state = settled ? this.inherited() : state;
+    this.status.dataset.status = state;
+    this.progress.hidden = state !== "busy";
+    if (fraction === null) this.progress.removeAttribute("value");
+    else this.progress.value = fraction;
+    const paused = this.drawn ? "Stopped before all rows were done." : "Stopped.";
+    this.message.textContent =
+      state === "paused" ? paused : state === "busy" ? message || "Computing" : message;
+    this.action.hidden = !worst;
+    this.action.textContent = state === "busy" ? "Stop" : state === "paused" ? "Continue" : "Try again";
+    this.action.onclick = () => {
+      const alike = models.filter((model) => statusOf(model).state === state);
+      for (const model of alike) model.send(state === "busy" ? "stop" : "resume");
+    };
+  }
+}
+
+export function defineView<Traits extends object>(
+  name: string,
+  setUp: (view: View<Traits>, props: RenderProps) => Draw,
+) {
+  return {
+    async render(props: RenderProps): Promise<void> {
+      const { model, el, host, signal } = props;
+      const link: LinkModel = await host.getModel(model.get("_link"));
+      const view = new View<Traits>(name, model, new Rows(link, name), signal);
+      const watched = new Set<string>();
+      const followFeed = async () => {
+        const reference = model.get("_feed");
+        view.feed = undefined;
+        const feed = reference && (await host.getModel(reference));
+        if (!feed || reference !== model.get("_feed")) return;
+        if (!watched.has(reference)) view.watch(feed);
+        watched.add(reference);
+        view.feed = feed;
+        view.redraw();
+      };
+      model.on("change:_feed", followFeed);
+      view.watch(model);
+      view.watch(link);
+      el.append(view.root);
+      view.start(setUp(view, props));
+      await followFeed();
+    },
+  };
+}
+
+/** A tooltip's lines: a heading, then names on the left and numbers on the right. */
+export function tipTable(heading: string, lines: [string, string, string?][]): Child {
+  const cells = lines.map(([name, value, colour]) => [
+    html("span", {}, name),
+    html("b", { style: colour && `color:${colour}` }, value),
+  ]);
+  return [html("strong", {}, heading), cells];
+}

@@ -1,0 +1,93 @@
+import { button, outputMenu } from "../core/controls";
+import { html } from "../core/dom";
+import { counted, whole } from "../core/format";
+import { defineView } from "../core/view";
+
+interface Tab {
+  name: string;
+  title: string;
+  /** Empty until the tab has been opened. */
+  views: { ref: string; wide: boolean }[];
+}
+
+interface Traits {
+  output: number;
+  tab: string;
+  _tabs: Tab[];
+}
+
+export default defineView<Traits>("dashboard", (view, { host, signal }) => {
+  const { rows } = view;
+  const list = html("div", { class: "xw-tabs", role: "tablist" });
+  const pages = new Map<string, { tab: HTMLElement; page: HTMLElement }>();
+  const slots = new Map<string, HTMLElement>();
+  const size = html("span", { role: "status" });
+  const clear = button("Clear", () => rows.clear(), "Clear the selection");
+  view.root.classList.add("xw-dashboard");
+  view.controls.append(list);
+  outputMenu(view);
+  view.controls.append(html("div", { class: "xw-selection" }, size, clear));
+
+  list.onkeydown = (event) => {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    const names = [...pages.keys()];
+    const next = step && pages.get(names.at((names.indexOf(view.get("tab")) + step) % names.length) ?? "");
+    if (!next) return;
+    next.tab.click();
+    next.tab.focus();
+  };
+
+  function pageFor({ name, title }: Tab) {
+    const known = pages.get(name);
+    if (known) return known;
+    const tab = Object.assign(
+      button(title, () => view.set({ tab: name })),
+      { role: "tab" },
+    );
+    const page = html("div", { class: "xw-page", role: "tabpanel", "aria-label": title });
+    list.append(tab);
+    view.body.append(page);
+    pages.set(name, { tab, page });
+    return { tab, page };
+  }
+
+  async function embed(ref: string, slot: HTMLElement): Promise<void> {
+    try {
+      await (await host.getWidget(ref)).render({ el: slot, signal });
+    } catch (error) {
+      slot.textContent = `This view could not be loaded: ${error}`;
+    }
+  }
+
+  const children = () => [...view.body.querySelectorAll<HTMLElement>(".xw-page:not([hidden]) [data-view]")];
+  view.inherited = () => {
+    const [states, open] = [children().map((child) => child.dataset.state), pages.get(view.get("tab"))?.page];
+    if (states.includes("error")) return "error";
+    return !states.length || states.length < (open?.children.length ?? 0) || states.includes("busy")
+      ? "busy"
+      : "ready";
+  };
+  const watcher = new MutationObserver(view.redraw);
+  watcher.observe(view.body, { subtree: true, attributeFilter: ["data-state"] });
+  signal.addEventListener("abort", () => watcher.disconnect());
+
+  return () => {
+    for (const entry of view.get("_tabs")) {
+      const { tab, page } = pageFor(entry);
+      const open = entry.name === view.get("tab");
+      [tab.ariaSelected, tab.tabIndex, page.hidden] = [String(open), open ? 0 : -1, !open];
+      for (const { ref, wide } of open ? entry.views.filter(({ ref }) => !slots.has(ref)) : []) {
+        const slot = html("div", { class: wide ? "xw-wide" : null });
+        slots.set(ref, slot);
+        page.append(slot);
+        embed(ref, slot);
+      }
+    }
+    const { count } = rows.selection;
+    const total = counted(rows.table.total, "row");
+    size.textContent = count ? `${whole(count)} of ${total} selected` : `${total} · drag to select`;
+    size.classList.toggle("xw-active", count > 0);
+    clear.disabled = !count;
+    return { title: "", caption: [], help: "" };
+  };
+});

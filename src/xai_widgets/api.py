@@ -1,0 +1,83 @@
+"""The calls that make an explainer."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from .errors import check_count
+from .explainer import Explainer
+from .heads import check_fitted, head_of, training_columns, unwrap
+from .methods.given import GivenValues
+from .model import Model
+from .subject import Subject
+from .table import Groups, Table
+from .target import read_target
+from .widgets.dashboard import Dashboard
+
+
+def explain(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    background: Any = None,
+    output: Hashable = None,
+    groups: Groups | None = None,
+    seed: int = 0,
+    n_jobs: int = -1,
+) -> Explainer:
+    """Explains a model on the rows of ``X``. Nothing slow happens until a result or a view is asked for.
+
+    Parameters
+    ----------
+    model
+        A fitted estimator, Pipeline, search object or Booster, or a function of a table.
+    X
+        The rows, as the model takes them: a pandas or Polars frame, or a 2-D array.
+    y
+        The observed outcomes, if known. A Series is matched to ``X`` by index.
+    background
+        The rows that stand in for an absent feature. It is used whole.
+    output
+        The class or output to explain: by default the second of two classes, or the one predicted most often.
+    groups
+        Columns that count as one feature, such as ``{"colour": ["colour_red", "colour_blue"]}``.
+    seed
+        Fixes every sample.
+    n_jobs
+        Threads for the tree engine; -1 is one per core.
+    """
+    check_count("seed", seed, 0)
+    check_count("The size of n_jobs", abs(n_jobs), 1)
+    steps = unwrap(model)
+    check_fitted(steps[-1])
+    head_of(model, steps[-1])  # says at once if the model and X were swapped
+    table = Table(X, groups, training_columns(steps[0]))
+    target = None if y is None else read_target(y, table)
+    others = None if background is None else table.conformed(background, "background")
+
+    def build() -> Subject:
+        wrapped = Model(model, table, () if target is None else list(target.columns))
+        return Subject(
+            table,
+            wrapped.outputs,
+            model=wrapped,
+            target=target,
+            background=others,
+            output=output,
+            seed=seed,
+            n_jobs=n_jobs,
+        )
+
+    return Explainer(model, build, Dashboard)
+
+
+def from_shap(
+    explanation: Any, X: Any = None, *, output: Hashable = None, units: str = "prediction"
+) -> Explainer:
+    """Shows a ``shap.Explanation`` in the SHAP views.
+
+    ``X`` gives the rows' labels and readable values, in place of the Explanation's data. An Explanation does
+    not record its units; name them with ``units``, such as ``"log-odds"``.
+    """
+    subject = GivenValues(explanation, X, output, units)
+    return Explainer(None, lambda: subject, Dashboard)

@@ -1,0 +1,1 @@
+"""A file per method: a function in, a frozen result out."""

@@ -1,0 +1,167 @@
+"""What is being explained: a model, its table and the settings that every method shares."""
+
+import threading
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from joblib import cpu_count
+
+from .arrays import Floats, Ints
+from .errors import ModelError, UnsupportedError
+from .heads import unwrap
+from .linear import LinearTerms, is_linear
+from .model import Model
+from .outputs import Outputs, Scale
+from .table import Table
+from .target import check_target
+from .trees.engine import TreeEngine
+from .trees.readers import reader_for
+from .trees.walks import BackgroundGame
+
+BACKGROUND_ROWS = 100
+_VOTING_ROWS = 20_000
+
+Part = TypeVar("Part")
+
+
+class Subject:
+    def __init__(
+        self,
+        table: Table,
+        outputs: Outputs,
+        *,
+        model: Model | None = None,
+        target: pd.DataFrame | None = None,
+        background: pd.DataFrame | None = None,
+        output: Hashable = None,
+        seed: int = 0,
+        n_jobs: int = -1,
+    ) -> None:
+        self.table, self.outputs, self.target, self.background, self.seed = (
+            table,
+            outputs,
+            target,
+            background,
+            seed,
+        )
+        self.threads = n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
+        self.has_model, self._model = model is not None, model
+        self._output = None if output is None else outputs.position(output)
+        self._parts: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+        if target is not None:
+            check_target(target, outputs)
+
+    @property
+    def model(self) -> Model:
+        if self._model is None:
+            raise ValueError(
+                "This needs the model, and only SHAP values were given. Use xw.explain(model, X)."
+            )
+        return self._model
+
+    def once(self, key: Hashable, build: Callable[[], Part]) -> Part:
+        """Builds a part the first time that any thread asks for it. A refusal is remembered too."""
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._parts:
+                try:
+                    self._parts[key] = build()
+                except UnsupportedError as refusal:
+                    self._parts[key] = refusal
+        if isinstance(part := self._parts[key], UnsupportedError):
+            raise part.with_traceback(None)
+        return cast(Part, part)
+
+    @property
+    def is_trees(self) -> bool:
+        return self.has_model and reader_for(self.model.final) is not None
+
+    @property
+    def is_linear(self) -> bool:
+        return self.has_model and is_linear(self.model.final)
+
+    @property
+    def default_scale(self) -> Scale:
+        return "raw" if self.is_trees or self.is_linear else "response"
+
+    def trees(self) -> TreeEngine:
+        return self._read("trees", TreeEngine)
+
+    def linear(self) -> LinearTerms:
+        return self._read("linear", LinearTerms)
+
+    def _read(self, key: str, reader: Callable[[Model, Table], Part]) -> Part:
+        def build() -> Part:
+            try:
+                return reader(self.model, self.table)
+            except (UnsupportedError, ModelError):
+                raise
+            except Exception as error:  # readers rely on libraries' internals, which a new version may change
+                raise UnsupportedError(f"the model could not be read ({error!r})") from error
+
+        return self.once(key, build)
+
+    def background_game(self, output: int) -> BackgroundGame:
+        engine = self.trees()
+        encoded = self.once("encoded background", lambda: engine.encode(self.reference))
+        game = self.once(
+            ("game", output), lambda: BackgroundGame(engine.forests[output], engine.players, encoded)
+        )
+        return game
+
+    @cached_property
+    def shuffled(self) -> Ints:
+        """All rows in a seeded order, so that any start of it is a fair sample."""
+        return np.random.default_rng(self.seed).permutation(len(self.table))
+
+    def sample(self, count: int) -> Ints:
+        return np.sort(self.shuffled[:count])
+
+    @cached_property
+    def reference(self) -> pd.DataFrame:
+        """Where absent features come from: the background, or else a sample of the table."""
+        return self.table.take(self.sample(BACKGROUND_ROWS)) if self.background is None else self.background
+
+    def reference_predictions(self, scale: Scale) -> Floats:
+        return self.once(("reference", scale), lambda: self.model.predict(self.reference, scale))
+
+    def output_position(self, label: Hashable = None) -> int:
+        if label is not None:
+            return self.outputs.position(label)
+        return self.once("output", self._default_output) if self._output is None else self._output
+
+    def _default_output(self) -> int:
+        if not self.outputs.classes:
+            return 0
+        if len(self.outputs.labels) == 2:
+            return 1
+        scores = self.model.predict(self.table.take(self.sample(_VOTING_ROWS)), "response")
+        return int(np.bincount(scores.argmax(axis=1)).argmax())
+
+
+class FitState:
+    """Notices a refit without calling the model: fitting replaces or lengthens the fitted attributes."""
+
+    def __init__(self, estimator: Any) -> None:
+        self._estimator = getattr(estimator, "__self__", estimator)
+        self._state = self._read()
+
+    def changed(self) -> bool:
+        now = self._read()
+        return len(now) != len(self._state) or any(
+            new is not old or new_size != old_size
+            for (new, new_size), (old, old_size) in zip(now, self._state, strict=True)
+        )
+
+    def _read(self) -> list[tuple[Any, int]]:
+        state: list[tuple[Any, int]] = []
+        for part in unwrap(self._estimator):
+            rounds = getattr(part, "num_boosted_rounds", None) or getattr(part, "current_iteration", int)
+            state.append((part, rounds()))
+            for name, value in getattr(part, "__dict__", {}).items():
+                if name.endswith("_") or name in ("_Booster", "_predictors", "_init_params"):
+                    state.append((value, len(value) if isinstance(value, list) else 0))
+        return state

@@ -1,0 +1,109 @@
+"""The views together, under tabs that each answer a question."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import traitlets
+
+from ..errors import UnknownNameError
+from ..explainer import Explainer
+from ..subject import Subject
+from .force import ForcePlot
+from .ice import ICEPlot
+from .pdp_grid import PDPGrid
+from .stacked_force import StackedForcePlot
+from .view import View
+
+
+class _Place(NamedTuple):
+    name: str
+    view: type[View]
+    wide: bool = False
+    fits: Callable[[Subject], bool] = lambda subject: True
+
+
+_TABS = {
+    "rows": (
+        "Why this prediction?",
+        [
+            _Place("force", ForcePlot, wide=True),
+            _Place("ice", ICEPlot),
+            _Place("stacked_force", StackedForcePlot),
+        ],
+    ),
+    "pairs": (
+        "What acts together?",
+        [_Place("pdp_grid", PDPGrid, wide=True, fits=lambda subject: len(subject.table.features) > 1)],
+    ),
+}
+
+
+class Dashboard(View):
+    """All views of one explainer. A tab's views are made when it is first opened; ``dashboard["ice"]`` is one."""
+
+    _module = "dashboard"
+    _needs_model = False
+
+    tab = traitlets.Unicode("rows", help="The open tab.").tag(sync=True)
+    _tabs = traitlets.List().tag(sync=True)
+
+    def __init__(self, explainer: Explainer, **traits: Any) -> None:
+        self.views: dict[str, View] = {}
+        """The views made so far, by name."""
+        super().__init__(explainer, **traits)
+        self.observe(self._open, "tab")
+        self._open()
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.views:
+            places = {place.name: place for tab in _TABS for place in self._places(tab)}
+            if name not in places:
+                raise UnknownNameError("view", name, places)
+            self.views[name] = view = places[name].view(self.explainer, output=self.output)
+            traitlets.link((self, "output"), (view, "output"))  # type: ignore[no-untyped-call]
+        return self.views[name]
+
+    def wait(self) -> Self:
+        for view in list(self.views.values()):
+            view.wait()
+        return super().wait()
+
+    def close(self) -> None:
+        for view in getattr(self, "views", {}).values():
+            view.close()
+        super().close()
+
+    def _places(self, tab: str) -> list[_Place]:
+        subject = self.subject
+        return [
+            place
+            for place in _TABS[tab][1]
+            if place.fits(subject) and (subject.has_model or not place.view._needs_model)
+        ]
+
+    @traitlets.validate("tab")
+    def _check_tab(self, proposal: Any) -> str:
+        tabs = [tab for tab in _TABS if self._places(tab)]
+        if proposal.value not in tabs:
+            raise UnknownNameError("tab", proposal.value, tabs)
+        return str(proposal.value)
+
+    def _open(self, _: Any = None) -> None:
+        try:
+            for place in self._places(self.tab):
+                self[place.name]
+        except Exception as error:
+            self._status = {"state": "error", "message": str(error), "fraction": None}
+        self._tabs = [
+            {
+                "name": tab,
+                "title": title,
+                "views": [
+                    {"ref": f"anywidget:{self.views[place.name].model_id}", "wide": place.wide}
+                    for place in self._places(tab)
+                    if place.name in self.views
+                ],
+            }
+            for tab, (title, _) in _TABS.items()
+            if self._places(tab)
+        ]

@@ -1,0 +1,108 @@
+"""Individual conditional expectation: a curve per row, and their average."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..explainer import Explainer
+from ..grid import Grid, default_grid
+from ..methods.dependence import IceCurves, ice
+from ..methods.screening import ranked_features
+from ..outputs import Scale
+from ..subject import Subject
+from .axis import display_order, pack_axis
+from .codec import Payload, pack, pack_coarsely
+from .view import Column, Columns, View, choice, quantity, switch
+from .worker import Filling, Job
+
+_POINTS, _CATEGORIES = 40, 24
+_MOST_VALUES = 12_000_000
+
+
+class ICEPlot(View):
+    """How each row's prediction would change with one column. Drag a box over curves to select their rows."""
+
+    _module = "ice"
+    _inputs = ("feature", "scale")
+
+    feature = Columns("A column, or a list of them for small multiples.", 1, 12)
+    color = Column("The column that colours the curves.")
+    centered = switch(False, "Start every curve at zero, to compare their shapes.")
+    actual = switch(True, "Mark each row's own value and prediction.")
+    scale = choice("response", "raw", help="Probability or the target's units, or where the model adds up.")
+
+    def __init__(self, explainer: Explainer, feature: Any = None, **traits: Any) -> None:
+        super().__init__(explainer, feature=feature, **traits)
+
+    def _job(self, output: int) -> Job:
+        subject = self.subject
+        if self.feature is None:
+            return lambda: iter([{"feature": opening_feature(subject, output)}])
+        columns = ICEPlot.feature.positions(self, self.feature)
+        rows = self._link.rows[: _MOST_VALUES // (_POINTS * len(columns))]
+        return _Curves(subject, columns, rows, output, self.scale).stages
+
+
+def opening_feature(subject: Subject, output: int) -> Any:
+    """The most influential column, or one close to it that draws as a curve."""
+    leading = [subject.table.features[position] for position in ranked_features(subject, output)[:3]]
+    curved = (feature for feature in leading if feature.kind != "category" and feature.series.nunique() > 5)
+    return next(curved, leading[0]).name
+
+
+class _Curves:
+    def __init__(self, subject: Subject, columns: list[int], rows: Ints, output: int, scale: Scale) -> None:
+        self._subject, self._columns, self._rows, self._output, self._scale = (
+            subject,
+            columns,
+            rows,
+            output,
+            scale,
+        )
+        self._filling = Filling(len(rows), 1_000 if subject.is_trees else 200, self._compute)
+        self._grids: list[Grid] = []
+
+    def _compute(self, stage: slice) -> tuple[Floats, list[IceCurves]]:
+        subject, rows = self._subject, self._rows[stage]
+        features = (subject.table.features[column] for column in self._columns)
+        self._grids = self._grids or [default_grid(f, _POINTS, categories=_CATEGORIES) for f in features]
+        predictions = subject.model.predict(subject.table.take(rows), self._scale)[:, self._output]
+        return predictions, [ice(subject, grid, rows, self._output, self._scale) for grid in self._grids]
+
+    def stages(self) -> Iterator[dict[str, Any]]:
+        filling = self._filling
+        for _ in filling.stages():
+            predictions, results = zip(*filling.parts, strict=True)
+            by_panel = list(zip(*results, strict=True))
+            data = {
+                "panels": [
+                    self._panel(*panel) for panel in zip(self._grids, self._columns, by_panel, strict=True)
+                ],
+                "predictions": pack(np.concatenate(predictions)),
+                "quantity": quantity(self._subject, self._output, self._scale),
+                "method": results[-1][0].method_in_words,
+                "note": "; ".join(dict.fromkeys(result.note for result in results[-1] if result.note)),
+            }
+            yield {"_data": data, "more": filling.more}
+
+    def _panel(self, grid: Grid, column: int, parts: tuple[IceCurves, ...]) -> Payload:
+        order = display_order(grid, parts[0].average.to_numpy())
+        curves = np.concatenate([part.curves.to_numpy()[:, order] for part in parts])
+        return {
+            "axis": pack_axis(grid.take(order), column, self._rows[: len(curves)]),
+            "curves": pack_coarsely(curves),
+            "plain": _summary(curves),
+            "centered": _summary(curves - curves[:, :1]),
+        }
+
+
+def _summary(curves: Floats) -> Payload:
+    low, high = np.quantile(curves, [0.1, 0.9], axis=0)
+    return {
+        "mean": pack(curves.mean(axis=0)),
+        "low": pack(low),
+        "high": pack(high),
+        "extent": [float(curves.min()), float(curves.max())],
+    }

@@ -1,0 +1,205 @@
+"""What all views share: a worker, the link, and traits that hold the user's own names."""
+
+from collections.abc import Hashable
+from functools import cache
+from importlib.resources import files
+from typing import Any, ClassVar, Self
+
+import anywidget
+import traitlets
+
+from ..errors import UnknownNameError
+from ..explainer import Explainer
+from ..outputs import Scale
+from ..subject import Subject
+from .codec import Payload, text
+from .link import Link
+from .worker import Job, Worker
+
+
+@cache
+def _static(name: str) -> str:
+    return (files("xai_widgets") / "static" / name).read_text(encoding="utf-8")
+
+
+class Computed(anywidget.AnyWidget):
+    """A widget whose `_data` is computed in the background. Kept in a trait, it survives a saved notebook."""
+
+    _data = traitlets.Dict().tag(sync=True)
+    _status = traitlets.Dict({"state": "ready", "message": "", "fraction": None}).tag(sync=True)
+
+    def __init__(self, **traits: Any) -> None:
+        self._worker = Worker(self._deliver)
+        super().__init__(**traits)
+        self.on_msg(self._on_request)
+
+    def wait(self) -> Self:
+        """Blocks until the computing is over. Raises the error that the view shows, if there is one."""
+        self._worker.join()
+        if self._status["state"] == "error":
+            raise RuntimeError(self._status["message"])
+        return self
+
+    def close(self) -> None:
+        if hasattr(self, "_worker"):
+            self._worker.cancel()
+        super().close()
+
+    def _deliver(self, traits: dict[str, Any]) -> None:
+        for name, value in traits.items():
+            setattr(self, name, value)
+
+    def _on_request(self, _widget: Any, content: Any, _buffers: Any) -> None:
+        if content == "stop":
+            self._worker.stop()
+        elif content == "resume":
+            self._worker.resume()
+
+
+class Named(traitlets.TraitType):  # type: ignore[type-arg]
+    """Holds one of the user's names, which may be any hashable. The browser sees its position."""
+
+    default_value = None
+    allow_none = True
+
+    def __init__(self, help: str) -> None:
+        super().__init__(help=help)
+        self.tag(sync=True, to_json=self._to_json, from_json=self._from_json)
+
+    def names(self, view: "View") -> list[Hashable]:
+        raise NotImplementedError
+
+    def position(self, view: "View", name: Any) -> int:
+        raise NotImplementedError
+
+    def validate(self, view: "View", name: Any) -> Any:
+        return self.names(view)[self.position(view, name)]
+
+    def _to_json(self, name: Any, view: "View") -> Any:
+        return None if name is None else self.position(view, name)
+
+    def _from_json(self, position: Any, view: "View") -> Any:
+        return None if position is None else self.names(view)[position]
+
+
+class Output(Named):
+    allow_none = False
+
+    def names(self, view: "View") -> list[Hashable]:
+        return list(view.subject.outputs.labels)
+
+    def position(self, view: "View", name: Any) -> int:
+        return view.subject.output_position(name)
+
+    def default(self, view: Any = None) -> Any:
+        return view.explainer.output
+
+
+class Column(Named):
+    def names(self, view: "View") -> list[Hashable]:
+        return list(view.subject.table.names)
+
+    def position(self, view: "View", name: Any) -> int:
+        return view.subject.table.feature_position(name)
+
+
+class Columns(Column):
+    """A list of columns or, where `least` is 1, a single one. The browser always sees a list."""
+
+    def __init__(self, help: str, least: int, most: int) -> None:
+        super().__init__(help)
+        self._least, self._most = least, most
+
+    def positions(self, view: "View", names: Any) -> list[int]:
+        return [self.position(view, name) for name in (names if self._is_many(view, names) else [names])]
+
+    def validate(self, view: "View", names: Any) -> Any:
+        positions = self.positions(view, names)
+        if not self._least <= len(set(positions)) == len(positions) <= self._most:
+            count = self._most if self._least == self._most else f"{self._least} to {self._most}"
+            raise ValueError(f"{self.name} takes {count} different columns, not {names!r}.")
+        return self._from_json(positions, view)
+
+    def _is_many(self, view: "View", names: Any) -> bool:
+        return (
+            hasattr(names, "__iter__")
+            and not isinstance(names, str)
+            and not (isinstance(names, tuple) and names in self.names(view))
+        )
+
+    def _to_json(self, names: Any, view: "View") -> Any:
+        return None if names is None else self.positions(view, names)
+
+    def _from_json(self, positions: Any, view: "View") -> Any:
+        names = [self.names(view)[position] for position in positions or ()]
+        return names if len(names) > 1 else next(iter(names), None)
+
+
+def choice(*options: str, help: str) -> Any:
+    return traitlets.Enum(options, options[0], help=help).tag(sync=True)
+
+
+def switch(default: bool, help: str) -> Any:
+    return traitlets.Bool(default, help=help).tag(sync=True)
+
+
+class View(Computed):
+    _module: ClassVar[str]
+    _inputs: ClassVar[tuple[str, ...]] = ()
+    """The traits that `_job` depends on, besides `output`. All others only change the drawing."""
+    _needs_model: ClassVar[bool] = True
+
+    _link = anywidget.WidgetTrait().tag(sync=True)
+    output = Output("The class or output that is explained.")
+
+    def __init__(self, explainer: Explainer, **traits: Any) -> None:
+        if not isinstance(explainer, Explainer):
+            raise TypeError(f"{type(self).__name__} takes an explainer first: ex = xw.explain(model, X).")
+        self.explainer, self.subject = explainer, explainer.subject
+        if self._needs_model:
+            _ = self.subject.model
+        settings = [name for name, trait in self.class_traits().items() if name[0] != "_"]
+        for name in traits:
+            if name not in settings:
+                raise UnknownNameError(f"{type(self).__name__} setting", name, settings)
+        self._esm, self._css = _static(f"{self._module}.js"), _static("style.css")
+        given = {name: value for name, value in traits.items() if value is not None}
+        super().__init__(_link=Link.of(explainer), **given)
+        self.observe(self._refresh, ["output", *self._inputs])
+        self._refresh()
+
+    def _job(self, output: int) -> Job | None:
+        """Reads the traits now, and returns the work to do for them."""
+        return None
+
+    def _refresh(self, _: Any = None) -> None:
+        self.subject = self.explainer.subject
+        try:
+            job = self._job(self.subject.output_position(self.output))
+        except Exception as error:
+            self._worker.cancel()
+            self._status = {"state": "error", "message": str(error), "fraction": None}
+            return
+        if job is not None:
+            self._worker.start(job)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__} of {repr(self.explainer)[1:]}"
+            if hasattr(self, "explainer")
+            else "<View>"
+        )
+
+
+def quantity(subject: Subject, output: int, scale: Scale) -> Payload:
+    """What the numbers are, and what the other scale is called and how to get there."""
+    outputs = subject.outputs
+    return {
+        "name": text(outputs.describe(output, scale)),
+        "units": outputs.units(scale),
+        "raw": {"name": text(outputs.describe(output, "raw")), "units": outputs.units("raw")},
+        "response": {"name": text(outputs.describe(output, "response")), "units": outputs.units("response")},
+        "link": outputs.link.name,
+        "gain": outputs.link.gain,
+        "scale": scale,
+    }

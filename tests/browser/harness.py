@@ -1,0 +1,184 @@
+"""Real JupyterLab and Voila servers, a real Chromium, and a line to the kernel behind a page."""
+
+import ast
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+import nbformat
+from jupyter_client import BlockingKernelClient
+from playwright.sync_api import expect, sync_playwright
+
+WAIT = 90_000
+ROOT = Path(__file__).parents[2]
+LAB_SETTINGS = {
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+}
+
+
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (answer := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return answer
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+        # Without a Chromium on PATH, Playwright takes the one that it installed.
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+
+class Server:
+    def __init__(self, kind, folder):
+        self.kind, self.folder, self.token = kind, Path(folder), secrets.token_hex(8)
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{port}"
+        for name, settings in LAB_SETTINGS.items():
+            path = self.folder / f".settings/@jupyterlab/{name}.jupyterlab-settings"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(json.dumps(settings))
+        environment = (
+            os.environ
+            | {
+                "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",  # the kernel is a bare `python`
+                "PYTHONPATH": str(ROOT),
+                "JUPYTER_CONFIG_DIR": str(self.folder / ".config"),
+                "JUPYTER_RUNTIME_DIR": str(self.folder / ".runtime"),
+                "JUPYTERLAB_SETTINGS_DIR": str(self.folder / ".settings"),
+                "JUPYTERLAB_WORKSPACES_DIR": str(self.folder / ".workspaces"),
+            }
+        )
+        options = {
+            "jupyterlab": [
+                "--allow-root",
+                "--expose-app-in-browser",
+                "--ip=127.0.0.1",
+                f"--IdentityProvider.token={self.token}",
+            ],
+            "voila": ["--Voila.ip=127.0.0.1", f"--token={self.token}", "--show_tracebacks=True"],
+        }[kind]
+        with (self.folder / "server.log").open("w") as log:
+            command = [sys.executable, "-m", kind, "--no-browser", f"--port={port}", *options]
+            self.process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log)
+        until(self._answers, 90)
+
+    def _answers(self):
+        assert self.process.poll() is None, (self.folder / "server.log").read_text()
+        try:
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url, timeout=5)
+        except OSError as error:
+            return isinstance(error, urllib.error.HTTPError)
+        return True
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(30)
+
+    @contextmanager
+    def notebook(self, browser, *cells, width=1300, dark=False, scale=1):
+        """Runs the cells on a page of their own."""
+        name = secrets.token_hex(4)
+        pointer = self.folder / f"{name}.kernel"
+        first = f"import ipykernel, pathlib\n_ = pathlib.Path({str(pointer)!r}).write_text(ipykernel.get_connection_file())"
+        document = nbformat.v4.new_notebook(
+            cells=[nbformat.v4.new_code_cell(cell) for cell in (first, *cells)]
+        )
+        document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+        nbformat.write(document, self.folder / f"{name}.ipynb")
+        context = browser.new_context(viewport={"width": width, "height": 1400}, device_scale_factor=scale)
+        context.set_default_timeout(WAIT)
+        notebook = Notebook(context.new_page(), self.url)
+        page = notebook.page
+        if self.kind == "voila":
+            page.goto(
+                f"{self.url}/voila/render/{name}.ipynb?token={self.token}&theme={'dark' if dark else 'light'}"
+            )
+        else:
+            page.goto(f"{self.url}/lab/workspaces/{name}/tree/{name}.ipynb?token={self.token}")
+            page.wait_for_function(
+                "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+            )
+            page.evaluate("jupyterapp.shell.collapseLeft()")
+            notebook.command("notebook:run-all-cells")
+        until(lambda: page.wait_for_timeout(50) or (pointer.exists() and pointer.read_text()), 90)
+        notebook.connect(pointer.read_text())
+        try:
+            yield notebook
+        finally:
+            notebook.kernel.shutdown()
+            notebook.kernel.stop_channels()
+            context.close()
+
+
+class Notebook:
+    def __init__(self, page, origin):
+        self.page, self.errors, self.outside = page, [], []
+        page.on("pageerror", lambda error: self.errors.append(error.stack or error.message))
+        page.route(
+            lambda url: not url.startswith(origin),
+            lambda route: (self.outside.append(route.request.url), route.abort()),
+        )
+
+    def connect(self, connection_file):
+        self.kernel = BlockingKernelClient(connection_file=connection_file)
+        self.kernel.load_connection_file()
+        self.kernel.start_channels(iopub=False, hb=False, stdin=False)
+
+    def command(self, name, **arguments):
+        self.page.evaluate(
+            "([name, args]) => void jupyterapp.commands.execute(name, args)", [name, arguments]
+        )
+
+    def run(self, code="", value="None"):
+        reply = self.kernel.execute(code, user_expressions={"it": f"repr({value})"}, reply=True, timeout=120)[
+            "content"
+        ]
+        assert reply["status"] == "ok", f"{reply['ename']}: {reply['evalue']}"
+        answer = reply["user_expressions"]["it"]
+        assert answer["status"] == "ok", f"{answer['ename']}: {answer['evalue']}"
+        return ast.literal_eval(ast.literal_eval(answer["data"]["text/plain"]))
+
+    def value(self, expression):
+        """What Python sees."""
+        return self.run(value=expression)
+
+    def sees(self, condition):
+        """Waits until a Python expression is true."""
+        until(lambda: self.page.wait_for_timeout(30) or self.value(f"bool({condition})"))
+
+    def view(self, name, index=0, state="ready"):
+        view = self.page.locator(f'[data-view="{name}"]').nth(index)
+        expect(view).to_have_attribute("data-state", state, timeout=WAIT)
+        return view
+
+    def spot(self, surface, across, down):
+        surface.scroll_into_view_if_needed()
+        box = surface.bounding_box()
+        return box["x"] + box["width"] * across, box["y"] + box["height"] * down
+
+    def drag(self, surface, start, end, shift=False):
+        """From and to shares of the surface's width and height."""
+        mouse, keyboard = self.page.mouse, self.page.keyboard
+        mouse.move(*self.spot(surface, *start))
+        if shift:
+            keyboard.down("Shift")
+        mouse.down()
+        mouse.move(*self.spot(surface, *end), steps=6)
+        mouse.up()
+        if shift:
+            keyboard.up("Shift")
