@@ -319,6 +319,7 @@ ZOO = {
     "catboost, poisson": Case(Cat(loss_function="Poisson"), "positive", units="log"),
     "catboost, two outputs": Case(Cat(loss_function="MultiRMSE"), "pair"),
     "catboost, depthwise": Case(Cat(grow_policy="Depthwise"), data=gaps),
+    "catboost, depthwise, no gaps": Case(Cat(grow_policy="Depthwise")),
     "catboost, leafwise": Case(Cat("Classifier", grow_policy="Lossguide"), "three"),
     "catboost, early stop": Case(
         Cat(iterations=60, learning_rate=0.8), fit=stopped_early(early_stopping_rounds=3)

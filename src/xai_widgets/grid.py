@@ -10,7 +10,7 @@ import pandas as pd
 from .arrays import Array, Floats, Ints
 from .errors import TooLargeError, UnknownNameError
 from .features import Feature
-from .table import cast
+from .table import cast, taken
 
 MAX_CATEGORIES = 50
 MAX_GRID = 100_000
@@ -61,7 +61,7 @@ def with_cells(frame: pd.DataFrame, sources: Sequence[pd.DataFrame], picks: Sequ
     frame = frame.reset_index(drop=True)
     for source, picked in zip(sources, picks, strict=True):
         for name, cells in source.items():
-            frame.isetitem(frame.columns.get_loc(name), cells.take(picked).reset_index(drop=True))
+            frame.isetitem(frame.columns.get_loc(name), taken(cells, picked))
     return frame
 
 
@@ -121,7 +121,7 @@ def _from_rows(feature: Feature, rows: Array, note: str = "") -> Grid:
     values = feature.values(rows)
     if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype == np.float16:
         values = values.astype(object).infer_objects()
-    cells = feature.frame.iloc[rows, list(feature.columns)]
+    cells = feature.frame.iloc[:, list(feature.columns)].take(rows)
     return Grid(feature, pd.Index(values, name=feature.name), cells, feature.numbers(rows), note)
 
 

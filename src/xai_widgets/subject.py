@@ -11,7 +11,7 @@ from joblib import cpu_count
 
 from .arrays import Floats, Ints
 from .errors import ModelError, UnsupportedError
-from .heads import unwrap
+from .heads import comes_from, unwrap
 from .linear import LinearTerms, is_linear
 from .model import Model
 from .outputs import Outputs, Scale
@@ -152,16 +152,24 @@ class FitState:
     def changed(self) -> bool:
         now = self._read()
         return len(now) != len(self._state) or any(
-            new is not old or new_size != old_size
-            for (new, new_size), (old, old_size) in zip(now, self._state, strict=True)
+            new is not old or new_mark != old_mark
+            for (new, new_mark), (old, old_mark) in zip(now, self._state, strict=True)
         )
 
-    def _read(self) -> list[tuple[Any, int]]:
-        state: list[tuple[Any, int]] = []
+    def _read(self) -> list[tuple[Any, Hashable]]:
+        state: list[tuple[Any, Hashable]] = []
         for part in unwrap(self._estimator):
-            rounds = getattr(part, "num_boosted_rounds", None) or getattr(part, "current_iteration", int)
-            state.append((part, rounds()))
+            state.append((part, _version(part)))
             for name, value in getattr(part, "__dict__", {}).items():
-                if name.endswith("_") or name in ("_Booster", "_predictors", "_init_params"):
+                if name.endswith("_") or name in ("_Booster", "_predictors"):
                     state.append((value, len(value) if isinstance(value, list) else 0))
         return state
+
+
+def _version(part: Any) -> Hashable:
+    """For the models that are refitted in place."""
+    if comes_from(part, "catboost"):
+        return cast(Hashable, part.get_metadata().get("model_guid"))
+    if comes_from(part, "xgboost", "Booster"):
+        return int(part.num_boosted_rounds())
+    return int(part.current_iteration()) if comes_from(part, "lightgbm", "Booster") else None

@@ -82,6 +82,10 @@ class Table:
     def take(self, rows: Array | slice) -> pd.DataFrame:
         return self.frame.iloc[rows]
 
+    def labels(self, rows: Ints) -> pd.Index:
+        index = self.frame.index
+        return index.copy() if len(rows) == len(index) and (np.diff(rows) == 1).all() else index[rows]
+
     def feature_position(self, name: Hashable) -> int:
         labels = self.names.tolist()
         if name in labels:
@@ -184,12 +188,9 @@ def cast(values: pd.Series, dtype: Any) -> pd.Series:
         return values
     try:
         converted = values.astype(dtype)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return values.infer_objects()
-    present = values.notna()
-    if dtype.kind in "iub" and not (
-        converted.notna().equals(present) and (converted == values)[present].all()
-    ):
+    if dtype.kind in "iub" and converted.dropna().tolist() != values.dropna().tolist():
         return values.infer_objects()
     return converted
 
@@ -204,16 +205,18 @@ def stack(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([first.astype(wider) if wider else first, second], ignore_index=True)
 
 
+def taken(column: pd.Series, rows: Array) -> pd.Series:
+    """Naming the dtype stops pandas from guessing another one for objects."""
+    return pd.Series(column.array.take(rows), dtype=column.dtype, copy=False)
+
+
 def recombine(pool: pd.DataFrame, donors: Array) -> pd.DataFrame:
     """New rows, in which cell (i, j) comes from the pool's row ``donors[j][i]``."""
     dtypes = set(pool.dtypes)
     if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "fiub":
         cells = np.take_along_axis(pool.to_numpy().T, donors, axis=1)
         return pd.DataFrame(cells.T, columns=pool.columns, copy=False)
-    columns = {
-        position: pd.Series(column.array.take(donors[position]), dtype=column.dtype, copy=False)
-        for position, (_, column) in enumerate(pool.items())
-    }
+    columns = {i: taken(column, donors[i]) for i, (_, column) in enumerate(pool.items())}
     return pd.DataFrame(columns, copy=False).set_axis(pool.columns, axis=1)
 
 

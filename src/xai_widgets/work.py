@@ -4,7 +4,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
@@ -87,12 +87,18 @@ def _pooled(compute: Callable[[Block], Outcome], blocks: Sequence[Block], thread
         for block in blocks:
             pending.append(pool.submit(context.copy().run, compute, block))
             if len(pending) > threads:
-                yield pending.popleft().result()
+                yield _outcome(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield _outcome(pending.popleft())
     finally:
         abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _outcome(future: Future[Outcome]) -> Outcome:
+    while not wait([future], timeout=0.05).done:
+        pass  # on Windows an interrupt cannot end a wait, so the waits are short
+    return future.result()
 
 
 def require_memory(numbers: int, what: str, remedy: str) -> None:

@@ -152,12 +152,10 @@ export class Curves {
     const total = layers.length === 1 ? layers[0] : new Float32Array(width * height);
     if (layers.length > 1)
       for (const layer of layers) for (let i = 0; i < total.length; i++) total[i] += layer[i];
-    let most = 1;
-    for (let i = 0; i < total.length; i++) if (total[i] > most) most = total[i];
-    // A lone curve stays visible however many there are, and the busiest pixel is all but solid.
-    const curves = drawn.reduce((sum, { rows }) => sum + rows.length, 0);
-    const lone = Math.min(0.8, Math.max(0.1, 1.6 / curves ** 0.33));
-    const slope = (0.92 - lone) / Math.log(Math.max(most, 8));
+    const opacity = toneCurve(
+      total,
+      drawn.reduce((sum, { rows }) => sum + rows.length, 0),
+    );
     const colours = drawn.map(({ colour }) => rgb(colour));
     const image = new ImageData(width, height);
     const { data } = image;
@@ -176,7 +174,7 @@ export class Curves {
       data[4 * i] = red;
       data[4 * i + 1] = green;
       data[4 * i + 2] = blue;
-      data[4 * i + 3] = 255 * (density < 1 ? lone * density : lone + slope * Math.log(density));
+      data[4 * i + 3] = 255 * opacity(density);
     }
     const canvas = html("canvas", { width, height });
     context2d(canvas).putImageData(image, 0, 0);
@@ -231,6 +229,19 @@ export class Curves {
     }
     return density;
   }
+}
+
+/** A lone curve stays visible however many there are, and a few crowded pixels do not wash out the rest. */
+function toneCurve(densities: Float32Array, curves: number): (density: number) => number {
+  const sample = Float32Array.from({ length: densities.length / 37 }, (_, i) => densities[37 * i]);
+  const inked = sample.filter((density) => density > 0.5).sort();
+  const crowded = Math.max(8, inked[Math.floor(0.97 * inked.length)] ?? 0);
+  const lone = Math.min(0.8, Math.max(0.07, 1.7 / curves ** 0.36));
+  return (density) => {
+    if (density < 1) return lone * density;
+    const share = (density - 1) / crowded;
+    return lone + (0.95 - lone) * (share / (share + 0.55));
+  };
 }
 
 /** The rows below `count` that pass a test. */

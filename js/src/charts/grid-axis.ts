@@ -2,9 +2,12 @@
 
 import { range } from "d3-array";
 import { scaleLinear } from "d3-scale";
-import { columnTicks, type Tick } from "../core/axes";
+import { bandAxis, bandHeight, bottomAxis, columnTicks, type Tick } from "../core/axes";
 import { type Column, type Packed, unpack } from "../core/codec";
+import type { Child } from "../core/dom";
 import { valueText } from "../core/format";
+import type { Area } from "../core/panel";
+import type { Theme } from "../core/theme";
 
 export interface GridAxis {
   column: number;
@@ -47,8 +50,8 @@ export function placeGrid(axis: GridAxis, column: Column, from: number, to: numb
   if (banded || column.kind === "category" || present < 3) {
     const step = (to - from - apart) / points.length;
     const cells = range(points.length).map((i): [number, number] => {
-      const start = from + step * i + (i < present ? 0 : apart);
-      return [start, start + step];
+      const origin = from + (i < present ? 0 : apart);
+      return [origin + step * i, origin + step * (i + 1)];
     });
     const at = cells.map(([start, end]) => (start + end) / 2);
     return {
@@ -70,7 +73,14 @@ export function placeGrid(axis: GridAxis, column: Column, from: number, to: numb
       : [to - slot, to],
   );
   const whole = points.slice(0, present).every(Number.isInteger);
-  const ticks = columnTicks(column, points[0], points[present - 1], Math.max(2, length / 80), scale, whole);
+  const ticks = columnTicks(
+    column,
+    points[0],
+    points[present - 1],
+    Math.max(3, length / (column.kind === "date" ? 110 : 70)),
+    scale,
+    whole,
+  );
   return {
     at,
     cells,
@@ -84,4 +94,20 @@ export function placeGrid(axis: GridAxis, column: Column, from: number, to: numb
 
 export function nearestPoint({ at }: Placed, pixel: number): number {
   return at.reduce((best, place, i) => (Math.abs(place - pixel) < Math.abs(at[best] - pixel) ? i : best), 0);
+}
+
+export function gridAxisHeight({ names, band }: Placed, column: Column): number {
+  return column.kind === "category" ? bandHeight(names, band) : 22;
+}
+
+export function drawGridAxis(
+  { ticks, band }: Placed,
+  column: Column,
+  area: Area,
+  theme: Theme,
+  width: number,
+): Child {
+  if (column.kind === "category") return bandAxis(ticks, band, area, theme);
+  const missingFirst = ticks.toSorted((a, b) => Number(b.text === "missing") - Number(a.text === "missing"));
+  return bottomAxis(missingFirst, area, theme, width);
 }

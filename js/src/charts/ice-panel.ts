@@ -2,7 +2,7 @@
 
 import { max } from "d3-array";
 import { scaleLinear } from "d3-scale";
-import { bandAxis, bandHeight, bottomAxis, gridLines, leftAxis, numberTicks, widest } from "../core/axes";
+import { gridLines, leftAxis, numberTicks, type Place, widest } from "../core/axes";
 import { Brush } from "../core/brush";
 import { type Coarse, type Column, lastAnswer, type Packed, unpack } from "../core/codec";
 import { box, type Child, label, line, stroked, svg } from "../core/dom";
@@ -12,7 +12,14 @@ import { Panel } from "../core/panel";
 import type { Quantity } from "../core/quantity";
 import { tipTable, type View } from "../core/view";
 import { Curves, rowsWhere } from "./curves";
-import { type GridAxis, nearestPoint, type Placed, placeGrid, pointNames } from "./grid-axis";
+import {
+  drawGridAxis,
+  type GridAxis,
+  gridAxisHeight,
+  nearestPoint,
+  type Placed,
+  placeGrid,
+} from "./grid-axis";
 
 export interface Summary {
   mean: Packed;
@@ -30,7 +37,8 @@ export interface PanelData {
 
 export interface Settings {
   width: number;
-  height: number;
+  /** Of the curves alone, so that small multiples line up whatever their axes need. */
+  plotHeight: number;
   domain: [number, number];
   centered: boolean;
   actual: boolean;
@@ -40,7 +48,7 @@ export interface Settings {
 }
 
 export const [MOST_DOTS, DRAGGED_CURVES] = [600, 2000];
-const [STRIP, BINS] = [26, 40];
+const [STRIP, BINS, TRACED_CURVES] = [26, 40, 70];
 
 export class IcePanel {
   readonly panel: Panel;
@@ -71,23 +79,19 @@ export class IcePanel {
 
   draw(data: PanelData, settings: Settings): void {
     const { panel, view } = this;
-    const [{ theme, rows }, { width, height, domain, centered, colour, quantity }] = [view, settings];
+    const [{ theme, rows }, { width, plotHeight, domain, centered, colour, quantity }] = [view, settings];
     const [column, summary] = [rows.table.columns[data.axis.column], centered ? data.centered : data.plain];
-    const names = pointNames(data.axis, column);
-    const under = column.kind === "category" ? bandHeight(names, (width - 60) / names.length) : 22;
-    const y = scaleLinear(domain, [height - 18 - under - STRIP, 6]);
     const bounded = quantity.units === "probability" && !centered;
     const [low, high] = bounded ? [Math.max(0, domain[0]), Math.min(1, domain[1])] : domain;
-    const ticks = numberTicks(low, high, height / 70, y, quantity.units, centered);
-    const area = { left: widest(ticks) + 2, right: width - 8, top: y.range()[1], bottom: y.range()[0] };
+    const ticksOn = (place: Place) =>
+      numberTicks(low, high, plotHeight / 50, place, quantity.units, centered);
+    const [left, right] = [widest(ticksOn(Number)) + 2, width - 8];
+    const placed = placeGrid(data.axis, column, left, right, false);
+    const height = plotHeight + STRIP + gridAxisHeight(placed, column) + 18;
+    const y = scaleLinear(domain, [plotHeight, 6]);
+    const [ticks, area] = [ticksOn(y), { left, right, top: y.range()[1], bottom: y.range()[0] }];
     const curves = this.geometry([data, centered, width, height, ...domain], () => {
-      return new Curves(
-        data.curves,
-        centered,
-        placeGrid(data.axis, column, area.left, area.right, false),
-        y,
-        area,
-      );
+      return new Curves(data.curves, centered, placed, y, area);
     });
     this.shown = { curves, column, settings, summary };
     panel.resize(width, height, area);
@@ -116,6 +120,19 @@ export class IcePanel {
         ),
       ),
     );
+    if (curves.count > 4 * TRACED_CURVES) {
+      // A density hides which way single curves run, so a few are traced over it.
+      [pen.lineWidth, pen.globalAlpha] = [0.7, colour ? 0.7 : 0.4];
+      for (const group of coloured(
+        rowsWhere(TRACED_CURVES, () => true),
+        theme.marks,
+      )) {
+        pen.strokeStyle = group.colour;
+        for (const row of group.rows)
+          pen.stroke(new Path2D(curves.path((point) => curves.pixel(row, point))));
+      }
+      pen.globalAlpha = 1;
+    }
     if (grey) {
       // Recolouring the picture of all curves costs nothing, so a drag starts without a pause.
       [pen.globalCompositeOperation, pen.fillStyle, pen.globalAlpha] = ["source-in", theme.rest, 0.6];
@@ -185,9 +202,7 @@ export class IcePanel {
         svg("circle", { cx: focusX, cy: focusY, r: 4, fill: theme.focus, stroke: theme.paper }),
       histogram(bins, bins.counts, strip, theme.rest),
       grey && histogram(bins, countsOf(bins.of, bins.cells.length, selected), strip, theme.selected),
-      column.kind === "category"
-        ? bandAxis(curves.placed.ticks, curves.placed.band, strip, theme)
-        : bottomAxis(curves.placed.ticks, strip, theme, width),
+      drawGridAxis(placed, column, strip, theme, width),
       label(column.name, (area.left + area.right) / 2, height - 8, {
         fill: theme.ink,
         bold: true,

@@ -2,7 +2,7 @@
 
 import { range, ticks as roundNumbers } from "d3-array";
 import { scaleLinear } from "d3-scale";
-import { bandAxis, bandHeight, bottomAxis, leftAxis, numberTicks, widest } from "../core/axes";
+import { bottomAxis, leftAxis, numberTicks, widest } from "../core/axes";
 import { Brush } from "../core/brush";
 import { box, type Child, label, svg } from "../core/dom";
 import { capital, change, level, whole } from "../core/format";
@@ -10,7 +10,7 @@ import { type Area, Panel } from "../core/panel";
 import type { Quantity } from "../core/quantity";
 import type { Theme } from "../core/theme";
 import { tipTable, type View } from "../core/view";
-import { nearestPoint, type Placed, placeGrid, pointNames } from "./grid-axis";
+import { drawGridAxis, gridAxisHeight, nearestPoint, type Placed, placeGrid } from "./grid-axis";
 import {
   cellArea,
   fadeSparse,
@@ -83,10 +83,13 @@ export class PairPanel {
     const { width, height, interaction, banded, quantity, shade } = settings;
     const [across, up] = [surface.across, surface.up].map((axis) => rows.table.columns[axis.column]);
     const left = Math.min(0.3 * width, widest(placeGrid(surface.up, up, height, 0, banded).ticks) + 4);
-    const names = pointNames(surface.across, across);
-    const under = across.kind === "category" ? bandHeight(names, (width - left - 16) / names.length) : 22;
-    const area = { left: Math.ceil(left), right: width - 8, top: 70, bottom: height - under - 18 };
-    const x = placeGrid(surface.across, across, area.left, area.right, banded);
+    const x = placeGrid(surface.across, across, Math.ceil(left), width - 8, banded);
+    const area = {
+      left: Math.ceil(left),
+      right: width - 8,
+      top: 70,
+      bottom: height - gridAxisHeight(x, across) - 18,
+    };
     const y = placeGrid(surface.up, up, area.bottom, area.top, banded);
     const values = interaction ? surface.interaction : surface.values;
     this.shown = { surface, x, y, settings };
@@ -121,7 +124,7 @@ export class PairPanel {
     const middle = (area.left + area.right) / 2;
     const keyArea = (from: number, to: number) => ({ left: from, right: to, top: 7, bottom: 26 });
     const twoKeys = settings.observed && !sameScale;
-    const name = interaction ? `Interaction, in ${quantity.units}` : capital(quantity.name);
+    const name = interaction ? `Interaction, in ${quantity.name}` : capital(quantity.name);
     panel.marks(
       colourKey(
         shade,
@@ -134,22 +137,21 @@ export class PairPanel {
       twoKeys &&
         colourKey(
           outcome,
-          "Observed (circles)",
+          "Observed",
           keyArea(middle + 12, area.right),
           quantity.response.units,
           false,
           theme,
         ),
-      label(up.name, 0, area.top - 11, { fill: theme.ink, bold: true, room: width }),
+      settings.observed &&
+        label("○ observed, sized by rows", area.right, area.top - 11, {
+          fill: theme.muted,
+          size: 11,
+          anchor: "end",
+        }),
+      label(up.name, 0, area.top - 11, { fill: theme.ink, bold: true, room: width - 160 }),
       leftAxis(y.ticks.toReversed(), area, theme, area.left - 6),
-      across.kind === "category"
-        ? bandAxis(x.ticks, x.band, area, theme)
-        : bottomAxis(
-            x.ticks.toSorted((a, b) => Number(b.text === "missing") - Number(a.text === "missing")),
-            area,
-            theme,
-            width,
-          ),
+      drawGridAxis(x, across, area, theme, width),
       label(across.name, middle, height - 8, {
         fill: theme.ink,
         bold: true,
@@ -179,7 +181,7 @@ export class PairPanel {
     const [largest, most] = [Math.min(18, typical / 2 - 1.5), Math.max(...surface.counts)];
     return surface.observed.map((value, cell) => {
       const { left, right, top, bottom } = cellArea(x, y, cell);
-      const r = Math.max(1.2, largest * Math.sqrt(surface.counts[cell] / most));
+      const r = 2.5 + Math.max(0, largest - 2.5) * Math.sqrt(surface.counts[cell] / most);
       const style = {
         fill: shade(value),
         stroke: this.view.theme.ink,

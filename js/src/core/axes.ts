@@ -117,16 +117,39 @@ export function gridLines(ticks: Tick[], area: Area, theme: Theme): Child {
 }
 
 const SLANT = 0.7; // radians
-const LONGEST_SLANTED = 96;
+const LONGEST_SLANTED = 110;
+
+/** A name on at most three lines of that width, broken between words; nothing if it does not fit. */
+function wrapped(name: string, width: number): string[] | undefined {
+  const lines = [""];
+  for (const word of name.split(/(?<=[-_ /])/)) {
+    if (lines.at(-1) && measure(lines.at(-1) + word, TICK_SIZE) > width - 4) lines.push("");
+    lines[lines.length - 1] += word;
+  }
+  return lines.length <= 3 && lines.every((text) => measure(text, TICK_SIZE) <= width - 4)
+    ? lines
+    : undefined;
+}
 
 /** The height that names need under bands of that width: they slant if they do not fit level. */
 export function bandHeight(names: string[], band: number): number {
+  const lines = Math.max(...names.map((name) => wrapped(name, band)?.length ?? Infinity));
   const longest = widest(names.map((text) => ({ at: 0, text })));
-  return longest <= band + 2 ? 22 : Math.ceil(16 + Math.min(longest, LONGEST_SLANTED) * Math.sin(SLANT));
+  return lines < Infinity
+    ? 9 + 13 * lines
+    : Math.ceil(16 + Math.min(longest, LONGEST_SLANTED) * Math.sin(SLANT));
 }
 
 export function bandAxis(ticks: Tick[], band: number, area: Area, theme: Theme): Child {
-  if (widest(ticks) <= band + 2) return bottomAxis(ticks, area, theme);
+  if (ticks.every(({ text }) => wrapped(text, band))) {
+    const level = { fill: theme.muted, size: TICK_SIZE, anchor: "middle" } as const;
+    return [
+      line(area.left, area.bottom, area.right, area.bottom, theme.rule),
+      ticks.map(({ at, text }) =>
+        wrapped(text, band)?.map((words, i) => label(words, at, area.bottom + 13 * (i + 1), level)),
+      ),
+    ];
+  }
   const style = {
     fill: theme.muted,
     size: TICK_SIZE,

@@ -3,7 +3,7 @@
 export type Child = Node | string | false | null | undefined | Child[];
 type Attributes = Record<string, string | number | boolean | null | undefined>;
 
-export const FONT = 'system-ui, -apple-system, "Segoe UI", Inter, Roboto, sans-serif';
+export const FONT = '-apple-system, "Segoe UI", Inter, Roboto, system-ui, sans-serif';
 
 export function fill(parent: Element, ...children: Child[]): void {
   const flat = (children as unknown[]).flat(Infinity) as Child[];

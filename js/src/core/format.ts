@@ -38,7 +38,9 @@ export function level(value: number, units: string, span = Infinity): string {
 /** A difference, without its sign. */
 export function amount(value: number, units: string): string {
   const size = Math.abs(value);
-  return units === "probability" ? `${number(100 * size, 2)} pts` : number(size, size < 1 ? 2 : 3);
+  const fixed = (x: number, digits: number) =>
+    x >= 1e-4 && x < 100 ? format(`.${digits}r`)(x) : number(x, digits);
+  return units === "probability" ? `${fixed(100 * size, 2)} pts` : fixed(size, size < 1 ? 2 : 3);
 }
 
 export function change(value: number, units: string): string {

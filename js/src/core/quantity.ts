@@ -61,7 +61,9 @@ export function readableScales(quantity?: Quantity): Option<Scale>[] {
   return readings[0]?.units === readings[1]?.units ? [] : readings.map((r) => unitsOption(r.scale, r));
 }
 
-const TAILS = [0.5, 0.1, 0.9, 0.01, 0.99, 0.001, 0.999, 1e-4, 0.9999, 0.25, 0.75, 0.03, 0.97];
+const TAILS = [
+  0.5, 0.1, 0.9, 0.01, 0.99, 0.001, 0.999, 1e-4, 0.9999, 0.25, 0.75, 0.05, 0.95, 0.02, 0.98, 0.003, 0.997,
+];
 
 /** Round ticks in the shown units, at least `gap` pixels apart. */
 export function readingTicks(reading: Reading, [low, high]: number[], place: Place, gap: number): Tick[] {
@@ -73,7 +75,7 @@ export function readingTicks(reading: Reading, [low, high]: number[], place: Pla
   }
   const inner = units === "log-odds" ? [Math.max(low, 0.004), Math.min(high, 0.996)] : [low, high];
   const [least, most] = inner.map(convert.to);
-  const powers = [1, 3].flatMap((lead) =>
+  const powers = [1, 3, 5, 2].flatMap((lead) =>
     roundNumbers(-12, 12, 24).map((power) => Number(`${lead}e${power}`)),
   );
   const wide = high - low > 2.5 && units !== "log-odds";

@@ -115,7 +115,7 @@ export function predictionOf(shap: Shap, row: number): { name: string; text: str
 export function shapCaption(shap: Shap, reading?: Reading): string[] {
   const { name } = shap.quantity;
   return [
-    `Pushes in ${name}${reading?.convert ? `, axis in ${reading.units}` : ""}`,
+    `Pushes in ${name}${reading?.convert ? `, axis ${reading.units === "prediction" ? "unlogged" : `in ${reading.units}`}` : ""}`,
     shap.method + (shap.errors ? ", ± one standard error" : ""),
   ];
 }

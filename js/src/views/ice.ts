@@ -38,7 +38,7 @@ interface Traits {
   scale: Scale;
 }
 
-const [MOST_PANELS, NARROWEST, GAP] = [12, 300, 16];
+const [MOST_PANELS, NARROWEST, GAP] = [12, 360, 16];
 
 export default defineView<Traits>("ice", (view) => {
   const { rows } = view;
@@ -67,7 +67,7 @@ export default defineView<Traits>("ice", (view) => {
   menu(view, { label: "Colour", options: () => colours, ...trait(view, "color") });
   outputMenu(view);
   checkbox(view, "Centre", trait(view, "centered"));
-  checkbox(view, "Actual values", trait(view, "actual"));
+  checkbox(view, "Actual", trait(view, "actual"));
   segments(view, {
     label: "Scale",
     options: () => computedScales(view.get("_data").quantity),
@@ -117,7 +117,7 @@ export default defineView<Traits>("ice", (view) => {
     );
     const size = {
       width: Math.floor((width - GAP * (across - 1)) / across),
-      height: panels.length > 1 ? 250 : 286,
+      plotHeight: panels.length > 1 ? 200 : width > 900 ? 300 : 228,
     };
     // Probabilities keep one axis while rows fill in, so that a brush stays where it was put.
     const full = quantity.units === "probability" && !centered && high - low > 0.6;

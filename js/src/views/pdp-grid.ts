@@ -2,7 +2,7 @@ import { drawMatrix, drawRanking, type Pairs, type RankedPair } from "../charts/
 import { PairPanel } from "../charts/pair-panel";
 import { type PdpAxis, type Surface, shading, surfaceOf } from "../charts/surface";
 import { lastAnswer, type Packed, perObject } from "../core/codec";
-import { checkbox, outputMenu, segments, toggle, trait } from "../core/controls";
+import { checkbox, columnOptions, menu, outputMenu, segments, toggle, trait } from "../core/controls";
 import { clamp, html } from "../core/dom";
 import { capital, coverage, level } from "../core/format";
 import { Panel } from "../core/panel";
@@ -58,6 +58,24 @@ export default defineView<Traits>("pdp-grid", (view) => {
   const overview = lastAnswer<number>();
   let pair: number[] = [];
 
+  const everyColumn = columnOptions(view);
+  for (const [side, label] of ["Across", "Up"].entries()) {
+    const current = () => view.get("pair") ?? pair;
+    // Choosing the other side's column swaps the two.
+    const set = (column: number) =>
+      view.set({
+        pair:
+          current().includes(column) && current()[side] !== column
+            ? current().toReversed()
+            : current().with(side, column),
+      });
+    menu(view, {
+      label,
+      options: () => (current().length ? everyColumn : []),
+      get: () => current()[side],
+      set,
+    });
+  }
   outputMenu(view);
   toggle(view, "Effect", "effect", { joint: "Joint effect", interaction: "Interaction only" });
   toggle(view, "Drawing", "kind", { heatmap: "Heat map", contour: "Contour" });
@@ -94,7 +112,7 @@ export default defineView<Traits>("pdp-grid", (view) => {
     const height = overview(
       [data, theme, width, interaction, String(pair), String(view.get("features"))],
       () => {
-        drawRanking(view, ranking, pairs, width, quantity.raw.units);
+        drawRanking(view, ranking, pairs, width, quantity.raw.name);
         return drawMatrix(view, matrix, axes, pairs, {
           width: matrixWidth,
           banded,
@@ -130,7 +148,7 @@ export default defineView<Traits>("pdp-grid", (view) => {
         `partial dependence ${data.method}`,
         coverage(data.count, rows.table.total),
         ...notes,
-        `pairs ranked by ${data.rankingNote}`,
+        `pairs ranked by Friedman's H${data.rankingNote && ` on ${data.rankingNote}`}`,
       ],
       help: `Each cell is the average prediction if every row had that ${across} and that ${up}: from ${level(least, quantity.units, most - least || Infinity)} to ${level(most, quantity.units, most - least || Infinity)} here. ${colours}; hatched cells have few real rows, so trust them less${observed ? ", and circles show what really happened, sized by their count of rows" : ""}. Click a small map or a listed pair to enlarge it, and drag over cells to select their rows.`,
     };

@@ -132,36 +132,46 @@ export default defineView<Traits>("stacked-force", (view) => {
     }
   }
 
-  /** Names each band, once in red and once in blue, where it is thick enough for long enough. */
+  /** Names each band, once in red and once in blue, where it is thickest and no other name is in the way. */
   function bandNames(bands: Bands, slices: (Slice | null)[], y: (value: number) => number): Child {
-    const { left, right } = panel.area;
+    const [{ left, right }, { theme }] = [panel.area, view];
     const step = (right - left) / slices.length;
+    const reach = Math.ceil(8 / step) - 1;
+    const taken: { x: number; y: number; room: number }[] = [];
     return bands.columns.flatMap((column, band) =>
       [1, -1].map((sign) => {
-        const { name } = columns[column];
-        const room = Math.min(120, measure(name, 11, true));
-        const needed = Math.ceil((room + 6) / step);
-        let best = { height: 10, x: 0, y: 0 };
-        for (let start = 0; start + needed <= slices.length; start += 2) {
-          let [top, bottom] = [-Infinity, Infinity];
-          for (let i = start; i < start + needed && bottom - top > best.height; i++) {
-            const [from, to] = slices[i]?.spans[band] ?? [0, 0];
-            if (Math.sign(to - from) !== sign) bottom = -Infinity;
-            [top, bottom] = [Math.max(top, y(Math.max(from, to))), Math.min(bottom, y(Math.min(from, to)))];
-          }
-          if (bottom - top > best.height)
-            best = { height: bottom - top, x: left + step * (start + needed / 2), y: (top + bottom) / 2 };
-        }
-        return (
-          best.x > 0 &&
-          label(name, best.x, best.y, {
-            fill: view.theme.paper,
-            size: 11,
-            bold: true,
-            anchor: "middle",
+        const room = Math.min(120, measure(columns[column].name, 11, true));
+        const spanAt = (i: number) => slices[i]?.spans[band] ?? [0, 0];
+        const spots = range(slices.length).map((i) => {
+          const [from, to] = spanAt(i);
+          const height = Math.min(
+            ...range(i - reach, i + reach + 1).map(
+              (near) => sign * (y(spanAt(near)[0]) - y(spanAt(near)[1])),
+            ),
+          );
+          return {
+            x: clamp(left + step * (i + 0.5), left + room / 2, right - room / 2),
+            y: y((from + to) / 2),
             room,
-          })
-        );
+            height,
+          };
+        });
+        const spot = spots
+          .filter(({ height }) => height > 11)
+          .sort((a, b) => b.height - a.height)
+          .find((a) =>
+            taken.every((b) => Math.abs(a.x - b.x) > (a.room + b.room) / 2 + 8 || Math.abs(a.y - b.y) > 15),
+          );
+        if (!spot) return null;
+        taken.push(spot);
+        return label(columns[column].name, spot.x, spot.y, {
+          fill: theme.ink,
+          halo: theme.paper,
+          size: 11,
+          bold: true,
+          anchor: "middle",
+          room,
+        });
       }),
     );
   }
@@ -231,11 +241,11 @@ export default defineView<Traits>("stacked-force", (view) => {
       }),
       line(area.left, y(feed.base), area.right, y(feed.base), theme.muted, { "stroke-dasharray": "3 3" }),
       svg("path", { d: steps.join(""), fill: "none", stroke: theme.ink, "stroke-width": 1 }),
-      !rows.moving && bandNames(bands, chosen, y),
       place >= 0 && [
         line(focus, area.top, focus, area.bottom, theme.focus, { "stroke-width": 1.5 }),
         svg("path", { d: `M${focus - 5},${area.top - 7}h10l-5,7Z`, fill: theme.focus }),
       ],
+      !rows.moving && bandNames(bands, chosen, y),
     );
     brush.update(`${ordering} ${view.get("output")} ${order.length}`, order.length);
     return {

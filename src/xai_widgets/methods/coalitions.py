@@ -13,7 +13,7 @@ from zlib import crc32
 
 import numpy as np
 import pandas as pd
-from scipy.special import beta
+from scipy.special import beta, stdtrit
 
 from ..arrays import Array, Floats, Ints
 from ..features import factorize
@@ -68,7 +68,7 @@ def play(game: Game, rows: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
     pool = stack(rows, game.background)
     predictions = game.model.predict(rows, game.scale)[:, game.output]
     codes = _cell_codes(pool)
-    numeric = rows.select_dtypes("number", exclude="timedelta").to_numpy(dtype=float, na_value=np.inf)
+    numeric = rows.select_dtypes("number", exclude="timedelta").astype(float).fillna(np.inf).to_numpy()
     plans = []
     for row in range(count):
         differs = np.zeros((features, len(game.background)), bool)
@@ -106,7 +106,9 @@ def play(game: Game, rows: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
     for row in range(count):
         own = slice(bounds[row], bounds[row + 1])
         total = predictions[row] - game.background_predictions.mean()
-        values[row], errors[row] = _average(means[own], variances[own], len(game.background), total)
+        values[row], errors[row] = _average(
+            means[own], variances[own], plans[row][1], len(game.background), total
+        )
     return values, errors, predictions
 
 
@@ -213,10 +215,14 @@ def _walked_credits(empty: Floats, inner: Floats, full: Floats) -> Floats:
     return (forwards - backwards) / 2
 
 
-def _average(means: Floats, variances: Floats, population: int, total: float) -> tuple[Floats, Floats]:
+def _average(
+    means: Floats, variances: Floats, walks: int, population: int, total: float
+) -> tuple[Floats, Floats]:
     """The mean over background rows and its standard error, as a two-stage sample."""
     played, values = len(means), means.mean(axis=0)
     variance = variances.mean(axis=0) / population
+    # Welch's degrees of freedom: a few background rows, each walked a few times, may carry most of the variance.
+    unevenness = ((variances / (played * population)) ** 2).sum(axis=0) / (walks - 1)
     if played < population:
         # The whole background's total is known, so regress on it. The values then add up to it.
         centred = means - values
@@ -231,4 +237,7 @@ def _average(means: Floats, variances: Floats, population: int, total: float) ->
         values = values + slopes * shortfall
         residual = ((centred - np.outer(totals, slopes)) ** 2).sum(axis=0) / (played - 2)
         variance += residual * (1 / played - 1 / population)
-    return values, np.sqrt(variance)
+        unevenness += (residual * (1 / played - 1 / population)) ** 2 / (played - 2)
+    freedom = np.divide(variance**2, unevenness, out=np.full(len(values), np.inf), where=unevenness > 0)
+    # Widened by Student's t, so that 1.96 of these errors make a 95% interval.
+    return values, np.sqrt(variance) * stdtrit(np.maximum(freedom, 1), 0.975) / 1.96

@@ -66,7 +66,7 @@ def ice(subject: Subject, grid: Grid, rows: Ints, output: int, scale: Scale) -> 
         return curves
 
     curves, fields = _swept(subject, [grid], rows, output, scale, collect)
-    index = subject.table.frame.index[rows]
+    index = subject.table.labels(rows)
     frame = pd.DataFrame(curves.T, index=index, columns=grid.labels, copy=False)
     return IceCurves(curves=frame, average=pd.Series(curves.mean(axis=1), index=grid.labels), **fields)
 

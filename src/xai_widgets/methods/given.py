@@ -59,7 +59,9 @@ class GivenValues(Subject):
             )
         self._bases = bases[0]
         labels = explanation.output_names
-        if labels is None or np.size(labels) != count:
+        if (
+            labels is None or np.size(labels) != count or np.ravel(labels)[0] == "Output 0"
+        ):  # shap's placeholder
             labels = ["prediction"] if count == 1 else range(count)
         outputs = Outputs(tuple(np.atleast_1d(labels).tolist()), False, units, Link("identity"))
         super().__init__(

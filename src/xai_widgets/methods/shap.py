@@ -66,7 +66,7 @@ class ShapValues(Additive):
         return Explanation(
             self.values.to_numpy(copy=True),
             base_values=np.full(len(data), self.base_value),
-            data=data.to_numpy(na_value=np.nan),
+            data=data.astype(object).where(data.notna(), np.nan).infer_objects().to_numpy(),
             feature_names=[str(name) for name in data.columns],
             error_std=None if stderr is None else stderr.to_numpy(copy=True),
         )
@@ -94,7 +94,7 @@ def shap_values(
     table, solution = subject.table, _solve(subject, rows, output, method, scale, budget, False)
 
     def framed(values: Floats) -> pd.DataFrame:
-        return pd.DataFrame(values, index=table.frame.index[rows], columns=table.names, copy=False)
+        return pd.DataFrame(values, index=table.labels(rows), columns=table.names, copy=False)
 
     def data() -> pd.DataFrame:
         return pd.concat([feature.values(rows) for feature in table.features], axis=1, keys=table.names)
@@ -121,7 +121,7 @@ def _shared_fields(
     name: Hashable = subject.outputs.labels[output]
     return described(subject, output, scale) | {
         "base_value": solution.base_value,
-        "prediction": pd.Series(solution.predictions, index=subject.table.frame.index[rows], name=name),
+        "prediction": pd.Series(solution.predictions, index=subject.table.labels(rows), name=name),
         "background_size": None if solution.method in ("tree_path", "given") else len(subject.reference),
         "exact": solution.stderr is None,
         "method": solution.method,

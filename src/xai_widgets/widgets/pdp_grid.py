@@ -166,7 +166,7 @@ class _Surfaces:
                 for pair in ranked
                 if pair["rank"] <= _LISTED_PAIRS or {pair["first"], pair["second"]} <= set(singles)
             ],
-            "rankingNote": ranking.attrs["caption"],
+            "rankingNote": ranking.columns.name or "",
             "outcomes": None if outcomes is None else pack(outcomes[self._rows], "float32"),
             "count": count,
             "spacing": self._spacing,

@@ -1,0 +1,60 @@
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import xai_widgets as xw
+
+X = pd.DataFrame({"age": [20, 50, 70, 40], "first name": list("abcd")}, index=list("wxyz"))
+
+
+@pytest.fixture
+def selection():
+    return xw.explain(lambda X: X.age, X).selection
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["y", "x"],
+        [False, True, True, False],
+        (X.age > 45)[::-1],
+        "age > 45",
+        "`first name` in ['b', 'c']",
+        "age > @least",
+    ],
+)
+def test_masks_labels_and_queries_agree(selection, rows):
+    least = 45  # noqa: F841
+    selection.set(rows)
+    assert_frame_equal(selection.frame, X.loc[["x", "y"]])
+    assert (list(selection.index), selection.focus) == (["x", "y"], "x")
+
+
+def test_observers_see_a_whole_new_state_and_only_real_changes(selection):
+    seen = []
+    selection.observe(
+        lambda change: seen.append((change.name, len(selection.frame), selection.focus)), ["index", "focus"]
+    )
+    selection.set(["y"])
+    selection.set("y")
+    selection.focus = "z"
+    selection.clear()
+    assert seen == [("focus", 1, "y"), ("index", 1, "y"), ("focus", 1, "z"), ("index", 0, "z")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"), [("agee > 3", "agee"), ("age + 1", "true or false"), (["q"], "no row labelled")]
+)
+def test_a_bad_selection_keeps_the_old_one(selection, rows, message):
+    selection.set(["w"])
+    with pytest.raises(ValueError, match=message):
+        selection.set(rows)
+    assert list(selection.index) == ["w"]
+
+
+def test_repeated_labels_stay_apart():
+    ex = xw.explain(lambda X: X.age, X.set_axis([1, 1, 2, 2]))
+    plot = xw.ForcePlot(ex)
+    ex.selection.set(ex.X.age == 50)
+    assert ex.selection.frame.age.tolist() == [50]
+    assert (ex.selection.focus_position, plot.wait()._data["position"]) == (1, 1)

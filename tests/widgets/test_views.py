@@ -1,0 +1,92 @@
+"""Views without a browser: their traits, and their workers."""
+
+import threading
+
+import ipywidgets
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import xai_widgets as xw
+from tests.zoo import ZOO
+from xai_widgets.widgets import worker
+
+
+def unpack(packed):
+    values = np.frombuffer(packed["buffer"], packed["dtype"]).reshape(packed["shape"])
+    return packed.get("low", 0) + packed.get("step", 1) * values
+
+
+@pytest.fixture
+def ex():
+    return xw.explain(*ZOO["pipeline, ordinal"].build())
+
+
+def test_views_are_sent_the_explainers_numbers(ex):
+    ice, stacked, grid = (
+        xw.ICEPlot(ex, "visits").wait(),
+        xw.StackedForcePlot(ex).wait(),
+        xw.PDPGrid(ex, pair=["age", "visits"]).wait(),
+    )
+    rows = ice._link.rows
+    assert_allclose(unpack(ice._data["panels"][0]["curves"]), ex.ice("visits").curves.iloc[rows], atol=1e-5)
+    assert_allclose(unpack(stacked._feed._data["values"]), ex.shap().values.iloc[rows], atol=1e-6)
+    assert sorted(unpack(stacked._feed._data["similar"])) == list(range(40))
+    points = {axis["column"]: unpack(axis["points"]) for axis in grid._data["axes"]}
+    surface = next(each for each in grid._data["surfaces"] if (each["first"], each["second"]) == (0, 4))
+    assert_allclose(unpack(surface["values"]), ex.pdp(("age", "visits"), grid=(points[0], points[4])).values)
+
+
+def test_drawing_twice_is_identical():
+    first, second = (xw.StackedForcePlot(xw.explain(*ZOO["function"].build())).wait() for _ in range(2))
+    assert first._feed._data == second._feed._data
+
+
+def test_traits_link_to_ordinary_widgets(ex):
+    ice, force = xw.ICEPlot(ex, "age"), xw.ForcePlot(ex, row=3)
+    menu, slider = ipywidgets.Dropdown(options=ex.X.columns), ipywidgets.IntSlider(3)
+    ipywidgets.link((menu, "value"), (ice, "feature")), ipywidgets.link((slider, "value"), (force, "row"))
+    menu.value, slider.value = "dose", 7
+    assert (ice.wait()._data["panels"][0]["axis"]["column"], ex.selection.focus) == (2, 7)
+    ex.selection.set([11, 12])
+    assert slider.value == 11
+    with pytest.raises(ValueError, match="Did you mean 'dose'"):
+        ice.feature = "dos"
+    assert ice.feature == "dose"
+
+
+def test_a_tab_is_made_when_it_is_first_opened(ex):
+    dashboard = xw.Dashboard(ex)
+    assert "pdp_grid" not in dashboard.views
+    dashboard.tab, dashboard.output = "pairs", "no"
+    assert dashboard.wait().views["pdp_grid"]._data["quantity"]["name"] == "probability of no"
+
+
+def test_a_stale_reply_is_dropped():
+    model, X = ZOO["function"].build()
+    entered, release = threading.Event(), threading.Event()
+
+    def slow_once(rows):
+        if len(rows) > 100 and not entered.is_set():
+            entered.set()
+            release.wait(30)
+        return model(rows)
+
+    ice, seen = xw.ICEPlot(xw.explain(slow_once, X), "age"), []
+    ice.observe(lambda change: seen.append(change.new["panels"][0]["axis"]["column"]), "_data")
+    entered.wait(30)
+    ice.feature = "visits"
+    release.set()
+    ice.wait()
+    assert seen == [4]
+
+
+def test_slow_work_pauses_on_a_sample_and_continues_to_the_same_numbers(monkeypatch):
+    monkeypatch.setattr(worker, "UNASKED_SECONDS", 0)
+    ex = xw.explain(*ZOO["function"].build())
+    feed = xw.StackedForcePlot(ex).wait()._feed
+    assert (feed._status["state"], feed.sent) == ("paused", 8)
+    feed._on_request(feed, "resume", [])
+    assert_allclose(
+        unpack(feed.wait()._data["values"]), ex.shap().values.iloc[ex.subject.shuffled], atol=1e-5
+    )
