@@ -50,9 +50,7 @@ def main() -> None:
         + "."
     )
     for part in sys.argv[1:] or PARTS:
-        say(
-            f"\n### {PARTS[part]}\n\n| work | xai-widgets | against | result | target |\n| --- | --- | --- | --- | --- |"
-        )
+        say(f"\n### {PARTS[part]}\n\n| work | xai-widgets | against | result | target |\n|" + " --- |" * 5)
         for line in import_module(f"benchmarks.{part}").run():
             say(line)
     if len(sys.argv) == 1:

@@ -48,7 +48,8 @@ def first_view(server: Server, browser: Any) -> Line:
 def brushing(server: Server, browser: Any) -> Line:
     with server.notebook(browser, CENSUS) as notebook:
         notebook.run(
-            "ex = xw.explain(model, X.sample(100_000, replace=True, random_state=0))\ndashboard = xw.Dashboard(ex).wait()"
+            "ex = xw.explain(model, X.sample(100_000, replace=True, random_state=0))\n"
+            "dashboard = xw.Dashboard(ex).wait()"
         )
         notebook.run("stage.children = [dashboard]")
         notebook.view("dashboard")
@@ -60,8 +61,9 @@ def brushing(server: Server, browser: Any) -> Line:
             """async (surface) => {
               const box = surface.getBoundingClientRect(), times = [];
               for (let i = 1; i <= 120; i++) {
-                const at = { clientX: box.left + box.width * (0.25 + i / 300), clientY: box.top + box.height * (0.15 + i / 150) };
-                surface.dispatchEvent(new PointerEvent("pointermove", at));
+                const clientX = box.left + box.width * (0.25 + i / 300);
+                const clientY = box.top + box.height * (0.15 + i / 150);
+                surface.dispatchEvent(new PointerEvent("pointermove", { clientX, clientY }));
                 times.push(await new Promise(requestAnimationFrame));
               }
               return times;

@@ -14,7 +14,7 @@ import xai_widgets as xw
 
 from .measure import Line, boosted, census, explain, seconds, timed, under
 
-DEPENDENCIES = "anywidget, numba, pandas, scipy.cluster.hierarchy, sklearn.compose, sklearn.feature_selection, sklearn.impute, tqdm"
+DEPENDENCIES = "anywidget, numba, pandas, sklearn.compose, sklearn.feature_selection, sklearn.impute, tqdm"
 FIRST_CALL = """
 from sklearn.ensemble import RandomForestRegressor
 import numpy as np, time, xai_widgets as xw

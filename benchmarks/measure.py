@@ -40,7 +40,7 @@ def timed(call: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
             started = time.perf_counter()
             answer = call()
             best = min(best, time.perf_counter() - started)
-        if best > 3 and attempt > 0 or best > 15:
+        if (best > 3 and attempt > 0) or best > 15:
             break
     return best, answer
 

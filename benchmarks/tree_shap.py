@@ -13,7 +13,7 @@ import xgboost as xgb
 from sklearn.datasets import make_classification
 from woodelf import WoodelfExplainer
 
-from .measure import THREADS, Line, agree, boosted, boosting, census, explain, forest, race, timed
+from .measure import THREADS, Line, boosted, boosting, census, explain, forest, race, timed
 
 Peer = Callable[[Any, pd.DataFrame, pd.DataFrame | None, bool], Any]
 """Takes a model, rows, a background and whether pairs are wanted; returns values for the last class."""
@@ -83,7 +83,7 @@ def contest(
 
     ours(model, X[:9], None if background is None else background[:9])  # compiled code is warm
     our_time, _ = timed(lambda: ours(model, X, background))
-    times = {}
+    times, gaps = {}, {}
     for name, share in shares.items():
         part, rows = model, X[: share.get("rows")]
         others = None if background is None else background[: share.get("background")]
@@ -91,13 +91,16 @@ def contest(
             part = copy(model)
             part.estimators_, part.n_estimators = model.estimators_[: share["trees"]], share["trees"]
         taken, theirs = timed(lambda: PEERS[name](part, rows, others, pairs), 2)  # noqa: B023
-        agree(name, ours(part, rows, others), theirs)
+        gaps[name] = float(np.abs(np.asarray(ours(part, rows, others)) - theirs).max())
         if "rows" in share:  # its set-up is paid once, however many rows there are
             set_up = min(taken, timed(lambda: PEERS[name](part, rows[:1], others, pairs), 1)[0])  # noqa: B023
             taken = set_up + (taken - set_up) * len(X) / len(rows)
         taken *= 1 if others is None else len(background) / len(others)
         taken *= model.n_estimators / part.n_estimators
-        times[name + ("\\*" if share else "")] = taken
+        differs = f" (differs by {gaps[name]:.1g})" if gaps[name] > 1e-4 else ""
+        times[name + ("\\*" if share else "") + differs] = taken
+    # One peer may misroute a value that lies on a threshold; the others must then side with us.
+    assert sum(gap > 1e-4 for gap in gaps.values()) <= 1 < len(gaps), gaps
     multiple = our_time / timed(lambda: model.predict_proba(X))[0]
     return race(work, our_time, times, target, f"; {multiple:.1f}× `predict`")
 

@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from os.path import commonprefix
 from typing import Any, Literal
 
 import numpy as np
@@ -104,7 +103,8 @@ def _code_group(cells: pd.DataFrame) -> tuple[Array, pd.Index]:
     combinations = cells.iloc[first].astype(object).to_numpy()
     names = [str(name) for name in cells.columns]
     if cells.isin([0, 1]).all(axis=None):
-        prefix = commonprefix(names).rfind("_") + 1
+        stems = [names[0][: i + 1] for i, letter in enumerate(names[0]) if letter == "_"]
+        prefix = max((len(stem) for stem in stems if all(name.startswith(stem) for name in names)), default=0)
         labels = [
             " + ".join(name[prefix:] for name, on in zip(names, row, strict=True) if on) or "(none)"
             for row in combinations

@@ -68,7 +68,7 @@ class Selection(traitlets.HasTraits):
         self._trait_values.update(index=self._table.frame.index[mask], source=source)
         self.focus_position = focus_position
         if changed:
-            self._notify_trait("index", before, self.index)  # type: ignore[no-untyped-call]
+            self._notify_trait("index", before, self.index)
 
     def _matching(self, query: str) -> Any:
         try:

@@ -110,6 +110,7 @@ class Subject:
         game = self.once(
             ("game", output), lambda: BackgroundGame(engine.forests[output], engine.players, encoded)
         )
+        game.prepare(self.threads)
         return game
 
     @cached_property

@@ -52,17 +52,15 @@ class Server:
             path = self.folder / f".settings/@jupyterlab/{name}.jupyterlab-settings"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps(settings))
-        environment = (
-            os.environ
-            | {
-                "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",  # the kernel is a bare `python`
-                "PYTHONPATH": str(ROOT),
-                "JUPYTER_CONFIG_DIR": str(self.folder / ".config"),
-                "JUPYTER_RUNTIME_DIR": str(self.folder / ".runtime"),
-                "JUPYTERLAB_SETTINGS_DIR": str(self.folder / ".settings"),
-                "JUPYTERLAB_WORKSPACES_DIR": str(self.folder / ".workspaces"),
-            }
-        )
+        environment = os.environ | {
+            # The kernel is started as a bare `python`.
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONPATH": str(ROOT),
+            "JUPYTER_CONFIG_DIR": str(self.folder / ".config"),
+            "JUPYTER_RUNTIME_DIR": str(self.folder / ".runtime"),
+            "JUPYTERLAB_SETTINGS_DIR": str(self.folder / ".settings"),
+            "JUPYTERLAB_WORKSPACES_DIR": str(self.folder / ".workspaces"),
+        }
         options = {
             "jupyterlab": [
                 "--allow-root",
@@ -94,7 +92,10 @@ class Server:
         """Runs the cells on a page of their own."""
         name = secrets.token_hex(4)
         pointer = self.folder / f"{name}.kernel"
-        first = f"import ipykernel, pathlib\n_ = pathlib.Path({str(pointer)!r}).write_text(ipykernel.get_connection_file())"
+        first = (
+            "import ipykernel, pathlib\n"
+            f"_ = pathlib.Path({str(pointer)!r}).write_text(ipykernel.get_connection_file())"
+        )
         document = nbformat.v4.new_notebook(
             cells=[nbformat.v4.new_code_cell(cell) for cell in (first, *cells)]
         )
@@ -145,9 +146,9 @@ class Notebook:
         )
 
     def run(self, code="", value="None"):
-        reply = self.kernel.execute(code, user_expressions={"it": f"repr({value})"}, reply=True, timeout=120)[
-            "content"
-        ]
+        reply = self.kernel.execute(
+            code, user_expressions={"it": f"repr(({value}))"}, reply=True, timeout=120
+        )["content"]
         assert reply["status"] == "ok", f"{reply['ename']}: {reply['evalue']}"
         answer = reply["user_expressions"]["it"]
         assert answer["status"] == "ok", f"{answer['ename']}: {answer['evalue']}"

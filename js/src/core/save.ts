@@ -35,7 +35,11 @@ export async function saveImage(
     const picture = layer instanceof HTMLCanvasElement ? layer : await pictureOf(layer);
     pen.drawImage(picture, place.left - frame.left, place.top - frame.top, place.width, place.height);
   }
-  html("a", { href: canvas.toDataURL(), download: `${name}.png` }).click();
+  canvas.toBlob((picture) => {
+    const href = URL.createObjectURL(picture as Blob);
+    html("a", { href, download: `${name}.png` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  });
 }
 
 async function pictureOf(drawing: Element): Promise<HTMLImageElement> {

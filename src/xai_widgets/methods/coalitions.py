@@ -57,7 +57,7 @@ class _Plays:
     def members(self, step: Ints) -> Array:
         size = self.players.shape[1]
         if self.enumerated:
-            return ((step[:, None] + 1) >> np.arange(size)) & 1 == 1
+            return np.asarray(((step[:, None] + 1) >> np.arange(size)) & 1, bool)
         members: Array = (np.arange(size) <= step[:, None] % (size - 1)) ^ (step[:, None] >= size - 1)
         return members
 
@@ -212,7 +212,7 @@ def _walked_credits(empty: Floats, inner: Floats, full: Floats) -> Floats:
     adding, removing = np.split(inner, 2, axis=1)
     forwards = np.diff(np.column_stack([empty, adding, full]))
     backwards = np.diff(np.column_stack([full, removing, empty]))
-    return (forwards - backwards) / 2
+    return np.asarray(forwards - backwards) / 2
 
 
 def _average(

@@ -73,7 +73,7 @@ def ice(subject: Subject, grid: Grid, rows: Ints, output: int, scale: Scale) -> 
 
 def pdp(subject: Subject, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale) -> PartialDependence:
     def average(surfaces: Surfaces) -> Floats:
-        return np.asarray(sum(values.sum(axis=-1) for values, _ in surfaces)) / len(rows)
+        return np.asarray(sum(values.sum(axis=-1) for values, _ in surfaces) / len(rows))
 
     values, fields = _swept(subject, grids, rows, output, scale, average)
     labelled = pd.Series if len(grids) == 1 else pd.DataFrame

@@ -6,7 +6,7 @@ from math import comb, isqrt
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Array, Floats, Ints
 from ..errors import UnsupportedError, check_count
 from ..model import Model
 from ..subject import Subject
@@ -94,7 +94,7 @@ def _from_trees(subject: Subject, output: int, features: Ints, rows: Ints) -> Fl
     require_memory(
         size * len(rows) * (2 * subject.threads + 3), "Ranking these pairs", "Lower max_rows or max_columns."
     )
-    data, forest = engine.encode(frame), engine.forests[output]
+    data, forest = engine.encode(frame), engine.forests[output].pieces
     engine.check(
         engine.respond(data, output, "raw")[0, 0], subject.model.predict(frame, "raw")[:, output], output
     )
@@ -125,7 +125,7 @@ def _from_calls(subject: Subject, output: int, features: Ints, rows: Ints) -> Fl
     return parts
 
 
-def _called_dependence(shared: tuple[Model, pd.DataFrame, int], block: tuple[Ints, Ints]) -> Floats:
+def _called_dependence(shared: tuple[Model, pd.DataFrame, int], block: tuple[Array, Array]) -> Floats:
     (model, frame, output), (is_set, codes) = shared, block
     _, givers, inverse = np.unique(codes, axis=1, return_index=True, return_inverse=True)
     values = np.empty(len(givers) * len(frame))

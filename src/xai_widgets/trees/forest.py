@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Floats, Ints
-from .kernels.layout import NODE, arrange, expectations
+from .kernels.layout import NODE, arrange, cut_into_pieces, expectations
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,30 @@ class Forest:
     def reach(self) -> float:
         """The most that the leaves could add up to."""
         return float(np.maximum.reduceat(np.abs(self.values), self.starts[:-1]).sum())
+
+    @cached_property
+    def pieces(self) -> "Forest":
+        """The same sum in smaller trees, each of which tells only a few hundred kinds of row apart.
+
+        Kernels work once per kind of row. Large, deep trees stay whole: their paths would be copied too often.
+        """
+        sizes, depths = np.diff(self.starts), np.maximum.reduceat(self.nodes["depth"], self.starts[:-1])
+        cuts = (sizes <= 128) | ((sizes <= 1024) & (depths <= 14))
+        if not cuts.any():
+            return self
+        nothing = np.empty(0, np.intp)
+        count, pieces = cut_into_pieces(self.nodes, self.starts, cuts, nothing, nothing, nothing)
+        origin, right, starts = (
+            np.empty(count, np.intp),
+            np.empty(count, np.intp),
+            np.zeros(pieces + 1, np.intp),
+        )
+        cut_into_pieces(self.nodes, self.starts, cuts, origin, right, starts)
+        nodes = self.nodes.take(origin)
+        nodes["right"] = np.maximum(right, -1)
+        return Forest(
+            nodes, self.words, starts, np.where(right == -1, self.values[origin], 0), self.intercept, None
+        )
 
     def negated(self) -> "Forest":
         return replace(self, values=-self.values, intercept=-self.intercept)

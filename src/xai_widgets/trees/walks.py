@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import beta
 
 from ..arrays import Array, Floats
-from ..work import checkpoint, spans
+from ..work import checkpoint, in_threads, spans
 from .forest import Forest
 from .kernels.background import PATTERN_BITS, pairwise_values, pattern_values, summarise
 from .kernels.dependence import dependence
@@ -97,7 +97,7 @@ class PathGame:
     """Absent players follow the training covers."""
 
     def __init__(self, forest: Forest, players: int) -> None:
-        self.forest, self._players = forest, players
+        self.forest, self._players = forest.pieces, players
 
     def values(self, data: Floats, pairs: bool = False) -> Floats:
         """Players × rows, or players × players × rows."""
@@ -126,6 +126,7 @@ class BackgroundGame:
     """Absent players come from the background, all of it."""
 
     def __init__(self, forest: Forest, players: int, background: Floats) -> None:
+        forest = forest.pieces
         self.forest, self._players, self._background = forest, players, background
         widest = int(forest.widths.max())
         self._patterned = widest <= PATTERN_BITS
@@ -157,6 +158,13 @@ class BackgroundGame:
                 out[:, rows] += part
         return _finished(out, players, pairs)
 
+    def prepare(self, threads: int) -> None:
+        """Summarises the background on all threads, which would otherwise wait for each other at every batch."""
+        if self._patterned and not self._summaries and self._background.shape[1] > 1000:
+            for _ in in_threads(self._summary, range(len(self._trees)), threads, "Reading the background"):
+                if self._kept_bytes >= _KEPT_SUMMARY_BYTES:
+                    break
+
     def _summary(self, batch: int) -> tuple[Array, Array, Array]:
         forest = self.forest
         with self._locks[batch]:
@@ -164,7 +172,7 @@ class BackgroundGame:
                 return self._summaries[batch]
             starts = forest.starts_of(self._trees[batch])
             bounds, patterns, shares = summarise(
-                forest.nodes, forest.words, starts, forest.depth, self._background
+                forest.nodes, forest.words, forest.values, starts, forest.depth, self._background
             )
             if self._kept_bytes < _KEPT_SUMMARY_BYTES:
                 self._summaries[batch] = (bounds, patterns.copy(), shares.copy())

@@ -45,7 +45,7 @@ class Dashboard(View):
     _needs_model = False
 
     tab = traitlets.Unicode("rows", help="The open tab.").tag(sync=True)
-    _tabs = traitlets.List().tag(sync=True)
+    _tabs: Any = traitlets.List().tag(sync=True)
 
     def __init__(self, explainer: Explainer, **traits: Any) -> None:
         self.views: dict[str, View] = {}
@@ -60,7 +60,7 @@ class Dashboard(View):
             if name not in places:
                 raise UnknownNameError("view", name, places)
             self.views[name] = view = places[name].view(self.explainer, output=self.output)
-            traitlets.link((self, "output"), (view, "output"))  # type: ignore[no-untyped-call]
+            traitlets.link((self, "output"), (view, "output"))
         return self.views[name]
 
     def wait(self) -> Self:

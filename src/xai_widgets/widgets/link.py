@@ -41,9 +41,9 @@ class Link(anywidget.AnyWidget):
 
     @classmethod
     def of(cls, explainer: Explainer) -> "Link":
-        link = explainer.shared.get(cls)
+        link: Link | None = explainer.shared.get("link")
         if link is None or link.comm is None:
-            link = explainer.shared[cls] = cls(explainer)
+            link = explainer.shared["link"] = cls(explainer)
         return link
 
     def _from_python(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...arrays import Array
 from . import helper, kernel
-from .bits import bit_count, lowest_bit
+from .machine import bit_count, lowest_bit
 from .rows import classify, decide, decide_rows, distinct_rows, spread
 
 PATTERN_BITS = 62
@@ -19,7 +19,7 @@ _ONE = np.uint64(1)
 
 @kernel
 def summarise(
-    nodes: Array, words: Array, starts: Array, depth: int, data: Array
+    nodes: Array, words: Array, values: Array, starts: Array, depth: int, data: Array
 ) -> tuple[Array, Array, Array]:
     """Per node of these trees: where its patterns start, then the patterns, and their shares of the rows."""
     count = data.shape[1]
@@ -30,7 +30,7 @@ def summarise(
     bounds = np.zeros(starts[-1] - starts[0] + 1, np.int64)
     room = 0
     for n in range(starts[0], starts[-1]):
-        if nodes[n].right < 0:
+        if nodes[n].right < 0 and values[n] != 0:
             room += min(count, 1 << nodes[n].width)
     patterns, shares = np.empty(room, np.uint64), np.zeros(room)
     used = 0
@@ -42,7 +42,7 @@ def summarise(
         for i in range(count):
             weights[classes[i]] += 1.0
         for n in range(root, end):
-            if _descend(nodes, words, n, data, rows, distinct, path, strays, left, spare):
+            if _descend(nodes, words, n, data, rows, distinct, path, strays, left, spare) and values[n] != 0:
                 seen = strays[nodes[n].depth]
                 found = classify(seen, distinct, 1 << nodes[n].width, table, classes, firsts)
                 for i in range(distinct):
@@ -105,7 +105,7 @@ def pattern_values(
             if not _descend(nodes, words, n, data, rows, distinct, path, strays, left, spare):
                 player_of[nodes[n].slot] = nodes[n].player
             elif values[n] != 0:
-                width, seen = np.int64(nodes[n].width), strays[nodes[n].depth]
+                width, seen = int(nodes[n].width), strays[nodes[n].depth]
                 found = classify(seen, distinct, 1 << width, table, classes, firsts)
                 low, high = bounds[n - starts[0]], bounds[n - starts[0] + 1]
                 for i in range(found):
@@ -171,9 +171,7 @@ def _credit(
             for a in range(width):
                 for b in range(a + 1, width if (either >> np.uint64(a)) & _ONE else 0):
                     if (either >> np.uint64(b)) & _ONE:
-                        both = np.int64((other >> np.uint64(a)) & _ONE) + np.int64(
-                            (other >> np.uint64(b)) & _ONE
-                        )
+                        both = bit_count(other & ((_ONE << np.uint64(a)) | (_ONE << np.uint64(b))))
                         credit[a * width + b] += share * _weight(beta, inside, outside, both, 2 - both)
     for a in range(width):
         if (own >> np.uint64(a)) & _ONE:

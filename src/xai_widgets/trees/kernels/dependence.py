@@ -63,6 +63,7 @@ def dependence(
                 )
             if node.right >= 0:
                 decide_rows(node, words, data, rows, distinct, spare, left[k])
+            if values[n] == 0:  # a split, or a leaf that adds nothing
                 continue
             for j in range(1, k + 1):
                 parent = nodes[path[j - 1]]
@@ -74,7 +75,7 @@ def dependence(
 
 @helper
 def _step(
-    before: Array, went: Array, flip: int, slot: int, count: int, above: Array, here: Array, now: Array
+    before: Array, went: Array, flip: np.uint8, slot: int, count: int, above: Array, here: Array, now: Array
 ) -> None:
     for i in range(count):
         now[i] = before[i] & (went[i] ^ flip)

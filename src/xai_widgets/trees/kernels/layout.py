@@ -23,6 +23,7 @@ NODE = np.dtype(
     ],
     align=True,
 )
+_PIECE_SPLITS = 12
 
 
 @kernel
@@ -79,3 +80,41 @@ def expectations(nodes: Array, values: Array, out: Array) -> None:
     for n in range(len(nodes) - 1, -1, -1):
         right = nodes[n].right
         out[n] = values[n] if right < 0 else nodes[n + 1].share * out[n + 1] + nodes[right].share * out[right]
+
+
+@kernel
+def cut_into_pieces(
+    nodes: Array, starts: Array, cuts: Array, origin: Array, right: Array, bounds: Array
+) -> tuple[int, int]:
+    """Rewrites each tree that `cuts` marks as a sum of small trees: a run of its leaves, and the paths to them.
+
+    Fills, per new node, its `origin` and its `right` child: -1 at a leaf, and -2 at a stub that stands for
+    a branch of another piece. Returns the counts of nodes and of pieces. With empty arrays it only counts.
+    """
+    ends, path = np.empty(len(nodes), np.int64), np.empty(len(nodes) + 1, np.int64)
+    for n in range(len(nodes) - 1, -1, -1):
+        ends[n] = n + 1 if nodes[n].right < 0 else ends[nodes[n].right]
+    placed = pieces = 0
+    for tree in range(len(cuts)):
+        first = starts[tree]
+        while first < starts[tree + 1]:
+            last, splits = first, nodes[first].depth
+            most = max(_PIECE_SPLITS, splits + 5) if cuts[tree] else len(nodes)
+            for n in range(first, starts[tree + 1]):
+                splits += nodes[n].right >= 0
+                if splits > most and last > first:
+                    break
+                if nodes[n].right < 0:
+                    last = n + 1
+            n = starts[tree]
+            while n < starts[tree + 1]:
+                is_stub, depth = ends[n] <= first or n >= last, nodes[n].depth
+                if len(origin):
+                    origin[placed], right[placed], path[depth] = n, -2 if is_stub else -1, placed
+                    if depth > 0:
+                        right[path[depth - 1]] = placed  # the right child comes last
+                    bounds[pieces + 1] = placed + 1
+                placed += 1
+                n = ends[n] if is_stub else n + 1
+            first, pieces = last, pieces + 1
+    return placed, pieces

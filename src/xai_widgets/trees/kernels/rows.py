@@ -8,9 +8,8 @@ from ...arrays import Array
 from . import helper
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_CACHED_ROWS = 1024
-# Larger trees tell nearly all rows apart, so looking for twins would not pay.
-_SMALL_TREE = 1024
+_CACHED_ROWS = 512
+_KEY_BITS = 62
 
 
 @helper
@@ -48,12 +47,25 @@ def decide_rows(
 
 @helper
 def classify(keys: Array, count: int, most: int, table: Array, classes: Array, firsts: Array) -> int:
-    """Numbers the distinct keys, of which there are at most `most`, in order of appearance.
+    """Numbers the distinct keys, all below `most`, and lists a place of each.
 
     Returns their count. `table` needs room for four times `count`.
     """
+    if most <= count:  # small keys index the table themselves, with no hash and no branch
+        for key in range(most):
+            table[key] = count
+        for i in range(count):
+            table[keys[i]] = i
+        found = 0
+        for key in range(most):
+            if table[key] < count:
+                firsts[found], table[key] = table[key], found
+                found += 1
+        for i in range(count):
+            classes[i] = table[keys[i]]
+        return found
     bits = 1
-    while (1 << bits) < 2 * min(count, most):
+    while (1 << bits) < 2 * count:
         bits += 1
     for i in range(1 << bits):
         table[i] = 0
@@ -85,10 +97,10 @@ def distinct_rows(
 ) -> int:
     """Classes of rows that go the same way at every split of the tree, and so get the same values.
 
-    A row's key is a 64-bit hash of its decisions.
+    A row's key has a bit per split. Trees with more splits than that tell nearly all rows apart.
     """
-    count = data.shape[1]
-    if len(tree) > _SMALL_TREE or count == 1:
+    count, splits = data.shape[1], len(tree) // 2
+    if splits > _KEY_BITS or count == 1:
         for i in range(count):
             classes[i] = firsts[i] = i
         return int(count)
@@ -97,22 +109,23 @@ def distinct_rows(
         part = keys[low:]
         for i in range(size):
             part[i] = 0
+        bit = np.uint64(1)
         for n in range(len(tree)):
             node = tree[n]
             if node.right >= 0:
-                decide(node, words, data[node.column][low:], size, left)
-                salt = _scramble(np.uint64(n + 1))
-                for i in range(size):
-                    part[i] ^= salt if left[i] else np.uint64(0)
-    return classify(keys, count, count, table, classes, firsts)
-
-
-@helper
-def _scramble(number: Any) -> Any:
-    for _ in range(3):
-        number *= _GOLDEN
-        number ^= number >> np.uint64(31)
-    return number
+                values, threshold = data[node.column][low:], node.threshold
+                if node.word_count:
+                    decide(node, words, values, size, left)
+                    for i in range(size):
+                        part[i] |= bit if left[i] else np.uint64(0)
+                elif node.missing_left:
+                    for i in range(size):
+                        part[i] |= bit if values[i] > threshold else np.uint64(0)
+                else:
+                    for i in range(size):
+                        part[i] |= bit if values[i] <= threshold else np.uint64(0)
+                bit += bit
+    return classify(keys, count, 1 << splits, table, classes, firsts)
 
 
 @helper

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...arrays import Array
 from . import helper, kernel
-from .bits import lowest_bit
+from .machine import lowest_bit
 from .rows import decide, decide_rows
 
 GRID_BITS = 63

@@ -1,0 +1,152 @@
+"""Errors, stopping, themes, the keyboard, small cells and saved images."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.harness import until
+
+HEART = """
+import threading, numpy as np, xai_widgets as xw
+from tests.census import fit_pipeline
+X, y = xw.datasets.heart_disease()
+model = fit_pipeline(X, y)
+trouble, gate = None, threading.Event()
+gate.set()
+
+def moody(rows):
+    gate.wait()
+    if trouble == "raise":
+        raise RuntimeError("<i>out of order</i>")
+    return rows.age * rows.cholesterol * (np.nan if trouble == "nan" else 1)
+"""
+
+
+@pytest.mark.parametrize("kind", ["jupyterlab", "voila"])
+def test_a_failing_model_shows_its_error_and_the_view_recovers(servers, browser, kind):
+    with servers(kind).notebook(browser, HEART, "ice = xw.ICEPlot(xw.explain(moody, X), 'age')\nice") as nb:
+        ice = nb.view("ice")
+        for trouble, column, message in (
+            ("raise", "sex", "RuntimeError: <i>out of order</i>"),
+            ("nan", "thal", "NaN"),
+        ):
+            nb.run(f"trouble = {trouble!r}")
+            ice.get_by_label("Column", exact=True).select_option(column)
+            expect(nb.view("ice", state="error")).to_contain_text(message)
+            nb.run("trouble = None")
+            ice.get_by_role("button", name="Try again").click()
+            expect(nb.view("ice")).to_contain_text(f"How {column} moves")
+
+
+def test_long_work_starts_on_a_sample_can_be_stopped_and_fills_in(servers, browser):
+    held = """
+ex = xw.explain(moody, X)
+from xai_widgets.widgets.shap_feed import ShapFeed
+ShapFeed.sent = property(lambda feed: 0, lambda feed, rows: gate.clear() if rows == 8 else None)
+xw.StackedForcePlot(ex)
+"""
+    with servers("voila").notebook(browser, HEART, held) as nb:
+        stacked = nb.view("stacked-force", state="busy")
+        expect(stacked).to_contain_text("a sample of 8 of 303 rows")
+        expect(stacked.get_by_role("progressbar")).to_be_visible()
+        stacked.get_by_role("button", name="Stop").click()
+        expect(stacked).to_contain_text("Stopped before all rows were done")
+        nb.run("gate.set()")
+        expect(nb.view("stacked-force")).to_contain_text("a sample of 8 of 303 rows")
+        stacked.get_by_role("button", name="Continue").click()
+        expect(stacked).to_contain_text("· 303 rows", timeout=90_000)
+
+
+def test_many_classes_in_logits_and_in_probability(servers, browser):
+    cell = """
+rest = X.drop(columns="chest_pain")
+model = fit_pipeline(rest, X.chest_pain)
+force = xw.ForcePlot(xw.explain(model, rest), row=7, output="asymptomatic")
+force
+"""
+    with servers("voila").notebook(browser, HEART, cell) as nb:
+        force = nb.view("force")
+        expect(force).to_contain_text("Pushes in logit of asymptomatic · exact SHAP")
+        title = force.get_by_role("heading").inner_text()
+        shown = float(title.split()[-1].strip("%>"))
+        assert shown == pytest.approx(nb.value("float(100 * model.predict_proba(rest)[7, 0])"), abs=0.5)
+        force.get_by_role("button", name="Probability").click()
+        expect(force).to_contain_text(
+            "Pushes in probability of asymptomatic · estimated SHAP", timeout=60_000
+        )
+        expect(force.get_by_role("heading")).to_have_text(title)
+
+
+@pytest.fixture(scope="module")
+def narrow(servers, browser):
+    cells = (HEART, "ex = xw.explain(model, X, y)\ndashboard = xw.Dashboard(ex)\ndashboard")
+    with servers("jupyterlab").notebook(browser, *cells, width=600, scale=2) as nb:
+        nb.view("dashboard")
+        yield nb
+
+
+LABEL_FAULTS = """(root) => {
+  const faults = [];
+  for (const sheet of root.querySelectorAll("svg")) {
+    const frame = sheet.getBoundingClientRect();
+    const texts = [...sheet.querySelectorAll("text")].map((text) => [text, text.getBoundingClientRect()]);
+    for (const [i, [text, a]] of texts.entries()) {
+      if (a.left < frame.left - 2 || a.right > frame.right + 2 || a.top < frame.top - 3 || a.bottom > frame.bottom + 3)
+        faults.push(`clipped: ${text.textContent}`);
+      for (const [other, b] of text.hasAttribute("transform") ? [] : texts.slice(0, i))
+        if (!other.hasAttribute("transform") && Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+            && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4)
+          faults.push(`overlap: ${text.textContent} / ${other.textContent}`);
+    }
+  }
+  return faults.concat(root.scrollWidth > root.clientWidth + 1 ? ["too wide"] : []);
+}"""
+
+
+def test_no_label_overlaps_or_clips_in_a_narrow_cell(narrow):
+    dashboard = narrow.view("dashboard")
+    assert 440 < dashboard.bounding_box()["width"] < 540
+    for row in range(0, 300, 25):
+        narrow.run(f"ex.selection.focus = {row}")
+        expect(narrow.view("force")).to_contain_text(f"Row {row}:")
+        assert dashboard.evaluate(LABEL_FAULTS) == []
+    for tab in dashboard.get_by_role("tab").all()[::-1]:
+        tab.click()
+        narrow.page.wait_for_timeout(500)
+        assert narrow.view("dashboard").evaluate(LABEL_FAULTS) == []
+    assert narrow.view("ice").locator("canvas").last.evaluate(
+        "c => c.width / c.clientWidth"
+    ) == pytest.approx(2, abs=0.02)
+
+
+def test_the_keyboard_brushes_without_triggering_notebook_shortcuts(narrow):
+    narrow.view("stacked-force").locator("[data-brush]").focus()
+    keyboard = narrow.page.keyboard
+    keyboard.down("Shift")
+    for _ in range(6):
+        keyboard.press("ArrowRight")
+    keyboard.up("Shift")
+    narrow.sees("74 <= len(ex.selection) <= 78")
+    keyboard.press("Escape")
+    narrow.sees("len(ex.selection) == 0")
+
+
+def test_help_uses_the_numbers_on_screen_and_the_view_saves_itself(narrow):
+    force = narrow.view("force")
+    force.get_by_role("button", name="How to read this").click()
+    expect(force.locator(".xw-help")).to_contain_text(force.get_by_role("heading").inner_text().split()[-1])
+    with narrow.page.expect_download() as download:
+        narrow.view("ice").get_by_role("button", name="Save image").click()
+    picture = download.value.path().read_bytes()
+    assert picture.startswith(b"\x89PNG")
+    assert len(picture) > 30_000  # a blank one is a tenth of that
+
+
+def test_views_follow_the_theme(narrow):
+    def brightness():
+        return narrow.view("ice").evaluate("view => Number(getComputedStyle(view).color.match(/\\d+/)[0])")
+
+    assert brightness() < 60
+    narrow.command("apputils:change-theme", theme="JupyterLab Dark")
+    until(lambda: brightness() > 200)
+    narrow.command("apputils:change-theme", theme="JupyterLab Light")
+    until(lambda: brightness() < 60)
