@@ -88,7 +88,7 @@ def head_of(model: Any, final: Any) -> Head:
     if comes_from(final, "lightgbm", "Booster"):
         return _lightgbm_booster(final)
     raw, classes = _raw_method(final), getattr(final, "classes_", None)
-    if comes_from(final, "catboost") and np.size(classes) == 0:
+    if comes_from(final, "catboost") and len(final.classes_) == 0:
         classes = None
     elif comes_from(final, "catboost") and not hasattr(model, "predict_proba"):
         return Head(partial(model.predict, prediction_type="Probability"), raw, classes, True)

@@ -47,7 +47,7 @@ def brush(view):
 
 def test_a_drag_over_ice_curves_selects_rows_and_changes_the_force_plots(nb):
     ice, force, stacked = nb.view("ice"), nb.view("force"), nb.view("stacked-force")
-    before = force.inner_text(), stacked.locator("canvas").evaluate("canvas => canvas.toDataURL()")
+    before = force.inner_text(), stacked.locator("canvas").last.evaluate("canvas => canvas.toDataURL()")
     nb.drag(brush(ice), (0.3, 0.1), (0.5, 0.25))
     nb.sees("len(ex.selection) > 20")
     count = nb.value("len(ex.selection.frame)")
@@ -57,7 +57,7 @@ def test_a_drag_over_ice_curves_selects_rows_and_changes_the_force_plots(nb):
     expect(force).to_contain_text(f"Row {nb.value('ex.selection.focus')}:")
     expect(ice.locator(".xw-selection-mean")).to_be_visible()
     assert force.inner_text() != before[0]
-    assert stacked.locator("canvas").evaluate("canvas => canvas.toDataURL()") != before[1]
+    assert stacked.locator("canvas").last.evaluate("canvas => canvas.toDataURL()") != before[1]
     assert nb.value(
         "ex.selection.frame.equals(X.loc[ex.selection.index]) and ex.selection.focus in ex.selection.index"
     )

@@ -1,9 +1,9 @@
 /** Many curves over one grid: hit tests, averages, and drawing them as a density. */
 
-import { rgb } from "d3-color";
 import { type Coarse, unpack } from "../core/codec";
-import { context2d, html, type Point, trace } from "../core/dom";
-import { type Area, pixelRatio } from "../core/panel";
+import { clamp, trace } from "../core/dom";
+import type { Area } from "../core/panel";
+import { type Density, FINE } from "./density";
 import type { Placed } from "./grid-axis";
 
 /** A straight piece of every curve, between two points of the grid. A point on its own is a level dash. */
@@ -70,22 +70,6 @@ export class Curves {
       .join("");
   }
 
-  /** The outline of the area between two curves. */
-  band(low: (point: number) => number, high: (point: number) => number): string {
-    const runs = [
-      this.segments.filter((s) => s.from < s.to),
-      ...this.segments.filter((s) => s.from === s.to).map((s) => [s]),
-    ];
-    const side = (run: Segment[], pixel: typeof low) =>
-      run.flatMap((s): Point[] => [
-        [s.left, pixel(s.from)],
-        [s.right, pixel(s.to)],
-      ]);
-    return runs
-      .map((run) => (run.length ? `${trace([...side(run, low), ...side(run, high).reverse()])}Z` : ""))
-      .join("");
-  }
-
   /** The mean of some rows at each point, in the model's units. */
   mean(rows: Int32Array): number[] {
     const { values, points, centring } = this;
@@ -101,28 +85,40 @@ export class Curves {
     );
   }
 
-  /** Marks the curves that pass through the box. */
+  /** Marks the curves that pass through the box: those that are not wholly above or below it on the way across. */
   hit(box: Area, mask: Uint8Array): void {
     const { values, points, centring, gain, offset, count } = this;
     const [least, most] = [(box.bottom - offset) / gain, (box.top - offset) / gain];
-    const pieces = this.segments.filter(({ left, right }) => right >= box.left && left <= box.right);
-    const share = (s: Segment, x: number) => Math.min(1, Math.max(0, (x - s.left) / (s.right - s.left || 1)));
-    const [from, to] = [Int32Array.from(pieces, (s) => s.from), Int32Array.from(pieces, (s) => s.to)];
-    const [enter, leave] = [box.left, box.right].map((x) => Float64Array.from(pieces, (s) => share(s, x)));
-    for (let row = 0; row < count; row++) {
-      const at = row * points;
-      const zero = centring * values[at];
-      for (let i = 0; i < from.length; i++) {
-        const start = values[at + from[i]];
-        const rise = values[at + to[i]] - start;
-        const a = start - zero + rise * enter[i];
-        const b = start - zero + rise * leave[i];
-        if ((a >= least || b >= least) && (a <= most || b <= most)) {
-          mask[row] = 1;
-          break;
-        }
+    const share = (s: Segment, x: number) => clamp((x - s.left) / (s.right - s.left || 1), 0, 1);
+    for (const run of this.runs()) {
+      const pieces = run.filter(({ left, right }) => right >= box.left && left <= box.right);
+      if (!pieces.length) continue;
+      const [first, last] = [pieces[0], pieces[pieces.length - 1]];
+      const [enter, leave] = [share(first, box.left), share(last, box.right)];
+      const [a, b, c, d] = [first.from, first.to, last.from, last.to];
+      for (let row = 0; row < count; row++) {
+        const at = row * points;
+        const zero = centring * values[at];
+        const start = values[at + a] + (values[at + b] - values[at + a]) * enter;
+        const end = values[at + c] + (values[at + d] - values[at + c]) * leave;
+        const top = most + zero;
+        const bottom = least + zero;
+        let p = at + b;
+        if (start < bottom && end < bottom) while (p <= at + c && values[p] < bottom) p++;
+        else if (start > top && end > top) while (p <= at + c && values[p] > top) p++;
+        else p = -1;
+        if (p <= at + c) mask[row] = 1;
       }
     }
+  }
+
+  /** The connected stretches of a curve. */
+  private runs(): Segment[][] {
+    const { segments } = this;
+    return [
+      segments.filter((s) => s.from < s.to),
+      ...segments.filter((s) => s.from === s.to).map((s) => [s]),
+    ];
   }
 
   /** The curve nearest a point, if one is within a few pixels. Selected curves win a near tie. */
@@ -140,57 +136,17 @@ export class Curves {
     return best;
   }
 
-  /** A picture of the area, with each group of rows in its colour, darker where more curves pass. */
-  picture(
-    groups: { rows: Int32Array; colour: string }[],
-    ratio = Math.min(2, pixelRatio()),
-  ): HTMLCanvasElement {
-    const { left, right, top, bottom } = this.area;
-    const [width, height] = [right - left, bottom - top].map((size) => Math.max(1, Math.round(size * ratio)));
-    const drawn = groups.filter(({ rows }) => rows.length);
-    const layers = drawn.map(({ rows }) => this.density(rows, width, height, ratio));
-    const total = layers.length === 1 ? layers[0] : new Float32Array(width * height);
-    if (layers.length > 1)
-      for (const layer of layers) for (let i = 0; i < total.length; i++) total[i] += layer[i];
-    const opacity = toneCurve(
-      total,
-      drawn.reduce((sum, { rows }) => sum + rows.length, 0),
-    );
-    const colours = drawn.map(({ colour }) => rgb(colour));
-    const image = new ImageData(width, height);
-    const { data } = image;
-    for (let i = 0; i < total.length; i++) {
-      const density = total[i];
-      if (density < 0.02) continue;
-      let red = 0;
-      let green = 0;
-      let blue = 0;
-      for (let group = 0; group < layers.length; group++) {
-        const share = layers[group][i] / density;
-        red += share * colours[group].r;
-        green += share * colours[group].g;
-        blue += share * colours[group].b;
-      }
-      data[4 * i] = red;
-      data[4 * i + 1] = green;
-      data[4 * i + 2] = blue;
-      data[4 * i + 3] = 255 * opacity(density);
-    }
-    const canvas = html("canvas", { width, height });
-    context2d(canvas).putImageData(image, 0, 0);
-    return canvas;
-  }
-
-  /** Curves per pixel. Curves that share both ends of a segment are drawn once, with their number as weight. */
-  private density(rows: Int32Array, width: number, height: number, ratio: number): Float32Array {
+  /** Adds each row's curve to the density. Curves that share both ends of a segment are added together. */
+  addTo(density: Density, rows: Int32Array): void {
     const { values, points, centring } = this;
-    const [offset, gain] = [(this.offset - this.area.top) * ratio, this.gain * ratio];
-    // Per column, the changes from each pixel to the one below, with a margin for the line's thickness.
-    const [margin, stride, half] = [4, height + 10, ratio / 2];
-    const steps = new Float64Array(width * stride);
-    const [weights, found] = [new Int32Array(height * height), new Int32Array(rows.length)];
+    const { ratio, height } = density;
+    const [offset, gain] = [(this.offset - this.area.top) * ratio * FINE, this.gain * ratio * FINE];
+    if (sharing.length < height * height) sharing = new Int32Array(height * height);
+    const [weights, found] = [sharing, new Int32Array(rows.length)];
     for (const { left, right, from, to } of this.segments) {
-      const [first, last] = [left, right].map((x) => Math.round((x - this.area.left) * ratio));
+      const [first, last] = [left, right].map((x) =>
+        Math.round(((x - this.area.left) * density.width) / (this.area.right - this.area.left)),
+      );
       let distinct = 0;
       for (let i = 0; i < rows.length && last > first; i++) {
         const at = rows[i] * points;
@@ -201,53 +157,12 @@ export class Curves {
       }
       for (let i = 0; i < distinct; i++) {
         const start = (found[i] / height) | 0;
-        const rise = (found[i] - start * height - start) / (last - first);
-        const reach = Math.max(half, Math.abs(rise) / 2);
-        const weight = weights[found[i]] * Math.sqrt(half / reach);
+        density.line(first, start, last, found[i] - start * height, weights[found[i]]);
         weights[found[i]] = 0;
-        let middle = start + 0.5 + margin + rise / 2;
-        for (let base = first * stride, stop = Math.min(last, width) * stride; base < stop; base += stride) {
-          const above = (middle - reach) | 0;
-          const below = (middle + reach) | 0;
-          const upper = weight * (middle - reach - above);
-          const lower = weight * (middle + reach - below);
-          steps[base + above] += weight - upper;
-          steps[base + above + 1] += upper;
-          steps[base + below] -= weight - lower;
-          steps[base + below + 1] -= lower;
-          middle += rise;
-        }
       }
     }
-    const density = new Float32Array(width * height);
-    for (let column = 0; column < width; column++) {
-      let level = 0;
-      for (let y = 0; y < height + margin; y++) {
-        level += steps[column * stride + y];
-        if (y >= margin) density[(y - margin) * width + column] = level;
-      }
-    }
-    return density;
   }
 }
 
-/** A lone curve stays visible however many there are, and a few crowded pixels do not wash out the rest. */
-function toneCurve(densities: Float32Array, curves: number): (density: number) => number {
-  const sample = Float32Array.from({ length: densities.length / 37 }, (_, i) => densities[37 * i]);
-  const inked = sample.filter((density) => density > 0.5).sort();
-  const crowded = Math.max(8, inked[Math.floor(0.97 * inked.length)] ?? 0);
-  const lone = Math.min(0.8, Math.max(0.07, 1.7 / curves ** 0.36));
-  return (density) => {
-    if (density < 1) return lone * density;
-    const share = (density - 1) / crowded;
-    return lone + (0.95 - lone) * (share / (share + 0.55));
-  };
-}
-
-/** The rows below `count` that pass a test. */
-export function rowsWhere(count: number, test: (row: number) => unknown): Int32Array {
-  const rows = new Int32Array(count);
-  let found = 0;
-  for (let row = 0; row < count; row++) if (test(row)) rows[found++] = row;
-  return rows.subarray(0, found);
-}
+/** Scratch space, left zeroed after each use. */
+let sharing = new Int32Array(0);

@@ -10,6 +10,11 @@ export function fill(parent: Element, ...children: Child[]): void {
   parent.replaceChildren(...flat.filter((child): child is Node | string => Boolean(child)));
 }
 
+/** Writing the same text again would cost a layout. */
+export function setText(element: Element, words: string): void {
+  if (element.textContent !== words) element.textContent = words;
+}
+
 function build<E extends Element>(element: E, attributes: Attributes, children: Child[]): E {
   for (const [name, value] of Object.entries(attributes)) {
     if (value != null && value !== false) element.setAttribute(name, String(value));

@@ -128,3 +128,14 @@ export class Rows {
     return position;
   }
 }
+
+/** The rows below `count` that are in the mask, or all of them. */
+export function rowsIn(count: number, mask?: Uint8Array): Int32Array {
+  const rows = new Int32Array(count + 1);
+  let found = 0;
+  for (let row = 0; row < count; row++) {
+    rows[found] = row;
+    found += mask ? mask[row] : 1;
+  }
+  return rows.subarray(0, found);
+}

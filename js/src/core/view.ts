@@ -1,7 +1,7 @@
 /** The frame around every view: title, controls, status, caption, help and tooltip. */
 
 import type { AnyModel, RenderProps } from "@anywidget/types";
-import { type Child, clamp, fill, html } from "./dom";
+import { type Child, clamp, fill, html, setText } from "./dom";
 import { type LinkModel, Rows } from "./rows";
 import { saveImage } from "./save";
 import { applyTheme, onThemeChange, type Theme, themeAt } from "./theme";
@@ -107,10 +107,18 @@ export class View<Traits extends object = object> {
 
   start(draw: Draw): void {
     this.draw = draw;
-    const resized = new ResizeObserver(() => this.body.clientWidth !== this.width && this.redraw());
+    // Sizes and colours are read here, not while drawing, where they would force a layout in every frame.
+    const measure = () => {
+      const [width, theme] = [this.body.clientWidth, themeAt(this.root)];
+      if (width === this.width && theme === this.theme) return;
+      [this.width, this.theme] = [width, theme];
+      applyTheme(this.root, theme);
+      this.redraw();
+    };
+    const resized = new ResizeObserver(measure);
     resized.observe(this.body);
     this.signal.addEventListener("abort", () => resized.disconnect());
-    onThemeChange(() => themeAt(this.root) !== this.theme && this.redraw(), this.signal);
+    onThemeChange(measure, this.signal);
     this.redraw();
   }
 
@@ -146,21 +154,17 @@ export class View<Traits extends object = object> {
 
   private paint(): void {
     this.root.dataset.selected = String(this.rows.selection.count);
-    this.width = this.body.clientWidth;
     if (!this.width) return; // hidden; the resize observer calls again when it is shown
     this.stale = false;
-    const theme = themeAt(this.root);
-    if (theme !== this.theme || !this.drawn) applyTheme(this.root, theme);
-    this.theme = theme;
     try {
       for (const update of this.updates) update();
       const words = this.draw();
       [this.drawn, this.failure] = [Boolean(words), ""];
       this.body.classList.toggle("xw-waiting", !words);
       if (!words) return;
-      this.title.textContent = words.title;
-      this.caption.textContent = words.caption.filter(Boolean).join(" · ");
-      this.help.textContent = words.help;
+      setText(this.title, words.title);
+      setText(this.caption, words.caption.filter(Boolean).join(" · "));
+      setText(this.help, words.help);
     } catch (error) {
       this.failure = `This view could not be drawn: ${error}`;
       console.error(error);
@@ -186,7 +190,7 @@ export class View<Traits extends object = object> {
     this.message.textContent =
       state === "paused" ? paused : state === "busy" ? message || "Computing" : message;
     this.action.hidden = !worst;
-    this.action.textContent = state === "busy" ? "Stop" : state === "paused" ? "Continue" : "Try again";
+    setText(this.action, state === "busy" ? "Stop" : state === "paused" ? "Continue" : "Try again");
     this.action.onclick = () => {
       const alike = models.filter((model) => statusOf(model).state === state);
       for (const model of alike) model.send(state === "busy" ? "stop" : "resume");

@@ -1,6 +1,6 @@
 import { drawForceBar } from "../charts/force-bar";
 import { drawWaterfall } from "../charts/waterfall";
-import { type Column, unpack } from "../core/codec";
+import { type Column, lastAnswer, unpack } from "../core/codec";
 import { outputMenu, segments, toggle } from "../core/controls";
 import { change, counted } from "../core/format";
 import { Panel } from "../core/panel";
@@ -42,6 +42,7 @@ export default defineView<Traits>("force", (view) => {
     return suits ? { shap: own, row: 0, columns: own.columns, label: own.label } : undefined;
   }
 
+  const drawn = lastAnswer<void>();
   let last: Shap | undefined;
   view.awaited = () => (focused()?.shap === feedOf(view) && feedOf(view) ? [] : [view.model]);
   rowPicker(view);
@@ -65,7 +66,9 @@ export default defineView<Traits>("force", (view) => {
     const [pushes, { units }] = [pushesOf(shap, row, columns), shap.quantity];
     const [reading, prediction] = [readAs(shap.quantity, wanted()), unpack(shap.predictions)[row]];
     const draw = view.get("kind") === "waterfall" ? drawWaterfall : drawForceBar;
-    draw(view, panel, { pushes, base: shap.base, prediction, units, reading });
+    drawn([shap, row, draw, reading.name, view.theme, view.width], () =>
+      draw(view, panel, { pushes, base: shap.base, prediction, units, reading }),
+    );
     const [headline, { count, mask }] = [predictionOf(shap, row), rows.selection];
     const span = Math.abs(prediction - shap.base) || Infinity;
     const largest = pushes.length

@@ -2,7 +2,7 @@ import { extent, maxIndex, minIndex } from "d3-array";
 import { pointNames } from "../charts/grid-axis";
 import { IcePanel, MOST_DOTS, type PanelData } from "../charts/ice-panel";
 import { padded } from "../core/axes";
-import { type Packed, unpack } from "../core/codec";
+import { lastAnswer, type Packed, unpack } from "../core/codec";
 import {
   button,
   checkbox,
@@ -47,6 +47,7 @@ export default defineView<Traits>("ice", (view) => {
   const multiples = html("div", { class: "xw-multiples" });
   view.body.append(multiples);
   const panels: { chart: IcePanel; remove: HTMLElement }[] = [];
+  const headed = lastAnswer<void>();
   const chosen = () => view.get("feature") ?? [];
   const everyColumn = columnOptions(view);
 
@@ -96,7 +97,12 @@ export default defineView<Traits>("ice", (view) => {
     const key = legend(colour ? [...keys, ...classKeys(colour, theme)] : keys, width, theme);
     const measured = centered ? `Change in ${quantity.name} from the first value` : capital(quantity.name);
     head.resize(width, key.height + 26);
-    head.marks(key.marks, label(measured, 0, key.height + 16, { fill: theme.muted, size: 11, room: width }));
+    headed([measured, colour, theme, width, rows.selection.count > 0], () =>
+      head.marks(
+        key.marks,
+        label(measured, 0, key.height + 16, { fill: theme.muted, size: 11, room: width }),
+      ),
+    );
 
     while (panels.length > data.panels.length) panels.pop()?.chart.panel.element.remove();
     while (panels.length < data.panels.length) {

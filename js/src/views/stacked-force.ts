@@ -9,7 +9,7 @@ import { columnOptions, menu, type Option, outputMenu, segments, trait } from ".
 import { type Child, clamp, label, line, measure, svg, trace } from "../core/dom";
 import { capital, cellText, counted, coverage } from "../core/format";
 import { type Key, legend } from "../core/legend";
-import { Panel } from "../core/panel";
+import { ink, Panel } from "../core/panel";
 import { readAs, readableScales, readingTicks, type Scale } from "../core/quantity";
 import { type Feed, feedOf, predictionOf, pushesOf, pushTable, shapCaption, shown } from "../core/shap";
 import { defineView } from "../core/view";
@@ -56,6 +56,7 @@ export default defineView<Traits>("stacked-force", (view) => {
   const { columns } = rows.table;
   const panel = new Panel(view.body);
   const [arranged, averaged] = [lastAnswer<Bands>(), lastAnswer<(Slice | null)[]>()];
+  const backdrop = lastAnswer<void>();
   let chart: { feed: Feed; order: Numbers; x: ScaleLinear<number, number> };
 
   /** The row under the pointer, or a selected one within a pixel or two of it. */
@@ -108,28 +109,32 @@ export default defineView<Traits>("stacked-force", (view) => {
   });
 
   function paint(
-    pen: CanvasRenderingContext2D,
     slices: (Slice | null)[],
     y: (value: number) => number,
     colours: string[],
-  ) {
-    const [{ left, right }, { theme }] = [panel.area, view];
-    const ratio = pen.getTransform().a;
-    const edge = (slice: number) =>
-      left + Math.round((ratio * (right - left) * slice) / slices.length) / ratio;
-    const gap = (right - left) / slices.length > 6 ? 1 : 0;
-    for (const [side, colour] of colours.entries()) {
-      for (const [shade, tint] of TINTS.entries()) {
-        pen.fillStyle = interpolateRgb(colour, theme.paper)(tint);
-        for (const [i, slice] of slices.entries()) {
-          for (let band = shade; slice && band < slice.spans.length; band += TINTS.length) {
-            const [from, to] = slice.spans[band];
-            if (to > from === (side === 0))
-              pen.fillRect(edge(i), y(from), edge(i + 1) - edge(i) - gap, y(to) - y(from));
-          }
+    layer: number,
+  ): void {
+    const pixels = panel.pixels();
+    const { cells, width, height, ratio } = pixels;
+    const inks = colours.map((colour) =>
+      TINTS.map((tint) => ink(interpolateRgb(colour, view.theme.paper)(tint))),
+    );
+    const [zero, gain] = [(y(0) - panel.area.top) * ratio, (y(1) - y(0)) * ratio];
+    const gap = width / slices.length > 6 * ratio ? Math.round(ratio) : 0;
+    for (const [i, slice] of slices.entries()) {
+      const [left, right] = [
+        Math.round((width * i) / slices.length),
+        Math.round((width * (i + 1)) / slices.length) - gap,
+      ];
+      slice?.spans.forEach(([from, to], band) => {
+        const colour = inks[to > from ? 0 : 1][band % TINTS.length];
+        const bottom = Math.min(height, Math.round(zero + gain * Math.min(from, to)));
+        for (let row = Math.max(0, Math.round(zero + gain * Math.max(from, to))); row < bottom; row++) {
+          for (let at = row * width + left; at < row * width + right; at++) cells[at] = colour;
         }
-      }
+      });
     }
+    panel.show(pixels, layer);
   }
 
   /** Names each band, once in red and once in blue, where it is thickest and no other name is in the way. */
@@ -203,13 +208,33 @@ export default defineView<Traits>("stacked-force", (view) => {
     const x = scaleLinear([0, order.length], [area.left, area.right]);
     chart = { feed, order, x };
     panel.resize(width, HEIGHT, area);
-    const pen = panel.pen();
-    if (chosen !== all)
-      paint(pen, all, y, [
-        interpolateRgb(theme.rest, theme.paper)(0.35),
-        interpolateRgb(theme.rest, theme.paper)(0.6),
-      ]);
-    paint(pen, chosen, y, [theme.up, theme.down]);
+    const ordering = by === "column" ? column.name : by;
+    backdrop([all, theme, width, reading.name], () => {
+      paint(
+        all,
+        y,
+        [0.35, 0.6].map((tint) => interpolateRgb(theme.rest, theme.paper)(tint)),
+        0,
+      );
+      const across =
+        by === "column"
+          ? valueTicks(column, order, x)
+          : numberTicks(0, order.length, Math.min(order.length, width / 110), x);
+      panel.marks(
+        key.marks,
+        label(capital(reading.name), 0, area.top - 18, { fill: theme.muted, size: 11, room: width }),
+        leftAxis(ticks, area, theme),
+        bottomAxis(across, area, theme, width),
+        label(`rows, by ${ordering}`, (area.left + area.right) / 2, HEIGHT - 8, {
+          fill: theme.ink,
+          bold: true,
+          anchor: "middle",
+          room: width - 60,
+        }),
+        line(area.left, y(feed.base), area.right, y(feed.base), theme.muted, { "stroke-dasharray": "3 3" }),
+      );
+    });
+    paint(chosen, y, [theme.up, theme.down], 1);
 
     const steps = chosen.map((slice, i) => {
       const [from, to] = [i, i + 1].map((edge) => area.left + ((area.right - area.left) * edge) / count);
@@ -222,24 +247,8 @@ export default defineView<Traits>("stacked-force", (view) => {
     });
     const place = order.indexOf(rows.focus);
     const focus = x(place + 0.5);
-    const ordering = by === "column" ? column.name : by;
-    const across =
-      by === "column"
-        ? valueTicks(column, order, x)
-        : numberTicks(0, order.length, Math.min(order.length, width / 110), x);
     const each = sliceStart(1, count, order.length);
-    panel.marks(
-      key.marks,
-      label(capital(reading.name), 0, area.top - 18, { fill: theme.muted, size: 11, room: width }),
-      leftAxis(ticks, area, theme),
-      bottomAxis(across, area, theme, width),
-      label(`rows, by ${ordering}`, (area.left + area.right) / 2, HEIGHT - 8, {
-        fill: theme.ink,
-        bold: true,
-        anchor: "middle",
-        room: width - 60,
-      }),
-      line(area.left, y(feed.base), area.right, y(feed.base), theme.muted, { "stroke-dasharray": "3 3" }),
+    panel.live(
       svg("path", { d: steps.join(""), fill: "none", stroke: theme.ink, "stroke-width": 1 }),
       place >= 0 && [
         line(focus, area.top, focus, area.bottom, theme.focus, { "stroke-width": 1.5 }),

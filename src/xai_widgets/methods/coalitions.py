@@ -212,7 +212,7 @@ def _walked_credits(empty: Floats, inner: Floats, full: Floats) -> Floats:
     adding, removing = np.split(inner, 2, axis=1)
     forwards = np.diff(np.column_stack([empty, adding, full]))
     backwards = np.diff(np.column_stack([full, removing, empty]))
-    return np.asarray(forwards - backwards) / 2
+    return np.asarray((forwards - backwards) / 2)
 
 
 def _average(
