@@ -14,7 +14,7 @@ PAIR = ["age", "hours_per_week"]
 
 
 def for_model(name: str, model: Any) -> Iterator[Line]:
-    X = census()[0][:5000]
+    X = census()[0][:5000].astype(float)  # scikit-learn cannot write its grid into float32
     ex = explain(model, X)
     ex.ice("age", rows=[0]), ex.interactions(max_rows=2)
 

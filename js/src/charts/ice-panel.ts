@@ -45,7 +45,7 @@ export interface Settings {
 export const MOST_DOTS = 600;
 const [STRIP, TRACED_CURVES, DRAGGED_WIDTH] = [26, 70, 400];
 /** During a drag, the selection's curves and average come from this many of its rows. */
-const [DRAGGED_CURVES, DRAGGED_MEAN] = [1200, 5000];
+const [DRAGGED_CURVES, DRAGGED_MEAN] = [800, 5000];
 
 interface Chart {
   data: PanelData;

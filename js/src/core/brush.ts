@@ -33,7 +33,6 @@ export class Brush {
   private cursor = { x: Number.NaN, y: Number.NaN };
   private chart = "";
   private count = 0;
-  private frame = 0;
   /** Whether the keyboard, not a pointer, last moved the cursor. */
   private keyed = false;
 
@@ -56,7 +55,7 @@ export class Brush {
     };
     surface.onpointermove = (event) => {
       this.track(event);
-      this.frame ||= requestAnimationFrame(() => this.moved());
+      this.moved(); // browsers send at most one move a frame, just before they draw it
     };
     surface.onpointerup = (event) => {
       this.track(event);
@@ -98,7 +97,6 @@ export class Brush {
   }
 
   private moved(): void {
-    this.frame = 0;
     if (this.drag) {
       this.stretch(false);
       return;
@@ -130,8 +128,6 @@ export class Brush {
   }
 
   private release(): void {
-    cancelAnimationFrame(this.frame);
-    this.frame = 0;
     this.stretch(true);
     if (this.drag && !this.drag.before) this.click(this.drag.adding);
     this.drag = undefined;
@@ -161,8 +157,6 @@ export class Brush {
   }
 
   private unhover(): void {
-    cancelAnimationFrame(this.frame);
-    this.frame = 0;
     this.panel.hover();
     this.view.hideTip();
   }
