@@ -1,4 +1,4 @@
-"""``python -m benchmarks [part ...]`` prints the figures. With no part named, it also writes them into the docs."""
+"""``python -m benchmarks [part ...]`` prints the figures, and writes them into docs/performance.md."""
 
 import os
 import platform
@@ -29,33 +29,32 @@ PEERS = (
     "scikit-learn",
     "bqplot",
 )
+MARKER = "<!-- The benchmark writes what follows. -->"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+
+
+def setting() -> str:
+    cpu = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpu.read_text()) if cpu.exists() else None
+    machine = f"{model[1] if model else platform.processor()}, {os.cpu_count()} cores, {THREADS} threads"
+    versions = ", ".join(f"{name} {version(name)}" for name in PEERS)
+    return f"{machine}; {platform.system()}, Python {platform.python_version()}; {versions}."
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
     threadpool_limits(THREADS)
-    report: list[str] = []
-
-    def say(text: object) -> None:
-        print(text, flush=True)
-        report.append(str(text))
-
-    cpu = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpu.read_text()) if cpu.exists() else None
-    say(
-        f"{model[1] if model else platform.processor()}, {os.cpu_count()} cores, {THREADS} threads; "
-        f"{platform.system()}, Python {platform.python_version()}; "
-        + ", ".join(f"{name} {version(name)}" for name in PEERS)
-        + "."
-    )
+    prose, _, figures = PAGE.read_text().partition(MARKER)
+    sections = dict(section.rstrip().split("\n\n", 1) for section in figures.split("\n### ")[1:])
     for part in sys.argv[1:] or PARTS:
-        say(f"\n### {PARTS[part]}\n\n| work | xai-widgets | against | result | target |\n|" + " --- |" * 5)
+        table = ["| work | xai-widgets | against | result | target |", "|" + " --- |" * 5]
+        print(f"\n{PARTS[part]}", *table, sep="\n")
         for line in import_module(f"benchmarks.{part}").run():
-            say(line)
-    if len(sys.argv) == 1:
-        before, marker, _ = PAGE.read_text().partition("<!-- The benchmark writes what follows. -->")
-        PAGE.write_text(f"{before}{marker}\n\n" + "\n".join(report) + "\n")
+            print(line, flush=True)
+            table.append(str(line))
+        sections[PARTS[part]] = "\n".join(table)
+        ordered = (f"\n### {title}\n\n{sections[title]}\n" for title in PARTS.values() if title in sections)
+        PAGE.write_text(f"{prose}{MARKER}\n\n{setting()}\n{''.join(ordered)}")
 
 
 main()
