@@ -29,7 +29,7 @@ bundle: js/node_modules
 	cd js && npm run build
 
 bench: browser .venv-new/ready
-	$(UV) pip install -q --python .venv-new -e ".[app]" --group benchmarks
+	$(UV) pip install -q --compile-bytecode --python .venv-new -e ".[app]" --group benchmarks
 	.venv-new/bin/python -m benchmarks $(PARTS)
 
 browser: .venv/test
@@ -42,21 +42,21 @@ $(UV):
 	$(BIN)/pip install -q uv
 
 .venv/app: pyproject.toml | $(UV)
-	$(UV) pip install -q --python .venv -e ".[app]"
+	$(UV) pip install -q --compile-bytecode --python .venv -e ".[app]"
 	touch $@
 
 .venv/test: .venv/app
-	$(UV) pip install -q --python .venv -e ".[app,polars]" --group test
+	$(UV) pip install -q --compile-bytecode --python .venv -e ".[app,polars]" --group test
 	touch $@
 
 .venv-new/ready: pyproject.toml | $(UV)
 	$(ANY_PYTHON) $(UV) venv -q --clear --python ">=3.12" .venv-new
-	$(UV) pip install -q --python .venv-new -e ".[polars]" --group numbers
+	$(UV) pip install -q --compile-bytecode --python .venv-new -e ".[polars]" --group numbers
 	touch $@
 
 .venv-old/ready: pyproject.toml | $(UV)
 	$(ANY_PYTHON) $(UV) venv -q --clear --python 3.11 .venv-old
-	$(UV) pip install -q --python .venv-old -e ".[polars]" --group numbers "pandas<3"
+	$(UV) pip install -q --compile-bytecode --python .venv-old -e ".[polars]" --group numbers "pandas<3"
 	touch $@
 
 js/node_modules: js/package-lock.json

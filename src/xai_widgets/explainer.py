@@ -8,13 +8,17 @@ import pandas as pd
 
 from .arrays import detached
 from .grid import Grid, default_grid, given_grid
+from .methods.comparison import compare_importance
 from .methods.dependence import ICE_POINTS, PAIR_POINTS, IceCurves, PartialDependence, ice, pdp
 from .methods.interactions import interactions
+from .methods.permutation import PermutationImportance, permutation_importance
 from .methods.result import Result, counted
 from .methods.shap import ShapInteractions, ShapValues, shap_interactions, shap_values
+from .methods.surrogate import Surrogate, surrogate_tree
 from .outputs import Scale
 from .selection import Selection
 from .subject import FitState, Subject
+from .table import Groups
 
 _REMEMBERED_BYTES = 200_000_000
 
@@ -31,7 +35,7 @@ class Explainer:
     def __init__(self, model: Any, build: Callable[[], Subject], show: Callable[["Explainer"], Any]) -> None:
         self._model, self._build, self._show = model, build, show
         self._load()
-        self.selection = Selection(self._subject.table)
+        self.selection = Selection(lambda: self.subject)
         self.shared: dict[Hashable, Any] = {}
         """What this explainer's views have in common."""
 
@@ -134,6 +138,33 @@ class Explainer:
         position = subject.output_position(output)
         key = ("interactions", position, max_rows, max_columns)
         return detached(subject.once(key, lambda: interactions(subject, position, max_rows, max_columns)))
+
+    def permutation_importance(
+        self, *, scoring: Any = None, repeats: int = 5, groups: Groups | None = None, rows: Any = None
+    ) -> PermutationImportance:
+        """How much the score falls when a column is shuffled. It needs y.
+
+        ``scoring`` is a scikit-learn scorer or its name; by default accuracy or R². Each of ``groups`` is
+        shuffled as one.
+        """
+        subject = self.subject
+        return permutation_importance(subject, subject.table.row_positions(rows), scoring, repeats, groups)
+
+    def compare_importance(
+        self, *, rows: Any = None, scoring: Any = None, output: Hashable = None
+    ) -> pd.DataFrame:
+        """By column: ``shap`` and ``permutation``, and for trees ``saabas``, ``gain`` and ``split_count``.
+
+        ``shap`` and ``saabas`` are mean absolute values over ``rows``, and ``gain`` is a share of the total.
+        """
+        subject = self.subject
+        positions = None if rows is None else subject.table.row_positions(rows)
+        return compare_importance(subject, subject.output_position(output), positions, scoring)
+
+    def surrogate_tree(self, max_depth: int = 3, *, output: Hashable = None) -> Surrogate:
+        """One small tree fitted to the model's predictions, with its fidelity on held-out rows."""
+        subject = self.subject
+        return surrogate_tree(subject, subject.output_position(output), max_depth)
 
     def _grid(self, name: Hashable, values: Any, points: int) -> Grid:
         table = self._subject.table

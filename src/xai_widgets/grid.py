@@ -98,7 +98,18 @@ def given_grid(feature: Feature, values: Any) -> Grid:
     dtype = feature.series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         _check_known(feature, given.dropna(), dtype.categories)
-    cells = cast(given, dtype)
+    gaps = feature.series[feature.series.isna()] if given.isna().any() else ()
+    # "Missing" is whatever the column itself holds for it, since a model may tell None from NaN.
+    cells = cast(
+        pd.Series(
+            [
+                next(iter(gaps), np.nan) if gap else value
+                for value, gap in zip(given, given.isna(), strict=True)
+            ],
+            dtype=object,
+        ),
+        dtype,
+    )
     try:
         numbers = feature.to_numbers(cells)
     except (TypeError, ValueError) as error:

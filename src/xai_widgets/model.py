@@ -24,6 +24,7 @@ _PROBE_ROWS = 16
 
 class Model:
     def __init__(self, estimator: Any, table: Table, target_names: Sequence[Hashable] = ()) -> None:
+        self.estimator = estimator
         *self.steps, self.final = unwrap(estimator)
         check_fitted(self.final)
         self.head = head_of(estimator, self.final)
@@ -71,6 +72,11 @@ class Model:
             if not finite.all():
                 _refuse_non_finite(batch, finite)
         return values
+
+    def labels(self, frame: pd.DataFrame) -> Any:
+        """A classifier's own predicted classes."""
+        with self.lock:
+            return np.ravel(self.estimator.predict(self.native(frame)))
 
     def native(self, frame: pd.DataFrame) -> Any:
         """The rows as the model expects them, in a copy that it is free to change."""

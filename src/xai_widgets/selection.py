@@ -1,6 +1,6 @@
 """The rows that all views of one explainer highlight, and the one row that they focus on."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ import pandas as pd
 import traitlets
 
 from .arrays import Array, detached
-from .table import Table
+from .methods.rules import Description, describe
+from .subject import Subject
 
 
 class Selection(traitlets.HasTraits):
@@ -23,9 +24,9 @@ class Selection(traitlets.HasTraits):
         0, help="The focused row's position, which is unambiguous where labels repeat."
     )
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, subject: Callable[[], Subject]) -> None:
         super().__init__()
-        self._table = table
+        self._subject, self._table = subject, (table := subject().table)
         self._mask = np.zeros(len(table), bool)
         self._trait_values.update(index=table.frame.index[:0], focus=self._label(0))
 
@@ -56,6 +57,11 @@ class Selection(traitlets.HasTraits):
 
     def clear(self) -> None:
         self.set(None)
+
+    def describe(self, output: Hashable = None) -> Description:
+        """Who is selected: a rule of at most three conditions, the columns that differ most, and outcomes."""
+        subject = self._subject()
+        return describe(subject, self._mask, subject.output_position(output))
 
     def replace(self, mask: Array, source: str = "", focus_position: int | None = None) -> None:
         """Takes a mask by position. Unless it is given, the focus moves into the new selection."""

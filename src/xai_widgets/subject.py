@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from copy import copy
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -11,6 +12,7 @@ from joblib import cpu_count
 
 from .arrays import Floats, Ints
 from .errors import ModelError, UnsupportedError
+from .grid import Grid, Spacing, default_grid
 from .heads import comes_from, unwrap
 from .linear import LinearTerms, is_linear
 from .model import Model
@@ -128,6 +130,31 @@ class Subject:
 
     def reference_predictions(self, scale: Scale) -> Floats:
         return self.once(("reference", scale), lambda: self.model.predict(self.reference, scale))
+
+    def grid(self, feature: int, points: int, spacing: Spacing, categories: int) -> Grid:
+        settings = (points, spacing, categories)
+        return self.once(
+            ("grid", feature, settings), lambda: default_grid(self.table.features[feature], *settings)
+        )
+
+    def predictions(self, output: int) -> Floats:
+        """The response for every row."""
+        return self.once(
+            ("predictions", output),
+            lambda: self.model.predict(self.table.frame, "response")[:, output].copy(),
+        )
+
+    def outcomes(self, purpose: str) -> pd.DataFrame:
+        if self.target is None:
+            raise ValueError(f"{purpose} needs the observed outcomes. Pass them: xw.explain(model, X, y).")
+        return self.target
+
+    def about(self, rows: pd.DataFrame) -> "Subject":
+        """The same model, readings and background, with other rows in the table."""
+        _ = self.reference
+        other = copy(self)
+        other.table = self.table.with_rows(rows)
+        return other
 
     def output_position(self, label: Hashable = None) -> int:
         if label is not None:

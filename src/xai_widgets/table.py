@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -81,6 +83,11 @@ class Table:
 
     def take(self, rows: Array | slice) -> pd.DataFrame:
         return self.frame.iloc[rows]
+
+    def with_rows(self, frame: pd.DataFrame) -> "Table":
+        other = copy(self)
+        other.frame, other.features = frame, [replace(feature, frame=frame) for feature in self.features]
+        return other
 
     def labels(self, rows: Ints) -> pd.Index:
         index = self.frame.index

@@ -24,18 +24,14 @@ export function pushMark(view: View<object>, push: Push, units: string, mark: SV
   return view.tipped(mark, () => pushTable(heading, push.members ?? [push], units, view.theme));
 }
 
-export function drawForceBar(
-  view: View<object>,
-  panel: Panel,
-  explanation: Explanation,
-  width = view.width,
-): void {
-  const { pushes, base, prediction, units, reading } = explanation;
-  const { theme } = view;
-  const reach = sum(pushes, (push) => Math.abs(push.value));
-  const sides = [1, -1].map((sign) => {
+const reachOf = ({ pushes }: Explanation) => sum(pushes, (push) => Math.abs(push.value));
+
+/** The red pushes, then the blue ones, each from the prediction outwards. */
+function sidesOf(explanation: Explanation, width: number) {
+  const { pushes, prediction, units } = explanation;
+  return [1, -1].map((sign) => {
     const own = pushes.filter((push) => Math.sign(push.value) === sign);
-    const large = own.filter((push) => (Math.abs(push.value) / reach) * width >= 9).length;
+    const large = own.filter((push) => (Math.abs(push.value) / reachOf(explanation)) * width >= 9).length;
     let edge = prediction;
     return grouped(own, Math.min(large, LANES - 1)).map((push) => {
       const [tip, amount] = [edge, pushText(push, units)];
@@ -44,17 +40,37 @@ export function drawForceBar(
       return { push, sign, tip, tail: edge, middle: (tip + edge) / 2, amount, size };
     });
   });
-  const parts = sides.flat();
-  const ends = [base, prediction, ...parts.map((part) => part.tail)];
+}
+
+function scaleFor(explanations: Explanation[], width: number) {
+  const parts = explanations.flatMap((explanation) => sidesOf(explanation, width).flat());
+  const ends = [
+    ...explanations.flatMap(({ base, prediction }) => [base, prediction]),
+    ...parts.map((part) => part.tail),
+  ];
   const x = scaleLinear(padded(Math.min(...ends), Math.max(...ends), 0.01), [4, width - 4]);
   // Labels hang outwards from their pushes, so narrow the bar until they all fit.
   for (let round = 0; round < 12; round++) {
     const [left, right] = x.range();
-    const overLeft = Math.max(0, ...sides[0].map((part) => part.size - x(part.middle)));
-    const overRight = Math.max(0, ...sides[1].map((part) => x(part.middle) + part.size - width));
+    const overLeft = Math.max(0, ...parts.map(({ sign, size, middle }) => (sign > 0 ? size - x(middle) : 0)));
+    const overRight = Math.max(
+      0,
+      ...parts.map(({ sign, size, middle }) => (sign < 0 ? x(middle) + size - width : 0)),
+    );
     x.range([left + overLeft, right - overRight]);
   }
+  return x;
+}
 
+/** Bars that are drawn with the same `together` share one axis. */
+export function drawForceBar(
+  view: View<object>,
+  panel: Panel,
+  explanation: Explanation,
+  together = [explanation],
+): void {
+  const [{ base, prediction, units, reading }, { theme, width }] = [explanation, view];
+  const [sides, x, reach] = [sidesOf(explanation, width), scaleFor(together, width), reachOf(explanation)];
   const [top, bottom] = [BAR_TOP, BAR_TOP + BAR_HEIGHT];
   const marks = sides.flatMap((side) =>
     side.map(({ push, sign, tip, tail, middle, amount, size }, i): Child => {

@@ -18,6 +18,8 @@ export interface GridAxis {
   note: string;
 }
 
+type Points = Pick<GridAxis, "points" | "labels">;
+
 export interface Placed {
   /** Pixels, per point. */
   at: number[];
@@ -33,7 +35,7 @@ export interface Placed {
   scale?: (value: number) => number;
 }
 
-export function pointNames(axis: GridAxis, column: Column): string[] {
+export function pointNames(axis: Points, column: Column): string[] {
   return Array.from(unpack(axis.points), (value, i) =>
     column.kind === "category" && !Number.isNaN(value)
       ? axis.labels[i] || "(empty)"
@@ -42,7 +44,7 @@ export function pointNames(axis: GridAxis, column: Column): string[] {
 }
 
 /** `to` may be less than `from`, as on a vertical axis. */
-export function placeGrid(axis: GridAxis, column: Column, from: number, to: number, banded: boolean): Placed {
+export function placeGrid(axis: Points, column: Column, from: number, to: number, banded: boolean): Placed {
   const [points, names] = [Array.from(unpack(axis.points)), pointNames(axis, column)];
   const present = points.filter((value) => !Number.isNaN(value)).length;
   const [length, direction] = [Math.abs(to - from), Math.sign(to - from)];

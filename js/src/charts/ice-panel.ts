@@ -13,6 +13,7 @@ import { rowsIn } from "../core/rows";
 import { tipTable, type View } from "../core/view";
 import { Curves } from "./curves";
 import { Density, paintLevels } from "./density";
+import { jitter } from "./dots";
 import { drawGridAxis, type GridAxis, gridAxisHeight, nearestPoint, placeGrid } from "./grid-axis";
 import { type Bins, binsOf, countsOf, histogram } from "./histogram";
 
@@ -225,8 +226,8 @@ export class IcePanel {
   private place(row: number): Point {
     const { data, column, curves, settings, y } = this.shown;
     const [value, { scale, at, band }] = [unpack(column.values)[row], curves.placed];
-    const jitter = (((row * 0.618) % 1) - 0.5) * Math.min(band || 30, 40) * 0.3;
-    const across = scale && !Number.isNaN(value) ? scale(value) : at[unpack(data.axis.nearest)[row]] + jitter;
+    const aside = jitter(row) * Math.min(band || 30, 40) * 0.3;
+    const across = scale && !Number.isNaN(value) ? scale(value) : at[unpack(data.axis.nearest)[row]] + aside;
     return [across, y(unpack(settings.predictions)[row] - (settings.centered ? curves.value(row, 0) : 0))];
   }
 

@@ -6,6 +6,7 @@ import { leftAxis, numberTicks, padded, widest } from "../core/axes";
 import { unpack } from "../core/codec";
 import { box, type Child, label, line, measure, type Point, stroked, svg, trace } from "../core/dom";
 import { level, number, percent } from "../core/format";
+import { markButton } from "../core/mark-button";
 import type { Panel } from "../core/panel";
 import { tipTable, type View } from "../core/view";
 import { placeGrid } from "./grid-axis";
@@ -26,32 +27,6 @@ export interface Pairs {
 }
 
 const samePair = (a: number[], b: number[]) => a.every((column) => b.includes(column));
-
-/** An invisible button over a mark, for pointer and keyboard. It keeps the keyboard's focus when redrawn. */
-export function markButton(
-  view: View<object>,
-  name: string,
-  place: [number, number, number, number],
-  press: () => void,
-) {
-  const mark = box(...place, {
-    class: "xw-mark-button",
-    fill: "transparent",
-    role: "button",
-    tabindex: 0,
-    "aria-label": name,
-  });
-  mark.onclick = press;
-  mark.onkeydown = (event) => {
-    if (event.key !== "Enter" && event.key !== " ") return;
-    event.preventDefault();
-    press();
-  };
-  const active = document.activeElement;
-  if (active?.ariaLabel === name && view.root.contains(active))
-    queueMicrotask(() => mark.focus({ preventScroll: true }));
-  return mark;
-}
 
 function pairButton(
   view: View<object>,

@@ -92,7 +92,7 @@ export function legend(keys: Key[], width: number, theme: Theme): { marks: Child
       room: LONGEST,
     });
     const mark = colour && swatch(x, y, colour, shape);
-    x += size + (colour ? 14 : 8);
+    x += size + (!text ? -2 : colour ? 14 : 8);
     return [mark, words];
   });
   return { marks, height: keys.length ? y + LINE_HEIGHT / 2 : 0 };

@@ -30,7 +30,11 @@ export interface Selection {
   count: number;
 }
 
-export type LinkModel = AnyModel<{ table: Table; selection: State }>;
+export type LinkModel = AnyModel<{
+  table: Table;
+  selection: State;
+  opened: { columns: number[]; stamp: string };
+}>;
 
 const bytesOf = (view: DataView) => new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
 const has = (bytes: Uint8Array, position: number) => (bytes[position >> 3] >> (position & 7)) & 1;
@@ -116,6 +120,12 @@ export class Rows {
 
   focusOn(position: number): void {
     this.model.set("selection", { ...this.state, focus: position, stamp: this.state.stamp || "focus" });
+    this.model.save_changes();
+  }
+
+  /** Asks the other views to show a column, or a pair. */
+  open(...columns: number[]): void {
+    this.model.set("opened", { columns, stamp: `${this.id} ${this.changes++}` });
     this.model.save_changes();
   }
 

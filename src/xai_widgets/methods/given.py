@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Ints
+from ..arrays import Floats, Ints
 from ..outputs import Link, Outputs
 from ..subject import Subject
 from ..table import Table
@@ -67,6 +67,9 @@ class GivenValues(Subject):
         super().__init__(
             table, outputs, output=outputs.labels[-1] if output is None and count == 2 else output
         )
+
+    def predictions(self, output: int) -> Floats:
+        return np.asarray(self._bases[output] + self._values[:, :, output].sum(axis=1))
 
     def look_up(self, rows: Ints, output: int) -> Solution:
         values, base = self._values[rows, :, output], float(self._bases[output])

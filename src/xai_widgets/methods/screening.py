@@ -8,6 +8,7 @@ from ..subject import Subject
 from ..table import recombine
 from ..trees.walks import PathGame
 from ..work import spans, tracked
+from .given import GivenValues
 
 _ROWS = 128
 _CELLS = 100_000_000
@@ -19,6 +20,8 @@ def ranked_features(subject: Subject, output: int) -> Ints:
 
 
 def _influence(subject: Subject, output: int) -> Floats:
+    if isinstance(subject, GivenValues):
+        return np.asarray(np.abs(subject.look_up(subject.sample(10_000), output).values).mean(axis=0))
     table, model = subject.table, subject.model
     features = len(table.features)
     frame = table.take(subject.shuffled[:_ROWS])

@@ -14,6 +14,7 @@ from ..work import checkpoint, in_threads, spans
 from .forest import Forest
 from .kernels.background import PATTERN_BITS, pairwise_values, pattern_values, summarise
 from .kernels.dependence import dependence
+from .kernels.importance import saabas, shuffle_changes, variance_gains
 from .kernels.path import path_values
 from .kernels.sweep import GRID_BITS, sweep
 
@@ -191,3 +192,36 @@ def dependence_at_rows(forest: Forest, trees: slice, cells: Array, data: Floats)
         forest.nodes, forest.words, forest.values, forest.starts_of(trees), forest.depth, cells, data, out
     )
     return out
+
+
+def shuffled_sums(forest: Forest, group_of: Array, own: Floats, donated: Floats) -> Floats:
+    """Rows × groups: how each row's raw prediction changes when that group's columns are donated."""
+    out = np.zeros((own.shape[1], group_of.max() + 1))
+    own, donated = np.ascontiguousarray(own.T), np.ascontiguousarray(donated.T)
+    for trees in _batches(forest, len(own) / 8):
+        starts = forest.starts_of(trees)
+        shuffle_changes(
+            forest.nodes, forest.words, forest.values, starts, forest.depth, group_of, own, donated, out
+        )
+    return out
+
+
+def saabas_values(forest: Forest, players: int, data: Floats) -> Floats:
+    out = np.zeros((players, data.shape[1]))
+    for trees in _batches(forest, data.shape[1] / 8):
+        saabas(forest.nodes, forest.words, forest.expectations, forest.starts_of(trees), data, out)
+    return out
+
+
+def split_totals(forests: Sequence[Forest], players: int) -> tuple[Floats, Array]:
+    """Per player, the gain and the number of its splits. Outputs that share their trees count once."""
+    gains, counts = np.zeros(players), np.zeros(players, int)
+    for i, forest in enumerate(forests):
+        is_new = i == 0 or forest.nodes is not forests[i - 1].nodes
+        is_split, gain = forest.nodes["right"] >= 0, forest.gains
+        if gain is None:
+            variance_gains(forest.nodes, forest.expectations, gain := np.zeros(len(is_split)))
+        player = forest.nodes["player"][is_split]
+        gains += np.bincount(player, gain[is_split], players) * (is_new or forest.gains is None)
+        counts += np.bincount(player, minlength=players) * is_new
+    return gains, counts

@@ -8,11 +8,19 @@ import traitlets
 from ..errors import UnknownNameError
 from ..explainer import Explainer
 from ..subject import Subject
+from .dependence import DependencePlot
 from .force import ForcePlot
 from .ice import ICEPlot
+from .importance import ImportancePlot
+from .interaction import InteractionPlot
+from .pair_values import can_split_pairs
 from .pdp_grid import PDPGrid
 from .stacked_force import StackedForcePlot
+from .subgroup import SubgroupPanel
+from .summary import SummaryPlot
+from .surrogate import SurrogateTree
 from .view import View
+from .what_if import WhatIf
 
 
 class _Place(NamedTuple):
@@ -22,6 +30,15 @@ class _Place(NamedTuple):
     fits: Callable[[Subject], bool] = lambda subject: True
 
 
+def _has_pairs(subject: Subject) -> bool:
+    return len(subject.table.features) > 1
+
+
+def _may_split_pairs(subject: Subject) -> bool:
+    """Asked before the model is read, which would hold up the call."""
+    return _has_pairs(subject) and (subject.is_trees or subject.is_linear or can_split_pairs(subject))
+
+
 _TABS = {
     "rows": (
         "Why this prediction?",
@@ -29,12 +46,29 @@ _TABS = {
             _Place("force", ForcePlot, wide=True),
             _Place("ice", ICEPlot),
             _Place("stacked_force", StackedForcePlot),
+            _Place("subgroup", SubgroupPanel, wide=True),
+        ],
+    ),
+    "columns": (
+        "What matters?",
+        [
+            _Place("summary", SummaryPlot, wide=True),
+            _Place("dependence", DependencePlot),
+            _Place("importance", ImportancePlot, fits=lambda subject: subject.target is not None),
         ],
     ),
     "pairs": (
         "What acts together?",
-        [_Place("pdp_grid", PDPGrid, wide=True, fits=lambda subject: len(subject.table.features) > 1)],
+        [
+            _Place("pdp_grid", PDPGrid, wide=True, fits=_has_pairs),
+            _Place("interaction", InteractionPlot, wide=True, fits=_may_split_pairs),
+        ],
     ),
+    "rules": (
+        "What are its rules?",
+        [_Place("surrogate_tree", SurrogateTree, wide=True, fits=lambda subject: len(subject.table) >= 8)],
+    ),
+    "what_if": ("What if?", [_Place("what_if", WhatIf, wide=True)]),
 }
 
 
@@ -51,8 +85,8 @@ class Dashboard(View):
         self.views: dict[str, View] = {}
         """The views made so far, by name."""
         super().__init__(explainer, **traits)
-        self.observe(self._open, "tab")
-        self._open()
+        self.observe(self._show_tab, "tab")
+        self._show_tab()
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.views:
@@ -60,6 +94,7 @@ class Dashboard(View):
             if name not in places:
                 raise UnknownNameError("view", name, places)
             self.views[name] = view = places[name].view(self.explainer, output=self.output)
+            view._on_opened()
             traitlets.link((self, "output"), (view, "output"))
         return self.views[name]
 
@@ -88,7 +123,7 @@ class Dashboard(View):
             raise UnknownNameError("tab", proposal.value, tabs)
         return str(proposal.value)
 
-    def _open(self, _: Any = None) -> None:
+    def _show_tab(self, _: Any = None) -> None:
         try:
             for place in self._places(self.tab):
                 self[place.name]

@@ -17,6 +17,8 @@ from .worker import Job
 class FocusedView(View):
     """A view of the focused row."""
 
+    _follows = ("focus_position",)
+
     row = traitlets.Any(help="The label of the row on show, which is the explainer's focused row.")
 
     def __init__(self, explainer: Explainer, row: Hashable = None, **traits: Any) -> None:
@@ -26,12 +28,6 @@ class FocusedView(View):
         self._following = True
         self.row = explainer.selection.focus
         self._following = False
-        explainer.selection.observe(self._follow, "focus_position")
-
-    def close(self) -> None:
-        if self.comm is not None and hasattr(self, "_following"):
-            self.explainer.selection.unobserve(self._follow, "focus_position")
-        super().close()
 
     @traitlets.validate("row")
     def _move_focus(self, proposal: Any) -> Hashable:

@@ -1,13 +1,13 @@
 """Individual conditional expectation: a curve per row, and their average."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..explainer import Explainer
-from ..grid import Grid, default_grid
+from ..grid import Grid
 from ..methods.dependence import IceCurves, ice
 from ..methods.screening import ranked_features
 from ..outputs import Scale
@@ -35,6 +35,11 @@ class ICEPlot(View):
 
     def __init__(self, explainer: Explainer, feature: Any = None, **traits: Any) -> None:
         super().__init__(explainer, feature=feature, **traits)
+
+    def _open(self, names: list[Hashable]) -> None:
+        self.feature = names[0]
+        if len(names) > 1:
+            self.color = names[1]
 
     def _job(self, output: int) -> Job:
         subject = self.subject
@@ -66,8 +71,7 @@ class _Curves:
 
     def _compute(self, stage: slice) -> tuple[Floats, list[IceCurves]]:
         subject, rows = self._subject, self._rows[stage]
-        features = (subject.table.features[column] for column in self._columns)
-        self._grids = self._grids or [default_grid(f, _POINTS, categories=_CATEGORIES) for f in features]
+        self._grids = [subject.grid(column, _POINTS, "blend", _CATEGORIES) for column in self._columns]
         predictions = subject.model.predict(subject.table.take(rows), self._scale)[:, self._output]
         return predictions, [ice(subject, grid, rows, self._output, self._scale) for grid in self._grids]
 

@@ -20,6 +20,8 @@ class Link(anywidget.AnyWidget):
     table = traitlets.Dict().tag(sync=True)
     selection = traitlets.Dict().tag(sync=True)
     """One trait, so that rows and focus change together: a bit per row, the focus's position, the source."""
+    opened: Any = traitlets.Dict({"columns": []}).tag(sync=True)
+    """The column or pair that was last clicked, for other views to show."""
 
     def __init__(self, explainer: Explainer) -> None:
         subject = explainer.subject

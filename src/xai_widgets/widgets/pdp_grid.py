@@ -1,6 +1,6 @@
 """A matrix of one-way and two-way partial dependence, with pairs ranked by how much they interact."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import combinations
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..explainer import Explainer
-from ..grid import Spacing, default_grid
+from ..grid import Grid, Spacing
 from ..methods.dependence import pdp
 from ..methods.interactions import interactions
 from ..methods.screening import ranked_features
@@ -45,6 +45,10 @@ class PDPGrid(View):
                 raise ValueError("PDPGrid needs at least two columns. For one, use ICEPlot.")
             traits.setdefault("observed", explainer.subject.target is not None)
         super().__init__(explainer, features=features, **traits)
+
+    def _open(self, names: list[Hashable]) -> None:
+        if len(names) > 1:
+            self.pair = names
 
     def _job(self, output: int) -> Job:
         subject = self.subject
@@ -105,11 +109,8 @@ class _Surfaces:
         for _ in filling.stages():
             yield {"_data": self._packed(wanted), "more": filling.more}
 
-    def _grid(self, column: int) -> Any:
-        feature = self._subject.table.features[column]
-        return self._subject.once(
-            ("grid", column, self._spacing), lambda: default_grid(feature, _POINTS, self._spacing, _POINTS)
-        )
+    def _grid(self, column: int) -> Grid:
+        return self._subject.grid(column, _POINTS, self._spacing, _POINTS)
 
     def _extend(self, stage: slice) -> slice:
         for columns in self._wanted:

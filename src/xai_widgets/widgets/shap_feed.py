@@ -16,6 +16,11 @@ from .view import Computed, View, quantity
 from .worker import Filling, Job
 
 
+def first_rows(subject: Subject) -> int:
+    """How many rows' SHAP values make a quick first look."""
+    return 256 if subject.is_trees or subject.is_linear or not subject.has_model else 8
+
+
 def pack_shap(subject: Subject, output: int, rows: Ints, parts: Sequence[ShapValues]) -> Payload:
     first = parts[0]
     predictions = np.concatenate([part.prediction for part in parts])
@@ -42,8 +47,7 @@ class ShapFeed(Computed):
     def __init__(self, subject: Subject, output: int, rows: Ints) -> None:
         super().__init__()
         self._subject, self._output, self._rows = subject, output, rows
-        first = 256 if subject.is_trees or subject.is_linear or not subject.has_model else 8
-        self._filling = Filling(len(rows), first, self._compute)
+        self._filling = Filling(len(rows), first_rows(subject), self._compute)
         self._started = False
         self.sent = 0
         """How many of the drawn rows the browser has."""

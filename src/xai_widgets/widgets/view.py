@@ -147,6 +147,8 @@ class View(Computed):
     _module: ClassVar[str]
     _inputs: ClassVar[tuple[str, ...]] = ()
     """The traits that `_job` depends on, besides `output`. All others only change the drawing."""
+    _follows: ClassVar[tuple[str, ...]] = ()
+    """The selection's traits that `_job` depends on."""
     _needs_model: ClassVar[bool] = True
 
     _link = anywidget.WidgetTrait().tag(sync=True)
@@ -166,7 +168,25 @@ class View(Computed):
         given = {name: value for name, value in traits.items() if value is not None}
         super().__init__(_link=Link.of(explainer), **given)
         self.observe(self._refresh, ["output", *self._inputs])
+        self._link.observe(self._on_opened, "opened")
+        explainer.selection.observe(self._follow, self._follows)
         self._refresh()
+
+    def close(self) -> None:
+        if self.comm is not None and self._link is not None:
+            self._link.unobserve(self._on_opened, "opened")
+            self.explainer.selection.unobserve(self._follow, self._follows)
+        super().close()
+
+    def _follow(self, _: Any) -> None:
+        self._refresh()
+
+    def _open(self, names: list[Hashable]) -> None:
+        """Shows the column, or the pair, that was clicked in another view."""
+
+    def _on_opened(self, _: Any = None) -> None:
+        if columns := self._link.opened["columns"]:
+            self._open([self.subject.table.features[column].name for column in columns])
 
     def _job(self, output: int) -> Job | None:
         """Reads the traits now, and returns the work to do for them."""

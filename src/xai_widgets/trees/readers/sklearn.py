@@ -1,5 +1,6 @@
 """scikit-learn's trees, forests and both kinds of gradient boosting."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -25,6 +26,12 @@ def read_trees(model: Any) -> Reading:
         trees.append(
             _tree(estimator.tree_, value / len(estimators), None, getattr(model, "_categorical_counts", None))
         )
+    # A forest's own importances give every tree the same weight.
+    trees = [
+        replace(tree, gain=tree.gain / (tree.gain[tree.left >= 0].sum() or 1))
+        for tree in trees
+        if tree.gain is not None
+    ]
     return Reading(trees, np.zeros(classes.sum()), partial(_encode, model))
 
 

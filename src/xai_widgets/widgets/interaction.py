@@ -1,0 +1,56 @@
+"""A matrix of SHAP interaction values."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..methods.screening import ranked_features
+from ..methods.shap import ShapInteractions
+from .codec import pack
+from .pair_values import kept_pairs, require_pairs
+from .shap_feed import first_rows
+from .view import View, quantity
+from .worker import Filling, Job
+
+_COLUMNS, _ROWS = 12, 10_000
+
+
+class InteractionPlot(View):
+    """How much each pair of columns does together, beyond what each does alone. Click a cell to open the pair."""
+
+    _module = "interaction"
+
+    def _job(self, output: int) -> Job:
+        subject, rows = self.subject, self._link.rows[:_ROWS]
+
+        def sizes(stage: slice) -> tuple[Floats, ShapInteractions]:
+            columns = ranked_features(subject, output)[:_COLUMNS]
+            first, second = np.tril_indices(len(columns))
+            # A pair's interaction is split evenly between its two cells.
+            both = np.where(first == second, 1, 2)
+            return kept_pairs(
+                subject,
+                rows[stage],
+                output,
+                lambda values: np.abs(values[:, columns[first], columns[second]]) * both,
+            )
+
+        filling = Filling(
+            len(rows), max(4, min(first_rows(subject) // 2, 20_000 // len(subject.table.features))), sizes
+        )
+
+        def stages() -> Iterator[dict[str, Any]]:
+            require_pairs(subject)
+            for _ in filling.stages():
+                values, results = zip(*filling.parts, strict=True)
+                data = {
+                    "columns": ranked_features(subject, output)[:_COLUMNS].tolist(),
+                    "sizes": pack(np.concatenate(values), "float32"),
+                    "quantity": quantity(subject, output, results[0].scale),
+                    "method": results[0].method_in_words,
+                }
+                yield {"_data": data, "more": filling.more}
+
+        return stages

@@ -1,0 +1,36 @@
+"""One small tree that imitates the model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import traitlets
+
+from ..methods.surrogate import MAX_DEPTH, surrogate_tree
+from .codec import pack, text
+from .view import View, quantity
+from .worker import Job
+
+
+class SurrogateTree(View):
+    """The model as a few plain rules, and how faithful they are. Click a node to select its rows."""
+
+    _module = "surrogate-tree"
+    _inputs = ("max_depth",)
+
+    max_depth = traitlets.Int(3, min=1, max=MAX_DEPTH, help="The most conditions in a rule.").tag(sync=True)
+
+    def _job(self, output: int) -> Job:
+        subject, depth, rows = self.subject, self.max_depth, self._link.rows
+
+        def stages() -> Iterator[dict[str, Any]]:
+            tree = surrogate_tree(subject, output, depth)
+            data = {
+                "nodes": tree.nodes.assign(condition=tree.nodes.condition.map(text)).to_dict("records"),
+                "leaves": pack(tree.leaves[rows], "uint8"),
+                "fidelity": tree.fidelity,
+                "quantity": quantity(subject, output, "response"),
+                "caption": tree.caption,
+            }
+            yield {"_data": data}
+
+        return stages
