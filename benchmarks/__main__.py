@@ -16,6 +16,7 @@ from .measure import THREADS
 PARTS = {
     "tree_shap": "SHAP on trees",
     "dependence": "ICE and partial dependence",
+    "importance": "Permutation importance",
     "agnostic": "Model-agnostic SHAP",
     "feel": "Start-up and growth",
     "browser": "In the browser",

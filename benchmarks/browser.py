@@ -89,16 +89,19 @@ def restyling(server: Server, browser: Any) -> list[Line]:
     with server.notebook(browser, CENSUS) as notebook:
         page, turns = notebook.page, range(16)
 
-        def cost(restyle: Callable[[int], object], shown: str) -> float:
-            costs = []
-            for turn in turns:
-                resting = page.wait_for_timeout(200) or cpu()
-                before = page.wait_for_timeout(800) or cpu()
+        def cost(restyle: Callable[[int], object], shown: str, pause: int) -> float:
+            """Per change, over a run of them, as in a drag. `pause` is long enough for each to be drawn."""
+            for turn in turns:  # a first run warms up, and checks what is shown and that the pause is enough
                 restyle(turn)
-                after = page.wait_for_timeout(800) or cpu()
-                costs.append(after - before - (before - resting))  # less what an idle browser uses
+                page.wait_for_timeout(pause)
                 assert page.evaluate(shown) == notebook.value(f"int(selections[{turn}].sum())")
-            return float(np.mean(costs[1:]))
+            resting = cpu()
+            page.wait_for_timeout(pause * len(turns))
+            before = cpu()
+            for turn in turns:
+                restyle(turn)
+                page.wait_for_timeout(pause)
+            return (cpu() - before - (before - resting)) / len(turns)  # less what an idle browser uses
 
         notebook.run(CURVES + "stage.children = [ours]")
         surface = notebook.view("ice").locator("[data-brush]")
@@ -108,11 +111,11 @@ def restyling(server: Server, browser: Any) -> list[Line]:
             notebook.sees("len(ex.selection) > (selections[-1].sum() if selections else 0)")
             notebook.run("selections.append(ex.selection.mask)")
         count = "+document.querySelector('[data-view=ice]').dataset.selected"
-        from_python = cost(lambda turn: notebook.run(f"ex.selection.set(selections[{turn}])"), count)
+        from_python = cost(lambda turn: notebook.run(f"ex.selection.set(selections[{turn}])"), count, 150)
         spots = [notebook.spot(surface, *end) for end in ends]
         page.mouse.move(*notebook.spot(surface, *start))
         page.mouse.down()
-        brushed = cost(lambda turn: page.mouse.move(*spots[turn]), count)
+        brushed = cost(lambda turn: page.mouse.move(*spots[turn]), count, 50)
         page.mouse.up()
 
         notebook.run("stage.children = [theirs]")
@@ -120,7 +123,7 @@ def restyling(server: Server, browser: Any) -> list[Line]:
         page.wait_for_timeout(3000)
         recolour = "lines.colors = np.where(selections[{}], 'purple', 'grey').tolist()"
         purple = "document.querySelectorAll('path.line[style*=purple]').length"
-        theirs = {"bqplot Lines": cost(lambda turn: notebook.run(recolour.format(turn)), purple)}
+        theirs = {"bqplot Lines": cost(lambda turn: notebook.run(recolour.format(turn)), purple, 600)}
     return [
         race("Restyling 5,000 curves as the brush moves, browser CPU time", brushed, theirs, 10),
         race("The same for a selection set from Python, at full detail", from_python, theirs, None),

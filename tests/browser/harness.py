@@ -17,7 +17,7 @@ import nbformat
 from jupyter_client import BlockingKernelClient
 from playwright.sync_api import expect, sync_playwright
 
-WAIT = 90_000
+WAIT = 60_000
 ROOT = Path(__file__).parents[2]
 LAB_SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},

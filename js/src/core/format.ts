@@ -78,3 +78,11 @@ export function valueText(column: Column, value: number, digits = 5): string {
 export function cellText(column: Column, row: number): string {
   return valueText(column, unpack(column.values)[row]);
 }
+
+/** For numbers that stand together: as many decimals as give the largest that many digits. */
+export function alike(largest: number, digits: number): (value: number) => string {
+  const decimals = digits - 1 - Math.floor(Math.log10(largest || 1));
+  return decimals > 7 || decimals < -9
+    ? (value) => number(value, digits)
+    : format(`,.${Math.max(0, decimals)}f`);
+}

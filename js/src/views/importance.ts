@@ -3,7 +3,7 @@ import { scaleLinear } from "d3-scale";
 import { bottomAxis, numberTicks } from "../core/axes";
 import { menu, type Option, outputMenu, toggle } from "../core/controls";
 import { box, type Child, label, line, measure } from "../core/dom";
-import { capital, counted, number, percent } from "../core/format";
+import { alike, capital, counted, number, percent } from "../core/format";
 import { markButton } from "../core/mark-button";
 import { Panel } from "../core/panel";
 import { defineView, tipTable } from "../core/view";
@@ -81,7 +81,8 @@ export default defineView<Traits>("importance", (view) => {
     const differs = (m: number, j: number) => disagreement(m, j) >= Math.log(names.length > 3 ? 1.6 : 1.3);
 
     function permutation(): Child {
-      const texts = shown.map((j) => `${number(first.values[j], 2)} ± ${number(data.spread[j], 1)}`);
+      const even = alike(Math.max(...first.values.map(Math.abs)), 3);
+      const texts = shown.map((j) => `${even(first.values[j])} ± ${even(data.spread[j])}`);
       const [low = 0, high = 0] = extent([
         0,
         ...shown.flatMap((j) => [first.values[j] - data.spread[j], first.values[j] + data.spread[j]]),

@@ -3,7 +3,7 @@ import { bandAxis, bandHeight } from "../core/axes";
 import { type Packed, unpack } from "../core/codec";
 import { outputMenu } from "../core/controls";
 import { box, label, measure } from "../core/dom";
-import { amount, counted, coverage, number } from "../core/format";
+import { alike, amount, counted, coverage } from "../core/format";
 import { markButton } from "../core/mark-button";
 import { Panel } from "../core/panel";
 import type { Quantity } from "../core/quantity";
@@ -49,19 +49,13 @@ export default defineView<{ _data: Partial<Data>; output: number }>("interaction
     const left = Math.ceil(Math.min(0.25 * width, Math.max(...names.map((text) => measure(text, 11))))) + 8;
     const step = Math.min(96, Math.floor((width - left) / names.length));
     const area = { left, right: left + step * names.length, top: 0, bottom: LINE * names.length };
+    const points = units === "probability" ? 100 : 1;
+    const say = alike(points * Math.max(most, Math.max(...means) / 100), step > 44 ? 3 : 2);
     const shade = interpolateLab(theme.neutral, theme.marks);
     const marks = cells.map(({ i, j, size }) => {
       const [x, y, own] = [left + step * j, LINE * i, i === j];
       const place: [number, number, number, number] = [x + 1, y + 1, x + step - 1, y + LINE - 1];
-      const value = (units === "probability" ? 100 : 1) * size;
-      const text =
-        value < 1e-9 * most
-          ? "0"
-          : step > 44
-            ? number(value, 2)
-            : value < 1
-              ? value.toFixed(2).slice(1)
-              : number(value, 2);
+      const text = say(points * size).replace(/^0\./, step > 44 ? "0." : ".");
       const [title, pair] = own
         ? [names[i], [data.columns[i]]]
         : [`${names[j]} × ${names[i]}`, [data.columns[j], data.columns[i]]];

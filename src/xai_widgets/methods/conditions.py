@@ -46,8 +46,10 @@ class Coded:
     def example(self, code: int) -> Any:
         return self.feature.series.iloc[[self._examples[code]]].tolist()[0]
 
-    def best(self, within: Array, target: Floats, score: Score) -> tuple[float, "Condition | None"]:
-        """The highest-scoring condition on the rows listed in `within`."""
+    def best(
+        self, within: Array, target: Floats, score: Score, wordiness: float
+    ) -> tuple[float, "Condition | None"]:
+        """The best condition for the rows in `within`. Each category past the first costs `wordiness`."""
         size, codes = len(self.values) + 2, self.codes[within]
         counts, sums = np.bincount(codes, minlength=size), np.bincount(codes, target[within], size)
         is_category, occupied = self.feature.kind == "category", np.flatnonzero(counts[:-1])
@@ -63,6 +65,7 @@ class Coded:
         rest = np.array([counts.sum(), sums.sum()])[:, None, None] - with_gaps
         candidates = np.stack([with_gaps, rest], axis=1)
         allowed = (candidates[0] > 0) & (candidates[0] < len(within))
+        listed = np.ones_like(taken)
         if is_category:  # the side without the rare categories is the one that gets listed
             listed = np.minimum(taken, len(order) - taken)
             if counts[-2]:
@@ -71,7 +74,9 @@ class Coded:
         else:
             allowed[..., 1:-1] &= np.isfinite(self.values[order[1:]])
         with np.errstate(divide="ignore", invalid="ignore"):
-            scores = np.where(allowed, score(candidates[0], candidates[1]), -np.inf)
+            scores = np.where(
+                allowed, score(candidates[0], candidates[1]) - wordiness * np.maximum(listed - 1, 0), -np.inf
+            )
         if not allowed.any():
             return -np.inf, None
         is_rest, gaps, cut = np.unravel_index(scores.argmax(), scores.shape)

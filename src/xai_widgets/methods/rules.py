@@ -15,7 +15,7 @@ from .result import Result, counted, described
 
 _MOST_CONDITIONS, _BEAM, _SEARCHED_COLUMNS = 3, 4, 24
 _SEARCHED_ROWS, _SEARCHED_CELLS = 50_000, 10_000_000
-_WORTH_A_CONDITION = 0.01
+_WORTH_A_CONDITION, _WORTH_A_CATEGORY = 0.01, 0.002
 _LEAST_FIT, _LEAST_GAIN = 0.5, 0.3
 
 Rule = tuple[Condition, ...]
@@ -150,7 +150,10 @@ class _Search:
         within = np.arange(len(self._rows))
         for condition in rule:
             within = within[condition.holds(self._rows[within])]
-        found = (column.best(within, self._chosen, self._f1) for column in columns or self._columns)
+        found = (
+            column.best(within, self._chosen, self._f1, _WORTH_A_CATEGORY)
+            for column in columns or self._columns
+        )
         checkpoint()
         return sorted(((fit, (*rule, added)) for fit, added in found if added), key=lambda each: -each[0])
 

@@ -16,6 +16,7 @@ from .result import Result, counted, described
 MAX_DEPTH = 6
 _FITTED_ROWS, _FITTED_CELLS, _QUERIED_ROWS = 50_000, 10_000_000, 5_000
 _HELD_OUT = 0.25
+_WORTH_A_SPLIT = 1e-4  # of the variance
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -90,6 +91,7 @@ def surrogate_tree(subject: Subject, output: int, max_depth: int) -> Surrogate:
 def _best_split(columns: list[Coded], within: Array, goal: Floats) -> Condition | None:
     checkpoint()
     centred, size, least = goal - goal[within].mean(), len(within), max(1, len(goal) // 200)
+    worth = _WORTH_A_SPLIT * goal.var() * len(goal) + 1e-24 * (goal**2).sum()
 
     def explained(counts: Floats, sums: Floats) -> Floats:
         return np.where(
@@ -97,6 +99,7 @@ def _best_split(columns: list[Coded], within: Array, goal: Floats) -> Condition 
         )
 
     gain, condition = max(
-        (column.best(within, centred, explained) for column in columns), key=lambda found: found[0]
+        (column.best(within, centred, explained, worth / 10) for column in columns),
+        key=lambda found: found[0],
     )
-    return condition if gain > 1e-9 * goal.var() * len(goal) + 1e-24 * (goal**2).sum() else None
+    return condition if gain > worth else None

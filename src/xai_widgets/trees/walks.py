@@ -21,6 +21,7 @@ from .kernels.sweep import GRID_BITS, sweep
 # Nodes × rows in one call of a kernel: a fraction of a second at worst.
 _CALL_WORK = 30_000_000
 _KEPT_SUMMARY_BYTES = 150_000_000
+_SUMMARISED_ROWS = 32_768
 
 
 class Varied(NamedTuple):
@@ -135,7 +136,8 @@ class BackgroundGame:
         self._beta = beta(counts[:, None], counts)
         patterns = min(background.shape[1], 2 ** min(widest, 30))
         # The batches are fixed, whatever the rows, so that their summaries can be kept.
-        self._trees = list(forest.batches(_CALL_WORK / max(background.shape[1], 8192, 100 * patterns)))
+        rows = min(background.shape[1], _SUMMARISED_ROWS)
+        self._trees = list(forest.batches(_CALL_WORK / max(rows, 8192, 100 * min(patterns, rows))))
         self._locks = [threading.Lock() for _ in self._trees]
         self._summaries: dict[int, tuple[Array, Array, Array]] = {}
         self._kept_bytes = 0
@@ -167,18 +169,35 @@ class BackgroundGame:
                     break
 
     def _summary(self, batch: int) -> tuple[Array, Array, Array]:
-        forest = self.forest
         with self._locks[batch]:
             if batch in self._summaries:
                 return self._summaries[batch]
-            starts = forest.starts_of(self._trees[batch])
-            bounds, patterns, shares = summarise(
-                forest.nodes, forest.words, forest.values, starts, forest.depth, self._background
-            )
+            bounds, patterns, shares = self._summarised(self._trees[batch])
             if self._kept_bytes < _KEPT_SUMMARY_BYTES:
                 self._summaries[batch] = (bounds, patterns.copy(), shares.copy())
                 self._kept_bytes += bounds.nbytes + 2 * patterns.nbytes
             return bounds, patterns, shares
+
+    def _summarised(self, trees: slice) -> tuple[Array, Array, Array]:
+        """A large background is summarised in blocks that fit the processor's cache, and the blocks are merged."""
+        forest, total, parts = self.forest, self._background.shape[1], []
+        for rows in spans(total, _SUMMARISED_ROWS):
+            checkpoint()
+            block = np.ascontiguousarray(self._background[:, rows])
+            bounds, patterns, shares = summarise(
+                forest.nodes, forest.words, forest.values, forest.starts_of(trees), forest.depth, block
+            )
+            if total <= _SUMMARISED_ROWS:
+                return bounds, patterns, shares
+            owners = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+            parts.append((owners, patterns.copy(), shares * (block.shape[1] / total)))
+        owners, patterns, shares = map(np.concatenate, zip(*parts, strict=True))
+        order = np.lexsort((patterns, owners))
+        owners, patterns = owners[order], patterns[order]
+        is_new = np.ones(len(order), bool)
+        is_new[1:] = (owners[1:] != owners[:-1]) | (patterns[1:] != patterns[:-1])
+        merged = np.bincount(np.cumsum(is_new) - 1, shares[order]).astype(float)
+        return np.searchsorted(owners[is_new], np.arange(len(bounds))), patterns[is_new], merged
 
 
 def dependence_batches(forest: Forest, rows: int) -> list[slice]:
