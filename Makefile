@@ -46,17 +46,17 @@ $(UV):
 	touch $@
 
 .venv/test: .venv/app
-	$(UV) pip install -q --compile-bytecode --python .venv -e ".[app,polars]" --group test
+	$(UV) pip install -q --compile-bytecode --python .venv -e ".[app,images,polars]" --group test
 	touch $@
 
 .venv-new/ready: pyproject.toml | $(UV)
 	$(ANY_PYTHON) $(UV) venv -q --clear --python ">=3.12" .venv-new
-	$(UV) pip install -q --compile-bytecode --python .venv-new -e ".[polars]" --group numbers
+	$(UV) pip install -q --compile-bytecode --python .venv-new -e ".[images,polars]" --group numbers
 	touch $@
 
 .venv-old/ready: pyproject.toml | $(UV)
 	$(ANY_PYTHON) $(UV) venv -q --clear --python 3.11 .venv-old
-	$(UV) pip install -q --compile-bytecode --python .venv-old -e ".[polars]" --group numbers "pandas<3"
+	$(UV) pip install -q --compile-bytecode --python .venv-old -e ".[images,polars]" --group numbers "pandas<3"
 	touch $@
 
 js/node_modules: js/package-lock.json

@@ -17,6 +17,7 @@ PARTS = {
     "tree_shap": "SHAP on trees",
     "dependence": "ICE and partial dependence",
     "importance": "Permutation importance",
+    "local": "LIME",
     "agnostic": "Model-agnostic SHAP",
     "feel": "Start-up and growth",
     "browser": "In the browser",
@@ -27,6 +28,7 @@ PEERS = (
     "woodelf-explainer",
     "xgboost-cpu" if sys.platform == "linux" else "xgboost",
     "lightgbm",
+    "lime",
     "scikit-learn",
     "bqplot",
 )

@@ -1,7 +1,9 @@
 """Linked, interactive Jupyter widgets that explain machine-learning models."""
 
 from . import datasets
-from .api import explain, from_shap
+from .api import explain, explain_images, explain_text, from_shap
+from .widgets.items import ImagePlot, TextPlot
+from .widgets.lime import LimePlot
 from .explainer import Explainer
 from .widgets.dashboard import Dashboard
 from .widgets.dependence import DependencePlot
@@ -16,7 +18,7 @@ from .widgets.summary import SummaryPlot
 from .widgets.surrogate import SurrogateTree
 from .widgets.what_if import WhatIf
 
-__all__ = [
+__all__ = ["explain_images", "explain_text", "ImagePlot", "TextPlot", "LimePlot",
     "Dashboard",
     "DependencePlot",
     "Explainer",

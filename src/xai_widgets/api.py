@@ -1,11 +1,14 @@
 """The calls that make an explainer."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from .errors import check_count
 from .explainer import Explainer
 from .heads import check_fitted, head_of, training_columns, unwrap
+from .items.images import ImageExplainer
+from .items.text import Splitter, TextExplainer
+from .widgets.items import ImagePlot, TextPlot
 from .methods.given import GivenValues
 from .model import Model
 from .subject import Subject
@@ -81,3 +84,25 @@ def from_shap(
     """
     subject = GivenValues(explanation, X, output, units)
     return Explainer(None, lambda: subject, Dashboard)
+
+
+def explain_text(
+    model: Any, texts: Any, *, splitter: Splitter = None, class_names: Sequence[Hashable] | None = None, seed: int = 0
+) -> TextExplainer:
+    """Explains a scikit-learn text Pipeline, or any function of a list of strings, word by word.
+
+    ``splitter`` is a regular expression for what lies between tokens, or a function that gives a text's tokens
+    or their (start, end) spans.
+    """
+    return TextExplainer(model, texts, splitter, class_names, seed, TextPlot)
+
+
+def explain_images(
+    model: Any, images: Any, background: Any = None, *, class_names: Sequence[Hashable] | None = None, seed: int = 0
+) -> ImageExplainer:
+    """Explains any function of a batch of images, region by region.
+
+    The model gets images in the layout and dtype of ``images``: a stacked array, or a list of PIL images.
+    A hidden region shows the mean of ``background``, or else the image's most typical colour.
+    """
+    return ImageExplainer(model, images, background, class_names, seed, ImagePlot)

@@ -11,6 +11,8 @@ from .grid import Grid, default_grid, given_grid
 from .methods.comparison import compare_importance
 from .methods.dependence import ICE_POINTS, PAIR_POINTS, IceCurves, PartialDependence, ice, pdp
 from .methods.interactions import interactions
+from .methods.lime import Sampling, TableLime, lime, representative_rows
+from .methods.local_fit import Fitting
 from .methods.permutation import PermutationImportance, permutation_importance
 from .methods.result import Result, counted
 from .methods.shap import ShapInteractions, ShapValues, shap_interactions, shap_values
@@ -165,6 +167,36 @@ class Explainer:
         """One small tree fitted to the model's predictions, with its fidelity on held-out rows."""
         subject = self.subject
         return surrogate_tree(subject, subject.output_position(output), max_depth)
+
+    def lime(
+        self,
+        row: Hashable,
+        *,
+        n_features: int = 6,
+        n_samples: int = 5_000,
+        categorical: Any = None,
+        kernel_width: float | None = None,
+        binned: bool = True,
+        locality: str = "global",
+        n_neighbors: int = 1_500,
+        surrogate: str = "linear",
+        selection: str = "forward",
+        output: Hashable = None,
+    ) -> TableLime:
+        """A small model fitted to the big one's answers around one row.
+
+        Only ``n_samples``, ``locality`` and ``n_neighbors`` change which rows the model is asked about; the
+        other settings refit the answers that it has given.
+        """
+        subject, table = self.subject, self.subject.table
+        settings = Sampling(n_samples, locality, n_neighbors), Fitting(n_features, selection, surrogate)
+        options = table.feature_positions(categorical), binned, kernel_width
+        return lime(subject, table.row_position(row), subject.output_position(output), *settings, *options)
+
+    def representative_rows(self, k: int = 5, *, output: Hashable = None) -> pd.Index:
+        """The labels of k rows whose LIME explanations together cover the most of the model's behaviour."""
+        subject = self.subject
+        return subject.table.labels(representative_rows(subject, subject.output_position(output), k))
 
     def _grid(self, name: Hashable, values: Any, points: int) -> Grid:
         table = self._subject.table

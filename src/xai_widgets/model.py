@@ -38,18 +38,18 @@ class Model:
 
         probe = table.take(slice(_PROBE_ROWS))
         answer = self._ask(probe, "response")
-        response = self._numbers(answer, len(probe), "response")
+        response = as_numbers(self.head, answer, len(probe), "response")
         finite = np.isfinite(response).all(axis=1)
         if not finite.any():
             _refuse_non_finite(probe, finite)
         link = Link("identity")
         if self.head.raw is not None:
-            raw = self._numbers(self._ask(probe, "raw"), len(probe), "raw")
+            raw = as_numbers(self.head, self._ask(probe, "raw"), len(probe), "raw")
             if raw.shape == response.shape:
                 link = find_link(raw[finite], response[finite])
             else:
                 self.head = Head(self.head.response, None, self.head.classes, self.head.probabilities)
-        self.outputs = _name_outputs(self.head, answer, response[finite], link, target_names)
+        self.outputs = name_outputs(self.head, answer, response[finite], link, target_names)
         self.single_precision = getattr(answer, "dtype", None) == np.float32
         transformed = self.transform(probe) if self.steps else probe
         width = 0 if sparse.issparse(transformed) else np.prod(np.shape(transformed)[1:], dtype=int)
@@ -67,7 +67,7 @@ class Model:
         for span in spans(len(frame), self.batch_rows):
             checkpoint()
             batch = frame.iloc[span]
-            values[span] = self._numbers(self._ask(batch, scale), len(batch), scale)
+            values[span] = as_numbers(self.head, self._ask(batch, scale), len(batch), scale)
             finite = np.isfinite(values[span]).all(axis=1)
             if not finite.all():
                 _refuse_non_finite(batch, finite)
@@ -110,26 +110,27 @@ class Model:
                 "It must be able to predict for X, and for rows that mix values from different rows of X."
             ) from error
 
-    def _numbers(self, answer: Any, rows: int, scale: Scale) -> Floats:
-        if isinstance(answer, list) and isinstance(self.head.classes, list):  # probabilities per target
-            answer = np.hstack(answer)
-        try:
-            values = np.asarray(answer, dtype=float)
-        except (TypeError, ValueError):
-            raise ModelError(
-                "The model returned labels or other things that are not numbers. Pass the classifier "
-                "itself, or a function that returns probabilities or scores."
-            ) from None
-        if values.ndim not in (1, 2) or len(values) != rows:
-            raise ModelError(
-                f"For {rows:,} rows the model returned shape {values.shape}. "
-                "It must return one number, or one row of numbers, per row."
-            )
-        values = values.reshape(rows, -1)
-        if values.shape[1] == 1 and self.head.classes is not None and len(self.head.classes) == 2:
-            is_probability = self.head.probabilities and (scale == "response" or self.head.raw is None)
-            return np.hstack([is_probability - values, values])
-        return values
+
+def as_numbers(head: Head, answer: Any, rows: int, scale: Scale) -> Floats:
+    if isinstance(answer, list) and isinstance(head.classes, list):  # probabilities per target
+        answer = np.hstack(answer)
+    try:
+        values = np.asarray(answer, dtype=float)
+    except (TypeError, ValueError):
+        raise ModelError(
+            "The model returned labels or other things that are not numbers. Pass the classifier "
+            "itself, or a function that returns probabilities or scores."
+        ) from None
+    if values.ndim not in (1, 2) or len(values) != rows:
+        raise ModelError(
+            f"For {rows:,} rows the model returned shape {values.shape}. "
+            "It must return one number, or one row of numbers, per row."
+        )
+    values = values.reshape(rows, -1)
+    if values.shape[1] == 1 and head.classes is not None and len(head.classes) == 2:
+        is_probability = head.probabilities and (scale == "response" or head.raw is None)
+        return np.hstack([is_probability - values, values])
+    return values
 
 
 def _refuse_non_finite(frame: pd.DataFrame, finite: Any) -> None:
@@ -197,7 +198,7 @@ def _to_foreign(frame: pd.DataFrame, template: Any) -> Any:
     return converted.with_columns(casts).to_native()
 
 
-def _name_outputs(
+def name_outputs(
     head: Head, answer: Any, response: Floats, link: Link, target_names: Sequence[Hashable]
 ) -> Outputs:
     count, classes = response.shape[1], head.classes

@@ -22,6 +22,7 @@ from .target import check_target
 from .trees.engine import TreeEngine
 from .trees.readers import reader_for
 from .trees.walks import BackgroundGame
+from .work import Recent
 
 BACKGROUND_ROWS = 100
 _VOTING_ROWS = 20_000
@@ -52,6 +53,7 @@ class Subject:
         self.threads = n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
         self.has_model, self._model = model is not None, model
         self._output = None if output is None else outputs.position(output)
+        self.recent = Recent().get
         self._parts: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
         if target is not None:

@@ -104,6 +104,10 @@ class Table:
             raise ValueError(f"The column {name!r} belongs to the group {group.name!r}. Ask for the group.")
         raise UnknownNameError("column", name, labels)
 
+    def feature_positions(self, names: Any) -> list[int]:
+        """For a list of names, a single one, or None."""
+        return [self.feature_position(name) for name in ([] if names is None else names if pd.api.types.is_list_like(names) else [names])]
+
     def row_position(self, label: Hashable) -> int:
         found = self.row_positions([label])
         if len(found) > 1:

@@ -3,11 +3,11 @@
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psutil
 from joblib import Parallel, delayed
@@ -129,3 +129,19 @@ def through_joblib(
 
 def _call(compute: Callable[[Shared, Block], Outcome], shared: Shared, block: tuple[Block]) -> Outcome:
     return compute(shared, block[0])
+
+
+class Recent:
+    """Keeps the last few things that were built."""
+
+    def __init__(self, size: int = 8) -> None:
+        self._size, self._lock = size, threading.Lock()
+        self._kept: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, build: Callable[[], Outcome]) -> Outcome:
+        part: Outcome | None = self._kept.get(key)
+        part = build() if part is None else part
+        with self._lock:
+            others = [item for item in self._kept.items() if item[0] != key]
+            self._kept = dict([*others[1 - self._size :], (key, part)])
+        return part

@@ -1,7 +1,7 @@
 /** The controls above a view. Each reads its state anew before every drawing. */
 
 import { fill, html } from "./dom";
-import type { View } from "./view";
+import type { Frame, View } from "./view";
 
 export type Option<Value> = [value: Value, text: string];
 
@@ -15,7 +15,7 @@ interface Choice<Value> {
 
 /** Reads and writes one trait. */
 export function trait<Traits extends object, Name extends keyof Traits & string>(
-  view: View<Traits>,
+  view: Frame<Traits>,
   name: Name,
 ) {
   return {
@@ -40,7 +40,7 @@ function follow<Value>(
   };
 }
 
-export function menu<Traits extends object, Value>(view: View<Traits>, choice: Choice<Value>): HTMLElement {
+export function menu<Traits extends object, Value>(view: Frame<Traits>, choice: Choice<Value>): HTMLElement {
   const select = html("select", { "aria-label": choice.label });
   const element = html("label", {}, choice.label, select);
   select.onchange = () => choice.set(choice.options()[select.selectedIndex][0]);
@@ -58,7 +58,7 @@ export function menu<Traits extends object, Value>(view: View<Traits>, choice: C
   return element;
 }
 
-export function segments<Traits extends object, Value>(view: View<Traits>, choice: Choice<Value>): void {
+export function segments<Traits extends object, Value>(view: Frame<Traits>, choice: Choice<Value>): void {
   const group = html("div", { class: "xw-segments", role: "group", "aria-label": choice.label });
   const current = follow(choice, group, (options) =>
     fill(
@@ -75,7 +75,7 @@ export function segments<Traits extends object, Value>(view: View<Traits>, choic
 
 /** Segments for a trait with fixed values, given with their texts. */
 export function toggle<Traits extends object, Name extends keyof Traits & string>(
-  view: View<Traits>,
+  view: Frame<Traits>,
   label: string,
   name: Name,
   texts: Record<Traits[Name] & string, string>,
@@ -85,7 +85,7 @@ export function toggle<Traits extends object, Name extends keyof Traits & string
 }
 
 export function checkbox<Traits extends object>(
-  view: View<Traits>,
+  view: Frame<Traits>,
   text: string,
   state: { get: () => boolean; set: (on: boolean) => void },
   available = () => true,

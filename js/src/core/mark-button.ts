@@ -1,9 +1,9 @@
 import { box } from "./dom";
-import type { View } from "./view";
+import type { Frame } from "./view";
 
 /** An invisible button over a mark, for pointer and keyboard. It keeps the keyboard's focus when redrawn. */
 export function markButton(
-  view: View<object>,
+  view: Frame<object>,
   name: string,
   place: [number, number, number, number],
   press: () => void,

@@ -22,7 +22,7 @@ export interface Words {
 /** Draws the view from the current state. Returns nothing while there is nothing to draw. */
 export type Draw = () => Words | undefined;
 
-export class View<Traits extends object = object> {
+export class Frame<Traits extends object = object> {
   readonly controls = html("div", { class: "xw-controls" });
   readonly body = html("div", { class: "xw-body" });
   readonly root: HTMLElement;
@@ -52,7 +52,6 @@ export class View<Traits extends object = object> {
   constructor(
     name: string,
     readonly model: AnyModel,
-    readonly rows: Rows,
     readonly signal: AbortSignal,
   ) {
     const explain = html("button", { type: "button", "aria-expanded": "false" }, "How to read this");
@@ -85,6 +84,10 @@ export class View<Traits extends object = object> {
   set(changes: Partial<Traits>): void {
     for (const [name, value] of Object.entries(changes)) this.model.set(name, value);
     this.model.save_changes();
+  }
+
+  protected get selected(): number {
+    return 0;
   }
 
   /** Runs before each drawing, to keep a control in step. */
@@ -153,7 +156,7 @@ export class View<Traits extends object = object> {
   }
 
   private paint(): void {
-    this.root.dataset.selected = String(this.rows.selection.count);
+    this.root.dataset.selected = String(this.selected);
     if (!this.width) return; // hidden; the resize observer calls again when it is shown
     this.stale = false;
     try {
@@ -196,6 +199,29 @@ export class View<Traits extends object = object> {
       for (const model of alike) model.send(state === "busy" ? "stop" : "resume");
     };
   }
+}
+
+/** A frame that is linked to the other views of a table's explainer. */
+export class View<Traits extends object = object> extends Frame<Traits> {
+  constructor(name: string, model: AnyModel, readonly rows: Rows, signal: AbortSignal) {
+    super(name, model, signal);
+  }
+
+  protected override get selected(): number {
+    return this.rows.selection.count;
+  }
+}
+
+/** A view that stands alone. */
+export function defineFrame<Traits extends object>(name: string, setUp: (view: Frame<Traits>) => Draw) {
+  return {
+    render({ model, el, signal }: RenderProps): void {
+      const view = new Frame<Traits>(name, model, signal);
+      view.watch(model);
+      el.append(view.root);
+      view.start(setUp(view));
+    },
+  };
 }
 
 export function defineView<Traits extends object>(

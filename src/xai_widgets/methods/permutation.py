@@ -89,9 +89,7 @@ def _grouped(table: Table, groups: Any) -> tuple[pd.Index, Ints]:
     owners: list[Hashable] = table.names.tolist()
     grouped: set[int] = set()
     for name, members in groups.items():
-        positions = {
-            table.feature_position(member) for member in ([members] if isinstance(members, str) else members)
-        }
+        positions = set(table.feature_positions(members))
         if grouped & positions or any(owner == name and i not in positions for i, owner in enumerate(owners)):
             raise ValueError(
                 f"The group {name!r} shares a column with another group, or its name with a column."

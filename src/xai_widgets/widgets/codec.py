@@ -36,9 +36,14 @@ def pack_coarsely(values: Floats) -> Payload:
     return pack(np.rint((values - low) / step), "uint16") | {"low": low, "step": step}
 
 
+def clean(words: str) -> str:
+    """A lone surrogate would break the message."""
+    return words.encode(errors="replace").decode()
+
+
 def text(value: Any) -> str:
     words = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
-    words = words.encode(errors="replace").decode()  # a lone surrogate would break the message
+    words = clean(words)
     return words if len(words) <= _LONGEST_TEXT else words[: _LONGEST_TEXT - 1] + "…"
 
 

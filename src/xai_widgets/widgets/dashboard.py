@@ -13,6 +13,7 @@ from .force import ForcePlot
 from .ice import ICEPlot
 from .importance import ImportancePlot
 from .interaction import InteractionPlot
+from .lime import LimePlot
 from .pair_values import can_split_pairs
 from .pdp_grid import PDPGrid
 from .stacked_force import StackedForcePlot
@@ -68,7 +69,7 @@ _TABS = {
         "What are its rules?",
         [_Place("surrogate_tree", SurrogateTree, wide=True, fits=lambda subject: len(subject.table) >= 8)],
     ),
-    "what_if": ("What if?", [_Place("what_if", WhatIf, wide=True)]),
+    "what_if": ("What if?", [_Place("what_if", WhatIf, wide=True), _Place("lime", LimePlot, wide=True)]),
 }
 
 

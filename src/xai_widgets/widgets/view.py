@@ -143,10 +143,46 @@ def switch(default: bool, help: str) -> Any:
     return traitlets.Bool(default, help=help).tag(sync=True)
 
 
-class View(Computed):
+class Drawn(Computed):
+    """A widget with a module of its own in the browser, and settings that it computes from."""
+
     _module: ClassVar[str]
     _inputs: ClassVar[tuple[str, ...]] = ()
-    """The traits that `_job` depends on, besides `output`. All others only change the drawing."""
+    """The traits that the computing depends on, besides `output`. All others only change the drawing."""
+
+    def __init__(self, hidden: dict[str, Any], /, **settings: Any) -> None:
+        known = [name for name in self.class_traits() if name[0] != "_"]
+        for name in settings:
+            if name not in known:
+                raise UnknownNameError(f"{type(self).__name__} setting", name, known)
+        self._esm, self._css = _static(f"{self._module}.js"), _static("style.css")
+        super().__init__(**hidden, **{name: value for name, value in settings.items() if value is not None})
+
+    def _start(self, inputs: tuple[str, ...]) -> None:
+        self.observe(self._refresh, inputs)
+        self._refresh()
+
+    def _work(self) -> Job | None:
+        """Reads the traits now, and returns the work to do for them."""
+        raise NotImplementedError
+
+    def _refresh(self, _: Any = None) -> None:
+        try:
+            job = self._work()
+        except Exception as error:
+            self._worker.cancel()
+            self._status = {"state": "error", "message": str(error), "fraction": None}
+            return
+        if job is not None:
+            self._worker.start(job)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {repr(getattr(self, 'explainer', '')).strip('<>')}>"
+
+
+class View(Drawn):
+    """A view of a table's explainer, linked to its other views."""
+
     _follows: ClassVar[tuple[str, ...]] = ()
     """The selection's traits that `_job` depends on."""
     _needs_model: ClassVar[bool] = True
@@ -160,23 +196,23 @@ class View(Computed):
         self.explainer, self.subject = explainer, explainer.subject
         if self._needs_model:
             _ = self.subject.model
-        settings = [name for name, trait in self.class_traits().items() if name[0] != "_"]
-        for name in traits:
-            if name not in settings:
-                raise UnknownNameError(f"{type(self).__name__} setting", name, settings)
-        self._esm, self._css = _static(f"{self._module}.js"), _static("style.css")
-        given = {name: value for name, value in traits.items() if value is not None}
-        super().__init__(_link=Link.of(explainer), **given)
-        self.observe(self._refresh, ["output", *self._inputs])
+        super().__init__({"_link": Link.of(explainer)}, **traits)
         self._link.observe(self._on_opened, "opened")
         explainer.selection.observe(self._follow, self._follows)
-        self._refresh()
+        self._start(("output", *self._inputs))
 
     def close(self) -> None:
         if self.comm is not None and self._link is not None:
             self._link.unobserve(self._on_opened, "opened")
             self.explainer.selection.unobserve(self._follow, self._follows)
         super().close()
+
+    def _job(self, output: int) -> Job | None:
+        return None
+
+    def _work(self) -> Job | None:
+        self.subject = self.explainer.subject
+        return self._job(self.subject.output_position(self.output))
 
     def _follow(self, _: Any) -> None:
         self._refresh()
@@ -187,28 +223,6 @@ class View(Computed):
     def _on_opened(self, _: Any = None) -> None:
         if columns := self._link.opened["columns"]:
             self._open([self.subject.table.features[column].name for column in columns])
-
-    def _job(self, output: int) -> Job | None:
-        """Reads the traits now, and returns the work to do for them."""
-        return None
-
-    def _refresh(self, _: Any = None) -> None:
-        self.subject = self.explainer.subject
-        try:
-            job = self._job(self.subject.output_position(self.output))
-        except Exception as error:
-            self._worker.cancel()
-            self._status = {"state": "error", "message": str(error), "fraction": None}
-            return
-        if job is not None:
-            self._worker.start(job)
-
-    def __repr__(self) -> str:
-        return (
-            f"<{type(self).__name__} of {repr(self.explainer)[1:]}"
-            if hasattr(self, "explainer")
-            else "<View>"
-        )
 
 
 def quantity(subject: Subject, output: int, scale: Scale) -> Payload:

@@ -1,0 +1,191 @@
+"""LIME for tables: a small model fitted to the big one's answers around one row."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array, Floats, Ints
+from ..errors import check_choice, check_count
+from ..features import Feature
+from ..subject import Subject
+from ..table import Table, recombine, stack
+from ..work import spans, tracked
+from .local_fit import Fitting, Lime, Neighbourhood, check_width, fit_locally, spread_points
+from .result import counted
+
+LOCALITIES = ("global", "local")
+_POOL_ROWS, _POOL_CELLS = 50_000, 10_000_000
+_CANDIDATES, _CANDIDATE_SAMPLES = 100, 1_000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TableLime(Lime):
+    conditions: pd.Series
+    """What each weight is for, such as ``28 < age ≤ 37``. A continuous weight is for one standard deviation more."""
+    slopes: pd.Series
+    """For the continuous weights: per unit of the column."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The settings that decide which rows the model is asked about."""
+
+    n_samples: int = 5_000
+    locality: str = "global"
+    n_neighbors: int = 1_500
+
+    def __post_init__(self) -> None:
+        check_choice("locality", self.locality, LOCALITIES)
+        check_count("n_neighbors", self.n_neighbors, 2)
+
+
+class _Pool(NamedTuple):
+    """The rows that values are drawn from."""
+
+    table: Table
+    numbers: Floats
+    """Features × rows."""
+    orders: Array
+    """Per feature, the rows in order of value."""
+
+
+class _Samples(NamedTuple):
+    pool: _Pool
+    own: Floats
+    donors: Array
+    responses: Floats
+    own_responses: Floats
+
+
+def lime(
+    subject: Subject,
+    row: int,
+    output: int,
+    sampling: Sampling,
+    fitting: Fitting,
+    categorical: Collection[int] = (),
+    binned: bool = True,
+    kernel_width: float | None = None,
+) -> TableLime:
+    names = subject.table.names
+    width = 0.75 * np.sqrt(len(names)) if kernel_width is None else check_width(kernel_width)
+    samples = subject.recent(("lime", row, sampling), lambda: _sample(subject, row, sampling))
+    pool, columns, gaps, conditions, scales = samples.pool, [], [], [], {}
+    for j, feature in enumerate(subject.table.features):
+        own, known = samples.own[j], pool.numbers[j][pool.orders[j]]
+        drawn, finite = pool.numbers[j][samples.donors[j]], known[np.isfinite(known)]
+        if feature.kind == "category" or j in categorical or not np.isfinite(own) or not len(finite):
+            value = feature.values(np.array([row])).iloc[0]
+            conditions.append(f"{feature.name} is missing" if np.isnan(own) else f"{feature.name} = {value}")
+            columns.append(np.isnan(drawn) if np.isnan(own) else drawn == own)
+        elif binned:
+            low, high, condition = _bin(pool, j, own)
+            conditions.append(condition)
+            columns.append((drawn > low) & (drawn <= high))
+        else:
+            scales[j] = finite.std() or 1.0
+            conditions.append(f"{feature.name} + {scales[j]:.3g}{_UNITS.get(feature.kind, '')}")
+            columns.append(np.where(np.isfinite(drawn), (drawn - own) / scales[j], 0))
+            gaps += [~np.isfinite(drawn)] * (len(finite) < len(known))
+    design = np.array(columns + gaps, float).T
+    centre = np.array([j not in scales for j in range(len(names))] + [0] * len(gaps), float)
+    nearness = np.exp(-((design - centre) ** 2).sum(axis=1) / (2 * width**2))
+    around = Neighbourhood(names, design, centre, nearness, samples.responses, samples.own_responses)
+    fields = fit_locally(around, subject.outputs, output, fitting)
+    weights, chosen = fields["weights"], names.get_indexer(fields["weights"].index)
+    sloped = np.isin(chosen, list(scales))
+    source = "its nearest " if sampling.locality == "local" else ""
+    return TableLime(
+        conditions=pd.Series([conditions[j] for j in chosen], index=weights.index, dtype=object),
+        slopes=weights[sloped] / [scales[j] for j in chosen[sloped]],
+        note=f"values drawn from {source}{counted(pool.orders.shape[1], 'row')}",
+        **fields,
+    )
+
+
+_UNITS = {"date": " ms", "duration": " s"}
+
+
+def _sample(subject: Subject, row: int, sampling: Sampling) -> _Samples:
+    table = subject.table
+    points = spread_points(sampling.n_samples, len(table.features), subject.seed)
+    pool, frame = subject.once("lime pool", lambda: _pool(subject)), table.take(np.array([row]))
+    own = np.array([_place(theirs, ours, row) for theirs, ours in zip(pool.table.features, table.features, strict=True)])
+    if sampling.locality == "local":
+        nearest = np.argsort(_distances(pool, own), kind="stable")[: sampling.n_neighbors]
+        pool = pool._replace(orders=nearest[np.argsort(pool.numbers[:, nearest], axis=1, kind="stable")])
+    # Evenly spread points become evenly spread quantiles, so each column gets its real values in their real shares.
+    donors = np.take_along_axis(pool.orders, (points.T * pool.orders.shape[1]).astype(np.intp), axis=1)
+    batches = spans(sampling.n_samples, subject.model.batch_rows)
+    mixed = (recombine(pool.table.frame, donors[table.feature_of_column, batch]) for batch in batches)
+    responses = [subject.model.predict(rows, "response") for rows in tracked(mixed, len(batches), "LIME")]
+    return _Samples(pool, own, donors, np.concatenate(responses), subject.model.predict(frame, "response")[0])
+
+
+def _pool(subject: Subject) -> _Pool:
+    table, most = subject.table, min(_POOL_ROWS, _POOL_CELLS // subject.table.frame.shape[1])
+    rows = table.take(subject.sample(most)) if subject.background is None else stack(table.take(slice(0)), subject.background)
+    pool = table.with_rows(rows)
+    numbers = np.array([feature.numbers() for feature in pool.features])
+    return _Pool(pool, numbers, np.argsort(numbers, axis=1, kind="stable"))
+
+
+def _place(theirs: Feature, ours: Feature, row: int) -> float:
+    """The row's value on the pool's axis, where categories may have other codes."""
+    rows = np.array([row])
+    return float((theirs.to_numbers(ours.values(rows)) if theirs.kind == "category" else ours.numbers(rows))[0])
+
+
+def _distances(pool: _Pool, own: Floats) -> Floats:
+    """Like Gower's distance, but on ranks, so that outliers do not flatten a column."""
+    total = np.zeros(pool.numbers.shape[1])
+    for feature, numbers, order, value in zip(pool.table.features, pool.numbers, pool.orders, own, strict=True):
+        if feature.kind == "category" or np.isnan(value):
+            total += ~np.isnan(numbers) if np.isnan(value) else numbers != value
+        else:
+            ranks = np.searchsorted(numbers[order], np.append(numbers, value)) / len(numbers)
+            total += np.where(np.isnan(numbers), 1, np.abs(ranks[:-1] - ranks[-1]))
+    return total
+
+
+def _bin(pool: _Pool, j: int, own: float) -> tuple[float, float, str]:
+    """The quartile that holds the value: its edges, and its condition in words."""
+    feature, order = pool.table.features[j], pool.orders[j]
+    order = order[np.isfinite(pool.numbers[j][order])]
+    edges = order[(len(order) - 1) * np.array([1, 2, 3]) // 4]
+    top = pool.numbers[j][order[-1]]
+    if pool.numbers[j][edges[0]] == top:  # most rows have the largest value, which then needs a bin of its own
+        edges = order[pool.numbers[j][order] < top][-1:]
+    edges = edges[pool.numbers[j][edges] < top]
+    values, name = pool.numbers[j][edges], feature.name
+    below, above = edges[values < own][-1:], edges[values >= own][:1]
+    low, high = (_edge_text(feature, side) for side in (below, above))
+    text = f"{low} < {name} ≤ {high}" if low and high else f"{name} > {low}" if low else f"{name} ≤ {high}" if high else f"{name} is present"
+    return max(pool.numbers[j][below], default=-np.inf), min(pool.numbers[j][above], default=np.inf), text
+
+
+def _edge_text(feature: Feature, rows: Ints) -> str:
+    if not len(rows):
+        return ""
+    value = feature.series.iloc[rows[0]]
+    return f"{value:.6g}" if isinstance(value, float | np.floating) and abs(value) < 1e6 else str(value).removesuffix(" 00:00:00")
+
+
+def representative_rows(subject: Subject, output: int, count: int) -> Ints:
+    """The submodular pick (Ribeiro et al. 2016): rows whose explanations together cover the weightiest conditions."""
+    check_count("k", count, 1, min(len(subject.table), 1_000))
+    candidates = subject.sample(max(_CANDIDATES, 2 * count))
+    settings = Sampling(_CANDIDATE_SAMPLES), Fitting(6)
+    results = [lime(subject, row, output, *settings) for row in tracked(candidates, len(candidates), "Picking rows")]
+    sizes = pd.DataFrame([dict(zip(each.conditions, each.weights.abs(), strict=True)) for each in results], index=candidates).fillna(0)
+    covers, worth = sizes.to_numpy() > 0, np.sqrt(sizes.sum().to_numpy())
+    picked: list[int] = []
+    for _ in range(count):
+        gains = covers @ worth
+        gains[picked] = -1
+        picked.append(int(gains.argmax()))
+        worth = worth * ~covers[picked[-1]]
+    return candidates[picked]
