@@ -3,7 +3,11 @@ import { readdirSync } from "node:fs";
 import { build } from "esbuild";
 
 await build({
-  entryPoints: [...readdirSync("src/views").map((name) => `src/views/${name}`), "src/style.css"],
+  entryPoints: [
+    ...readdirSync("src/views").map((name) => `src/views/${name}`),
+    "src/style.css",
+    "src/figure.css",
+  ],
   entryNames: "[name]",
   outdir: process.argv[2] ?? "../src/xai_widgets/static",
   bundle: true,

@@ -1,9 +1,7 @@
 """Linked, interactive Jupyter widgets that explain machine-learning models."""
 
 from . import datasets
-from .api import explain, explain_images, explain_text, from_shap
-from .widgets.items import ImagePlot, TextPlot
-from .widgets.lime import LimePlot
+from .api import compare, explain, explain_images, explain_text, from_shap
 from .explainer import Explainer
 from .widgets.dashboard import Dashboard
 from .widgets.dependence import DependencePlot
@@ -11,28 +9,42 @@ from .widgets.force import ForcePlot
 from .widgets.ice import ICEPlot
 from .widgets.importance import ImportancePlot
 from .widgets.interaction import InteractionPlot
+from .widgets.items import ImagePlot, TextPlot
+from .widgets.learning_curve import LearningCurve
+from .widgets.lime import LimePlot
 from .widgets.pdp_grid import PDPGrid
+from .widgets.performance import PerformancePlot
+from .widgets.silhouette import SilhouettePlot
 from .widgets.stacked_force import StackedForcePlot
 from .widgets.subgroup import SubgroupPanel
 from .widgets.summary import SummaryPlot
 from .widgets.surrogate import SurrogateTree
 from .widgets.what_if import WhatIf
 
-__all__ = ["explain_images", "explain_text", "ImagePlot", "TextPlot", "LimePlot",
+__all__ = [
     "Dashboard",
     "DependencePlot",
     "Explainer",
     "ForcePlot",
     "ICEPlot",
+    "ImagePlot",
     "ImportancePlot",
     "InteractionPlot",
+    "LearningCurve",
+    "LimePlot",
     "PDPGrid",
+    "PerformancePlot",
+    "SilhouettePlot",
     "StackedForcePlot",
     "SubgroupPanel",
     "SummaryPlot",
     "SurrogateTree",
+    "TextPlot",
     "WhatIf",
+    "compare",
     "datasets",
     "explain",
+    "explain_images",
+    "explain_text",
     "from_shap",
 ]

@@ -1,6 +1,6 @@
 """The calls that make an explainer."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from .errors import check_count
@@ -8,13 +8,14 @@ from .explainer import Explainer
 from .heads import check_fitted, head_of, training_columns, unwrap
 from .items.images import ImageExplainer
 from .items.text import Splitter, TextExplainer
-from .widgets.items import ImagePlot, TextPlot
 from .methods.given import GivenValues
 from .model import Model
 from .subject import Subject
 from .table import Groups, Table
 from .target import read_target
+from .widgets.comparison import Comparison
 from .widgets.dashboard import Dashboard
+from .widgets.items import ImagePlot, TextPlot
 
 
 def explain(
@@ -87,7 +88,12 @@ def from_shap(
 
 
 def explain_text(
-    model: Any, texts: Any, *, splitter: Splitter = None, class_names: Sequence[Hashable] | None = None, seed: int = 0
+    model: Any,
+    texts: Any,
+    *,
+    splitter: Splitter = None,
+    class_names: Sequence[Hashable] | None = None,
+    seed: int = 0,
 ) -> TextExplainer:
     """Explains a scikit-learn text Pipeline, or any function of a list of strings, word by word.
 
@@ -98,7 +104,12 @@ def explain_text(
 
 
 def explain_images(
-    model: Any, images: Any, background: Any = None, *, class_names: Sequence[Hashable] | None = None, seed: int = 0
+    model: Any,
+    images: Any,
+    background: Any = None,
+    *,
+    class_names: Sequence[Hashable] | None = None,
+    seed: int = 0,
 ) -> ImageExplainer:
     """Explains any function of a batch of images, region by region.
 
@@ -106,3 +117,8 @@ def explain_images(
     A hidden region shows the mean of ``background``, or else the image's most typical colour.
     """
     return ImageExplainer(model, images, background, class_names, seed, ImagePlot)
+
+
+def compare(explainers: Mapping[Hashable, Explainer], **settings: Any) -> Comparison:
+    """Overlays several models' curves, importance and partial dependence, and finds the rows where they disagree."""
+    return Comparison(explainers, **settings)

@@ -10,6 +10,7 @@ from .arrays import detached
 from .grid import Grid, default_grid, given_grid
 from .methods.comparison import compare_importance
 from .methods.dependence import ICE_POINTS, PAIR_POINTS, IceCurves, PartialDependence, ice, pdp
+from .methods.evaluation import evaluate
 from .methods.interactions import interactions
 from .methods.lime import Sampling, TableLime, lime, representative_rows
 from .methods.local_fit import Fitting
@@ -197,6 +198,14 @@ class Explainer:
         """The labels of k rows whose LIME explanations together cover the most of the model's behaviour."""
         subject = self.subject
         return subject.table.labels(representative_rows(subject, subject.output_position(output), k))
+
+    def evaluate(self, cutoff: float | None = None, rows: Any = None, *, output: Hashable = None) -> Any:
+        """The confusion matrix, curves and figures of a classifier, or a regression's errors. It needs y.
+
+        Scores from ``cutoff`` up count as positive: by default 0.5, or 0 for a decision score.
+        """
+        subject = self.subject
+        return evaluate(subject, subject.output_position(output), subject.table.row_positions(rows), cutoff)
 
     def _grid(self, name: Hashable, values: Any, points: int) -> Grid:
         table = self._subject.table

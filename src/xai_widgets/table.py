@@ -106,7 +106,10 @@ class Table:
 
     def feature_positions(self, names: Any) -> list[int]:
         """For a list of names, a single one, or None."""
-        return [self.feature_position(name) for name in ([] if names is None else names if pd.api.types.is_list_like(names) else [names])]
+        return [
+            self.feature_position(name)
+            for name in ([] if names is None else names if pd.api.types.is_list_like(names) else [names])
+        ]
 
     def row_position(self, label: Hashable) -> int:
         found = self.row_positions([label])

@@ -51,7 +51,9 @@ def test_the_table_view_follows_the_focus_and_refits_without_the_model(nb):
     view = nb.view("lime")
     view.get_by_role("button", name="Next row").click()
     expect(view).to_contain_text("Around row 4,")
-    condition, weight = nb.run("r = ex.lime(4); before = sum(calls)", "r.conditions.iloc[0], float(r.weights.iloc[0])")
+    condition, weight = nb.run(
+        "r = ex.lime(4); before = sum(calls)", "r.conditions.iloc[0], float(r.weights.iloc[0])"
+    )
     expect(view).to_contain_text(condition)
     expect(view.locator(".xw-weight").first).to_have_text(f"{100 * weight:+.0f} pts".replace("-", "−"))
     view.get_by_label("Columns").select_option("3")
@@ -76,7 +78,9 @@ def test_words_are_highlighted_in_place_struck_out_and_typed(nb):
     assert "solid" in word.get_attribute("style")
     word.click()
     nb.sees("text.removed == ['免']")
-    expect(view.get_by_role("heading")).to_have_text("Probability of <b>spam</b> is 90%, or 30% without the struck words")
+    expect(view.get_by_role("heading")).to_have_text(
+        "Probability of <b>spam</b> is 90%, or 30% without the struck words"
+    )
     box = view.get_by_label("A text of your own")
     box.fill("a PRIZE for you")
     box.press("Enter")

@@ -25,7 +25,10 @@ FORMS = {
     "grey with a channel": (lambda image: image[None, ..., :1], lambda batch: batch[..., 0]),
     "channels first": (lambda image: image.transpose(2, 0, 1)[None], lambda batch: batch.mean(axis=1)),
     **{
-        f"PIL {mode}": (lambda image, mode=mode: [Image.fromarray(image).convert(mode, dither=0)], lambda batch: np.array([each.convert("L") for each in batch]))
+        f"PIL {mode}": (
+            lambda image, mode=mode: [Image.fromarray(image).convert(mode, dither=0)],
+            lambda batch: np.array([each.convert("L") for each in batch]),
+        )
         for mode in ("RGB", "L", "RGBA", "P", "1")
     },
 }
@@ -37,7 +40,11 @@ def test_a_planted_patch_is_found_and_the_model_gets_the_layout_it_was_given(wra
     given = images if np.ndim(images[0]) == 2 and np.shape(images)[-1] == 3 else images[0]
 
     def model(batch):
-        assert (type(batch[0]), np.shape(batch[0]), np.asarray(batch[0]).dtype) == (type(given), np.shape(given), np.asarray(given).dtype)
+        assert (type(batch[0]), np.shape(batch[0]), np.asarray(batch[0]).dtype) == (
+            type(given),
+            np.shape(given),
+            np.asarray(given).dtype,
+        )
         share = (brightness(batch)[:, 8:20, 40:54] > 150).mean(axis=(1, 2))
         return np.column_stack([share, (1 - share) / 2, (1 - share) / 2])
 
@@ -52,7 +59,9 @@ def test_a_planted_patch_is_found_and_the_model_gets_the_layout_it_was_given(wra
 def test_segments_follow_a_small_images_size():
     digits = load_digits()
     model = LogisticRegression(max_iter=300).fit(digits.data / 16, digits.target)
-    ex = xw.explain_images(lambda batch: model.predict_proba(batch.reshape(len(batch), 64) / 16), digits.images[:10])
+    ex = xw.explain_images(
+        lambda batch: model.predict_proba(batch.reshape(len(batch), 64) / 16), digits.images[:10]
+    )
     for i in (0, 7):
         result = ex.lime(i)
         assert (result.output, result.segments.shape) == (i, (8, 8))
@@ -67,7 +76,9 @@ def test_batches_are_bounded_and_a_background_hides():
         return batch[:, :300].mean(axis=(1, 2, 3))
 
     halves = np.arange(600)[:, None].repeat(600, axis=1) // 100
-    result = xw.explain_images(model, image, background=np.zeros((2, 600, 600, 3))).lime(segments=halves, n_samples=100)
+    result = xw.explain_images(model, image, background=np.zeros((2, 600, 600, 3))).lime(
+        segments=halves, n_samples=100
+    )
     assert max(sizes) <= 32e6
     assert result.weights.sort_index().tolist() == pytest.approx([1 / 6] * 3 + [0] * 3, abs=0.002)
 

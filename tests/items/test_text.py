@@ -26,9 +26,15 @@ def counting(*words):
 
 def test_the_predicted_class_is_explained_and_its_planted_word_found():
     model = trained()
-    ex = xw.explain_text(model, pd.Series(["the meeting was quite Furious today", "a gloomy report"], index=[7, 3]))
+    ex = xw.explain_text(
+        model, pd.Series(["the meeting was quite Furious today", "a gloomy report"], index=[7, 3])
+    )
     first, other = ex.lime(0), ex.lime(0, output="sad")
-    assert (first.output, first.weights.index[0], ex.lime(1).weights.index[0]) == ("angry", "furious", "gloomy")
+    assert (first.output, first.weights.index[0], ex.lime(1).weights.index[0]) == (
+        "angry",
+        "furious",
+        "gloomy",
+    )
     assert first.weights.iloc[0] > 0 > other.weights["furious"]
     assert first.prediction == pytest.approx(model.predict_proba([first.text])[0, 0])
     assert first.fidelity != other.fidelity
@@ -36,7 +42,9 @@ def test_the_predicted_class_is_explained_and_its_planted_word_found():
 
 def test_the_lime_package_agrees():
     model, text = trained(), "the report was very gloomy and quite delighted today"
-    theirs = LimeTextExplainer(random_state=0).explain_instance(text, model.predict_proba, labels=[1], num_samples=30_000)
+    theirs = LimeTextExplainer(random_state=0).explain_instance(
+        text, model.predict_proba, labels=[1], num_samples=30_000
+    )
     ours = xw.explain_text(model, text).lime(output="glad", n_samples=30_000)
     words, weights = zip(*theirs.as_list(1), strict=True)
     assert_allclose(ours.weights[list(words)], weights, atol=0.02)
@@ -50,7 +58,11 @@ def test_the_lime_package_agrees():
         ("👩‍👩‍👧 love👍🏽🇳🇴 it's £5!", None, ["👩‍👩‍👧", "love", "👍🏽", "🇳🇴", "it's", "£", "5"]),
         ("नमस्ते दुनिया café", None, ["नमस्ते", "दुनिया", "café"]),
         ("a-b;c d;a-b", ";", ["a-b", "c d", "a-b"]),
-        ("To be, or not to BE", lambda text: text.lower().replace(",", "").split(), ["To", "be", "or", "not", "to", "BE"]),
+        (
+            "To be, or not to BE",
+            lambda text: text.lower().replace(",", "").split(),
+            ["To", "be", "or", "not", "to", "BE"],
+        ),
         ("这部电影", lambda text: [(0, 2), (2, 4)], ["这部", "电影"]),
     ],
 )
@@ -62,7 +74,11 @@ def test_tokens_are_spans_of_the_text(text, splitter, tokens):
 
 
 def test_a_new_text_one_word_and_named_classes():
-    ex = xw.explain_text(lambda texts: [[1 - p, p] for p in counting(("free", 0.8))(texts)], ["hi"], class_names=["ham", "spam"])
+    ex = xw.explain_text(
+        lambda texts: [[1 - p, p] for p in counting(("free", 0.8))(texts)],
+        ["hi"],
+        class_names=["ham", "spam"],
+    )
     result = ex.lime("free")
     assert (result.output, result.weights.to_dict()) == ("spam", {"free": pytest.approx(0.8)})
 

@@ -29,6 +29,7 @@ def brute_force(model, X, y, scorer, columns, repeat):
     ("name", "scoring", "method"),
     [
         ("forest", "r2", "tree"),
+        ("tree", "r2", "tree"),  # too large for the kernel for small trees
         ("forest, two outputs", "neg_mean_absolute_error", "tree"),
         ("extra trees", "accuracy", "tree"),
         ("forest, three classes", "f1_macro", "tree"),

@@ -9,7 +9,9 @@ from tests.test_tables import COLUMNS
 from tests.zoo import ZOO, table
 from xai_widgets.methods.local_fit import SELECTIONS
 
-X = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 6)) * [1, 10, 0.1, 1, 1, 1], columns=list("abcdef"))
+X = pd.DataFrame(
+    np.random.default_rng(0).normal(size=(2000, 6)) * [1, 10, 0.1, 1, 1, 1], columns=list("abcdef")
+)
 SLOPES = pd.Series([3, -0.2, 10, 0.5, 0, 0], X.columns)
 
 
@@ -21,7 +23,9 @@ def curved(rows):
 @pytest.mark.parametrize("selection", SELECTIONS)
 @pytest.mark.parametrize("locality", ["global", "local"])
 def test_a_linear_models_slopes_are_recovered(selection, locality):
-    result = xw.explain(lambda X: X @ SLOPES + 7, X).lime(3, binned=False, n_features=4, selection=selection, locality=locality)
+    result = xw.explain(lambda X: X @ SLOPES + 7, X).lime(
+        3, binned=False, n_features=4, selection=selection, locality=locality
+    )
     if selection == "tree":  # a small tree may miss the faintest slope
         assert_allclose(result.slopes[list("abc")], SLOPES[list("abc")], rtol=0.05)
         return
@@ -42,26 +46,44 @@ def test_the_lime_package_agrees_given_many_samples():
     cells = X.assign(e=np.arange(2000) % 3).to_numpy()
 
     def model(rows):
-        return np.tanh(rows[:, 0]) + np.tanh(rows[:, 1] / 10) / 2 + (rows[:, 4] == 1) * (1 + np.tanh(rows[:, 3]))
+        return (
+            np.tanh(rows[:, 0]) + np.tanh(rows[:, 1] / 10) / 2 + (rows[:, 4] == 1) * (1 + np.tanh(rows[:, 3]))
+        )
 
     theirs = LimeTabularExplainer(cells, mode="regression", categorical_features=[4], random_state=0)
     expected = theirs.explain_instance(cells[7], model, num_features=6, num_samples=60_000)
     result = xw.explain(model, cells).lime(7, n_samples=60_000, categorical=[4])
-    assert_allclose(result.weights[[f"x{j}" for j, _ in expected.local_exp[1]]], [w for _, w in expected.local_exp[1]], atol=0.035)
+    assert_allclose(
+        result.weights[[f"x{j}" for j, _ in expected.local_exp[1]]],
+        [w for _, w in expected.local_exp[1]],
+        atol=0.035,
+    )
     assert result.fidelity == pytest.approx(expected.score, abs=0.03)
 
 
 def test_conditions_are_true_of_the_row():
     X, _ = xw.datasets.census_income()
     result = xw.explain(lambda X: X.age + X.capital_gain + X.sex.eq("Male"), X).lime(4, n_features=14)
-    assert result.conditions[["age", "sex", "capital_gain"]].tolist() == ["age ≤ 28", "sex = Female", "capital_gain ≤ 0"]
+    assert result.conditions[["age", "sex", "capital_gain"]].tolist() == [
+        "age ≤ 28",
+        "sex = Female",
+        "capital_gain ≤ 0",
+    ]
     assert xw.explain(lambda X: X.age, X).lime(5).conditions["age"] == "28 < age ≤ 37"
 
 
 def test_intervals_are_honest_and_close_weights_are_tied():
     truth = xw.explain(curved, X, seed=99).lime(5, n_samples=400_000).weights
     runs = [xw.explain(curved, X, seed=seed).lime(5, n_samples=2000) for seed in range(40)]
-    assert np.mean([((run.weights - truth).abs() <= 1.96 * run.stderr.reindex(truth.index.sort_values())).mean() for run in runs]) > 0.93
+    assert (
+        np.mean(
+            [
+                ((run.weights - truth).abs() <= 1.96 * run.stderr.reindex(truth.index.sort_values())).mean()
+                for run in runs
+            ]
+        )
+        > 0.93
+    )
     assert np.mean([run.ranks["e"] == run.ranks["f"] for run in runs]) > 0.9  # the model ignores both
     assert all(run.ranks[truth.index[0]] < run.ranks["e"] for run in runs)
 
@@ -72,7 +94,13 @@ def test_only_sampling_settings_call_the_model():
     calls.clear()
     first = ex.lime(0)
     assert sum(calls) == 5001
-    for options in ({"n_features": 2}, {"kernel_width": 1}, {"binned": False}, {"surrogate": "tree"}, {"selection": "tree"}):
+    for options in (
+        {"n_features": 2},
+        {"kernel_width": 1},
+        {"binned": False},
+        {"surrogate": "tree"},
+        {"selection": "tree"},
+    ):
         assert not ex.lime(0, **options).weights.equals(first.weights) or "selection" in options
     assert sum(calls) == 5001
     assert ex.lime(0).weights.equals(first.weights)
@@ -81,7 +109,9 @@ def test_only_sampling_settings_call_the_model():
 def test_a_tree_fits_a_step_that_a_line_cannot_and_neighbours_stay_near():
     seen = []
     ex = xw.explain(lambda X: seen.append(X) or (X.a.abs() > 0.7) * (X.d > 0) * 1.0, X)
-    assert ex.lime(0, binned=False).fidelity < 0.5 < 0.95 < ex.lime(0, binned=False, surrogate="tree").fidelity
+    assert (
+        ex.lime(0, binned=False).fidelity < 0.5 < 0.95 < ex.lime(0, binned=False, surrogate="tree").fidelity
+    )
     row = X.a.idxmax()
     ex.lime(row, locality="local", n_neighbors=50)
     assert seen[-2].a.mean() > 0.7
@@ -113,7 +143,12 @@ def test_representative_rows_cover_different_conditions():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"n_samples": 5}, "from 100"), ({"kernel_width": 1e-3, "binned": False}, "Raise kernel_width"), ({"selection": "lasso"}, "lasso_path"), ({"categorical": ["aa"]}, "no column")],
+    [
+        ({"n_samples": 5}, "from 100"),
+        ({"kernel_width": 1e-3, "binned": False}, "Raise kernel_width"),
+        ({"selection": "lasso"}, "lasso_path"),
+        ({"categorical": ["aa"]}, "no column"),
+    ],
 )
 def test_bad_settings(options, message):
     with pytest.raises(ValueError, match=message):

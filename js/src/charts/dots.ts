@@ -1,6 +1,6 @@
 /** A dot per row, up to hundreds of thousands, with the selected ones in colour over the rest in grey. */
 
-import { ink, type Panel, type Pixels } from "../core/panel";
+import { type Area, ink, type Panel, type Pixels } from "../core/panel";
 import type { Rows } from "../core/rows";
 import type { Theme } from "../core/theme";
 
@@ -68,6 +68,12 @@ export function paintSelected(panel: Panel, clouds: Cloud[], { selection, moving
     );
   }
   panel.show(pixels, 1);
+}
+
+/** Marks the rows whose dots lie in the box. */
+export function dotsIn({ x, y }: Cloud, { left, right, top, bottom }: Area, mask: Uint8Array): void {
+  for (let row = 0; row < x.length; row++)
+    if (x[row] >= left && x[row] <= right && y[row] >= top && y[row] <= bottom) mask[row] = 1;
 }
 
 /** The row whose dot is nearest, if one is within a few pixels. */

@@ -78,8 +78,7 @@ export class IcePanel {
       hover: (x, y) => this.hover(x, y),
       click: (x, y) => {
         const row = this.shown.curves.nearest(x, y, rows.selection.mask);
-        if (row >= 0) rows.focusOn(rows.positions[row]);
-        return row >= 0;
+        return rows.focusOnRow(row);
       },
     });
   }

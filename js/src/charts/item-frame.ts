@@ -31,7 +31,13 @@ export function itemControls(view: Frame<ItemTraits>, noun: string, parts: strin
   view.root.classList.add("xw-editable");
 }
 
-export function drawSide(view: Frame<object>, panel: Panel, fit: LocalFit, width: number, heading: string): void {
+export function drawSide(
+  view: Frame<object>,
+  panel: Panel,
+  fit: LocalFit,
+  width: number,
+  heading: string,
+): void {
   const { marks, height } = drawAnswers(fit, width, view.theme);
   const [top, middle] = [height + 26, Math.min(150, 0.4 * width)];
   panel.resize(width, top + LINE * fit.weights.length);

@@ -10,6 +10,8 @@ export interface Key {
   text: string;
   colour?: string;
   shape?: "line" | "dash" | "dot" | "block";
+  /** The widest that the text may be. */
+  room?: number;
 }
 
 export interface Classes {
@@ -60,6 +62,13 @@ export const classesOf = perObject((column: Column): Classes => {
   return { of, names, proper, ordered };
 });
 
+/** The classes' names in full, for where they do not stand in a row that explains them. */
+export function rangeNames({ names, ordered, proper }: Classes): string[] {
+  return names.map((name, i) =>
+    ordered && i + 1 < proper && name[0] === "≥" ? `${name.slice(2)} to < ${names[i + 1].slice(2)}` : name,
+  );
+}
+
 export function classColours({ names, proper, ordered }: Classes, theme: Theme): string[] {
   return names.map((name, i) => {
     if (i >= proper) return name === "missing" ? theme.muted : theme.rest;
@@ -81,15 +90,15 @@ const [LINE_HEIGHT, LONGEST] = [18, 190];
 /** Keys in a row that wraps. */
 export function legend(keys: Key[], width: number, theme: Theme): { marks: Child; height: number } {
   let [x, y] = [0, LINE_HEIGHT / 2];
-  const marks = keys.map(({ text, colour, shape }) => {
+  const marks = keys.map(({ text, colour, shape, room = LONGEST }) => {
     const lead = !colour ? 0 : shape === "line" || shape === "dash" ? 21 : 14;
-    const size = lead + Math.min(LONGEST, measure(text, 11, !colour));
+    const size = lead + Math.min(room, measure(text, 11, !colour));
     if (x > 0 && x + size > width) [x, y] = [0, y + LINE_HEIGHT];
     const words = label(text, x + lead, y, {
       fill: colour ? theme.muted : theme.ink,
       size: 11,
       bold: !colour,
-      room: LONGEST,
+      room,
     });
     const mark = colour && swatch(x, y, colour, shape);
     x += size + (!text ? -2 : colour ? 14 : 8);

@@ -123,6 +123,12 @@ export class Rows {
     this.model.save_changes();
   }
 
+  /** Focuses a drawn row, unless it is -1, and tells whether it did. */
+  focusOnRow(row: number): boolean {
+    if (row >= 0) this.focusOn(this.positions[row]);
+    return row >= 0;
+  }
+
   /** Asks the other views to show a column, or a pair. */
   open(...columns: number[]): void {
     this.model.set("opened", { columns, stamp: `${this.id} ${this.changes++}` });

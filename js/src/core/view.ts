@@ -203,7 +203,12 @@ export class Frame<Traits extends object = object> {
 
 /** A frame that is linked to the other views of a table's explainer. */
 export class View<Traits extends object = object> extends Frame<Traits> {
-  constructor(name: string, model: AnyModel, readonly rows: Rows, signal: AbortSignal) {
+  constructor(
+    name: string,
+    model: AnyModel,
+    readonly rows: Rows,
+    signal: AbortSignal,
+  ) {
     super(name, model, signal);
   }
 

@@ -1,6 +1,6 @@
 import { extent, maxIndex, minIndex, range } from "d3-array";
 import { scaleLinear } from "d3-scale";
-import { type Cloud, jitter, nearestDot, paintBackdrop, paintSelected } from "../charts/dots";
+import { type Cloud, dotsIn, jitter, nearestDot, paintBackdrop, paintSelected } from "../charts/dots";
 import { drawGridAxis, gridAxisHeight } from "../charts/grid-axis";
 import { placeRows } from "../charts/row-axis";
 import { gridLines, leftAxis, numberTicks, padded, widest } from "../core/axes";
@@ -75,11 +75,7 @@ export default defineView<Traits>("dependence", (view) => {
 
   const brush = new Brush(view, panel, {
     name: "Values against SHAP values. Drag a box to select rows.",
-    hit({ left, right, top, bottom }, mask) {
-      const { x, y } = shown.cloud;
-      for (let row = 0; row < x.length; row++)
-        if (x[row] >= left && x[row] <= right && y[row] >= top && y[row] <= bottom) mask[row] = 1;
-    },
+    hit: (area, mask) => dotsIn(shown.cloud, area, mask),
     hover(x, y) {
       const { cloud, feature, colour, value, units } = shown;
       const row = nearestDot(cloud, x, y, rows.selection.mask);
@@ -97,8 +93,7 @@ export default defineView<Traits>("dependence", (view) => {
     },
     click(x, y) {
       const row = nearestDot(shown.cloud, x, y, rows.selection.mask);
-      if (row >= 0) rows.focusOn(rows.positions[row]);
-      return row >= 0;
+      return rows.focusOnRow(row);
     },
   });
   panel.surface.hidden = true;

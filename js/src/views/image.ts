@@ -52,24 +52,43 @@ export default defineFrame<Traits>("image", (view) => {
   view.controls.append(restore);
 
   function paint(panel: Panel, data: Data, withWeights: boolean): void {
-    const [pixels, colours, labels, [rows, across]] = [panel.pixels(), unpack(data.colours), unpack(data.segments), data.segments.shape];
+    const [pixels, colours, labels, [rows, across]] = [
+      panel.pixels(),
+      unpack(data.colours),
+      unpack(data.segments),
+      data.segments.shape,
+    ];
     const [{ width, height, image }, { theme }, hidden] = [pixels, view, new Set(view.get("hidden"))];
     const largest = Math.max(...data.weights.map(({ value }) => Math.abs(value))) || 1;
-    const tints = new Map(data.regions.map((region, i) => {
-      const { value } = data.weights[i];
-      return [region, { ...rgb(value < 0 ? theme.down : theme.up), share: (0.75 * Math.abs(value)) / largest }];
-    }));
-    const source = (x: number, y: number) => Math.floor((y * rows) / height) * across + Math.floor((x * across) / width);
+    const tints = new Map(
+      data.regions.map((region, i) => {
+        const { value } = data.weights[i];
+        return [
+          region,
+          { ...rgb(value < 0 ? theme.down : theme.up), share: (0.75 * Math.abs(value)) / largest },
+        ];
+      }),
+    );
+    const source = (x: number, y: number) =>
+      Math.floor((y * rows) / height) * across + Math.floor((x * across) / width);
     for (let y = 0; y < height; y++) {
       for (let x = 0; x < width; x++) {
         const [at, out] = [source(x, y), 4 * (y * width + x)];
         const [region, tint] = [labels[at], tints.get(labels[at])];
-        const isEdge = region !== labels[source(Math.max(0, x - 1), y)] || region !== labels[source(x, Math.max(0, y - 1))];
+        const isEdge =
+          region !== labels[source(Math.max(0, x - 1), y)] ||
+          region !== labels[source(x, Math.max(0, y - 1))];
         const grey = 70 + (colours[3 * at] + colours[3 * at + 1] + colours[3 * at + 2]) / 4.6;
         for (let channel = 0; channel < 3; channel++) {
           const target = tint ? (channel === 0 ? tint.r : channel === 1 ? tint.g : tint.b) : grey;
           const weighted = isEdge ? 255 - (255 - grey) * 0.5 : grey + (target - grey) * (tint?.share ?? 0);
-          image.data[out + channel] = hidden.has(region) ? ((x + y) % 8 < 2 ? 90 : 150) : withWeights ? weighted : colours[3 * at + channel];
+          image.data[out + channel] = hidden.has(region)
+            ? (x + y) % 8 < 2
+              ? 90
+              : 150
+            : withWeights
+              ? weighted
+              : colours[3 * at + channel];
         }
         image.data[out + 3] = 255;
       }
@@ -82,33 +101,65 @@ export default defineFrame<Traits>("image", (view) => {
     if (!data.colours) return undefined;
     const [[rows, across], beside, { theme }] = [data.segments.shape, view.width >= 860, view];
     const most = Math.min(LARGEST, Math.floor((view.width - GAP - (beside ? SIDE + GAP : 0)) / 2));
-    const [width, height] = [across, rows].map((size) => Math.max(1, Math.round((most * size) / Math.max(across, rows))));
+    const [width, height] = [across, rows].map((size) =>
+      Math.max(1, Math.round((most * size) / Math.max(across, rows))),
+    );
     const flip = (region: number) => view.set({ hidden: toggled(view.get("hidden"), region) });
-    const places = [...middles(data.segments)].map(([region, [x, y]]) => ({ region, x: x * width, y: y * height, weight: data.weights[data.regions.indexOf(region)] }));
+    const places = [...middles(data.segments)].map(([region, [x, y]]) => ({
+      region,
+      x: x * width,
+      y: y * height,
+      weight: data.weights[data.regions.indexOf(region)],
+    }));
     for (const panel of [plain, tinted]) {
       panel.resize(width, height);
       paint(panel, data, panel === tinted);
       const regionAt = ({ clientX, clientY }: MouseEvent) => {
         const { left, top } = panel.element.getBoundingClientRect();
-        const cell = (pixel: number, size: number, count: number) => Math.min(count - 1, Math.max(0, Math.floor((pixel * count) / size)));
-        return unpack(data.segments)[cell(clientY - top, height, rows) * across + cell(clientX - left, width, across)];
+        const cell = (pixel: number, size: number, count: number) =>
+          Math.min(count - 1, Math.max(0, Math.floor((pixel * count) / size)));
+        return unpack(data.segments)[
+          cell(clientY - top, height, rows) * across + cell(clientX - left, width, across)
+        ];
       };
       const sheet = box(0, 0, width, height, { fill: "transparent", class: "xw-regions" });
       sheet.onclick = (event) => flip(regionAt(event));
       sheet.onpointerleave = () => view.hideTip();
       sheet.onpointermove = (event) => {
         const weight = data.weights[data.regions.indexOf(regionAt(event))];
-        view.showTip(event, tipTable(`Region ${regionAt(event)}`, [[weight ? "weight" : "not among the weightiest", weight ? change(weight.value, data.units) : ""]]));
+        view.showTip(
+          event,
+          tipTable(`Region ${regionAt(event)}`, [
+            [weight ? "weight" : "not among the weightiest", weight ? change(weight.value, data.units) : ""],
+          ]),
+        );
       };
-      const signs = places.map(({ region, x, y, weight }) => weight && [
-        label(`${weight.value < 0 ? "−" : "+"}${region}`, x, y, { fill: theme.ink, halo: theme.paper, size: 11, bold: true, anchor: "middle" }),
-        markButton(view, `Hide or show region ${region}`, [x - MARK, y - MARK, x + MARK, y + MARK], () => flip(region)),
-      ]);
+      const signs = places.map(
+        ({ region, x, y, weight }) =>
+          weight && [
+            label(`${weight.value < 0 ? "−" : "+"}${region}`, x, y, {
+              fill: theme.ink,
+              halo: theme.paper,
+              size: 11,
+              bold: true,
+              anchor: "middle",
+            }),
+            markButton(view, `Hide or show region ${region}`, [x - MARK, y - MARK, x + MARK, y + MARK], () =>
+              flip(region),
+            ),
+          ],
+      );
       // The sheet lies on top, so that a click always goes to the region under the pointer.
       panel.marks(panel === tinted && signs, sheet);
     }
     restore.hidden = !view.get("hidden").length;
-    drawSide(view, side, data, beside ? Math.min(520, view.width - 2 * (width + GAP)) : view.width, `Regions for (+) and against (−) ${data.outputs[data.output]}`);
+    drawSide(
+      view,
+      side,
+      data,
+      beside ? Math.min(520, view.width - 2 * (width + GAP)) : view.width,
+      `Regions for (+) and against (−) ${data.outputs[data.output]}`,
+    );
     const [[first], now] = [data.weights, data.edited?.[data.output]];
     return {
       title: `${capital(data.name)} is ${level(data.prediction, data.units)}${now === undefined ? "" : `, or ${level(now, data.units)} with the hatched regions hidden`}`,

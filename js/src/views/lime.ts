@@ -1,4 +1,12 @@
-import { countMenu, drawAnswers, drawBars, drawNames, LINE, type LocalFit, verdict } from "../charts/local-fit";
+import {
+  countMenu,
+  drawAnswers,
+  drawBars,
+  drawNames,
+  LINE,
+  type LocalFit,
+  verdict,
+} from "../charts/local-fit";
 import type { Column } from "../core/codec";
 import { button, checkbox, menu, type Option, outputMenu, toggle, trait } from "../core/controls";
 import { html, label, measure } from "../core/dom";
@@ -27,7 +35,12 @@ interface Traits {
   shap: boolean;
 }
 
-const SELECTIONS: Option<string>[] = [["forward", "forward selection"], ["highest_weights", "highest weights"], ["lasso_path", "lasso path"], ["tree", "a tree"]];
+const SELECTIONS: Option<string>[] = [
+  ["forward", "forward selection"],
+  ["highest_weights", "highest weights"],
+  ["lasso_path", "lasso path"],
+  ["tree", "a tree"],
+];
 const [SIDE, GAP, TOP] = [290, 32, 22];
 
 export default defineView<Traits>("lime", (view) => {
@@ -37,12 +50,30 @@ export default defineView<Traits>("lime", (view) => {
   const usual = 0.75 * Math.sqrt(view.rows.table.columns.length);
 
   rowPicker(view);
-  view.controls.append(button("Representative rows", () => view.model.send("representatives"), "Select a few rows that together cover the model"));
+  view.controls.append(
+    button(
+      "Representative rows",
+      () => view.model.send("representatives"),
+      "Select a few rows that together cover the model",
+    ),
+  );
   outputMenu(view);
   countMenu(view, "Columns", "n_features", [3, 4, 5, 6, 8, 10, 15]);
   countMenu(view, "Samples", "n_samples", [1000, 5000, 20_000]);
-  const widths = () => [...new Set([...[0.25, 0.5].map((times) => times * usual), null, 2 * usual, 8 * usual, view.get("kernel_width")])];
-  menu(view, { label: "Kernel width", options: () => widths().map((width) => [width, number(width ?? usual, 2)]), ...trait(view, "kernel_width") });
+  const widths = () => [
+    ...new Set([
+      ...[0.25, 0.5].map((times) => times * usual),
+      null,
+      2 * usual,
+      8 * usual,
+      view.get("kernel_width"),
+    ]),
+  ];
+  menu(view, {
+    label: "Kernel width",
+    options: () => widths().map((width) => [width, number(width ?? usual, 2)]),
+    ...trait(view, "kernel_width"),
+  });
   menu(view, { label: "Choose by", options: () => SELECTIONS, ...trait(view, "selection") });
   toggle(view, "Samples come from", "locality", { global: "All rows", local: "Neighbours" });
   toggle(view, "Surrogate", "surrogate", { linear: "Linear", tree: "Tree" });
@@ -60,20 +91,40 @@ export default defineView<Traits>("lime", (view) => {
     answers.marks(drawing.marks);
 
     const values = data.columns.map((column) => cellText(column, 0));
-    const names = Math.min((shap ? 0.34 : 0.42) * width, Math.max(80, ...data.weights.map(({ name }) => measure(name))) + 40);
-    const own = shap && width < 600 ? 0 : Math.min(0.17 * width, Math.max(measure("This row", 12, true), ...values.map((text) => measure(text))) + 16);
+    const names = Math.min(
+      (shap ? 0.34 : 0.42) * width,
+      Math.max(80, ...data.weights.map(({ name }) => measure(name))) + 40,
+    );
+    const own =
+      shap && width < 600
+        ? 0
+        : Math.min(
+            0.17 * width,
+            Math.max(measure("This row", 12, true), ...values.map((text) => measure(text))) + 16,
+          );
     const [left, step] = [names + own, (width - names - own) / (shap ? 2 : 1)];
-    const pushes = shap ? data.weights.map((weight, i) => ({ ...weight, value: shap.values[i], error: shap.errors[i] })) : [];
-    const heading = (text: string, x: number, room: number) => label(text, x, 8, { fill: theme.ink, bold: true, room });
+    const pushes = shap
+      ? data.weights.map((weight, i) => ({ ...weight, value: shap.values[i], error: shap.errors[i] }))
+      : [];
+    const heading = (text: string, x: number, room: number) =>
+      label(text, x, 8, { fill: theme.ink, bold: true, room });
     const both = [...data.weights, ...pushes];
     weights.resize(width, TOP + LINE * data.weights.length);
     weights.marks(
       heading("Condition", 28, names),
       drawNames(data.weights, 0, names, TOP, theme),
-      own > 0 && [heading("This row", names, own), values.map((text, i) => label(text, names, TOP + LINE * (i + 0.5), { fill: theme.muted, room: own - 10 }))],
+      own > 0 && [
+        heading("This row", names, own),
+        values.map((text, i) =>
+          label(text, names, TOP + LINE * (i + 0.5), { fill: theme.muted, room: own - 10 }),
+        ),
+      ],
       heading("LIME weight", left, step),
       drawBars(view, data.weights, units, left, left + step, TOP, both),
-      shap && [heading("SHAP value", left + step, step), drawBars(view, pushes, units, left + step, width, TOP, both)],
+      shap && [
+        heading("SHAP value", left + step, step),
+        drawBars(view, pushes, units, left + step, width, TOP, both),
+      ],
     );
     const [first] = data.weights;
     return {

@@ -3,7 +3,7 @@ import { type Column, lastAnswer } from "../core/codec";
 import { outputMenu } from "../core/controls";
 import { box, type Child, fill, html, label, measure } from "../core/dom";
 import { capital, counted, level, percent } from "../core/format";
-import { classesOf } from "../core/legend";
+import { classesOf, rangeNames } from "../core/legend";
 import { Panel } from "../core/panel";
 import type { Quantity } from "../core/quantity";
 import { defineView } from "../core/view";
@@ -33,7 +33,7 @@ const [LINE, MOST_LINES, NARROWEST, GAP] = [26, 5, 215, 20];
 
 /** The shares of the selection, and of the rest, in each of a column's classes. */
 function sharesOf(column: Column, mask: Uint8Array): Bars {
-  const { of, names, ordered, proper } = classesOf(column);
+  const [{ of, ordered }, names] = [classesOf(column), rangeNames(classesOf(column))];
   const [counts, totals] = [
     [names.map(() => 0), names.map(() => 0)],
     [0, 0],
@@ -42,12 +42,8 @@ function sharesOf(column: Column, mask: Uint8Array): Bars {
     counts[1 - mask[row]][i]++;
     totals[1 - mask[row]]++;
   });
-  const range = (i: number) =>
-    ordered && i + 1 < proper && names[i][0] === "≥"
-      ? `${names[i].slice(2)} to < ${names[i + 1].slice(2)}`
-      : names[i];
   const lines = names.map((_, i): Bars["lines"][number] => [
-    range(i),
+    names[i],
     counts[0][i] / totals[0],
     counts[1][i] / totals[1],
   ]);

@@ -90,8 +90,7 @@ export default defineView<Traits>("summary", (view) => {
     },
     click(x, y) {
       const { row } = dotAt(x, y);
-      if (row >= 0) rows.focusOn(rows.positions[row]);
-      return row >= 0;
+      return rows.focusOnRow(row);
     },
   });
   panel.surface.hidden = true;

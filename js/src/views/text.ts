@@ -25,10 +25,19 @@ interface Traits extends ItemTraits {
 const [SIDE, GAP] = [380, 32];
 
 export default defineFrame<Traits>("text", (view) => {
-  const [prose, editor] = [html("div", { class: "xw-prose", dir: "auto" }), html("textarea", { "aria-label": "A text of your own", placeholder: "Type a text of your own", rows: 2 })];
+  const [prose, editor] = [
+    html("div", { class: "xw-prose", dir: "auto" }),
+    html("textarea", { "aria-label": "A text of your own", placeholder: "Type a text of your own", rows: 2 }),
+  ];
   const explain = () => view.set({ text: editor.value, removed: [] });
   const restore = button("Put words back", () => view.set({ removed: [] }));
-  const left = html("div", {}, prose, editor, html("div", { class: "xw-fields" }, html("span"), restore, button("Explain this text", explain)));
+  const left = html(
+    "div",
+    {},
+    prose,
+    editor,
+    html("div", { class: "xw-fields" }, html("span"), restore, button("Explain this text", explain)),
+  );
   const columns = html("div", { class: "xw-multiples", style: `gap:12px ${GAP}px` }, left);
   const [side, written] = [new Panel(columns), lastAnswer<HTMLElement[]>()];
   view.body.append(columns);
@@ -43,10 +52,16 @@ export default defineFrame<Traits>("text", (view) => {
     const largest = Math.max(...data.weights.map(({ value }) => Math.abs(value))) || 1;
     const tokens = data.words.map((word, i) => {
       const weight = data.weights[data.weighted.indexOf(word)];
-      const token = html("span", { class: "xw-word", role: "button", tabindex: weight || data.words.length < 60 ? 0 : -1 }, data.pieces[2 * i + 1]);
+      const token = html(
+        "span",
+        { class: "xw-word", role: "button", tabindex: weight || data.words.length < 60 ? 0 : -1 },
+        data.pieces[2 * i + 1],
+      );
       if (weight) {
         const colour = weight.value < 0 ? view.theme.down : view.theme.up;
-        token.style.background = String(rgb(colour).copy({ opacity: 0.05 + (0.45 * Math.abs(weight.value)) / largest }));
+        token.style.background = String(
+          rgb(colour).copy({ opacity: 0.05 + (0.45 * Math.abs(weight.value)) / largest }),
+        );
         token.style.borderBottom = `2px ${weight.value < 0 ? "dotted" : "solid"} ${colour}`;
       }
       token.onclick = () => view.set({ removed: toggled(view.get("removed"), word) });
@@ -55,9 +70,16 @@ export default defineFrame<Traits>("text", (view) => {
         event.preventDefault();
         token.click();
       };
-      return view.tipped(token, () => tipTable(word, [[weight ? "weight" : "not among the weightiest", weight ? change(weight.value, data.units) : ""]]));
+      return view.tipped(token, () =>
+        tipTable(word, [
+          [weight ? "weight" : "not among the weightiest", weight ? change(weight.value, data.units) : ""],
+        ]),
+      );
     });
-    fill(prose, data.pieces.map((piece, i) => (i % 2 ? tokens[i >> 1] : piece)));
+    fill(
+      prose,
+      data.pieces.map((piece, i) => (i % 2 ? tokens[i >> 1] : piece)),
+    );
     return tokens;
   }
 
@@ -67,9 +89,16 @@ export default defineFrame<Traits>("text", (view) => {
     const width = view.width >= 760 ? view.width - SIDE - GAP : view.width;
     left.style.width = `${width}px`;
     const tokens = written([JSON.stringify([data.pieces, data.weights]), view.theme], () => write(data));
-    for (const [i, token] of tokens.entries()) token.ariaPressed = String(view.get("removed").includes(data.words[i]));
+    for (const [i, token] of tokens.entries())
+      token.ariaPressed = String(view.get("removed").includes(data.words[i]));
     restore.hidden = !view.get("removed").length;
-    drawSide(view, side, data, width < view.width ? SIDE : width, `Words for (+) and against (−) ${data.outputs[data.output]}`);
+    drawSide(
+      view,
+      side,
+      data,
+      width < view.width ? SIDE : width,
+      `Words for (+) and against (−) ${data.outputs[data.output]}`,
+    );
     const [[first], now] = [data.weights, data.edited?.[data.output]];
     return {
       title: `${capital(data.name)} is ${level(data.prediction, data.units)}${now === undefined ? "" : `, or ${level(now, data.units)} without the struck words`}`,

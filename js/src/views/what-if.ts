@@ -1,6 +1,7 @@
 import { extent } from "d3-array";
 import { type ControlData, EditControl } from "../charts/edit-control";
 import { drawForceBar } from "../charts/force-bar";
+import { tiles } from "../charts/plot";
 import { padded } from "../core/axes";
 import { type Column, lastAnswer, unpack } from "../core/codec";
 import { button, columnOptions, menu, outputMenu } from "../core/controls";
@@ -81,8 +82,7 @@ export default defineView<Traits>("what-if", (view) => {
     if (!data.controls) return undefined;
     const [{ theme, width }, { units, name }, count] = [view, data.quantity, Object.keys(data.edits).length];
     reset.disabled = !Object.keys(edits()).length;
-    const across = Math.max(1, Math.min(4, Math.floor((width + GAP) / (NARROWEST + GAP))));
-    const size = Math.floor((width - GAP * (across - 1)) / across);
+    const size = tiles(width, NARROWEST, 4, GAP);
     const [low = 0, high = 0] = extent([
       data.response,
       ...data.controls.flatMap(({ before, after }) => [...unpack(before), ...unpack(after)]),

@@ -36,19 +36,34 @@ class ItemExplainer:
     noun = "item"
 
     def __init__(
-        self, model: Any, items: Sequence[Any], first: Any, class_names: Sequence[Hashable] | None, seed: int, show: Callable[[Any], Any]
+        self,
+        model: Any,
+        items: Sequence[Any],
+        first: Any,
+        class_names: Sequence[Hashable] | None,
+        seed: int,
+        show: Callable[[Any], Any],
     ) -> None:
         """`first` is a batch of one, to learn the model's outputs from."""
         check_count("seed", seed, 0)
         final = unwrap(model)[-1]
         check_fitted(final)
         self.items, self._seed, self._show, self._model = items, seed, show, model
-        self._head, self._lock, self._samples, self._fit = head_of(model, final), threading.RLock(), Recent(), FitState(model)
+        self._head, self._lock, self._samples, self._fit = (
+            head_of(model, final),
+            threading.RLock(),
+            Recent(),
+            FitState(model),
+        )
         answer = self._ask(first)
-        self.outputs = name_outputs(self._head, answer, as_numbers(self._head, answer, 1, "response"), Link("identity"), ())
+        self.outputs = name_outputs(
+            self._head, answer, as_numbers(self._head, answer, 1, "response"), Link("identity"), ()
+        )
         if class_names is not None:
             if len(set(class_names)) != len(class_names) or len(class_names) != len(self.outputs.labels):
-                raise ValueError(f"class_names must give {len(self.outputs.labels)} different names, one per output of the model.")
+                raise ValueError(
+                    f"class_names must give {len(self.outputs.labels)} different names, one per output of the model."
+                )
             self.outputs = replace(self.outputs, labels=tuple(class_names))
 
     def __len__(self) -> int:
@@ -60,18 +75,27 @@ class ItemExplainer:
 
     def respond(self, parts: Parts, kept: Array) -> Floats:
         """Variants × outputs. The model is asked about each distinct variant once."""
-        _, first, inverse = np.unique(np.packbits(kept, axis=1), axis=0, return_index=True, return_inverse=True)
+        _, first, inverse = np.unique(
+            np.packbits(kept, axis=1), axis=0, return_index=True, return_inverse=True
+        )
         batches = spans(len(first), parts.batch)
         answers = [
-            as_numbers(self._head, self._ask(parts.showing(kept[first[batch]])), batch.stop - batch.start, "response")
+            as_numbers(
+                self._head, self._ask(parts.showing(kept[first[batch]])), batch.stop - batch.start, "response"
+            )
             for batch in tracked(batches, len(batches), "LIME")
         ]
         responses: Floats = np.concatenate(answers)[inverse.ravel()]
         if not np.isfinite(responses).all():
-            raise ModelError(f"The model returned NaN or infinity. It must give a number for any {self.noun}, however much of it is hidden.")
+            raise ModelError(
+                f"The model returned NaN or infinity. It must give a number for any {self.noun}, "
+                "however much of it is hidden."
+            )
         return responses
 
-    def _lime(self, parts: Parts, output: Hashable, n_samples: int, kernel_width: float, fitting: Fitting) -> dict[str, Any]:
+    def _lime(
+        self, parts: Parts, output: Hashable, n_samples: int, kernel_width: float, fitting: Fitting
+    ) -> dict[str, Any]:
         position = None if output is None else self.outputs.position(output)
         check_width(kernel_width)
         if self._fit.changed():
@@ -88,7 +112,9 @@ class ItemExplainer:
             position = 1 if self.outputs.classes and len(responses[0]) == 2 else int(responses[0].argmax())
         distance = 1 - np.sqrt(kept[1:].mean(axis=1))  # the cosine distance from the whole item
         nearness = np.exp(-(distance**2) / (2 * kernel_width**2))
-        around = Neighbourhood(parts.names, kept[1:].astype(float), kept[0].astype(float), nearness, responses[1:], responses[0])
+        around = Neighbourhood(
+            parts.names, kept[1:].astype(float), kept[0].astype(float), nearness, responses[1:], responses[0]
+        )
         return fit_locally(around, self.outputs, position, fitting)
 
     def _ask(self, batch: Any) -> Any:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 from hashlib import sha256
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,14 +38,23 @@ class Picture:
     def __init__(self, image: Any) -> None:
         self._original = image.copy() if comes_from(image, "PIL") else None
         self._array = array = np.array(image)
-        self._channels_first = array.ndim == 3 and array.shape[0] in _CHANNELS and array.shape[2] not in _CHANNELS
+        self._channels_first = (
+            array.ndim == 3 and array.shape[0] in _CHANNELS and array.shape[2] not in _CHANNELS
+        )
         if array.ndim not in (2, 3) or array.dtype.kind not in "buif" or not array.size:
-            raise ValueError(f"An image must be an array of numbers, height × width with or without channels, not of shape {array.shape} and dtype {array.dtype}.")
+            raise ValueError(
+                "An image must be an array of numbers, height × width with or without channels, not "
+                f"of shape {array.shape} and dtype {array.dtype}."
+            )
         self.pixels = np.moveaxis(array, 0, -1) if self._channels_first else np.atleast_3d(array)
         if not np.isfinite(array).all():
-            raise ValueError("The image holds NaN or infinity. Replace them first, for example with np.nan_to_num.")
+            raise ValueError(
+                "The image holds NaN or infinity. Replace them first, for example with np.nan_to_num."
+            )
         if array.size > MAX_PIXELS:
-            raise TooLargeError(f"The image has {array.size:,} values; the limit is {MAX_PIXELS:,}. Scale it down.")
+            raise TooLargeError(
+                f"The image has {array.size:,} values; the limit is {MAX_PIXELS:,}. Scale it down."
+            )
 
     def batch(self, variants: Array) -> Any:
         """Variants × height × width × channels, in the form in which the image was given."""
@@ -63,7 +72,11 @@ class Picture:
         step = -(-max(self.pixels.shape[:2]) // most)
         is_plain = self._original is None or self._original.mode[0] in "FI"
         pixels = (self.pixels if is_plain else np.asarray(self._original.convert("RGB")))[::step, ::step]  # type: ignore[union-attr]
-        values = pixels[..., :3].astype(float) if pixels.shape[2] >= 3 else pixels[..., :1].repeat(3, axis=2).astype(float)
+        values = (
+            pixels[..., :3].astype(float)
+            if pixels.shape[2] >= 3
+            else pixels[..., :1].repeat(3, axis=2).astype(float)
+        )
         low, high = values.min(), values.max()
         if pixels.dtype != np.uint8 or high < 64:
             low, high = (0, 1) if low >= 0 and 0.25 < high <= 1 else (low, high)
@@ -76,7 +89,9 @@ class Regions(Parts):
         pixels = picture.pixels
         found = np.asarray(segments) if np.ndim(segments) else _superpixels(picture, segments)
         if found.shape != pixels.shape[:2]:
-            raise ValueError(f"segments has shape {found.shape}, but the image is {pixels.shape[:2]}. Give a label per pixel.")
+            raise ValueError(
+                f"segments has shape {found.shape}, but the image is {pixels.shape[:2]}. Give a label per pixel."
+            )
         labels, codes = np.unique(found, return_inverse=True)
         if not 2 <= len(labels) <= MAX_SEGMENTS:
             raise ValueError(
@@ -87,11 +102,20 @@ class Regions(Parts):
             flat = pixels.reshape(-1, pixels.shape[2])[:: 1 + found.size // 100_000]
             cover = flat[np.abs(flat - np.median(flat.astype(float), axis=0)).sum(axis=1).argmin()]
         elif cover.shape != pixels.shape:
-            raise ValueError(f"The background's images have shape {cover.shape}, but this one has {pixels.shape}.")
+            raise ValueError(
+                f"The background's images have shape {cover.shape}, but this one has {pixels.shape}."
+            )
         self._cover = (cover if pixels.dtype.kind == "f" else np.rint(cover)).astype(pixels.dtype)
         if (pixels == self._cover).all():
-            raise ValueError("This image is all of one colour, so hiding a region changes nothing. Pass a background= to hide it with.")
-        self.picture, self.segments, self.names = picture, codes.reshape(found.shape), pd.RangeIndex(len(labels), name="region")
+            raise ValueError(
+                "This image is all of one colour, so hiding a region changes nothing. Pass a "
+                "background= to hide it with."
+            )
+        self.picture, self.segments, self.names = (
+            picture,
+            codes.reshape(found.shape),
+            pd.RangeIndex(len(labels), name="region"),
+        )
         self.key = sha256(pixels.tobytes() + self.segments.tobytes()).digest()
         self.batch = int(np.clip(_BATCH_BYTES // pixels.nbytes, 1, _BATCH_IMAGES))
 
@@ -133,12 +157,20 @@ class ImageExplainer(ItemExplainer):
     noun = "image"
 
     def __init__(
-        self, model: Any, images: Any, background: Any, class_names: Sequence[Hashable] | None, seed: int, show: Callable[[Any], Any]
+        self,
+        model: Any,
+        images: Any,
+        background: Any,
+        class_names: Sequence[Hashable] | None,
+        seed: int,
+        show: Callable[[Any], Any],
     ) -> None:
         items, self._cover = _listed(images), None
         if background is not None:
             others = _listed(background)
-            self._cover = np.asarray(sum(Picture(other).pixels.astype(float) for other in others) / len(others))
+            self._cover = np.asarray(
+                sum(Picture(other).pixels.astype(float) for other in others) / len(others)
+            )
         first = Picture(items[0])
         super().__init__(model, items, first.batch(first.pixels[None].copy()), class_names, seed, show)
 
@@ -158,9 +190,21 @@ class ImageExplainer(ItemExplainer):
         surrogate: str = "linear",
     ) -> ImageLime:
         """Explains the image at that position. ``segments`` is about how many regions to cut, or a label per pixel."""
-        return self.lime_of(self.regions(i, segments), output, n_samples, kernel_width, Fitting(n_features, selection, surrogate))
+        return self.lime_of(
+            self.regions(i, segments),
+            output,
+            n_samples,
+            kernel_width,
+            Fitting(n_features, selection, surrogate),
+        )
 
-    def lime_of(self, regions: Regions, output: Hashable, n_samples: int, kernel_width: float, fitting: Fitting) -> ImageLime:
+    def lime_of(
+        self, regions: Regions, output: Hashable, n_samples: int, kernel_width: float, fitting: Fitting
+    ) -> ImageLime:
         cover = "its most typical colour" if self._cover is None else "the background's mean"
         note = f"{len(regions.names)} regions, hidden with {cover}"
-        return ImageLime(segments=regions.segments, note=note, **self._lime(regions, output, n_samples, kernel_width, fitting))
+        return ImageLime(
+            segments=regions.segments,
+            note=note,
+            **self._lime(regions, output, n_samples, kernel_width, fitting),
+        )

@@ -41,13 +41,19 @@ class Words(Parts):
 
     def __init__(self, text: str, splitter: Splitter) -> None:
         if len(text) > MAX_CHARACTERS:
-            raise TooLargeError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Explain a part of it.")
+            raise TooLargeError(
+                f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Explain a part of it."
+            )
         self.text, self.key, self.spans = text, text, _spans(text, splitter)
         if not self.spans:
             raise ValueError("The text has no words to explain. Give one with at least one word.")
-        self.word_of, self.names = pd.factorize(pd.Index([text[start:end].lower() for start, end in self.spans], dtype=object))
+        self.word_of, self.names = pd.factorize(
+            pd.Index([text[start:end].lower() for start, end in self.spans], dtype=object)
+        )
         if len(self.names) > MAX_WORDS:
-            raise TooLargeError(f"The text has {len(self.names):,} different words; the limit is {MAX_WORDS:,}. Explain a part of it.")
+            raise TooLargeError(
+                f"The text has {len(self.names):,} different words; the limit is {MAX_WORDS:,}. Explain a part of it."
+            )
         edges = [0, *(edge for span in self.spans for edge in span), len(text)]
         self.pieces = np.array([text[start:end] for start, end in pairwise(edges)], object)
         """What lies between the tokens, and the tokens, in turn."""
@@ -64,7 +70,11 @@ def _spans(text: str, splitter: Splitter) -> list[tuple[int, int]]:
         return [match.span() for match in _TOKEN.finditer(text)]
     if isinstance(splitter, str):
         edges = [0, *(edge for match in regex.finditer(splitter, text) for edge in match.span()), len(text)]
-        return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if text[start:end].strip()]
+        return [
+            (start, end)
+            for start, end in zip(edges[::2], edges[1::2], strict=True)
+            if text[start:end].strip()
+        ]
     spans, reached = [], 0
     for token in splitter(text):
         if isinstance(token, str):  # a tokenizer may have lowered the case
@@ -73,7 +83,10 @@ def _spans(text: str, splitter: Splitter) -> list[tuple[int, int]]:
         else:
             start, end = token
         if not reached <= start <= end <= len(text):
-            raise ValueError(f"The splitter gave {token!r}, which does not come next in the text. It must give the text's own tokens, or their (start, end) spans, in order.")
+            raise ValueError(
+                f"The splitter gave {token!r}, which does not come next in the text. It must give the "
+                "text's own tokens, or their (start, end) spans, in order."
+            )
         reached = end
         spans += [(start, end)] * bool(text[start:end].strip())
     return spans
@@ -85,10 +98,18 @@ class TextExplainer(ItemExplainer):
     noun = "text"
 
     def __init__(
-        self, model: Any, texts: Any, splitter: Splitter, class_names: Sequence[Hashable] | None, seed: int, show: Callable[[Any], Any]
+        self,
+        model: Any,
+        texts: Any,
+        splitter: Splitter,
+        class_names: Sequence[Hashable] | None,
+        seed: int,
+        show: Callable[[Any], Any],
     ) -> None:
         if len(getattr(texts, "shape", ())) > 1:
-            raise TypeError("texts must be a list of strings. Pass one column of the table, such as data['text'].")
+            raise TypeError(
+                "texts must be a list of strings. Pass one column of the table, such as data['text']."
+            )
         items = [texts] if isinstance(texts, str) else list(texts)
         items = ["" if item is None or pd.isna(item) is True else item for item in items]
         if not items or not all(isinstance(item, str) for item in items):

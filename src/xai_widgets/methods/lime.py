@@ -113,7 +113,9 @@ def _sample(subject: Subject, row: int, sampling: Sampling) -> _Samples:
     table = subject.table
     points = spread_points(sampling.n_samples, len(table.features), subject.seed)
     pool, frame = subject.once("lime pool", lambda: _pool(subject)), table.take(np.array([row]))
-    own = np.array([_place(theirs, ours, row) for theirs, ours in zip(pool.table.features, table.features, strict=True)])
+    own = np.array(
+        [_place(theirs, ours, row) for theirs, ours in zip(pool.table.features, table.features, strict=True)]
+    )
     if sampling.locality == "local":
         nearest = np.argsort(_distances(pool, own), kind="stable")[: sampling.n_neighbors]
         pool = pool._replace(orders=nearest[np.argsort(pool.numbers[:, nearest], axis=1, kind="stable")])
@@ -127,7 +129,11 @@ def _sample(subject: Subject, row: int, sampling: Sampling) -> _Samples:
 
 def _pool(subject: Subject) -> _Pool:
     table, most = subject.table, min(_POOL_ROWS, _POOL_CELLS // subject.table.frame.shape[1])
-    rows = table.take(subject.sample(most)) if subject.background is None else stack(table.take(slice(0)), subject.background)
+    rows = (
+        table.take(subject.sample(most))
+        if subject.background is None
+        else stack(table.take(slice(0)), subject.background)
+    )
     pool = table.with_rows(rows)
     numbers = np.array([feature.numbers() for feature in pool.features])
     return _Pool(pool, numbers, np.argsort(numbers, axis=1, kind="stable"))
@@ -136,13 +142,17 @@ def _pool(subject: Subject) -> _Pool:
 def _place(theirs: Feature, ours: Feature, row: int) -> float:
     """The row's value on the pool's axis, where categories may have other codes."""
     rows = np.array([row])
-    return float((theirs.to_numbers(ours.values(rows)) if theirs.kind == "category" else ours.numbers(rows))[0])
+    return float(
+        (theirs.to_numbers(ours.values(rows)) if theirs.kind == "category" else ours.numbers(rows))[0]
+    )
 
 
 def _distances(pool: _Pool, own: Floats) -> Floats:
     """Like Gower's distance, but on ranks, so that outliers do not flatten a column."""
     total = np.zeros(pool.numbers.shape[1])
-    for feature, numbers, order, value in zip(pool.table.features, pool.numbers, pool.orders, own, strict=True):
+    for feature, numbers, order, value in zip(
+        pool.table.features, pool.numbers, pool.orders, own, strict=True
+    ):
         if feature.kind == "category" or np.isnan(value):
             total += ~np.isnan(numbers) if np.isnan(value) else numbers != value
         else:
@@ -157,13 +167,23 @@ def _bin(pool: _Pool, j: int, own: float) -> tuple[float, float, str]:
     order = order[np.isfinite(pool.numbers[j][order])]
     edges = order[(len(order) - 1) * np.array([1, 2, 3]) // 4]
     top = pool.numbers[j][order[-1]]
-    if pool.numbers[j][edges[0]] == top:  # most rows have the largest value, which then needs a bin of its own
+    if (
+        pool.numbers[j][edges[0]] == top
+    ):  # most rows have the largest value, which then needs a bin of its own
         edges = order[pool.numbers[j][order] < top][-1:]
     edges = edges[pool.numbers[j][edges] < top]
     values, name = pool.numbers[j][edges], feature.name
     below, above = edges[values < own][-1:], edges[values >= own][:1]
     low, high = (_edge_text(feature, side) for side in (below, above))
-    text = f"{low} < {name} ≤ {high}" if low and high else f"{name} > {low}" if low else f"{name} ≤ {high}" if high else f"{name} is present"
+    text = (
+        f"{low} < {name} ≤ {high}"
+        if low and high
+        else f"{name} > {low}"
+        if low
+        else f"{name} ≤ {high}"
+        if high
+        else f"{name} is present"
+    )
     return max(pool.numbers[j][below], default=-np.inf), min(pool.numbers[j][above], default=np.inf), text
 
 
@@ -171,7 +191,11 @@ def _edge_text(feature: Feature, rows: Ints) -> str:
     if not len(rows):
         return ""
     value = feature.series.iloc[rows[0]]
-    return f"{value:.6g}" if isinstance(value, float | np.floating) and abs(value) < 1e6 else str(value).removesuffix(" 00:00:00")
+    return (
+        f"{value:.6g}"
+        if isinstance(value, float | np.floating) and abs(value) < 1e6
+        else str(value).removesuffix(" 00:00:00")
+    )
 
 
 def representative_rows(subject: Subject, output: int, count: int) -> Ints:
@@ -179,8 +203,12 @@ def representative_rows(subject: Subject, output: int, count: int) -> Ints:
     check_count("k", count, 1, min(len(subject.table), 1_000))
     candidates = subject.sample(max(_CANDIDATES, 2 * count))
     settings = Sampling(_CANDIDATE_SAMPLES), Fitting(6)
-    results = [lime(subject, row, output, *settings) for row in tracked(candidates, len(candidates), "Picking rows")]
-    sizes = pd.DataFrame([dict(zip(each.conditions, each.weights.abs(), strict=True)) for each in results], index=candidates).fillna(0)
+    results = [
+        lime(subject, row, output, *settings) for row in tracked(candidates, len(candidates), "Picking rows")
+    ]
+    sizes = pd.DataFrame(
+        [dict(zip(each.conditions, each.weights.abs(), strict=True)) for each in results], index=candidates
+    ).fillna(0)
     covers, worth = sizes.to_numpy() > 0, np.sqrt(sizes.sum().to_numpy())
     picked: list[int] = []
     for _ in range(count):

@@ -41,7 +41,10 @@ class Lime(Result):
     exact: bool = False
 
     def _details(self) -> list[str]:
-        return [f"estimated by LIME ({self.method}), {counted(self.n_samples, 'sample')}", f"held-out R² {self.fidelity:.2f}"]
+        return [
+            f"estimated by LIME ({self.method}), {counted(self.n_samples, 'sample')}",
+            f"held-out R² {self.fidelity:.2f}",
+        ]
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,10 @@ def fit_locally(around: Neighbourhood, outputs: Outputs, output: int, fitting: F
     stderr = parts.std(axis=0) * np.sqrt(runs - 1) * stdtrit(runs - 1, 0.975) / 1.96
     missed = np.average((whole.predict(design[held_out]) - target[held_out]) ** 2, weights=nearness[held_out])
     centre = np.average(target[held_out], weights=nearness[held_out])
-    spread, rounding = np.average((target[held_out] - centre) ** 2, weights=nearness[held_out]), 1e-20 * centre**2
+    spread, rounding = (
+        np.average((target[held_out] - centre) ** 2, weights=nearness[held_out]),
+        1e-20 * centre**2,
+    )
     order = np.argsort(-np.abs(whole.weights), kind="stable")
     index: pd.Index[Hashable] = around.names[chosen[order]]
     return {
@@ -132,7 +138,9 @@ def fit_locally(around: Neighbourhood, outputs: Outputs, output: int, fitting: F
 def _ranks(sizes: Floats, errors: Floats) -> list[int]:
     ranks: list[int] = []
     for i in range(len(sizes)):
-        tied = i > 0 and sizes[i - 1] - sizes[i] <= 1.96 * np.hypot(errors[i - 1], errors[i]) + 1e-9 * sizes[0]
+        tied = (
+            i > 0 and sizes[i - 1] - sizes[i] <= 1.96 * np.hypot(errors[i - 1], errors[i]) + 1e-9 * sizes[0]
+        )
         ranks.append(ranks[-1] if tied else i + 1)
     return ranks
 
@@ -186,7 +194,9 @@ def _grown(design: Floats, target: Floats, nearness: Floats, features: int) -> A
 
 def _select(design: Floats, target: Floats, nearness: Floats, named: int, fitting: Fitting) -> Ints:
     gram, moments, _, _ = _moments(design[:, :named], target, nearness)
-    varied = np.flatnonzero(np.diag(gram) > 1e-12)  # nothing can be learnt about a condition that never changes
+    varied = np.flatnonzero(
+        np.diag(gram) > 1e-12
+    )  # nothing can be learnt about a condition that never changes
     gram, moments, count = gram[np.ix_(varied, varied)], moments[varied], fitting.n_features
     if len(varied) <= count:
         return varied

@@ -10,8 +10,21 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from ..arrays import Floats
 from ..errors import UnknownNameError
+from ..outputs import Outputs
 from ..subject import Subject
 from ..work import spans
+
+
+def usual_scorers(outputs: Outputs) -> list[str]:
+    """The scorers that views offer, the default first."""
+    if not outputs.classes:
+        return ["r2", "neg_mean_absolute_error", "neg_root_mean_squared_error"]
+    names, has_probabilities = (
+        ["accuracy", "balanced_accuracy", "f1_macro"],
+        outputs.response_units == "probability",
+    )
+    names += ["roc_auc"] if len(outputs.labels) == 2 else ["roc_auc_ovr"] * has_probabilities
+    return names + ["neg_log_loss"] * has_probabilities
 
 
 class _Answers(RegressorMixin, BaseEstimator):
@@ -45,14 +58,14 @@ class _Probabilities(_Scores):
 class Scoring:
     def __init__(self, subject: Subject, scoring: Any, outcomes: pd.DataFrame) -> None:
         outputs = subject.outputs
-        scoring = ("accuracy" if outputs.classes else "r2") if scoring is None else scoring
+        scoring = usual_scorers(outputs)[0] if scoring is None else scoring
         if isinstance(scoring, str) and scoring not in get_scorer_names():
             raise UnknownNameError("scorer", scoring, get_scorer_names())
         if not isinstance(scoring, str) and not callable(scoring):
             raise TypeError("scoring is one scorer's name, such as 'roc_auc', or one scorer(model, X, y).")
-        self._subject, self._scorer = subject, get_scorer(scoring)
+        self._subject, self.scorer = subject, get_scorer(scoring)
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", repr(scoring))
-        self.takes_answers = hasattr(self._scorer, "_score_func")
+        self.takes_answers = hasattr(self.scorer, "_score_func")
         """False for a function of the user's, which may do anything with the model and the table."""
         self._y = outcomes.infer_objects().squeeze(axis=1)
         self._stand_in: Any = _Answers()
@@ -64,7 +77,7 @@ class Scoring:
             self._stand_in = kind([outputs.labels[i] for i in self._order])
 
     def of_answers(self, responses: Floats) -> float:
-        return self._score(lambda: self._scorer(self._stand_in, responses[:, self._order], self._y))
+        return self._score(lambda: self.scorer(self._stand_in, responses[:, self._order], self._y))
 
     def of_rows(self, frame: pd.DataFrame) -> float:
         """Asks the model itself where it is an estimator, so that its own cutoff counts."""
@@ -72,17 +85,17 @@ class Scoring:
         is_estimator = hasattr(model.estimator, "__sklearn_tags__") and hasattr(model.estimator, "predict")
         if not self.takes_answers:
             with model.lock:
-                return self._score(lambda: self._scorer(model.estimator, model.native(frame), self._y))
+                return self._score(lambda: self.scorer(model.estimator, model.native(frame), self._y))
         if is_estimator and self._wants_labels:
             labels = np.concatenate(
                 [model.labels(frame.iloc[span]) for span in spans(len(frame), model.batch_rows)]
             )
-            return self._score(lambda: self._scorer(_Labels(self._stand_in.labels), labels, self._y))
+            return self._score(lambda: self.scorer(_Labels(self._stand_in.labels), labels, self._y))
         return self.of_answers(model.predict(frame, "response"))
 
     @property
     def _wants_labels(self) -> bool:
-        return self._subject.outputs.classes and self._scorer._response_method == "predict"
+        return self._subject.outputs.classes and self.scorer._response_method == "predict"
 
     def _score(self, compute: Callable[[], Any]) -> float:
         try:

@@ -14,7 +14,13 @@ from ..work import checkpoint, in_threads, spans
 from .forest import Forest
 from .kernels.background import PATTERN_BITS, pairwise_values, pattern_values, summarise
 from .kernels.dependence import dependence
-from .kernels.importance import saabas, shuffle_changes, variance_gains
+from .kernels.importance import (
+    SMALL_TREE,
+    saabas,
+    shuffle_changes,
+    shuffle_changes_in_small_trees,
+    variance_gains,
+)
 from .kernels.path import path_values
 from .kernels.sweep import GRID_BITS, sweep
 
@@ -215,6 +221,20 @@ def dependence_at_rows(forest: Forest, trees: slice, cells: Array, data: Floats)
 
 def shuffled_sums(forest: Forest, group_of: Array, own: Floats, donated: Floats) -> Floats:
     """Rows × groups: how each row's raw prediction changes when that group's columns are donated."""
+    if np.diff(forest.starts).max() <= SMALL_TREE:
+        out = np.zeros((group_of.max() + 1, own.shape[1]))
+        for trees in _batches(forest, own.shape[1] / 8):
+            shuffle_changes_in_small_trees(
+                forest.nodes,
+                forest.words,
+                forest.values,
+                forest.starts_of(trees),
+                group_of,
+                own,
+                donated,
+                out,
+            )
+        return out.T
     out = np.zeros((own.shape[1], group_of.max() + 1))
     own, donated = np.ascontiguousarray(own.T), np.ascontiguousarray(donated.T)
     for trees in _batches(forest, len(own) / 8):

@@ -16,6 +16,7 @@ from .interaction import InteractionPlot
 from .lime import LimePlot
 from .pair_values import can_split_pairs
 from .pdp_grid import PDPGrid
+from .performance import PerformancePlot
 from .stacked_force import StackedForcePlot
 from .subgroup import SubgroupPanel
 from .summary import SummaryPlot
@@ -29,6 +30,10 @@ class _Place(NamedTuple):
     view: type[View]
     wide: bool = False
     fits: Callable[[Subject], bool] = lambda subject: True
+
+
+def _has_outcomes(subject: Subject) -> bool:
+    return subject.target is not None
 
 
 def _has_pairs(subject: Subject) -> bool:
@@ -55,7 +60,7 @@ _TABS = {
         [
             _Place("summary", SummaryPlot, wide=True),
             _Place("dependence", DependencePlot),
-            _Place("importance", ImportancePlot, fits=lambda subject: subject.target is not None),
+            _Place("importance", ImportancePlot, fits=_has_outcomes),
         ],
     ),
     "pairs": (
@@ -69,6 +74,7 @@ _TABS = {
         "What are its rules?",
         [_Place("surrogate_tree", SurrogateTree, wide=True, fits=lambda subject: len(subject.table) >= 8)],
     ),
+    "quality": ("Is it any good?", [_Place("performance", PerformancePlot, wide=True, fits=_has_outcomes)]),
     "what_if": ("What if?", [_Place("what_if", WhatIf, wide=True), _Place("lime", LimePlot, wide=True)]),
 }
 

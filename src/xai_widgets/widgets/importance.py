@@ -8,16 +8,12 @@ import traitlets
 from ..explainer import Explainer
 from ..methods.comparison import compare_importance
 from ..methods.permutation import permutation_importance
+from ..methods.scoring import usual_scorers
 from .codec import Payload, text
 from .view import View, choice
 from .worker import Job
 
 _ROWS, _CELLS = 20_000, 2_000_000
-_SCORERS = {
-    "probability": ["accuracy", "balanced_accuracy", "f1_macro", "roc_auc_ovr", "neg_log_loss"],
-    "decision score": ["accuracy", "balanced_accuracy", "f1_macro"],
-    "prediction": ["r2", "neg_mean_absolute_error", "neg_root_mean_squared_error"],
-}
 
 
 def _scorer_name(scoring: Any, _view: Any) -> str | None:
@@ -82,10 +78,10 @@ class ImportancePlot(View):
             }
 
         def stages() -> Iterator[dict[str, Any]]:
-            scorers = _SCORERS[outputs.response_units if outputs.classes else "prediction"]
-            if len(outputs.labels) == 2 and outputs.classes:
-                scorers = [name for name in scorers if name != "roc_auc_ovr"] + ["roc_auc"]
             data = shuffled() if kind == "permutation" else compared()
-            yield {"_data": data | {"kind": kind, "scorers": [] if subject.target is None else scorers}}
+            yield {
+                "_data": data
+                | {"kind": kind, "scorers": [] if subject.target is None else usual_scorers(outputs)}
+            }
 
         return stages

@@ -64,9 +64,15 @@ class TextPlot(_ItemView):
     _module, _explains, _made_by, _taken_out = "text", TextExplainer, "explain_text(model, texts)", "removed"
     _inputs = ("text",)
 
-    text = traitlets.Unicode(None, allow_none=True, help="A new text, shown in place of the one at `index`.").tag(sync=True)
-    removed: Any = traitlets.List(traitlets.Unicode(), help="The words that are struck out, in lower case.").tag(sync=True)
-    n_samples = traitlets.Int(5_000, min=LEAST_SAMPLES, max=MOST_SAMPLES, help="Variants to ask the model about.")
+    text = traitlets.Unicode(
+        None, allow_none=True, help="A new text, shown in place of the one at `index`."
+    ).tag(sync=True)
+    removed: Any = traitlets.List(
+        traitlets.Unicode(), help="The words that are struck out, in lower case."
+    ).tag(sync=True)
+    n_samples = traitlets.Int(
+        5_000, min=LEAST_SAMPLES, max=MOST_SAMPLES, help="Variants to ask the model about."
+    )
 
     def _show_other(self, change: Any) -> None:
         self.text = None
@@ -80,7 +86,10 @@ class TextPlot(_ItemView):
         def stages() -> Iterator[dict[str, Any]]:
             words, result = explainer.words(text), explainer.lime(text, **options)
             # Pieces, not offsets: Python counts characters, and the browser counts UTF-16 units.
-            data = {"pieces": [clean(piece) for piece in words.pieces], "words": [clean(word) for word in words.names[words.word_of]]}
+            data = {
+                "pieces": [clean(piece) for piece in words.pieces],
+                "words": [clean(word) for word in words.names[words.word_of]],
+            }
             data["weighted"] = [clean(word) for word in result.weights.index]
             yield {"_data": data | pack_lime(result, result.weights.index) | self._without(words, removed)}
 
@@ -90,12 +99,19 @@ class TextPlot(_ItemView):
 class ImagePlot(_ItemView):
     """Which regions move the prediction. Click a region to hide it."""
 
-    _module, _explains, _made_by, _taken_out = "image", ImageExplainer, "explain_images(model, images)", "hidden"
+    _module, _explains, _made_by, _taken_out = (
+        "image",
+        ImageExplainer,
+        "explain_images(model, images)",
+        "hidden",
+    )
     _inputs = ("segments",)
 
     hidden: Any = traitlets.List(traitlets.Int(), help="The regions that are hidden.").tag(sync=True)
     segments = traitlets.Any(None, help="About how many regions to cut, or a label per pixel.")
-    n_samples = traitlets.Int(1_000, min=LEAST_SAMPLES, max=MOST_SAMPLES, help="Variants to ask the model about.")
+    n_samples = traitlets.Int(
+        1_000, min=LEAST_SAMPLES, max=MOST_SAMPLES, help="Variants to ask the model about."
+    )
 
     def _work(self) -> Job:
         explainer, index, segments, hidden = self.explainer, self.index, self.segments, list(self.hidden)
@@ -103,7 +119,10 @@ class ImagePlot(_ItemView):
 
         def stages() -> Iterator[dict[str, Any]]:
             regions: Regions = explainer.regions(index, segments)
-            result, (colours, step) = explainer.lime_of(regions, *options), regions.picture.colours(_SHOWN_SIDE)
+            result, (colours, step) = (
+                explainer.lime_of(regions, *options),
+                regions.picture.colours(_SHOWN_SIDE),
+            )
             data = {
                 "colours": pack(colours, "uint8"),
                 "segments": pack(regions.segments[::step, ::step], "uint16"),

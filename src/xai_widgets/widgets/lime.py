@@ -28,12 +28,18 @@ class LimePlot(FocusedView):
     )  # fmt: skip
 
     n_features = traitlets.Int(6, min=1, help="How many columns the surrogate may use.").tag(sync=True)
-    n_samples = traitlets.Int(5_000, min=LEAST_SAMPLES, max=MOST_SAMPLES, help="Rows to ask the model about.").tag(sync=True)
-    kernel_width = traitlets.Float(None, allow_none=True, help="How far around the row samples count.").tag(sync=True)
+    n_samples = traitlets.Int(
+        5_000, min=LEAST_SAMPLES, max=MOST_SAMPLES, help="Rows to ask the model about."
+    ).tag(sync=True)
+    kernel_width = traitlets.Float(None, allow_none=True, help="How far around the row samples count.").tag(
+        sync=True
+    )
     categorical = traitlets.Any(None, help="Columns of numbers that stand for categories.")
     binned = switch(True, "Conditions on quartiles, or else slopes.")
     locality = choice(*LOCALITIES, help="Draw values from all rows, or from the row's nearest neighbours.")
-    n_neighbors = traitlets.Int(1_500, min=2, help="How many neighbours, for locality='local'.").tag(sync=True)
+    n_neighbors = traitlets.Int(1_500, min=2, help="How many neighbours, for locality='local'.").tag(
+        sync=True
+    )
     surrogate = choice(*SURROGATES, help="The kind of small model.")
     selection = choice(*SELECTIONS, help="How its columns are chosen.")
     shap = switch(False, "Show the row's SHAP values beside the weights.")
@@ -42,7 +48,10 @@ class LimePlot(FocusedView):
         subject, table, position = self.subject, self.subject.table, self.explainer.selection.focus_position
         sampling = Sampling(self.n_samples, self.locality, self.n_neighbors)
         fitting = Fitting(self.n_features, self.selection, self.surrogate)
-        options, with_shap = (table.feature_positions(self.categorical), self.binned, self.kernel_width), self.shap
+        options, with_shap = (
+            (table.feature_positions(self.categorical), self.binned, self.kernel_width),
+            self.shap,
+        )
 
         def stages() -> Iterator[dict[str, Any]]:
             rows, result = np.array([position]), lime(subject, position, output, sampling, fitting, *options)
@@ -52,9 +61,16 @@ class LimePlot(FocusedView):
                 "columns": [pack_column(table.features[j], rows) for j in columns],
             }
             if with_shap:
-                shap = subject.recent(("response shap", position, output), lambda: shap_values(subject, rows, output, scale="response"))
+                shap = subject.recent(
+                    ("response shap", position, output),
+                    lambda: shap_values(subject, rows, output, scale="response"),
+                )
                 errors = np.zeros(len(columns)) if shap.stderr is None else shap.stderr.iloc[0, columns]
-                data["shap"] = {"values": shap.values.iloc[0, columns].tolist(), "errors": errors.tolist(), "method": shap.method_in_words}
+                data["shap"] = {
+                    "values": shap.values.iloc[0, columns].tolist(),
+                    "errors": errors.tolist(),
+                    "method": shap.method_in_words,
+                }
             yield {"_data": data}
 
         return stages
@@ -65,7 +81,10 @@ class LimePlot(FocusedView):
         subject, output = self.subject, self.subject.output_position(self.output)
 
         def pick() -> Iterator[dict[str, Any]]:
-            mask, rows = np.zeros(len(subject.table), bool), representative_rows(subject, output, min(_REPRESENTATIVES, len(subject.table)))
+            mask, rows = (
+                np.zeros(len(subject.table), bool),
+                representative_rows(subject, output, min(_REPRESENTATIVES, len(subject.table))),
+            )
             mask[rows] = True
             self.explainer.selection.replace(mask, "lime", int(rows[0]))
             yield {}

@@ -10,7 +10,10 @@ from .codec import Payload, text
 def pack_lime(result: Lime, names: Iterable[Any]) -> Payload:
     columns = zip(names, result.weights, result.stderr, result.ranks, strict=True)
     return {
-        "weights": [{"name": text(name), "value": value, "error": error, "rank": rank} for name, value, error, rank in columns],
+        "weights": [
+            {"name": text(name), "value": value, "error": error, "rank": rank}
+            for name, value, error, rank in columns
+        ],
         "fidelity": result.fidelity,
         "prediction": result.prediction,
         "local": result.local_prediction,

@@ -18,7 +18,7 @@ from .worker import Job, Worker
 
 
 @cache
-def _static(name: str) -> str:
+def static_file(name: str) -> str:
     return (files("xai_widgets") / "static" / name).read_text(encoding="utf-8")
 
 
@@ -155,7 +155,7 @@ class Drawn(Computed):
         for name in settings:
             if name not in known:
                 raise UnknownNameError(f"{type(self).__name__} setting", name, known)
-        self._esm, self._css = _static(f"{self._module}.js"), _static("style.css")
+        self._esm, self._css = static_file(f"{self._module}.js"), static_file("style.css")
         super().__init__(**hidden, **{name: value for name, value in settings.items() if value is not None})
 
     def _start(self, inputs: tuple[str, ...]) -> None:

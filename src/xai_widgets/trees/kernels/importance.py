@@ -6,6 +6,10 @@ import numpy as np
 
 from ...arrays import Array
 from . import helper, kernel
+from .rows import decide
+
+SMALL_TREE = 256
+_LANES = 512
 
 
 @helper
@@ -76,3 +80,69 @@ def variance_gains(nodes: Array, means: Array, out: Array) -> None:
             out[n] = (
                 reach[n + 1] * (means[n + 1] - means[n]) ** 2 + reach[right] * (means[right] - means[n]) ** 2
             )
+
+
+@kernel
+def shuffle_changes_in_small_trees(
+    nodes: Array, words: Array, values: Array, starts: Array, group_of: Array, own: Array, donated: Array, out: Array
+) -> None:  # fmt: skip
+    """The same for trees of at most 256 nodes, with rows as the last axis of everything.
+
+    Every split is decided for every row. Leaves' numbers then flow up the tree as bytes, without a branch.
+    """
+    went, reached = np.empty((2, SMALL_TREE, _LANES), np.uint8), np.empty((SMALL_TREE, _LANES), np.uint8)
+    before, done = np.empty(_LANES), np.empty(len(out) + 1, np.bool_)
+    for low in range(0, own.shape[1], _LANES):
+        size = min(_LANES, own.shape[1] - low)
+        for tree in range(len(starts) - 1):
+            root, end = starts[tree], starts[tree + 1]
+            _one_tree(
+                nodes[root:end],
+                words,
+                values[root:end],
+                root,
+                group_of,
+                own,
+                donated,
+                low,
+                size,
+                went,
+                reached,
+                before,
+                done,
+                out,
+            )
+
+
+@helper
+def _one_tree(
+    tree: Array, words: Array, values: Array, root: int, group_of: Array, own: Array, donated: Array, low: int,
+    size: int, went: Array, reached: Array, before: Array, done: Array, out: Array,
+) -> None:  # fmt: skip
+    for n in range(len(tree)):
+        node, leaf = tree[n], reached[n]
+        if node.right >= 0:
+            done[group_of[node.player] + 1] = group_of[node.player] < 0
+            decide(node, words, own[node.column][low:], size, went[0, n])
+            decide(node, words, donated[node.column][low:], size, went[1, n])
+        else:
+            for i in range(size):
+                leaf[i] = n
+    leaves = reached[0]
+    for turn in range(-1, len(tree)):  # first with nothing donated, then once for each group in the tree
+        group = -2 if turn < 0 else group_of[tree[turn].player]
+        if turn >= 0 and (tree[turn].right < 0 or done[group + 1]):
+            continue
+        for n in range(len(tree) - 1, -1, -1):
+            if tree[n].right >= 0:
+                left, here = went[int(group_of[tree[n].player] == group), n], reached[n]
+                first, second = reached[n + 1], reached[tree[n].right - root]
+                for i in range(size):
+                    here[i] = second[i] ^ ((first[i] ^ second[i]) * left[i])
+        if turn < 0:
+            for i in range(size):
+                before[i] = values[leaves[i]]
+        else:
+            done[group + 1], changes = True, out[group][low:]
+            for i in range(size):
+                changes[i] += values[leaves[i]] - before[i]
