@@ -45,36 +45,43 @@ def first_view(server: Server, browser: Any) -> Line:
         )
 
 
-def brushing(server: Server, browser: Any) -> Line:
+# A move in every frame, so that every frame has new work.
+DRAG = """async (surface) => {
+  const box = surface.getBoundingClientRect(), times = [];
+  for (let i = 1; i <= 120; i++) {
+    const clientX = box.left + box.width * (0.25 + i / 300);
+    const clientY = box.top + box.height * (0.15 + i / 150);
+    surface.dispatchEvent(new PointerEvent("pointermove", { clientX, clientY, pointerId: 1 }));
+    times.push(await new Promise(requestAnimationFrame));
+  }
+  return times;
+}"""
+
+
+def dragging(server: Server, browser: Any) -> list[Line]:
     with server.notebook(browser, CENSUS) as notebook:
+
+        def frame_rate(work: str, surface: Any) -> Line:
+            notebook.page.mouse.move(*notebook.spot(surface, 0.2, 0.1))
+            notebook.page.mouse.down()
+            rate = 1000 / np.diff(surface.evaluate(DRAG)).mean()
+            return Line(f"{work} at 100,000 rows", f"{rate:.0f} frames a second", "", "", "30", rate >= 30)
+
+        notebook.run("rows = X.sample(100_000, replace=True, random_state=0)")
         notebook.run(
-            "ex = xw.explain(model, X.sample(100_000, replace=True, random_state=0))\n"
-            "dashboard = xw.Dashboard(ex).wait()"
+            "ex = xw.explain(model, rows.assign(fnlwgt=rows.fnlwgt + np.arange(100_000)), y[rows.index])"
         )
-        notebook.run("stage.children = [dashboard]")
-        notebook.view("dashboard")
-        page, surface = notebook.page, notebook.view("ice").locator("[data-brush]")
-        page.mouse.move(*notebook.spot(surface, 0.2, 0.1))
-        page.mouse.down()
-        # A move in every frame, so that every frame selects anew and redraws all three views.
-        frames = surface.evaluate(
-            """async (surface) => {
-              const box = surface.getBoundingClientRect(), times = [];
-              for (let i = 1; i <= 120; i++) {
-                const clientX = box.left + box.width * (0.25 + i / 300);
-                const clientY = box.top + box.height * (0.15 + i / 150);
-                surface.dispatchEvent(new PointerEvent("pointermove", { clientX, clientY }));
-                times.push(await new Promise(requestAnimationFrame));
-              }
-              return times;
-            }"""
+        notebook.run("stage.children = [dashboard := xw.Dashboard(ex).wait()]")
+        brushing = frame_rate(
+            "Brushing the dashboard", notebook.view("dashboard").locator("[data-brush]").first
         )
-        selected = int(notebook.page.locator('[data-view="stacked-force"]').get_attribute("data-selected"))
-        assert selected > 30_000
-        rate = 1000 / np.diff(frames).mean()
-        return Line(
-            "Brushing the dashboard at 100,000 rows", f"{rate:.0f} frames a second", "", "", "30", rate >= 30
-        )
+        assert int(notebook.view("stacked-force").get_attribute("data-selected")) > 30_000
+        notebook.page.mouse.up()
+        notebook.run("ex.selection.clear(); dashboard.tab = 'quality'")
+        chart = notebook.view("performance").get_by_role("slider").last
+        cutoff = frame_rate("Dragging the cutoff", chart)
+        assert float(chart.get_attribute("aria-valuenow")) < 0.05
+        return [brushing, cutoff]
 
 
 def restyling(server: Server, browser: Any) -> list[Line]:
@@ -135,7 +142,7 @@ def run() -> Iterator[Line]:
         server = Server("voila", folder)
         try:
             yield first_view(server, browser)
-            yield brushing(server, browser)
+            yield from dragging(server, browser)
             yield from restyling(server, browser)
         finally:
             server.stop()

@@ -190,9 +190,14 @@ class Explainer:
         other settings refit the answers that it has given.
         """
         subject, table = self.subject, self.subject.table
-        settings = Sampling(n_samples, locality, n_neighbors), Fitting(n_features, selection, surrogate)
-        options = table.feature_positions(categorical), binned, kernel_width
-        return lime(subject, table.row_position(row), subject.output_position(output), *settings, *options)
+        sampling, fitting = (
+            Sampling(n_samples, locality, n_neighbors),
+            Fitting(n_features, selection, surrogate),
+        )
+        position, categories = subject.output_position(output), table.feature_positions(categorical)
+        return lime(
+            subject, table.row_position(row), position, sampling, fitting, categories, binned, kernel_width
+        )
 
     def representative_rows(self, k: int = 5, *, output: Hashable = None) -> pd.Index:
         """The labels of k rows whose LIME explanations together cover the most of the model's behaviour."""

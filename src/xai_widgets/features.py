@@ -59,7 +59,11 @@ class Feature:
     def to_numbers(self, values: pd.Series) -> Floats:
         """Dates become wall-clock milliseconds, durations seconds, and an unseen category -1."""
         if self.kind == "category":
-            codes = self.categories.astype(object).get_indexer(values.astype(object))
+            known = self.categories.astype(object)
+            try:
+                codes = known.get_indexer(values.astype(object))
+            except TypeError:  # lists and the like are known by their text
+                codes = known.get_indexer(values.map(_text_of))
             return np.where(values.isna(), np.nan, codes)
         if self.kind == "date":
             if pd.api.types.is_object_dtype(values):

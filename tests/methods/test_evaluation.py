@@ -79,7 +79,7 @@ def test_what_the_rows_cannot_define_is_nan():
     model, X, y = fitted("pipeline, ordinal")
     result = xw.explain(model, X, y).evaluate(rows=y == "no")
     assert np.isnan([result.auc, result.recall, result.ks, result.average_precision]).all()
-    assert result.specificity == (model.predict(X[y == "no"]) == "no").mean()
+    assert result.specificity == pytest.approx((model.predict(X[y == "no"]) == "no").mean())
     with pytest.raises(ValueError, match="observed outcomes"):
         xw.explain(model, X).evaluate()
 

@@ -46,9 +46,8 @@ def test_the_lime_package_agrees_given_many_samples():
     cells = X.assign(e=np.arange(2000) % 3).to_numpy()
 
     def model(rows):
-        return (
-            np.tanh(rows[:, 0]) + np.tanh(rows[:, 1] / 10) / 2 + (rows[:, 4] == 1) * (1 + np.tanh(rows[:, 3]))
-        )
+        signs = np.sign(rows - np.median(cells, axis=0))  # lime draws other values within a bin than we do
+        return signs[:, 0] + signs[:, 1] / 2 + (rows[:, 4] == 1) * (1 + signs[:, 3])
 
     theirs = LimeTabularExplainer(cells, mode="regression", categorical_features=[4], random_state=0)
     expected = theirs.explain_instance(cells[7], model, num_features=6, num_samples=60_000)
@@ -56,7 +55,7 @@ def test_the_lime_package_agrees_given_many_samples():
     assert_allclose(
         result.weights[[f"x{j}" for j, _ in expected.local_exp[1]]],
         [w for _, w in expected.local_exp[1]],
-        atol=0.035,
+        atol=0.025,
     )
     assert result.fidelity == pytest.approx(expected.score, abs=0.03)
 
@@ -75,15 +74,7 @@ def test_conditions_are_true_of_the_row():
 def test_intervals_are_honest_and_close_weights_are_tied():
     truth = xw.explain(curved, X, seed=99).lime(5, n_samples=400_000).weights
     runs = [xw.explain(curved, X, seed=seed).lime(5, n_samples=2000) for seed in range(40)]
-    assert (
-        np.mean(
-            [
-                ((run.weights - truth).abs() <= 1.96 * run.stderr.reindex(truth.index.sort_values())).mean()
-                for run in runs
-            ]
-        )
-        > 0.93
-    )
+    assert np.mean([((run.weights - truth) / run.stderr).abs() <= 1.96 for run in runs]) > 0.93
     assert np.mean([run.ranks["e"] == run.ranks["f"] for run in runs]) > 0.9  # the model ignores both
     assert all(run.ranks[truth.index[0]] < run.ranks["e"] for run in runs)
 

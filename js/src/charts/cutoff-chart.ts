@@ -54,7 +54,7 @@ export const CURVES: CurveKind[] = [
     ],
     x: (r, i) => r.cutoffs[i],
     y: [recall, (r, i) => r.fpr(i)],
-    guess: () => [Number.NaN, Number.NaN], // it draws both curves on all rows' own, below
+    guess: () => [Number.NaN, Number.NaN], // without a model, both curves would be that of all rows
   },
   {
     name: "Lift",
@@ -133,15 +133,18 @@ export class CutoffChart {
     const { panel, kind } = this;
     const [{ theme }, { all, selected, cutoff, width, height }] = [this.view, state];
     const { x, y } = this.drawn([all, selected, theme, width], () => {
-      const made = plot(panel, kind.title(all), ...kind.axes(all, state.units), width, height, theme);
+      const [across, up] = kind.axes(all, state.units);
+      // A selection with few positives can have a far higher lift.
+      const top = Math.max(up.domain[1], selected ? kind.axes(selected, state.units)[1].domain[1] : 0);
+      const made = plot(panel, kind.title(all), across, { ...up, domain: [0, top] }, width, height, theme);
       const path = (ranking: Ranking, along: Along) =>
         thinned(
           ranking.tp.length,
           (i) => made.x(kind.x(ranking, i)),
-          (i) => Math.max(panel.area.top, made.y(along(ranking, i))),
+          (i) => made.y(along(ranking, i)),
         );
       const [left, right] = kind.guess(all).map(made.y);
-      const [chance, ...own] = this.overall([all, width], () => [
+      const [chance, ...own] = this.overall([all, width, top], () => [
         Number.isFinite(left)
           ? `M${panel.area.left},${left}L${panel.area.right},${right}`
           : kind.y.length > 1

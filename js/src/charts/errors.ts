@@ -13,6 +13,9 @@ import type { Estimate } from "./groups";
 import { plot } from "./plot";
 import type { Outcomes } from "./ranking";
 
+/** Student's t for a 95% interval, to within 7%. */
+const student = (freedom: number) => 1.96 + 2.4 / freedom + 3 / freedom ** 2 + 5.4 / freedom ** 3;
+
 export function errorFigures({ scores, truth }: Outcomes, includes: (row: number) => unknown) {
   const [said, real] = [unpack(scores), unpack(truth)];
   const [errors, actual]: number[][] = [[], []];
@@ -24,7 +27,7 @@ export function errorFigures({ scores, truth }: Outcomes, includes: (row: number
   const estimate = (values: number[]): Estimate => {
     const [value, reach] = [
       mean(values) ?? Number.NaN,
-      (1.96 * (deviation(values) ?? Number.NaN)) / Math.sqrt(values.length),
+      (student(values.length - 1) * (deviation(values) ?? Number.NaN)) / Math.sqrt(values.length),
     ];
     return { value, interval: [value - reach, value + reach] };
   };

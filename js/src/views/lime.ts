@@ -50,13 +50,7 @@ export default defineView<Traits>("lime", (view) => {
   const usual = 0.75 * Math.sqrt(view.rows.table.columns.length);
 
   rowPicker(view);
-  view.controls.append(
-    button(
-      "Representative rows",
-      () => view.model.send("representatives"),
-      "Select a few rows that together cover the model",
-    ),
-  );
+  view.controls.append(button("Representative rows", () => view.model.send("representatives")));
   outputMenu(view);
   countMenu(view, "Columns", "n_features", [3, 4, 5, 6, 8, 10, 15]);
   countMenu(view, "Samples", "n_samples", [1000, 5000, 20_000]);

@@ -7,7 +7,7 @@ import { interval, type Outcomes, Ranking } from "../charts/ranking";
 import { lastAnswer, unpack } from "../core/codec";
 import { button, columnOptions, menu, type Option, outputMenu, trait } from "../core/controls";
 import { html, setText } from "../core/dom";
-import { capital, counted, coverage, number, percent } from "../core/format";
+import { alike, capital, counted, coverage, number, percent } from "../core/format";
 import { classesOf, type Key, legend, rangeNames } from "../core/legend";
 import { Panel } from "../core/panel";
 import { defineView, type Words } from "../core/view";
@@ -25,7 +25,7 @@ const [NARROWEST, GAP, HEIGHT] = [228, 24, 250];
 export default defineView<Traits>("performance", (view) => {
   const { rows } = view;
   const key = new Panel(view.body);
-  const grid = html("div", { class: "xw-multiples", style: `gap:12px ${GAP}px;margin-top:6px` });
+  const grid = html("div", { class: "xw-multiples", style: `gap:12px ${GAP}px;margin:6px 0 10px` });
   view.body.append(grid);
   const table = new Panel(view.body);
   const [ranked, chosen, grouped, cheapest] = [
@@ -172,7 +172,7 @@ export default defineView<Traits>("performance", (view) => {
     for (const chart of errorCharts) chart.draw(data, tiles(view.width, 300, 2, GAP));
     const { selection } = rows;
     const summary = (figures: ReturnType<typeof errorFigures>) =>
-      `MAE ${number(figures.mae.value)}, RMSE ${number(figures.rmse)}, R² ${figure(figures.r2)}, bias ${number(figures.bias.value)}`;
+      `MAE ${number(figures.mae.value)}, RMSE ${number(figures.rmse)}, R² ${figure(figures.r2)}, bias ${alike(figures.mae.value, 3)(figures.bias.value)}`;
     const all = overall([data], () => errorFigures(data, () => true));
     const keys: Key[] = [
       {

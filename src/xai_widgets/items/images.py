@@ -128,7 +128,7 @@ def _superpixels(picture: Picture, count: int | None) -> Array:
         from skimage.segmentation import slic
     except ImportError as error:
         raise ImportError(
-            'Superpixels need scikit-image. Install it with: pip install scikit-image (or, in a clone, pip install ".[images]")'
+            "Superpixels need scikit-image. Install it with: pip install scikit-image"
         ) from error
     height, width = picture.pixels.shape[:2]
     count = max(1, min(50, height * width // 4)) if count is None else count
@@ -143,12 +143,12 @@ def _superpixels(picture: Picture, count: int | None) -> Array:
 
 
 def _listed(images: Any) -> Sequence[Any]:
-    shape = getattr(images, "shape", ())
+    shape: Any = getattr(images, "shape", ())
     is_single = comes_from(images, "PIL") or len(shape) == 2 or (len(shape) == 3 and shape[2] in _CHANNELS)
     items = [images] if is_single else images if shape else list(images)
     if not len(items):
         raise ValueError("images is empty. Pass at least one.")
-    return items  # type: ignore[no-any-return]
+    return items
 
 
 class ImageExplainer(ItemExplainer):

@@ -36,7 +36,8 @@ def silhouettes(
     table = subject.table
     is_cheap = on == "data" or subject.is_trees or subject.is_linear or not subject.has_model
     rows = subject.sample(_ROWS if is_cheap else _CALLED_ROWS)
-    *steps, clusterer = unwrap(labels) if hasattr(labels, "fit") else [None]
+    parts_of_model: list[Any] = unwrap(labels) if hasattr(labels, "fit") else [None]
+    *steps, clusterer = parts_of_model
     standardize = labels is None if standardize is None else standardize
     if on == "shap":
         result = subject.once(("silhouette shap", output), lambda: shap_values(subject, rows, output))

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -108,7 +108,7 @@ def evaluate(
         raise ValueError("None of these rows has a known y. Choose other rows.")
     scores, truth = found.scores[known], found.truth[known]
     note = "" if known.all() else f"{counted(int((~known).sum()), 'row')} without y left out"
-    fields = described(subject, output, "response") | {
+    fields: dict[str, Any] = described(subject, output, "response") | {
         "method": "counted",
         "n_rows": len(scores),
         "note": note,

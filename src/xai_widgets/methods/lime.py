@@ -193,7 +193,7 @@ def _edge_text(feature: Feature, rows: Ints) -> str:
     value = feature.series.iloc[rows[0]]
     return (
         f"{value:.6g}"
-        if isinstance(value, float | np.floating) and abs(value) < 1e6
+        if isinstance(value, float | np.floating) and abs(float(value)) < 1e6
         else str(value).removesuffix(" 00:00:00")
     )
 

@@ -29,7 +29,7 @@ class Lime(Result):
     """Largest first: how much the prediction is higher where a feature's condition holds than where it does not."""
     stderr: pd.Series
     ranks: pd.Series
-    """From 1. Weights that are too close to rank share one."""
+    """One more than the number of clearly larger weights, so those too close to rank are tied."""
     fidelity: float
     """Weighted R² of the surrogate against the model, on samples that it was not fitted to."""
     prediction: float
@@ -135,14 +135,10 @@ def fit_locally(around: Neighbourhood, outputs: Outputs, output: int, fitting: F
     }
 
 
-def _ranks(sizes: Floats, errors: Floats) -> list[int]:
-    ranks: list[int] = []
-    for i in range(len(sizes)):
-        tied = (
-            i > 0 and sizes[i - 1] - sizes[i] <= 1.96 * np.hypot(errors[i - 1], errors[i]) + 1e-9 * sizes[0]
-        )
-        ranks.append(ranks[-1] if tied else i + 1)
-    return ranks
+def _ranks(sizes: Floats, errors: Floats) -> Ints:
+    """One more than the number of weights that are clearly larger."""
+    margins = 1.96 * np.hypot(errors[:, None], errors) + 1e-9 * sizes.max(initial=0)
+    return np.asarray(1 + (sizes - sizes[:, None] > margins).sum(axis=1))
 
 
 def _moments(design: Floats, target: Floats, nearness: Floats) -> tuple[Floats, Floats, Floats, float]:
@@ -206,7 +202,7 @@ def _select(design: Floats, target: Floats, nearness: Floats, named: int, fittin
         with warnings.catch_warnings(action="ignore"):  # it remarks on the end of the path, which is not used
             scaled = moments / (np.abs(moments).max() or 1)
             path = lars_path_gram(scaled, gram, n_samples=1, method="lasso", max_iter=4 * count)[2]
-        return varied[path[:, np.flatnonzero((path != 0).sum(axis=0) <= count)[-1]] != 0]
+        return np.asarray(varied[path[:, np.flatnonzero((path != 0).sum(axis=0) <= count)[-1]] != 0])
     if fitting.selection == "tree":
         sizes = _grown(design[:, varied], target, nearness, 4 * count).feature_importances_
     else:

@@ -5,7 +5,9 @@ from html import escape
 from typing import Any, Self
 
 import ipywidgets
+import numpy as np
 
+from ..arrays import Floats
 from .view import static_file
 from .worker import Worker
 
@@ -49,7 +51,8 @@ class FigureView(ipywidgets.VBox):
 
     def _write(self, title: str, sentence: str, caption: str, help: str) -> None:
         self._head.value = f'<div class="xw-title">{escape(title)}</div><p>{escape(sentence)}</p>'
-        self._foot.value = f"<small>{escape(caption)}</small><details><summary>How to read this</summary>{escape(help)}</details>"
+        folded = f"<details><summary>How to read this</summary>{escape(help)}</details>"
+        self._foot.value = f"<small>{escape(caption)}</small>{folded}"
 
     def _deliver(self, traits: dict[str, Any]) -> None:
         if "_data" in traits:
@@ -81,3 +84,11 @@ def new_figure(marks: Sequence[Any], across: Any, up: Any, left: int) -> Any:
         display_toolbar=False,
         padding_y=0.03,
     )
+
+
+def round_ticks(low: float, high: float) -> Floats:
+    """About five, where bqplot would take more than a narrow cell holds."""
+    rough = (high - low) / 6 or abs(high) / 10 or 0.1
+    power = 10 ** np.floor(np.log10(rough))
+    step = next(power * lead for lead in (1, 2, 5, 10) if power * lead >= rough)
+    return np.asarray(np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0)

@@ -129,7 +129,7 @@ class ImagePlot(_ItemView):
                 "regions": np.asarray(result.weights.index).tolist(),
                 "index": index,
             }
-            names = (f"region {region}" for region in result.weights.index)
+            names = (f"region #{region}" for region in result.weights.index)
             yield {"_data": data | pack_lime(result, names) | self._without(regions, hidden)}
 
         return stages

@@ -11,7 +11,7 @@ import traitlets
 from ..explainer import Explainer
 from ..methods.learning import MOST_ROWS, check_refittable, diagnosis, learning_fits
 from ..methods.scoring import Scoring, usual_scorers
-from .figures import AMBER, TEAL, FigureView, new_figure
+from .figures import AMBER, TEAL, FigureView, new_figure, round_ticks
 
 
 class LearningCurve(FigureView):
@@ -41,7 +41,7 @@ class LearningCurve(FigureView):
             self._names[side] = bqplot.Label(
                 align="end", y_offset=offset, default_size=12, font_weight="bold", **shared
             )
-        across = bqplot.Axis(
+        self._across = across = bqplot.Axis(
             scale=scales["x"], label="training rows", grid_lines="none", tick_format=",d", label_offset="36px"
         )
         self._up = bqplot.Axis(
@@ -81,6 +81,10 @@ class LearningCurve(FigureView):
         )
         usable = self.scores.dropna(subset="test")
         self._up.label = str(getattr(self.scoring, "__name__", self.scoring)).replace("_", " ")[:40]
+        if len(usable):
+            means = usable.groupby("size")[["train", "test"]].mean()
+            self._across.tick_values = round_ticks(0, means.index.max())
+            self._up.tick_values = round_ticks(means.min(axis=None), means.max(axis=None))
         for side, name in (("train", "on training rows"), ("test", "on new rows")):
             by_size = usable.groupby("size")[side]
             mean, spread = by_size.mean(), by_size.std(ddof=0)

@@ -16,7 +16,7 @@ from ..selection import Selection
 from ..subject import Subject
 from ..table import Table
 from .codec import text
-from .figures import CATEGORIES, GREY, FigureView, new_figure
+from .figures import CATEGORIES, GREY, FigureView, new_figure, round_ticks
 
 _OUTLINE_POINTS = 200
 
@@ -59,9 +59,11 @@ class SilhouettePlot(FigureView):
             raise ValueError(
                 f"There are {len(labels):,} labels, but X has {len(self._subject.table):,} rows. Give one per row."
             )
-        self._labels, self._found, self._shapes = labels, None, {}
+        self._labels = labels
+        self._found: Any = None
+        self._shapes: dict[Any, Any] = {}
         self._scales = {"x": bqplot.LinearScale(max=1), "y": bqplot.LinearScale(reverse=True)}
-        across = bqplot.Axis(
+        self._across = across = bqplot.Axis(
             scale=self._scales["x"], label="silhouette", tick_format=".1f", label_offset="36px"
         )
         up = bqplot.Axis(scale=self._scales["y"], orientation="vertical", visible=False)
@@ -83,7 +85,7 @@ class SilhouettePlot(FigureView):
     @property
     def values(self) -> pd.DataFrame:
         """Per measured row: its ``cluster`` and its ``silhouette``."""
-        return self.wait()._found.values.copy()  # type: ignore[union-attr]
+        return self.wait()._found.values.copy()
 
     @property
     def mean(self) -> float:
@@ -126,6 +128,7 @@ class SilhouettePlot(FigureView):
             top += len(ordered) + gap
         mean = values.silhouette.mean()
         self._scales["x"].min = float(min(-0.1, np.floor(10 * values.silhouette.min()) / 10))
+        self._across.tick_values = round_ticks(self._scales["x"].min, 1)
         shared = {"scales": self._scales, "colors": [GREY]}
         rule = bqplot.Lines(
             x=[mean, mean], y=[-gap, top - gap], line_style="dashed", stroke_width=1.5, **shared
@@ -157,7 +160,7 @@ class SilhouettePlot(FigureView):
         )
 
     def _select(self, cluster: Any, *_: Any) -> None:
-        mask, clusters = np.zeros(len(self._subject.table), bool), self._found.clusters  # type: ignore[union-attr]
+        mask, clusters = np.zeros(len(self._subject.table), bool), self._found.clusters
         mask[clusters.index[clusters == cluster]] = True
         self.selection.replace(mask, "silhouette")
 
