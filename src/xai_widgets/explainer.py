@@ -181,7 +181,7 @@ class Explainer:
         locality: str = "global",
         n_neighbors: int = 1_500,
         surrogate: str = "linear",
-        selection: str = "forward",
+        selection: str = "highest_weights",
         output: Hashable = None,
     ) -> TableLime:
         """A small model fitted to the big one's answers around one row.

@@ -186,7 +186,7 @@ class ImageExplainer(ItemExplainer):
         n_samples: int = 1_000,
         segments: Any = None,
         kernel_width: float = 0.25,
-        selection: str = "forward",
+        selection: str = "highest_weights",
         surrogate: str = "linear",
     ) -> ImageLime:
         """Explains the image at that position. ``segments`` is about how many regions to cut, or a label per pixel."""

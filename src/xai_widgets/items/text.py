@@ -128,7 +128,7 @@ class TextExplainer(ItemExplainer):
         n_features: int = 10,
         n_samples: int = 5_000,
         kernel_width: float = 0.25,
-        selection: str = "forward",
+        selection: str = "highest_weights",
         surrogate: str = "linear",
     ) -> TextLime:
         """Explains the text at that position, or a new text. A weight is what a word's presence adds."""

@@ -13,12 +13,19 @@ from ..features import Feature
 from ..subject import Subject
 from ..table import Table, recombine, stack
 from ..work import spans, tracked
-from .local_fit import Fitting, Lime, Neighbourhood, check_width, fit_locally, spread_points
+from .local_fit import (
+    Fitting,
+    Lime,
+    Neighbourhood,
+    check_width,
+    fit_locally,
+    spread_points,
+)
 from .result import counted
 
 LOCALITIES = ("global", "local")
 _POOL_ROWS, _POOL_CELLS = 50_000, 10_000_000
-_CANDIDATES, _CANDIDATE_SAMPLES = 100, 1_000
+_CANDIDATES, _CANDIDATE_SAMPLES = 100, 5_000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -50,14 +57,19 @@ class _Pool(NamedTuple):
     """Features × rows."""
     orders: Array
     """Per feature, the rows in order of value."""
+    ordered: Floats
+    """Their values."""
+
+    def of(self, rows: Ints) -> "_Pool":
+        orders = rows[np.argsort(self.numbers[:, rows], axis=1, kind="stable")]
+        return self._replace(orders=orders, ordered=np.take_along_axis(self.numbers, orders, axis=1))
 
 
 class _Samples(NamedTuple):
     pool: _Pool
-    own: Floats
-    donors: Array
+    drawn: Floats
+    """Features × samples."""
     responses: Floats
-    own_responses: Floats
 
 
 def lime(
@@ -72,28 +84,47 @@ def lime(
 ) -> TableLime:
     names = subject.table.names
     width = 0.75 * np.sqrt(len(names)) if kernel_width is None else check_width(kernel_width)
-    samples = subject.recent(("lime", row, sampling), lambda: _sample(subject, row, sampling))
+    whole = subject.once("lime pool", lambda: _pool(subject))
+    features = zip(whole.table.features, subject.table.features, strict=True)
+    places, own_responses = subject.recent(
+        ("lime row", row),
+        lambda: (
+            np.array([_place(*pair, row) for pair in features]),
+            subject.model.predict(subject.table.take(np.array([row])), "response")[0],
+        ),
+    )
+    # Samples from the whole data do not depend on the row, so all rows share them.
+    key = ("lime samples", sampling, row if sampling.locality == "local" else None)
+    samples = subject.recent(key, lambda: _sample(subject, whole, places, sampling))
     pool, columns, gaps, conditions, scales = samples.pool, [], [], [], {}
     for j, feature in enumerate(subject.table.features):
-        own, known = samples.own[j], pool.numbers[j][pool.orders[j]]
-        drawn, finite = pool.numbers[j][samples.donors[j]], known[np.isfinite(known)]
-        if feature.kind == "category" or j in categorical or not np.isfinite(own) or not len(finite):
+        own, drawn, ordered = places[j], samples.drawn[j], pool.ordered[j]
+        finite = slice(np.searchsorted(ordered, -np.inf, "right"), np.searchsorted(ordered, np.inf))
+        if (
+            feature.kind == "category"
+            or j in categorical
+            or not np.isfinite(own)
+            or finite.start == finite.stop
+        ):
             value = feature.values(np.array([row])).iloc[0]
             conditions.append(f"{feature.name} is missing" if np.isnan(own) else f"{feature.name} = {value}")
             columns.append(np.isnan(drawn) if np.isnan(own) else drawn == own)
         elif binned:
-            low, high, condition = _bin(pool, j, own)
+            low, high, condition = _bin(pool.table.features[j], ordered[finite], pool.orders[j, finite], own)
             conditions.append(condition)
             columns.append((drawn > low) & (drawn <= high))
         else:
-            scales[j] = finite.std() or 1.0
+            scales[j] = ordered[finite].std() or 1.0
             conditions.append(f"{feature.name} + {scales[j]:.3g}{_UNITS.get(feature.kind, '')}")
             columns.append(np.where(np.isfinite(drawn), (drawn - own) / scales[j], 0))
-            gaps += [~np.isfinite(drawn)] * (len(finite) < len(known))
+            gaps += [~np.isfinite(drawn)] * (len(ordered[finite]) < len(ordered))
     design = np.array(columns + gaps, float).T
     centre = np.array([j not in scales for j in range(len(names))] + [0] * len(gaps), float)
-    nearness = np.exp(-((design - centre) ** 2).sum(axis=1) / (2 * width**2))
-    around = Neighbourhood(names, design, centre, nearness, samples.responses, samples.own_responses)
+    distances = sum(np.square(column) if j in scales else ~column for j, column in enumerate(columns)) + sum(
+        gaps
+    )
+    nearness = np.exp(distances / (-2 * width**2))
+    around = Neighbourhood(names, design, centre, nearness, samples.responses, own_responses)
     fields = fit_locally(around, subject.outputs, output, fitting)
     weights, chosen = fields["weights"], names.get_indexer(fields["weights"].index)
     sloped = np.isin(chosen, list(scales))
@@ -109,22 +140,18 @@ def lime(
 _UNITS = {"date": " ms", "duration": " s"}
 
 
-def _sample(subject: Subject, row: int, sampling: Sampling) -> _Samples:
-    table = subject.table
-    points = spread_points(sampling.n_samples, len(table.features), subject.seed)
-    pool, frame = subject.once("lime pool", lambda: _pool(subject)), table.take(np.array([row]))
-    own = np.array(
-        [_place(theirs, ours, row) for theirs, ours in zip(pool.table.features, table.features, strict=True)]
-    )
+def _sample(subject: Subject, pool: _Pool, own: Floats, sampling: Sampling) -> _Samples:
+    table, count = subject.table, sampling.n_samples
+    points = spread_points(count, len(own), subject.seed)
     if sampling.locality == "local":
-        nearest = np.argsort(_distances(pool, own), kind="stable")[: sampling.n_neighbors]
-        pool = pool._replace(orders=nearest[np.argsort(pool.numbers[:, nearest], axis=1, kind="stable")])
+        pool = pool.of(np.argsort(_distances(pool, own), kind="stable")[: sampling.n_neighbors])
     # Evenly spread points become evenly spread quantiles, so each column gets its real values in their real shares.
-    donors = np.take_along_axis(pool.orders, (points.T * pool.orders.shape[1]).astype(np.intp), axis=1)
-    batches = spans(sampling.n_samples, subject.model.batch_rows)
+    ranks = np.ascontiguousarray(points.T * pool.orders.shape[1], np.intp)
+    donors, ordered = np.take_along_axis(pool.orders, ranks, axis=1), pool.ordered
+    batches = spans(count, subject.model.batch_rows)
     mixed = (recombine(pool.table.frame, donors[table.feature_of_column, batch]) for batch in batches)
     responses = [subject.model.predict(rows, "response") for rows in tracked(mixed, len(batches), "LIME")]
-    return _Samples(pool, own, donors, np.concatenate(responses), subject.model.predict(frame, "response")[0])
+    return _Samples(pool, np.take_along_axis(ordered, ranks, axis=1), np.concatenate(responses))
 
 
 def _pool(subject: Subject) -> _Pool:
@@ -136,7 +163,7 @@ def _pool(subject: Subject) -> _Pool:
     )
     pool = table.with_rows(rows)
     numbers = np.array([feature.numbers() for feature in pool.features])
-    return _Pool(pool, numbers, np.argsort(numbers, axis=1, kind="stable"))
+    return _Pool(pool, numbers, numbers, numbers).of(np.arange(len(rows)))
 
 
 def _place(theirs: Feature, ours: Feature, row: int) -> float:
@@ -150,31 +177,28 @@ def _place(theirs: Feature, ours: Feature, row: int) -> float:
 def _distances(pool: _Pool, own: Floats) -> Floats:
     """Like Gower's distance, but on ranks, so that outliers do not flatten a column."""
     total = np.zeros(pool.numbers.shape[1])
-    for feature, numbers, order, value in zip(
-        pool.table.features, pool.numbers, pool.orders, own, strict=True
+    for feature, numbers, ordered, value in zip(
+        pool.table.features, pool.numbers, pool.ordered, own, strict=True
     ):
         if feature.kind == "category" or np.isnan(value):
             total += ~np.isnan(numbers) if np.isnan(value) else numbers != value
         else:
-            ranks = np.searchsorted(numbers[order], np.append(numbers, value)) / len(numbers)
+            ranks = np.searchsorted(ordered, np.append(numbers, value)) / len(numbers)
             total += np.where(np.isnan(numbers), 1, np.abs(ranks[:-1] - ranks[-1]))
     return total
 
 
-def _bin(pool: _Pool, j: int, own: float) -> tuple[float, float, str]:
+def _bin(feature: Feature, ordered: Floats, rows: Ints, own: float) -> tuple[float, float, str]:
     """The quartile that holds the value: its edges, and its condition in words."""
-    feature, order = pool.table.features[j], pool.orders[j]
-    order = order[np.isfinite(pool.numbers[j][order])]
-    edges = order[(len(order) - 1) * np.array([1, 2, 3]) // 4]
-    top = pool.numbers[j][order[-1]]
+    edges, name = (len(ordered) - 1) * np.array([1, 2, 3]) // 4, feature.name
     if (
-        pool.numbers[j][edges[0]] == top
+        ordered[edges[0]] == ordered[-1]
     ):  # most rows have the largest value, which then needs a bin of its own
-        edges = order[pool.numbers[j][order] < top][-1:]
-    edges = edges[pool.numbers[j][edges] < top]
-    values, name = pool.numbers[j][edges], feature.name
+        edges = np.flatnonzero(ordered < ordered[-1])[-1:]
+    edges = edges[ordered[edges] < ordered[-1]]
+    values = ordered[edges]
     below, above = edges[values < own][-1:], edges[values >= own][:1]
-    low, high = (_edge_text(feature, side) for side in (below, above))
+    low, high = (_edge_text(feature, rows[side]) for side in (below, above))
     text = (
         f"{low} < {name} ≤ {high}"
         if low and high
@@ -184,7 +208,7 @@ def _bin(pool: _Pool, j: int, own: float) -> tuple[float, float, str]:
         if high
         else f"{name} is present"
     )
-    return max(pool.numbers[j][below], default=-np.inf), min(pool.numbers[j][above], default=np.inf), text
+    return max(ordered[below], default=-np.inf), min(ordered[above], default=np.inf), text
 
 
 def _edge_text(feature: Feature, rows: Ints) -> str:

@@ -18,7 +18,7 @@ from ..outputs import Outputs
 from ..work import require_memory
 from .result import Result, counted
 
-SELECTIONS = ("forward", "highest_weights", "lasso_path", "tree")
+SELECTIONS = ("highest_weights", "forward", "lasso_path", "tree")
 SURROGATES = ("linear", "tree")
 LEAST_SAMPLES, MOST_SAMPLES = 100, 1_000_000
 
@@ -50,7 +50,7 @@ class Lime(Result):
 @dataclass(frozen=True)
 class Fitting:
     n_features: int
-    selection: str = "forward"
+    selection: str = "highest_weights"
     surrogate: str = "linear"
 
     def __post_init__(self) -> None:
@@ -98,14 +98,21 @@ def fit_locally(around: Neighbourhood, outputs: Outputs, output: int, fitting: F
     nearness = around.nearness / (around.nearness[fitted].mean() or 1)
     if min(nearness[part].sum() ** 2 / ((nearness[part] ** 2).sum() or 1) for part in (fitted, held_out)) < 4:
         raise ValueError("Hardly any samples lie within the kernel. Raise kernel_width or n_samples.")
-    chosen = _select(design[fitted], target[fitted], nearness[fitted], len(around.names), fitting)
+    pieces = [slice(i * run, (i + 1) * run) for i in range(runs)]
+    named = design[:, : len(around.names)]
+    gram, moments = _covariances(sum(_products(named, target, nearness, piece) for piece in pieces))
+    chosen = _select(gram, moments, (named[fitted], target[fitted], nearness[fitted]), fitting)
     columns = np.concatenate([chosen, np.arange(len(around.names), design.shape[1])])
     design, own = design[:, columns], around.own[columns]
-    fit = _Line if fitting.surrogate == "linear" else _Tree
+    products = [_products(design, target, nearness, piece) for piece in pieces]
 
-    def without(left_out: int) -> Any:
+    def without(left_out: int) -> _Line | _Tree:
+        if fitting.surrogate == "linear":
+            return _Line(
+                sum(part for i, part in enumerate(products) if i != left_out), target[0], len(chosen)
+            )
         kept = np.flatnonzero(np.arange(fitted.stop) // run != left_out)
-        return fit(design[kept], target[kept], nearness[kept], len(chosen))
+        return _Tree(design[kept], target[kept], nearness[kept], len(chosen))
 
     whole, parts = without(-1), np.array([without(i).weights for i in range(runs)])
     # The jackknife over runs, widened by Student's t so that 1.96 of these errors make a 95% interval.
@@ -141,13 +148,17 @@ def _ranks(sizes: Floats, errors: Floats) -> Ints:
     return np.asarray(1 + (sizes - sizes[:, None] > margins).sum(axis=1))
 
 
-def _moments(design: Floats, target: Floats, nearness: Floats) -> tuple[Floats, Floats, Floats, float]:
-    """Weighted covariances among the columns and with the target, and the means of both."""
-    shares = nearness / nearness.sum()
-    means, mean = shares @ design, float(shares @ target)
-    centred = design - means
-    weighted = centred.T * shares
-    return weighted @ centred, weighted @ (target - mean), means, mean
+def _products(design: Floats, target: Floats, nearness: Floats, rows: slice) -> Floats:
+    """Weighted sums of products among a constant, the columns and the target, less its first value for precision."""
+    terms = np.vstack([np.ones(rows.stop - rows.start), design[rows].T, target[rows] - target[0]])
+    return np.asarray((terms * nearness[rows]) @ terms.T)
+
+
+def _covariances(products: Any) -> tuple[Floats, Floats]:
+    """Among the columns, and with the target."""
+    means = products[0, 1:] / products[0, 0]
+    covariances = products[1:, 1:] / products[0, 0] - np.outer(means, means)
+    return covariances[:-1, :-1], covariances[:-1, -1]
 
 
 def _solve(gram: Floats, moments: Floats) -> Floats:
@@ -155,13 +166,13 @@ def _solve(gram: Floats, moments: Floats) -> Floats:
 
 
 class _Line:
-    def __init__(self, design: Floats, target: Floats, nearness: Floats, named: int) -> None:
-        gram, moments, self._means, self._mean = _moments(design, target, nearness)
-        self._slopes = _solve(gram, moments)
+    def __init__(self, products: Any, offset: float, named: int) -> None:
+        self._slopes, means = _solve(*_covariances(products)), products[0, 1:] / products[0, 0]
+        self._intercept = offset + means[-1] - means[:-1] @ self._slopes
         self.weights = self._slopes[:named]
 
     def predict(self, design: Floats) -> Floats:
-        return np.asarray(self._mean + (design - self._means) @ self._slopes)
+        return np.asarray(self._intercept + design @ self._slopes)
 
 
 class _Tree:
@@ -188,8 +199,8 @@ def _grown(design: Floats, target: Floats, nearness: Floats, features: int) -> A
     return tree.fit(design, target, sample_weight=nearness)
 
 
-def _select(design: Floats, target: Floats, nearness: Floats, named: int, fitting: Fitting) -> Ints:
-    gram, moments, _, _ = _moments(design[:, :named], target, nearness)
+def _select(gram: Floats, moments: Floats, samples: tuple[Floats, Floats, Floats], fitting: Fitting) -> Ints:
+    design, target, nearness = samples
     varied = np.flatnonzero(
         np.diag(gram) > 1e-12
     )  # nothing can be learnt about a condition that never changes
@@ -206,7 +217,8 @@ def _select(design: Floats, target: Floats, nearness: Floats, named: int, fittin
     if fitting.selection == "tree":
         sizes = _grown(design[:, varied], target, nearness, 4 * count).feature_importances_
     else:
-        sizes = np.abs(_solve(gram + np.eye(len(gram)) / len(design), moments))
+        # The ridge holds back a condition that only a handful of samples meet, whose weight is mostly noise.
+        sizes = np.abs(_solve(gram + 5 * np.eye(len(gram)) / len(design), moments))
     return varied[np.argsort(-sizes, kind="stable")[:count]]
 
 

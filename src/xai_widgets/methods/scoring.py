@@ -69,14 +69,23 @@ class Scoring:
         """False for a function of the user's, which may do anything with the model and the table."""
         self._y = outcomes.infer_objects().squeeze(axis=1)
         self._stand_in: Any = _Answers()
+        self._classes: Any = None
         # Scorers expect classes in sorted order, which a model need not keep.
         self._order: Any = slice(None)
         if outputs.classes:
             self._order = np.argsort(np.array(outputs.labels))
             kind = _Probabilities if outputs.response_units == "probability" else _Scores
             self._stand_in = kind([outputs.labels[i] for i in self._order])
+            if scoring == "accuracy" and self._y.ndim == 1:
+                self._classes = pd.Index(self._stand_in.labels, dtype=object).get_indexer(
+                    self._y.astype(object)
+                )
 
     def of_answers(self, responses: Floats) -> float:
+        if (
+            self._classes is not None
+        ):  # scikit-learn's checks of the labels would take longer than the trees do
+            return float(np.mean(responses[:, self._order].argmax(axis=1) == self._classes))
         return self._score(lambda: self.scorer(self._stand_in, responses[:, self._order], self._y))
 
     def of_rows(self, frame: pd.DataFrame) -> float:

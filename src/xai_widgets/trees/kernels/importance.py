@@ -9,7 +9,7 @@ from . import helper, kernel
 from .rows import decide
 
 SMALL_TREE = 256
-_LANES = 512
+_LANES = 576
 
 
 @helper
@@ -90,8 +90,8 @@ def shuffle_changes_in_small_trees(
 
     Every split is decided for every row. Leaves' numbers then flow up the tree as bytes, without a branch.
     """
-    went, reached = np.empty((2, SMALL_TREE, _LANES), np.uint8), np.empty((SMALL_TREE, _LANES), np.uint8)
-    before, done = np.empty(_LANES), np.empty(len(out) + 1, np.bool_)
+    went, reached = np.empty((2, SMALL_TREE, _LANES), np.uint8), np.empty((2, SMALL_TREE, _LANES), np.uint8)
+    before, marks = np.empty(_LANES), np.empty((2, max(SMALL_TREE, len(out) + 1)), np.uint8)
     for low in range(0, own.shape[1], _LANES):
         size = min(_LANES, own.shape[1] - low)
         for tree in range(len(starts) - 1):
@@ -109,7 +109,7 @@ def shuffle_changes_in_small_trees(
                 went,
                 reached,
                 before,
-                done,
+                marks,
                 out,
             )
 
@@ -117,32 +117,46 @@ def shuffle_changes_in_small_trees(
 @helper
 def _one_tree(
     tree: Array, words: Array, values: Array, root: int, group_of: Array, own: Array, donated: Array, low: int,
-    size: int, went: Array, reached: Array, before: Array, done: Array, out: Array,
+    size: int, went: Array, reached: Array, before: Array, marks: Array, out: Array,
 ) -> None:  # fmt: skip
-    for n in range(len(tree)):
-        node, leaf = tree[n], reached[n]
+    done, moved = marks[0], marks[1]  # per group; and per node, whether the group's splits lie at or below it
+    for n in range(len(tree) - 1, -1, -1):
+        node, here = tree[n], reached[0, n]
+        moved[n] = 0
         if node.right >= 0:
             done[group_of[node.player] + 1] = group_of[node.player] < 0
             decide(node, words, own[node.column][low:], size, went[0, n])
             decide(node, words, donated[node.column][low:], size, went[1, n])
+            _choose(went[0, n], reached[0, n + 1], reached[0, node.right - root], size, here)
         else:
             for i in range(size):
-                leaf[i] = n
-    leaves = reached[0]
-    for turn in range(-1, len(tree)):  # first with nothing donated, then once for each group in the tree
-        group = -2 if turn < 0 else group_of[tree[turn].player]
-        if turn >= 0 and (tree[turn].right < 0 or done[group + 1]):
+                here[i] = n
+    usual, leaves = reached[0, 0], reached[1, 0]
+    for i in range(size):
+        before[i] = values[usual[i]]
+    for turn in range(len(tree)):
+        group = group_of[tree[turn].player]
+        if tree[turn].right < 0 or done[group + 1]:
             continue
+        done[group + 1], changes = 1, out[group][low:]
         for n in range(len(tree) - 1, -1, -1):
             if tree[n].right >= 0:
-                left, here = went[int(group_of[tree[n].player] == group), n], reached[n]
-                first, second = reached[n + 1], reached[tree[n].right - root]
-                for i in range(size):
-                    here[i] = second[i] ^ ((first[i] ^ second[i]) * left[i])
-        if turn < 0:
-            for i in range(size):
-                before[i] = values[leaves[i]]
-        else:
-            done[group + 1], changes = True, out[group][low:]
-            for i in range(size):
-                changes[i] += values[leaves[i]] - before[i]
+                is_own, right = int(group_of[tree[n].player] == group), tree[n].right - root
+                moved[n] = is_own | moved[n + 1] | moved[right]
+                if moved[n]:
+                    _choose(
+                        went[is_own, n],
+                        reached[moved[n + 1], n + 1],
+                        reached[moved[right], right],
+                        size,
+                        reached[1, n],
+                    )
+        for i in range(size):
+            changes[i] += values[leaves[i]] - before[i]
+
+
+@helper
+def _choose(left: Array, first: Array, second: Array, size: int, out: Array) -> None:
+    for i in range(size):
+        a, b = first[i], second[i]
+        out[i] = a if left[i] else b
