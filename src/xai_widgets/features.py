@@ -30,7 +30,7 @@ class Feature:
     def is_group(self) -> bool:
         return len(self.columns) > 1
 
-    @property
+    @cached_property
     def series(self) -> pd.Series:
         return self.frame.iloc[:, self.columns[0]]
 

@@ -84,7 +84,7 @@ def test_only_sampling_settings_call_the_model():
     ex = xw.explain(lambda rows: calls.append(len(rows)) or curved(rows), X)
     calls.clear()
     first = ex.lime(0)
-    assert sum(calls) == 5001
+    assert sum(calls) == 5064
     for options in (
         {"n_features": 2},
         {"kernel_width": 1},
@@ -93,7 +93,7 @@ def test_only_sampling_settings_call_the_model():
         {"selection": "tree"},
     ):
         assert not ex.lime(0, **options).weights.equals(first.weights) or "selection" in options
-    assert sum(calls) == 5001
+    assert sum(calls) == 5064
     assert ex.lime(0).weights.equals(first.weights)
 
 
@@ -105,7 +105,7 @@ def test_a_tree_fits_a_step_that_a_line_cannot_and_neighbours_stay_near():
     )
     row = X.a.idxmax()
     ex.lime(row, locality="local", n_neighbors=50)
-    assert seen[-2].a.mean() > 0.7
+    assert seen[-1].a.mean() > 0.7
 
 
 @pytest.mark.parametrize("name", ["pipeline, ordinal", "lgb, three classes", "pipeline, one-hot"])

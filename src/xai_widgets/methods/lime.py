@@ -1,7 +1,8 @@
 """LIME for tables: a small model fitted to the big one's answers around one row."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from .result import counted
 
 LOCALITIES = ("global", "local")
 _POOL_ROWS, _POOL_CELLS = 50_000, 10_000_000
-_CANDIDATES, _CANDIDATE_SAMPLES = 100, 5_000
+_CANDIDATES, _BLOCK_ROWS = 100, 64
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -85,18 +86,14 @@ def lime(
     names = subject.table.names
     width = 0.75 * np.sqrt(len(names)) if kernel_width is None else check_width(kernel_width)
     whole = subject.once("lime pool", lambda: _pool(subject))
-    features = zip(whole.table.features, subject.table.features, strict=True)
-    places, own_responses = subject.recent(
-        ("lime row", row),
-        lambda: (
-            np.array([_place(*pair, row) for pair in features]),
-            subject.model.predict(subject.table.take(np.array([row])), "response")[0],
-        ),
-    )
+    block, place = divmod(row, _BLOCK_ROWS)
+    own_rows = subject.recent(("lime rows", block), lambda: _own_rows(subject, whole, block))
+    places, own_responses = own_rows[0][:, place], own_rows[1][place]
     # Samples from the whole data do not depend on the row, so all rows share them.
     key = ("lime samples", sampling, row if sampling.locality == "local" else None)
     samples = subject.recent(key, lambda: _sample(subject, whole, places, sampling))
-    pool, columns, gaps, conditions, scales = samples.pool, [], [], [], {}
+    pool, columns, gaps, scales = samples.pool, [], [], {}
+    conditions: list[Callable[[], str]] = []  # only the chosen columns' are put into words
     for j, feature in enumerate(subject.table.features):
         own, drawn, ordered = places[j], samples.drawn[j], pool.ordered[j]
         finite = slice(np.searchsorted(ordered, -np.inf, "right"), np.searchsorted(ordered, np.inf))
@@ -106,8 +103,7 @@ def lime(
             or not np.isfinite(own)
             or finite.start == finite.stop
         ):
-            value = feature.values(np.array([row])).iloc[0]
-            conditions.append(f"{feature.name} is missing" if np.isnan(own) else f"{feature.name} = {value}")
+            conditions.append(partial(_equality, feature, row, own))
             columns.append(np.isnan(drawn) if np.isnan(own) else drawn == own)
         elif binned:
             low, high, condition = _bin(pool.table.features[j], ordered[finite], pool.orders[j, finite], own)
@@ -115,7 +111,9 @@ def lime(
             columns.append((drawn > low) & (drawn <= high))
         else:
             scales[j] = ordered[finite].std() or 1.0
-            conditions.append(f"{feature.name} + {scales[j]:.3g}{_UNITS.get(feature.kind, '')}")
+            conditions.append(
+                partial("{} + {:.3g}{}".format, feature.name, scales[j], _UNITS.get(feature.kind, ""))
+            )
             columns.append(np.where(np.isfinite(drawn), (drawn - own) / scales[j], 0))
             gaps += [~np.isfinite(drawn)] * (len(ordered[finite]) < len(ordered))
     design = np.array(columns + gaps, float).T
@@ -130,7 +128,7 @@ def lime(
     sloped = np.isin(chosen, list(scales))
     source = "its nearest " if sampling.locality == "local" else ""
     return TableLime(
-        conditions=pd.Series([conditions[j] for j in chosen], index=weights.index, dtype=object),
+        conditions=pd.Series([conditions[j]() for j in chosen], index=weights.index, dtype=object),
         slopes=weights[sloped] / [scales[j] for j in chosen[sloped]],
         note=f"values drawn from {source}{counted(pool.orders.shape[1], 'row')}",
         **fields,
@@ -166,12 +164,17 @@ def _pool(subject: Subject) -> _Pool:
     return _Pool(pool, numbers, numbers, numbers).of(np.arange(len(rows)))
 
 
-def _place(theirs: Feature, ours: Feature, row: int) -> float:
-    """The row's value on the pool's axis, where categories may have other codes."""
-    rows = np.array([row])
-    return float(
-        (theirs.to_numbers(ours.values(rows)) if theirs.kind == "category" else ours.numbers(rows))[0]
-    )
+def _own_rows(subject: Subject, pool: _Pool, block: int) -> tuple[Floats, Floats]:
+    """A block of rows' places on the pool's axes, where categories may have other codes, and their responses.
+
+    A model takes about as long for a block as for one row, and people step through rows.
+    """
+    rows = slice(block * _BLOCK_ROWS, (block + 1) * _BLOCK_ROWS)
+    places = [
+        theirs.to_numbers(ours.values(rows)) if theirs.kind == "category" else ours.numbers(rows)
+        for theirs, ours in zip(pool.table.features, subject.table.features, strict=True)
+    ]
+    return np.array(places), subject.model.predict(subject.table.take(rows), "response")
 
 
 def _distances(pool: _Pool, own: Floats) -> Floats:
@@ -188,9 +191,9 @@ def _distances(pool: _Pool, own: Floats) -> Floats:
     return total
 
 
-def _bin(feature: Feature, ordered: Floats, rows: Ints, own: float) -> tuple[float, float, str]:
+def _bin(feature: Feature, ordered: Floats, rows: Ints, own: float) -> tuple[float, float, Callable[[], str]]:
     """The quartile that holds the value: its edges, and its condition in words."""
-    edges, name = (len(ordered) - 1) * np.array([1, 2, 3]) // 4, feature.name
+    edges = (len(ordered) - 1) * np.array([1, 2, 3]) // 4
     if (
         ordered[edges[0]] == ordered[-1]
     ):  # most rows have the largest value, which then needs a bin of its own
@@ -198,17 +201,20 @@ def _bin(feature: Feature, ordered: Floats, rows: Ints, own: float) -> tuple[flo
     edges = edges[ordered[edges] < ordered[-1]]
     values = ordered[edges]
     below, above = edges[values < own][-1:], edges[values >= own][:1]
-    low, high = (_edge_text(feature, rows[side]) for side in (below, above))
-    text = (
-        f"{low} < {name} ≤ {high}"
-        if low and high
-        else f"{name} > {low}"
-        if low
-        else f"{name} ≤ {high}"
-        if high
-        else f"{name} is present"
-    )
-    return max(ordered[below], default=-np.inf), min(ordered[above], default=np.inf), text
+    low, high = max(ordered[below], default=-np.inf), min(ordered[above], default=np.inf)
+    return low, high, partial(_between, feature, rows[below], rows[above])
+
+
+def _equality(feature: Feature, row: int, own: float) -> str:
+    value = feature.values(slice(row, row + 1)).iloc[0]
+    return f"{feature.name} is missing" if np.isnan(own) else f"{feature.name} = {value}"
+
+
+def _between(feature: Feature, below: Ints, above: Ints) -> str:
+    name, low, high = feature.name, _edge_text(feature, below), _edge_text(feature, above)
+    if low:
+        return f"{low} < {name} ≤ {high}" if high else f"{name} > {low}"
+    return f"{name} ≤ {high}" if high else f"{name} is present"
 
 
 def _edge_text(feature: Feature, rows: Ints) -> str:
@@ -226,7 +232,7 @@ def representative_rows(subject: Subject, output: int, count: int) -> Ints:
     """The submodular pick (Ribeiro et al. 2016): rows whose explanations together cover the weightiest conditions."""
     check_count("k", count, 1, min(len(subject.table), 1_000))
     candidates = subject.sample(max(_CANDIDATES, 2 * count))
-    settings = Sampling(_CANDIDATE_SAMPLES), Fitting(6)
+    settings = Sampling(), Fitting(6)
     results = [
         lime(subject, row, output, *settings) for row in tracked(candidates, len(candidates), "Picking rows")
     ]
