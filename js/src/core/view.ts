@@ -69,9 +69,14 @@ export class Frame<Traits extends object = object> {
       { class: "xw", "data-view": name, "data-state": "busy", "data-lm-suppress-shortcuts": true },
       html("div", { class: "xw-head" }, this.title, this.controls),
       this.body,
-      html("div", { class: "xw-foot" }, this.caption, html("div", { class: "xw-actions" }, explain, save)),
+      html(
+        "div",
+        { class: "xw-foot" },
+        this.caption,
+        html("div", { class: "xw-actions" }, explain, save),
+        this.status,
+      ),
       this.help,
-      this.status,
       this.tooltip,
     );
     this.theme = themeAt(this.root);
@@ -102,6 +107,7 @@ export class Frame<Traits extends object = object> {
 
   /** Redraws when a widget's traits change; a change of its status alone only updates the status line. */
   watch(model: AnyModel): void {
+    if (model.get("_status")?.state === "busy") model.send("resend");
     model.on("change", (changed?: { changed?: object }) => {
       this.stale ||= Object.keys(changed?.changed ?? { all: true }).some((name) => name !== "_status");
       this.schedule();
@@ -186,12 +192,13 @@ export class Frame<Traits extends object = object> {
     const settled = state === "paused" || state === "ready";
     this.root.dataset.state = settled ? this.inherited() : state;
     this.status.dataset.status = state;
+    this.progress.title = message;
     this.progress.hidden = state !== "busy";
     if (fraction === null) this.progress.removeAttribute("value");
     else this.progress.value = fraction;
     const paused = this.drawn ? "Stopped before all rows were done." : "Stopped.";
     this.message.textContent =
-      state === "paused" ? paused : state === "busy" ? message || "Computing" : message;
+      state === "paused" ? paused : state === "busy" ? (fraction === null && message) || "" : message;
     this.action.hidden = !worst;
     setText(this.action, state === "busy" ? "Stop" : state === "paused" ? "Continue" : "Try again");
     this.action.onclick = () => {

@@ -137,7 +137,7 @@ export default defineFrame<Traits>("image", (view) => {
       const signs = places.map(
         ({ region, x, y, weight }) =>
           weight && [
-            label(`#${region} ${weight.value < 0 ? "−" : "+"}`, x, y, {
+            label(`${most < 300 ? "" : `#${region} `}${weight.value < 0 ? "−" : "+"}`, x, y, {
               fill: theme.ink,
               halo: theme.paper,
               size: 11,

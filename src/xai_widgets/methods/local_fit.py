@@ -29,7 +29,7 @@ class Lime(Result):
     """Largest first: how much the prediction is higher where a feature's condition holds than where it does not."""
     stderr: pd.Series
     ranks: pd.Series
-    """One more than the number of clearly larger weights, so those too close to rank are tied."""
+    """From 1. Weights that are too close to rank share one."""
     fidelity: float
     """Weighted R² of the surrogate against the model, on samples that it was not fitted to."""
     prediction: float
@@ -142,10 +142,14 @@ def fit_locally(around: Neighbourhood, outputs: Outputs, output: int, fitting: F
     }
 
 
-def _ranks(sizes: Floats, errors: Floats) -> Ints:
-    """One more than the number of weights that are clearly larger."""
-    margins = 1.96 * np.hypot(errors[:, None], errors) + 1e-9 * sizes.max(initial=0)
-    return np.asarray(1 + (sizes - sizes[:, None] > margins).sum(axis=1))
+def _ranks(sizes: Floats, errors: Floats) -> list[int]:
+    """A weight ties with the first of the run above it, unless that one is clearly larger."""
+    ranks, first = [], 0
+    for i in range(len(sizes)):
+        if sizes[first] - sizes[i] > 1.96 * np.hypot(errors[first], errors[i]) + 1e-9 * sizes[0]:
+            first = i
+        ranks.append(first + 1)
+    return ranks
 
 
 def _products(design: Floats, target: Floats, nearness: Floats, rows: slice) -> Floats:

@@ -21,6 +21,7 @@ class FigureView(ipywidgets.VBox):
 
     def __init__(self, name: str, figure: Any, controls: Sequence[Any], **traits: Any) -> None:
         self._worker, self.figure, self.error = Worker(self._deliver), figure, ""
+        self._last: Any = None
         self._head, self._foot, self._notice = ipywidgets.HTML(), ipywidgets.HTML(), ipywidgets.HTML()
         self._action = ipywidgets.Button(description="Stop", layout={"width": "auto", "display": "none"})
         self._action.on_click(
@@ -30,7 +31,8 @@ class FigureView(ipywidgets.VBox):
         save.on_click(lambda _: figure.save_png(f"{name}.png", scale=2))
         bar = ipywidgets.HBox([*controls, save, self._action, self._notice], layout={"flex_flow": "row wrap"})
         style = ipywidgets.HTML(f"<style>{static_file('figure.css')}</style>", layout={"display": "none"})
-        super().__init__([style, self._head, bar, figure, self._foot], **traits)
+        super().__init__([style, self._head, bar, figure, self._foot], _view_count=0, **traits)
+        self.observe(self._resend, "_view_count")
         self.add_class("xw-figure")
         self.add_class(f"xw-{name}")
 
@@ -54,8 +56,27 @@ class FigureView(ipywidgets.VBox):
         folded = f"<details><summary>How to read this</summary>{escape(help)}</details>"
         self._foot.value = f"<small>{escape(caption)}</small>{folded}"
 
+    def _resend(self, _: Any) -> None:
+        """A page misses what is sent while it loads, so each new view of the figure gets it all again."""
+        with self._worker.lock:
+            if self._last is not None:
+                self._draw(self._last)
+            figure = self.figure
+            for widget in (
+                *figure.marks,
+                *figure.axes,
+                figure,
+                self._head,
+                self._foot,
+                self._notice,
+                self._action,
+                self._action.layout,
+            ):
+                widget.send_state()
+
     def _deliver(self, traits: dict[str, Any]) -> None:
         if "_data" in traits:
+            self._last = traits["_data"]
             self._draw(traits["_data"])
         if status := traits.get("_status"):
             state, fraction = status["state"], status["fraction"]
@@ -82,7 +103,7 @@ def new_figure(marks: Sequence[Any], across: Any, up: Any, left: int) -> Any:
         min_aspect_ratio=0.01,
         max_aspect_ratio=100,
         display_toolbar=False,
-        padding_y=0.03,
+        padding_y=0.07,
     )
 
 

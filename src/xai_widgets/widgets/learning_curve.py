@@ -34,7 +34,7 @@ class LearningCurve(FigureView):
         for side, colour in (("train", AMBER), ("test", TEAL)):
             shared = {"scales": scales, "colors": [colour]}
             self._bands[side] = bqplot.Lines(
-                fill="between", fill_colors=[colour], fill_opacities=[0.18], stroke_width=0, **shared
+                fill="inside", fill_colors=[colour], fill_opacities=[0.18], stroke_width=0, **shared
             )
             self._lines[side] = bqplot.Lines(marker="circle", marker_size=30, stroke_width=2.5, **shared)
             offset = -16 if side == "train" else 16
@@ -89,12 +89,10 @@ class LearningCurve(FigureView):
             by_size = usable.groupby("size")[side]
             mean, spread = by_size.mean(), by_size.std(ddof=0)
             x, y = mean.index.to_numpy(float), mean.to_numpy()
-            for mark, values in (
-                (self._lines[side], y),
-                (self._bands[side], np.array([mean - spread, mean + spread])),
-            ):
+            outline = np.concatenate([x, x[::-1]]), np.concatenate([mean - spread, (mean + spread)[::-1]])
+            for mark, points in ((self._lines[side], (x, y)), (self._bands[side], outline)):
                 with mark.hold_sync():
-                    mark.x, mark.y = x, values
+                    mark.x, mark.y = points
             with self._names[side].hold_sync():
                 self._names[side].x, self._names[side].y, self._names[side].text = (
                     x[-1:],

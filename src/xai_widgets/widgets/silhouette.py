@@ -103,7 +103,8 @@ class SilhouettePlot(FigureView):
         import bqplot
 
         values, old = data.values, list(self.figure.marks)
-        gap, top, shapes, names = 0.04 * len(values), 0.0, {}, []
+        top, shapes, names = 0.0, {}, []
+        gap = 0.09 * len(values) * max(1, values.cluster.nunique() / 6)  # room for a name above each cluster
         for i, (cluster, own) in enumerate(
             values.groupby("cluster", sort=values.cluster.dtype != object).silhouette
         ):
@@ -121,7 +122,7 @@ class SilhouettePlot(FigureView):
             shapes[cluster].on_element_click(partial(self._select, cluster))
             names.append(
                 (
-                    top + len(ordered) / 2,
+                    top - gap / 2,
                     f"{text(cluster)[:24]}: {len(ordered):,} rows, mean {own.mean():.2f}",
                 )
             )
@@ -135,14 +136,15 @@ class SilhouettePlot(FigureView):
         )
         heights, words = zip(*names, strict=True)
         labels = bqplot.Label(
-            x=[1.0] * len(names),
+            x=[0.0] * len(names),
             y=heights,
             text=words,
-            align="end",
+            align="start",
             default_size=12,
             font_weight="normal",
             **shared,
         )
+        self.figure.layout.height = f"{max(340, 60 + 44 * min(len(shapes), 30))}px"
         self._found, self._shapes = data, shapes
         self._show_selection()
         self.figure.marks = [*shapes.values(), rule, labels]

@@ -54,6 +54,9 @@ class Computed(anywidget.AnyWidget):
             self._worker.stop()
         elif content == "resume":
             self._worker.resume()
+        elif content == "resend":  # a page misses what is sent while it loads
+            with self._worker.lock:
+                self.send_state([name for name in self.keys if name not in ("_esm", "_css")])
 
 
 class Named(traitlets.TraitType):  # type: ignore[type-arg]
@@ -198,13 +201,15 @@ class View(Drawn):
             _ = self.subject.model
         super().__init__({"_link": Link.of(explainer)}, **traits)
         self._link.observe(self._on_opened, "opened")
-        explainer.selection.observe(self._follow, self._follows)
+        for name in self._follows:  # to traitlets, an empty list of names would mean all of them
+            explainer.selection.observe(self._follow, name)
         self._start(("output", *self._inputs))
 
     def close(self) -> None:
         if self.comm is not None and self._link is not None:
             self._link.unobserve(self._on_opened, "opened")
-            self.explainer.selection.unobserve(self._follow, self._follows)
+            for name in self._follows:
+                self.explainer.selection.unobserve(self._follow, name)
         super().close()
 
     def _job(self, output: int) -> Job | None:

@@ -26,17 +26,18 @@ _workers: WeakSet["Worker"] = WeakSet()
 class Worker:
     def __init__(self, deliver: Callable[[dict[str, Any]], None]) -> None:
         self._deliver = deliver
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
+        """Held while a reply is delivered."""
         self._run: _Run | None = None
         self._threads: list[threading.Thread] = []
         _workers.add(self)
 
     def start(self, job: Job, patience: float | None = None) -> None:
         """Replaces the running job, whose replies are dropped from now on."""
-        with self._lock:
+        with self.lock:
             self.cancel()
             self._run = run = _Run(
-                job, self._deliver, self._lock, UNASKED_SECONDS if patience is None else patience
+                job, self._deliver, self.lock, UNASKED_SECONDS if patience is None else patience
             )
             run.report("busy")
             self._threads = [thread for thread in self._threads if thread.is_alive()]
@@ -48,7 +49,7 @@ class Worker:
             self._run.stopped.set()
 
     def stop(self) -> None:
-        with self._lock:
+        with self.lock:
             if self._run is not None and not self._run.finished:
                 self._run.report("paused")
                 self.cancel()
@@ -59,7 +60,7 @@ class Worker:
 
     def join(self) -> None:
         while True:
-            with self._lock:
+            with self.lock:
                 running = [thread for thread in self._threads if thread.is_alive()]
             if not running:
                 return
