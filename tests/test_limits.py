@@ -94,3 +94,22 @@ def test_an_interrupt_ends_the_work_and_leaves_the_explainer_usable(monkeypatch,
             thread.join()
     assert len(calls) < 10  # of more than a hundred
     assert_allclose(ex.shap([0]).prediction, model.predict(X[:1]))
+
+
+def test_a_slow_model_gets_small_batches_and_one_that_is_slow_per_call_does_not(monkeypatch):
+    clock, X = [0.0], np.arange(2000.0)[:, None]
+    monkeypatch.setattr("xai_widgets.model.perf_counter", lambda: clock[0])
+
+    def batches(per_call, per_row):
+        sizes = []
+
+        def model(rows):
+            clock[0] += per_call + per_row * len(rows)
+            sizes.append(len(rows))
+            return rows[:, 0]
+
+        xw.explain(model, X).ice(0)
+        return sizes
+
+    assert max(batches(0, 1e-3)) <= 1000  # a second's worth
+    assert len(batches(2, 1e-6)) < 8

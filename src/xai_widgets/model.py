@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Hashable, Sequence
+from time import perf_counter
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -15,11 +16,12 @@ from .errors import ModelError, listing
 from .heads import Head, check_fitted, comes_from, head_of, training_columns, unwrap
 from .outputs import Link, Outputs, Scale, find_link
 from .table import Table
-from .work import checkpoint, spans
+from .work import checkpoint
 
 _BATCH_ROWS = 65_536
 _BATCH_CELLS = 4_000_000
 _PROBE_ROWS = 16
+_CALL_SECONDS, _STEP_ROWS = 0.5, 256
 
 
 class Model:
@@ -37,7 +39,10 @@ class Model:
         self.lock = threading.RLock()
 
         probe = table.take(slice(_PROBE_ROWS))
+        started = perf_counter()
         answer = self._ask(probe, "response")
+        # A call in native code cannot be interrupted, so calls are kept short; unless even a tiny one is long.
+        self._patience, self._paced_rows = max(_CALL_SECONDS, 4 * (perf_counter() - started)), _STEP_ROWS
         response = as_numbers(self.head, answer, len(probe), "response")
         finite = np.isfinite(response).all(axis=1)
         if not finite.any():
@@ -64,10 +69,16 @@ class Model:
     def predict(self, frame: pd.DataFrame, scale: Scale) -> Floats:
         """Rows × outputs, all finite."""
         values = np.empty((len(frame), len(self.outputs.labels)))
-        for span in spans(len(frame), self.batch_rows):
+        span = slice(0, 0)
+        while span.stop < len(frame):
             checkpoint()
-            batch = frame.iloc[span]
+            span = slice(span.stop, span.stop + min(self.batch_rows, self._paced_rows))
+            batch, started = frame.iloc[span], perf_counter()
             values[span] = as_numbers(self.head, self._ask(batch, scale), len(batch), scale)
+            taken = max(perf_counter() - started, 1e-6)
+            affordable = _STEP_ROWS * max(1, int(len(batch) * self._patience / taken) // _STEP_ROWS)
+            if taken > self._patience or affordable > self._paced_rows:
+                self._paced_rows = affordable
             finite = np.isfinite(values[span]).all(axis=1)
             if not finite.all():
                 _refuse_non_finite(batch, finite)

@@ -161,5 +161,5 @@ def test_the_bqplot_views(servers, browser, kind, dark):
         alone.locator(".noUi-handle").press("ArrowRight")
         nb.sees("alone.k == 4")
         expect(alone).to_contain_text(f"Mean silhouette {nb.value('alone.mean'):.2f}: the 4 clusters")
-        plot_area = shapes.locator(".plotarea_background").evaluate("area => getComputedStyle(area).fill")
-        assert (int(re.findall(r"\d+", plot_area)[0]) < 60) == dark
+        ink = shapes.locator(".axislabel").first.evaluate("text => getComputedStyle(text).fill")
+        assert (int(re.findall(r"\d+", ink)[2]) > 200) == dark

@@ -62,6 +62,20 @@ def test_a_tab_is_made_when_it_is_first_opened(ex):
     assert dashboard.wait().views["pdp_grid"]._data["quantity"]["name"] == "probability of no"
 
 
+def test_a_selection_makes_no_view_compute_its_rows_again():
+    model, X = ZOO["function"].build()
+    calls = []
+    ex = xw.explain(lambda rows: calls.append(len(rows)) or model(rows), X)
+    views = [
+        view(ex).wait()
+        for view in (xw.StackedForcePlot, xw.ICEPlot, xw.PDPGrid, xw.ForcePlot, xw.SummaryPlot)
+    ]
+    calls.clear()
+    ex.selection.set([4, 5])
+    assert [view.wait()._status["state"] for view in views] == ["ready"] * 5
+    assert not calls
+
+
 def test_a_stale_reply_is_dropped():
     model, X = ZOO["function"].build()
     entered, release = threading.Event(), threading.Event()

@@ -33,16 +33,11 @@ class _Place(NamedTuple):
 
 
 def _has_outcomes(subject: Subject) -> bool:
-    return subject.target is not None
+    return subject.target is not None and len(subject.table) > 1
 
 
 def _has_pairs(subject: Subject) -> bool:
     return len(subject.table.features) > 1
-
-
-def _may_split_pairs(subject: Subject) -> bool:
-    """Asked before the model is read, which would hold up the call."""
-    return _has_pairs(subject) and (subject.is_trees or subject.is_linear or can_split_pairs(subject))
 
 
 _TABS = {
@@ -67,7 +62,7 @@ _TABS = {
         "What acts together?",
         [
             _Place("pdp_grid", PDPGrid, wide=True, fits=_has_pairs),
-            _Place("interaction", InteractionPlot, wide=True, fits=_may_split_pairs),
+            _Place("interaction", InteractionPlot, wide=True, fits=can_split_pairs),
         ],
     ),
     "rules": (
@@ -97,9 +92,11 @@ class Dashboard(View):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.views:
-            places = {place.name: place for tab in _TABS for place in self._places(tab)}
-            if name not in places:
-                raise UnknownNameError("view", name, places)
+            places = {place.name: place for _, tab in _TABS.values() for place in tab}
+            if name not in places or not self._fits(places[name]):
+                raise UnknownNameError(
+                    "view", name, (other for other, place in places.items() if self._fits(place))
+                )
             self.views[name] = view = places[name].view(self.explainer, output=self.output)
             view._on_opened()
             traitlets.link((self, "output"), (view, "output"))
@@ -115,24 +112,23 @@ class Dashboard(View):
             view.close()
         super().close()
 
-    def _places(self, tab: str) -> list[_Place]:
-        subject = self.subject
-        return [
-            place
-            for place in _TABS[tab][1]
-            if place.fits(subject) and (subject.has_model or not place.view._needs_model)
-        ]
+    def _fits(self, place: _Place) -> bool:
+        return (self.subject.has_model or not place.view._needs_model) and place.fits(self.subject)
+
+    def _titles(self) -> dict[str, str]:
+        """The tabs with a view to show. The first that fits settles it; a later one may have to read the model."""
+        return {tab: title for tab, (title, places) in _TABS.items() if any(map(self._fits, places))}
 
     @traitlets.validate("tab")
     def _check_tab(self, proposal: Any) -> str:
-        tabs = [tab for tab in _TABS if self._places(tab)]
+        tabs = self._titles()
         if proposal.value not in tabs:
             raise UnknownNameError("tab", proposal.value, tabs)
         return str(proposal.value)
 
     def _show_tab(self, _: Any = None) -> None:
         try:
-            for place in self._places(self.tab):
+            for place in filter(self._fits, _TABS[self.tab][1]):
                 self[place.name]
         except Exception as error:
             self._status = {"state": "error", "message": str(error), "fraction": None}
@@ -142,10 +138,9 @@ class Dashboard(View):
                 "title": title,
                 "views": [
                     {"ref": f"anywidget:{self.views[place.name].model_id}", "wide": place.wide}
-                    for place in self._places(tab)
+                    for place in _TABS[tab][1]
                     if place.name in self.views
                 ],
             }
-            for tab, (title, _) in _TABS.items()
-            if self._places(tab)
+            for tab, title in self._titles().items()
         ]
