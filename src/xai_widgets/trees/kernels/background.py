@@ -11,7 +11,7 @@ import numpy as np
 from ...arrays import Array
 from . import helper, kernel
 from .machine import bit_count, lowest_bit
-from .rows import classify, decide, decide_rows, distinct_rows, spread
+from .rows import classify, count_classes, decide, decide_rows, distinct_rows, spread
 
 PATTERN_BITS = 62
 _ONE = np.uint64(1)
@@ -37,10 +37,7 @@ def summarise(
     for tree in range(len(starts) - 1):
         root, end = starts[tree], starts[tree + 1]
         distinct = distinct_rows(nodes[root:end], words, data, keys, left[0], table, classes, rows)
-        for i in range(distinct):
-            weights[i] = 0.0
-        for i in range(count):
-            weights[classes[i]] += 1.0
+        count_classes(classes, distinct, weights)
         for n in range(root, end):
             if _descend(nodes, words, n, data, rows, distinct, path, strays, left, spare) and values[n] != 0:
                 seen = strays[nodes[n].depth]

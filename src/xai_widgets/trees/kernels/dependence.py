@@ -9,7 +9,7 @@ import numpy as np
 
 from ...arrays import Array
 from . import helper, kernel
-from .rows import decide_rows, distinct_rows, spread
+from .rows import count_classes, decide_rows, distinct_rows, spread
 
 
 @kernel
@@ -40,10 +40,7 @@ def dependence(
     for tree in range(len(starts) - 1):
         root, end = starts[tree], starts[tree + 1]
         distinct = distinct_rows(nodes[root:end], words, data, keys, left[0], table, classes, rows)
-        for i in range(distinct):
-            weights[i] = 0.0
-        for i in range(count):
-            weights[classes[i]] += 1.0
+        count_classes(classes, distinct, weights)
         for n in range(root, end):
             node = nodes[n]
             k = node.depth

@@ -129,6 +129,14 @@ def distinct_rows(
 
 
 @helper
+def count_classes(classes: Array, distinct: int, counts: Array) -> None:
+    for i in range(distinct):
+        counts[i] = 0.0
+    for i in range(len(classes)):
+        counts[classes[i]] += 1.0
+
+
+@helper
 def spread(local: Array, touched: Array, distinct: int, classes: Array, out: Array) -> None:
     """Adds each class's values to its rows, and clears them for the next tree."""
     for cell in range(len(touched)):
