@@ -67,7 +67,10 @@ class Feature:
             return np.where(values.isna(), np.nan, codes)
         if self.kind == "date":
             if pd.api.types.is_object_dtype(values):
-                values = values.map(lambda value: pd.Timestamp(value).tz_localize(None), na_action="ignore")
+                stamps = [
+                    pd.Timestamp(None if pd.isna(value) else value).tz_localize(None) for value in values
+                ]
+                values = np.array([stamp.to_datetime64() for stamp in stamps], "datetime64[us]")
             wall_clock = pd.DatetimeIndex(values).tz_localize(None)
             values = (wall_clock - pd.Timestamp(0).as_unit("s")).total_seconds() * 1000
         elif self.kind == "duration":

@@ -3,8 +3,9 @@
 import keyword
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -147,24 +148,23 @@ class Condition:
         listing = " or ".join(filter(None, [", ".join(values[:-1]), values[-1]]))
         return f"{name} is {'not ' if self.negated else ''}{listing}"
 
-    @property
-    def query(self) -> str:
+    def query(self, literal: Callable[[Any], str]) -> str:
         feature, gaps = self.column.feature, self.takes_gaps and self.column.has_gaps
         name = _quoted(feature.name)
         if self.threshold is not None:
             subject, value = name, self.threshold
             if feature.kind == "duration":
                 subject, value = f"{name}.dt.total_seconds()", value.total_seconds()
-            test = f"{subject} {'<' if self.negated else '>='} {value if feature.kind != 'date' else repr(str(value))}"
+            test = f"{subject} {'<' if self.negated else '>='} {value if feature.kind != 'date' else literal(str(value))}"
             return f"({test} or {name}.isna())" if gaps else test
         if not self.listed:
             return f"{name}.isna()" if gaps else f"{name}.notna()"
         values, subject = [self.column.example(code) for code in self.listed], name
         if not all(isinstance(value, str | int | float) for value in values):
-            values, subject = [str(value) for value in values], f"{name}.astype('str')"
-        test = f"{subject} {'not in' if self.negated else 'in'} {values!r}"
+            values, subject = [str(value) for value in values], f"{name}.astype({literal('str')})"
+        test = f"{subject} {'not in' if self.negated else 'in'} [{', '.join(map(literal, values))}]"
         if len(values) == 1 and not self.column.has_gaps:
-            test = f"{subject} {'!=' if self.negated else '=='} {values[0]!r}"
+            test = f"{subject} {'!=' if self.negated else '=='} {literal(values[0])}"
         if self.column.has_gaps and gaps != self.negated:
             return f"({test} or {name}.isna())" if gaps else f"({test} and {name}.notna())"
         return test
@@ -175,15 +175,24 @@ def _quoted(name: Any) -> str:
     return str(name) if plain else "`" + str(name).replace("`", "``") + "`"
 
 
+def _enclosed(quote: str, value: Any) -> str:
+    """A literal with no quotes in it but the two around it."""
+    if not isinstance(value, str):
+        return repr(value)
+    letters = (f"\\x{ord(letter):02x}" if letter in "'\"" else repr(letter)[1:-1] for letter in value)
+    return quote + "".join(letters) + quote
+
+
 def query_of(conditions: Sequence[Condition], frame: pd.DataFrame) -> str | None:
     """The conditions as one query, if pandas reads it as they are meant. It cannot name every column."""
-    query = " and ".join(condition.query for condition in conditions)
     meant = np.logical_and.reduce([condition.holds(slice(len(frame))) for condition in conditions])
-    try:
-        found = frame.reset_index(drop=True).query(query).index
-    except Exception:  # its parser raises many kinds
-        return None
-    return query if np.array_equal(found, np.flatnonzero(meant)) else None
+    # pandas 2 takes a quote in a column's name to open a string, if the same quote follows in a value.
+    for literal in (repr, partial(_enclosed, '"'), partial(_enclosed, "'")):
+        query = " and ".join(condition.query(literal) for condition in conditions)
+        with suppress(Exception):  # its parser raises many kinds
+            if np.array_equal(frame.reset_index(drop=True).query(query).index, np.flatnonzero(meant)):
+                return query
+    return None
 
 
 def coded_columns(subject: Subject, rows: Ints) -> Iterator[Coded]:
