@@ -149,23 +149,30 @@ class Condition:
         return f"{name} is {'not ' if self.negated else ''}{listing}"
 
     def query(self, literal: Callable[[Any], str]) -> str:
+        """With any `literal` but repr, it names its column only once."""
         feature, gaps = self.column.feature, self.takes_gaps and self.column.has_gaps
-        name = _quoted(feature.name)
+        name = subject = _quoted(feature.name)
         if self.threshold is not None:
-            subject, value = name, self.threshold
+            value = literal(str(self.threshold)) if feature.kind == "date" else self.threshold
             if feature.kind == "duration":
                 subject, value = f"{name}.dt.total_seconds()", value.total_seconds()
-            test = f"{subject} {'<' if self.negated else '>='} {value if feature.kind != 'date' else literal(str(value))}"
+            if gaps and literal is not repr:
+                return f"not ({subject} {'>=' if self.negated else '<'} {value})"
+            test = f"{subject} {'<' if self.negated else '>='} {value}"
             return f"({test} or {name}.isna())" if gaps else test
         if not self.listed:
             return f"{name}.isna()" if gaps else f"{name}.notna()"
-        values, subject = [self.column.example(code) for code in self.listed], name
+        values = [self.column.example(code) for code in self.listed]
         if not all(isinstance(value, str | int | float) for value in values):
             values, subject = [str(value) for value in values], f"{name}.astype({literal('str')})"
-        test = f"{subject} {'not in' if self.negated else 'in'} [{', '.join(map(literal, values))}]"
+        lists_gaps = self.column.has_gaps and gaps != self.negated
+        if lists_gaps and literal is not repr:
+            subject = f"{subject}.astype({literal('object')}).fillna({literal('(missing)')})"
+            values, lists_gaps = [*values, "(missing)"], False
         if len(values) == 1 and not self.column.has_gaps:
-            test = f"{subject} {'!=' if self.negated else '=='} {literal(values[0])}"
-        if self.column.has_gaps and gaps != self.negated:
+            return f"{subject} {'!=' if self.negated else '=='} {literal(values[0])}"
+        test = f"{subject} {'not in' if self.negated else 'in'} [{', '.join(map(literal, values))}]"
+        if lists_gaps:
             return f"({test} or {name}.isna())" if gaps else f"({test} and {name}.notna())"
         return test
 
@@ -186,7 +193,7 @@ def _enclosed(quote: str, value: Any) -> str:
 def query_of(conditions: Sequence[Condition], frame: pd.DataFrame) -> str | None:
     """The conditions as one query, if pandas reads it as they are meant. It cannot name every column."""
     meant = np.logical_and.reduce([condition.holds(slice(len(frame))) for condition in conditions])
-    # pandas 2 takes a quote in a column's name to open a string, if the same quote follows in a value.
+    # pandas 2 takes a quote in a column's name to open a string, if the same quote follows anywhere.
     for literal in (repr, partial(_enclosed, '"'), partial(_enclosed, "'")):
         query = " and ".join(condition.query(literal) for condition in conditions)
         with suppress(Exception):  # its parser raises many kinds
