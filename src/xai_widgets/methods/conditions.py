@@ -155,7 +155,7 @@ class Condition:
         if self.threshold is not None:
             value = literal(str(self.threshold)) if feature.kind == "date" else self.threshold
             if feature.kind == "duration":
-                subject, value = f"{name}.dt.total_seconds()", value.total_seconds()
+                subject, value = f"{name}.dt.total_seconds()", self.threshold.total_seconds()
             if gaps and literal is not repr:
                 return f"not ({subject} {'>=' if self.negated else '<'} {value})"
             test = f"{subject} {'<' if self.negated else '>='} {value}"
