@@ -51,7 +51,7 @@ def starting() -> Iterator[Line]:
                 in_new_process(FIRST_CALL.format(background=background), NUMBA_CACHE_DIR=cache)[0]
                 for _ in range(2)
             )
-        yield under(f"First call after installation, {name} ({seconds(warm)} in later sessions)", cold, 15)
+        yield under(f"First call after installation, {name} ({seconds(warm)} in a later kernel)", cold, 15)
 
 
 def growth(name: str, call: Callable[[xw.Explainer], Any], as_background: bool = False) -> Line:
