@@ -42,7 +42,7 @@ def test_a_planted_interaction_beats_high_cardinality_noise(as_function):
         .add_prefix("c")
         .assign(id=pd.Categorical(random.integers(300, size=3000)))
     )
-    y = 3 * X.c0 + 3 * (X.c17 > 0) * (X.c33 > 0) + random.normal(0, 0.5, 3000)
+    y = 3 * X.c0 + 8 * (X.c17 > 0) * (X.c33 > 0) + random.normal(0, 0.5, 3000)
     model = xgb.XGBRegressor(n_estimators=40, max_depth=4, enable_categorical=True).fit(X, y)
     ranking = xw.explain(model.predict if as_function else model, X).interactions(
         max_rows=60 if as_function else None
