@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 # uv looks for other Pythons on PATH, where pyenv puts only the selected one. It downloads one if it must.
 ANY_PYTHON := PATH="$$PATH:$$(printf '%s:' $$HOME/.pyenv/versions/*/bin)"
-NUMBERS := tests --ignore=tests/browser --ignore=tests/test_docs.py --ignore=tests/test_package.py
+NUMBERS := tests $(addprefix --ignore=tests/,browser deep test_course.py test_docs.py test_package.py)
 
 .PHONY: lab test lint bundle bench browser
 
@@ -30,7 +30,9 @@ bundle: js/node_modules
 
 bench: browser .venv-new/ready
 	$(UV) pip install -q --compile-bytecode --python .venv-new -e ".[app]" --group benchmarks
-	.venv-new/bin/python -m benchmarks $(PARTS)
+	$(if $(filter-out networks,$(or $(PARTS),all)),.venv-new/bin/python -m benchmarks $(filter-out networks,$(PARTS)))
+	$(if $(filter networks,$(or $(PARTS),networks)),$(UV) pip install -q --no-deps --python .venv zennit \
+	  && $(BIN)/python -m benchmarks networks)
 
 browser: .venv/test
 	command -v chromium \
@@ -45,8 +47,15 @@ $(UV):
 	$(UV) pip install -q --compile-bytecode --python .venv -e ".[app]"
 	touch $@
 
-.venv/test: .venv/app
-	$(UV) pip install -q --compile-bytecode --python .venv -e ".[app,images,polars]" --group test
+# PyPI's build of torch for Linux brings gigabytes of CUDA, so the CPU build is sought first.
+.venv/torch: | $(UV)
+	$(BIN)/pip install -q "torch==2.13.0+cpu" 2>/dev/null \
+	  || $(BIN)/pip install -q --retries 0 --index-url https://download.pytorch.org/whl/cpu torch \
+	  || $(BIN)/pip install -q torch
+	touch $@
+
+.venv/test: .venv/app .venv/torch
+	$(UV) pip install -q --compile-bytecode --python .venv -e ".[course,polars]" --group test
 	touch $@
 
 .venv-new/ready: pyproject.toml | $(UV)

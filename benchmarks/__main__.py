@@ -21,6 +21,7 @@ PARTS = {
     "agnostic": "Model-agnostic SHAP",
     "feel": "Start-up and growth",
     "browser": "In the browser",
+    "networks": "Networks",  # run by name, in the environment that has torch
 }
 PEERS = (
     "shap",
@@ -36,11 +37,14 @@ MARKER = "<!-- The benchmark writes what follows. -->"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 
-def setting() -> str:
+NETWORK_PEERS = ("torch", "shap", "captum", "zennit")
+
+
+def setting(peers: tuple[str, ...]) -> str:
     cpu = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpu.read_text()) if cpu.exists() else None
     machine = f"{model[1] if model else platform.processor()}, {os.cpu_count()} cores, {THREADS} threads"
-    versions = ", ".join(f"{name} {version(name)}" for name in PEERS)
+    versions = ", ".join(f"{name} {version(name)}" for name in peers)
     return f"{machine}; {platform.system()}, Python {platform.python_version()}; {versions}."
 
 
@@ -49,15 +53,20 @@ def main() -> None:
     threadpool_limits(THREADS)
     prose, _, figures = PAGE.read_text().partition(MARKER)
     sections = dict(section.rstrip().split("\n\n", 1) for section in figures.split("\n### ")[1:])
-    for part in sys.argv[1:] or PARTS:
+    heading = figures.split("\n### ")[0].strip()
+    for part in sys.argv[1:] or list(PARTS)[:-1]:
         table = ["| work | xai-widgets | against | result | target |", "|" + " --- |" * 5]
         print(f"\n{PARTS[part]}", *table, sep="\n")
         for line in import_module(f"benchmarks.{part}").run():
             print(line, flush=True)
             table.append(str(line))
+        if part == "networks":
+            table.insert(0, f"{setting(NETWORK_PEERS)}\n")
+        else:
+            heading = setting(PEERS)
         sections[PARTS[part]] = "\n".join(table)
         ordered = (f"\n### {title}\n\n{sections[title]}\n" for title in PARTS.values() if title in sections)
-        PAGE.write_text(f"{prose}{MARKER}\n\n{setting()}\n{''.join(ordered)}")
+        PAGE.write_text(f"{prose}{MARKER}\n\n{heading}\n{''.join(ordered)}")
 
 
 main()

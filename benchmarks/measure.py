@@ -46,7 +46,13 @@ def timed(call: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
 
 
 def seconds(value: float) -> str:
-    return f"{value * 1000:.0f} ms" if value < 1 else f"{value:.1f} s" if value < 100 else f"{value:,.0f} s"
+    return (
+        f"{value * 1000:.{int(value < 0.01)}f} ms"
+        if value < 1
+        else f"{value:.1f} s"
+        if value < 100
+        else f"{value:,.0f} s"
+    )
 
 
 def race(work: str, ours: float, peers: dict[str, float], target: float | None, more: str = "") -> Line:

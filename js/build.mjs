@@ -5,6 +5,7 @@ import { build } from "esbuild";
 await build({
   entryPoints: [
     ...readdirSync("src/views").map((name) => `src/views/${name}`),
+    "src/host.ts",
     "src/style.css",
     "src/figure.css",
   ],

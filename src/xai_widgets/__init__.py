@@ -1,19 +1,21 @@
 """Linked, interactive Jupyter widgets that explain machine-learning models."""
 
 from . import datasets
-from .api import compare, explain, explain_images, explain_text, from_shap
+from .api import compare, explain, explain_histories, explain_images, explain_text, from_shap
 from .explainer import Explainer
 from .widgets.dashboard import Dashboard
 from .widgets.dependence import DependencePlot
 from .widgets.force import ForcePlot
 from .widgets.ice import ICEPlot
+from .widgets.image import ImagePlot
 from .widgets.importance import ImportancePlot
 from .widgets.interaction import InteractionPlot
-from .widgets.items import ImagePlot, TextPlot
+from .widgets.items import TextPlot
 from .widgets.learning_curve import LearningCurve
 from .widgets.lime import LimePlot
 from .widgets.pdp_grid import PDPGrid
 from .widgets.performance import PerformancePlot
+from .widgets.retain import RetainPlot
 from .widgets.silhouette import SilhouettePlot
 from .widgets.stacked_force import StackedForcePlot
 from .widgets.subgroup import SubgroupPanel
@@ -34,6 +36,7 @@ __all__ = [
     "LimePlot",
     "PDPGrid",
     "PerformancePlot",
+    "RetainPlot",
     "SilhouettePlot",
     "StackedForcePlot",
     "SubgroupPanel",
@@ -44,6 +47,7 @@ __all__ = [
     "compare",
     "datasets",
     "explain",
+    "explain_histories",
     "explain_images",
     "explain_text",
     "from_shap",

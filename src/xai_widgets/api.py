@@ -5,7 +5,8 @@ from typing import Any
 
 from .errors import check_count
 from .explainer import Explainer
-from .heads import check_fitted, head_of, training_columns, unwrap
+from .heads import check_fitted, comes_from, head_of, is_network, training_columns, unwrap
+from .items.histories import HistoryExplainer
 from .items.images import ImageExplainer
 from .items.text import Splitter, TextExplainer
 from .methods.given import GivenValues
@@ -15,7 +16,9 @@ from .table import Groups, Table
 from .target import read_target
 from .widgets.comparison import Comparison
 from .widgets.dashboard import Dashboard
-from .widgets.items import ImagePlot, TextPlot
+from .widgets.image import ImagePlot
+from .widgets.items import TextPlot
+from .widgets.retain import RetainPlot
 
 
 def explain(
@@ -34,7 +37,7 @@ def explain(
     Parameters
     ----------
     model
-        A fitted estimator, Pipeline, search object or Booster, or a function of a table.
+        A fitted estimator, Pipeline, search object, Booster or PyTorch network, or a function of a table.
     X
         The rows, as the model takes them: a pandas or Polars frame, or a 2-D array.
     y
@@ -52,6 +55,8 @@ def explain(
     """
     check_count("seed", seed, 0)
     check_count("The size of n_jobs", abs(n_jobs), 1)
+    if comes_from(model, "xai_widgets", "RETAIN"):
+        raise TypeError("RETAIN takes histories, not a table. Use xw.explain_histories(model, histories).")
     steps = unwrap(model)
     check_fitted(steps[-1])
     head_of(model, steps[-1])  # says at once if the model and X were swapped
@@ -60,7 +65,12 @@ def explain(
     others = None if background is None else table.conformed(background, "background")
 
     def build() -> Subject:
-        wrapped = Model(model, table, () if target is None else list(target.columns))
+        head = None
+        if is_network(model):
+            from .deep.tables import table_head
+
+            head = table_head(model, table.frame, target)
+        wrapped = Model(model, table, () if target is None else list(target.columns), head)
         return Subject(
             table,
             wrapped.outputs,
@@ -109,14 +119,28 @@ def explain_images(
     background: Any = None,
     *,
     class_names: Sequence[Hashable] | None = None,
+    link: str = "auto",
     seed: int = 0,
 ) -> ImageExplainer:
-    """Explains any function of a batch of images, region by region.
+    """Explains any function of a batch of images region by region, and a PyTorch network pixel by pixel too.
 
     The model gets images in the layout and dtype of ``images``: a stacked array, or a list of PIL images.
     A hidden region shows the mean of ``background``, or else the image's most typical colour.
+    ``link`` turns a network's outputs into probabilities: ``"softmax"``, ``"sigmoid"`` or ``"identity"``. By default
+    it is softmax for two or more outputs, unless the network ends in a softmax or a sigmoid.
     """
+    if is_network(model):
+        from .items.networks import NetworkExplainer
+
+        return NetworkExplainer(model, images, background, class_names, link, seed, ImagePlot)
+    if link != "auto":
+        raise ValueError("link is for PyTorch networks. Let a function return the probabilities itself.")
     return ImageExplainer(model, images, background, class_names, seed, ImagePlot)
+
+
+def explain_histories(model: Any, histories: Any, *, output: Hashable = None) -> HistoryExplainer:
+    """Explains a fitted `xai_widgets.deep.RETAIN`, visit by visit and code by code."""
+    return HistoryExplainer(model, histories, output, RetainPlot)
 
 
 def compare(explainers: Mapping[Hashable, Explainer], **settings: Any) -> Comparison:

@@ -14,6 +14,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .arrays import Floats
+
 Predict = Callable[[Any], Any]
 
 
@@ -25,6 +27,8 @@ class Head:
     """Takes the final estimator's input. None where the response is all there is."""
     classes: Any = None
     probabilities: bool = False
+    deep: Callable[[Any, Any, int], Floats] | None = None
+    """For a network: Deep SHAP of some rows, against a background, for one output."""
 
 
 def comes_from(estimator: Any, package: str, name: str = "") -> bool:
@@ -80,6 +84,10 @@ def training_columns(first: Any) -> Sequence[Hashable] | None:
         names = getattr(first, "feature_names_in_", None)
         return None if names is None else list(names)
     return None if names == [placeholder.format(i) for i in range(len(names))] else names
+
+
+def is_network(model: Any) -> bool:
+    return comes_from(model, "torch", "Module")
 
 
 def head_of(model: Any, final: Any) -> Head:

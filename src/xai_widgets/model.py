@@ -25,11 +25,13 @@ _CALL_SECONDS, _STEP_ROWS = 0.5, 256
 
 
 class Model:
-    def __init__(self, estimator: Any, table: Table, target_names: Sequence[Hashable] = ()) -> None:
+    def __init__(
+        self, estimator: Any, table: Table, target_names: Sequence[Hashable] = (), head: Head | None = None
+    ) -> None:
         self.estimator = estimator
         *self.steps, self.final = unwrap(estimator)
         check_fitted(self.final)
-        self.head = head_of(estimator, self.final)
+        self.head = head or head_of(estimator, self.final)
         first = (*self.steps, self.final)[0]
         self.input_columns = _input_columns(first, table)
         """Positions of the table's columns, in the order that the model was fitted on."""
@@ -116,10 +118,14 @@ class Model:
                     return self.head.raw(self.transform(frame))
                 return self.head.response(self.native(frame))
         except Exception as error:
-            raise ModelError(
-                f"The model raised {type(error).__name__}: {str(error).strip()}\n"
-                "It must be able to predict for X, and for rows that mix values from different rows of X."
-            ) from error
+            need = "It must be able to predict for X, and for rows that mix values from different rows of X."
+            raise blamed(error, need) from error
+
+
+def blamed(error: Exception, need: str) -> ModelError:
+    if isinstance(error, ModelError):
+        return ModelError(str(error))
+    return ModelError(f"The model raised {type(error).__name__}: {str(error).strip()}\n{need}")
 
 
 def as_numbers(head: Head, answer: Any, rows: int, scale: Scale) -> Floats:

@@ -13,7 +13,7 @@ from joblib import cpu_count
 from .arrays import Floats, Ints
 from .errors import ModelError, UnsupportedError
 from .grid import Grid, Spacing, default_grid
-from .heads import comes_from, unwrap
+from .heads import comes_from, is_network, unwrap
 from .linear import LinearTerms, is_linear
 from .model import Model
 from .outputs import Outputs, Scale
@@ -89,7 +89,8 @@ class Subject:
 
     @property
     def default_scale(self) -> Scale:
-        return "raw" if self.is_trees or self.is_linear else "response"
+        is_network = self.has_model and self.model.head.deep is not None
+        return "raw" if self.is_trees or self.is_linear or is_network else "response"
 
     def trees(self) -> TreeEngine:
         return self._read("trees", TreeEngine)
@@ -198,6 +199,12 @@ class FitState:
 
 def _version(part: Any) -> Hashable:
     """For the models that are refitted in place."""
+    if is_network(
+        part
+    ):  # a write through `.data` leaves a tensor's version alone, so some values are read too
+        flat = [tensor.detach().flatten() for tensor in (*part.parameters(), *part.buffers())]
+        versions = [0 if tensor.is_inference() else tensor._version for tensor in part.parameters()]
+        return str([versions, [values[:: 1 + len(values) // 16].tolist() for values in flat]])
     if comes_from(part, "catboost"):
         return cast(Hashable, part.get_metadata().get("model_guid"))
     if comes_from(part, "xgboost", "Booster"):

@@ -1,6 +1,6 @@
-/** The controls and the side panel of the text and image views. */
+/** The controls and the side panel of the views of texts, images and histories. */
 
-import { button, menu } from "../core/controls";
+import { button, menu, type Option } from "../core/controls";
 import { html, label, setText, svg } from "../core/dom";
 import { whole } from "../core/format";
 import type { Panel } from "../core/panel";
@@ -12,23 +12,48 @@ export interface ItemTraits {
   _count: number;
   index: number;
   output: number | null;
+}
+
+export interface PartsTraits extends ItemTraits {
   n_features: number;
 }
 
-export function itemControls(view: Frame<ItemTraits>, noun: string, parts: string): void {
+/** `page` is how many items are on show at once. */
+export function itemControls(view: Frame<ItemTraits>, noun: string, page = () => 1): void {
   const [count, place] = [view.get("_count"), html("span", { class: "xw-place" })];
-  const step = (by: number) => () => view.set({ index: (view.get("index") + by + count) % count });
-  const stepper = [button("‹", step(-1), `Previous ${noun}`), place, button("›", step(1), `Next ${noun}`)];
-  view.controls.append(html("div", { class: "xw-fields", hidden: count < 2 }, stepper));
-  view.onUpdate(() => setText(place, `${whole(view.get("index") + 1)} of ${whole(count)}`));
-  menu<ItemTraits, number | undefined>(view, {
-    label: "Class",
-    options: () => view.get("_data").outputs?.map((name, i) => [i, name]) ?? [],
-    get: () => view.get("output") ?? view.get("_data").output,
-    set: (output) => view.set({ output }),
+  const step = (by: number) => () => {
+    const pages = Math.ceil(count / page());
+    view.set({ index: ((Math.floor(view.get("index") / page()) + by + pages) % pages) * page() });
+  };
+  const stepper = html(
+    "div",
+    { class: "xw-fields" },
+    button("‹", step(-1), `Previous ${noun}`),
+    place,
+    button("›", step(1), `Next ${noun}`),
+  );
+  view.controls.append(stepper);
+  view.onUpdate(() => {
+    const first = view.get("index") - (view.get("index") % page());
+    const last = Math.min(count, first + page());
+    setText(place, `${last > first + 1 ? `${whole(first + 1)}–` : ""}${whole(last)} of ${whole(count)}`);
+    stepper.hidden = count <= page() || view.isFixed("index");
   });
-  countMenu(view, parts, "n_features", [3, 5, 10, 20]);
+  menu<ItemTraits, number | null | undefined>(view, {
+    label: "Class",
+    options: () => {
+      const names = view.get("_data").outputs?.map((name, i): Option<number> => [i, name]) ?? [];
+      return page() > 1 && names.length > 1 ? [[null, "likeliest"], ...names] : names;
+    },
+    get: () => view.get("output") ?? (page() > 1 ? null : view.get("_data").output),
+    set: (output) => view.set({ output }),
+    fixed: view.isFixed("output"),
+  });
   view.root.classList.add("xw-editable");
+}
+
+export function partsMenu(view: Frame<PartsTraits>, parts: string): HTMLElement {
+  return countMenu(view, parts, "n_features", [3, 5, 10, 20]);
 }
 
 export function drawSide(

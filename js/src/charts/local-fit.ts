@@ -3,7 +3,7 @@
 import { range } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import { menu, type Option } from "../core/controls";
-import { box, type Child, label, line, measure, svg } from "../core/dom";
+import { box, type Child, label, line, measure, svg, wrapLines } from "../core/dom";
 import { amount, change, level, percent } from "../core/format";
 import type { Theme } from "../core/theme";
 import { type Frame, tipTable } from "../core/view";
@@ -73,11 +73,11 @@ export function drawAnswers(fit: LocalFit, width: number, theme: Theme): Drawing
       }),
     ];
   });
+  const wrap = (words: string) => wrapLines(words.split(/(?<= )/), width, 12, true);
   const said = wrap(
     `The surrogate says ${level(fit.local, units)} where the model says ${level(fit.prediction, units)}.`,
-    width,
   );
-  const lines = [...said, ...wrap(verdict(fit), width)];
+  const lines = [...said, ...wrap(verdict(fit))];
   const start = 36 + 20 * shown.length;
   const words = lines.map((text, i) => {
     const warns = i >= said.length && fit.fidelity < POOR;
@@ -88,15 +88,6 @@ export function drawAnswers(fit: LocalFit, width: number, theme: Theme): Drawing
     bold: true,
   });
   return { marks: [heading, bars, words], height: start + 17 * lines.length };
-}
-
-function wrap(words: string, width: number): string[] {
-  const lines = [""];
-  for (const word of words.split(" ")) {
-    if (measure(lines.at(-1) + word, 12, true) > width) lines.push("");
-    lines[lines.length - 1] += `${word} `;
-  }
-  return lines;
 }
 
 /** Ranks and names, a line each. A tie is marked with "=". */
@@ -155,11 +146,12 @@ export function countMenu<Traits extends object>(
   label: string,
   name: keyof Traits & string,
   counts: number[],
-): void {
+): HTMLElement {
   const get = () => view.get(name) as number;
   const options = () =>
     [...new Set([...counts, get()])]
       .sort((a, b) => a - b)
       .map((count): Option<number> => [count, count.toLocaleString("en")]);
-  menu(view, { label, options, get, set: (count) => view.set({ [name]: count } as Partial<Traits>) });
+  const set = (count: number) => view.set({ [name]: count } as Partial<Traits>);
+  return menu(view, { label, options, get, set, fixed: view.isFixed(name) });
 }

@@ -4,7 +4,7 @@ import { ticks as roundNumbers, tickStep } from "d3-array";
 import { format } from "d3-format";
 import { scaleUtc } from "d3-scale";
 import type { Column } from "./codec";
-import { type Child, clamp, label, line, measure } from "./dom";
+import { type Child, clamp, label, line, measure, wrapLines } from "./dom";
 import { valueText } from "./format";
 import type { Area } from "./panel";
 import type { Theme } from "./theme";
@@ -121,12 +121,8 @@ const LONGEST_SLANTED = 110;
 
 /** A name on at most three lines of that width, broken between words; nothing if it does not fit. */
 function wrapped(name: string, width: number): string[] | undefined {
-  const lines = [""];
-  for (const word of name.split(/(?<=[-_ /])/)) {
-    if (lines.at(-1) && measure(lines.at(-1) + word, TICK_SIZE) > width - 4) lines.push("");
-    lines[lines.length - 1] += word;
-  }
-  return lines.length <= 3 && lines.every((text) => measure(text, TICK_SIZE) <= width - 4)
+  const lines = wrapLines(name.split(/(?<=[-_ /])/), width - 4, TICK_SIZE);
+  return lines.length <= 3 && lines.every((text) => measure(text.trimEnd(), TICK_SIZE) <= width - 4)
     ? lines
     : undefined;
 }

@@ -11,6 +11,8 @@ interface Choice<Value> {
   options: () => Option<Value>[];
   get: () => Value;
   set: (value: Value) => void;
+  /** Hides a control that needs Python, in an exported file. */
+  fixed?: boolean;
 }
 
 /** Reads and writes one trait. */
@@ -21,6 +23,7 @@ export function trait<Traits extends object, Name extends keyof Traits & string>
   return {
     get: () => view.get(name),
     set: (value: Traits[Name]) => view.set({ [name]: value } as unknown as Partial<Traits>),
+    fixed: view.isFixed(name),
   };
 }
 
@@ -35,7 +38,7 @@ function follow<Value>(
     const options = choice.options();
     const texts = JSON.stringify(options);
     if (texts !== shown) rebuild(options);
-    [shown, element.hidden] = [texts, options.length < 2];
+    [shown, element.hidden] = [texts, options.length < 2 || Boolean(choice.fixed)];
     return options.findIndex(([value]) => value === choice.get());
   };
 }
@@ -87,14 +90,14 @@ export function toggle<Traits extends object, Name extends keyof Traits & string
 export function checkbox<Traits extends object>(
   view: Frame<Traits>,
   text: string,
-  state: { get: () => boolean; set: (on: boolean) => void },
+  state: { get: () => boolean; set: (on: boolean) => void; fixed?: boolean },
   available = () => true,
 ): void {
   const input = html("input", { type: "checkbox" });
   const element = html("label", {}, input, text);
   input.onchange = () => state.set(input.checked);
   view.onUpdate(() => {
-    [input.checked, element.hidden] = [state.get(), !available()];
+    [input.checked, element.hidden] = [state.get(), !available() || Boolean(state.fixed)];
   });
   view.controls.append(element);
 }
@@ -107,6 +110,12 @@ export function button(text: string, press: () => void, name?: string): HTMLButt
 
 export function columnOptions<Traits extends object>(view: View<Traits>): Option<number>[] {
   return view.rows.table.columns.map((column, i) => [i, column.name]);
+}
+
+/** The columns that can be computed for: in an exported file, those that were computed ahead. */
+export function computableColumns<Traits extends object>(view: View<Traits>): Option<number>[] {
+  const offered: number[] | undefined = view.model.get("_offered");
+  return columnOptions(view).filter(([i]) => offered?.includes(i) ?? true);
 }
 
 export function outputMenu<Traits extends { output: number }>(view: View<Traits>): void {

@@ -62,6 +62,16 @@ export function elide(words: string, room: number, size = 12, bold = false): str
   return `${letters.slice(0, fits).join("")}…`;
 }
 
+/** Fills lines of that width with the pieces, which keep their own spaces. */
+export function wrapLines(pieces: string[], width: number, size = 12, bold = false): string[] {
+  const lines = [""];
+  for (const piece of pieces) {
+    if (lines.at(-1) && measure(lines.at(-1) + piece.trimEnd(), size, bold) > width) lines.push("");
+    lines[lines.length - 1] += piece;
+  }
+  return lines;
+}
+
 export interface TextStyle {
   fill: string;
   anchor?: "start" | "middle" | "end";

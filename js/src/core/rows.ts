@@ -135,6 +135,13 @@ export class Rows {
     this.model.save_changes();
   }
 
+  /** Calls back now, with what was last opened, and whenever something else is. */
+  onOpened(show: (columns: number[]) => void): void {
+    const follow = () => show(this.model.get("opened").columns);
+    this.model.on("change:opened", follow);
+    follow();
+  }
+
   /** The position after or before the focus, within the selection if there is one. */
   neighbour(step: 1 | -1): number {
     const [bytes, { total }, { count }] = [bytesOf(this.state.bits), this.table, this.selection];

@@ -1,6 +1,6 @@
 /** Saves a view as a PNG, with its title and caption. */
 
-import { context2d, elide, FONT, html, measure } from "./dom";
+import { context2d, elide, FONT, html, wrapLines } from "./dom";
 import type { Theme } from "./theme";
 
 const [SCALE, MARGIN, TITLE, LINE] = [2, 16, 30, 16];
@@ -13,11 +13,7 @@ export async function saveImage(
   name: string,
 ) {
   const frame = body.getBoundingClientRect();
-  const lines = [""];
-  for (const word of caption.split(" ")) {
-    if (measure(lines.at(-1) + word, 11) > frame.width) lines.push("");
-    lines[lines.length - 1] += `${word} `;
-  }
+  const lines = wrapLines(caption.split(/(?<= )/), frame.width, 11);
   const [width, height] = [frame.width + 2 * MARGIN, frame.height + 2 * MARGIN + TITLE + LINE * lines.length];
   const canvas = html("canvas", { width: width * SCALE, height: height * SCALE });
   const pen = context2d(canvas);

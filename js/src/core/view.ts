@@ -91,6 +91,16 @@ export class Frame<Traits extends object = object> {
     this.model.save_changes();
   }
 
+  /** Whether this is an exported file, with no Python behind it. */
+  get isExported(): boolean {
+    return this.model.get("_fixed") !== undefined;
+  }
+
+  /** Whether a trait cannot be changed here, because that needs Python. */
+  isFixed(name: string): boolean {
+    return this.model.get("_fixed")?.includes(name) ?? false;
+  }
+
   protected get selected(): number {
     return 0;
   }
@@ -217,6 +227,16 @@ export class View<Traits extends object = object> extends Frame<Traits> {
     signal: AbortSignal,
   ) {
     super(name, model, signal);
+  }
+
+  /** Follows a column or pair that another view opens. In a notebook Python does this. */
+  onOpened(show: (columns: number[]) => void): void {
+    if (!this.isExported) return;
+    const follow = (columns: number[]) => {
+      if (columns.length && columns.every((column) => this.model.get("_offered")?.includes(column) ?? true))
+        show(columns);
+    };
+    this.rows.onOpened(follow);
   }
 
   protected override get selected(): number {

@@ -99,6 +99,7 @@ export default defineView<Traits>("dependence", (view) => {
   panel.surface.hidden = true;
   const everyColumn: Option<number | null>[] = columnOptions(view);
   const colours: Option<number | null>[] = [[null, "strongest partner"], ...everyColumn];
+  view.onOpened(([feature, colour]) => view.set({ feature, color: colour ?? null }));
   menu(view, { label: "Column", options: () => everyColumn, ...trait(view, "feature") });
   menu(view, { label: "Colour", options: () => colours, ...trait(view, "color") });
   outputMenu(view);

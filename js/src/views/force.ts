@@ -52,7 +52,8 @@ export default defineView<Traits>("force", (view) => {
     options: () => {
       last = focused()?.shap ?? last;
       const joint = last?.responses || (last as OneRow | undefined)?.afresh;
-      return joint ? computedScales(last?.quantity) : readableScales(last?.quantity);
+      if (!joint) return readableScales(last?.quantity);
+      return view.isExported ? [] : computedScales(last?.quantity);
     },
     get: () => (last ? readAs(last.quantity, wanted()).scale : wanted()),
     set: (scale) => view.set({ scale }),

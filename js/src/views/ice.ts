@@ -7,6 +7,7 @@ import {
   button,
   checkbox,
   columnOptions,
+  computableColumns,
   menu,
   type Option,
   outputMenu,
@@ -49,7 +50,8 @@ export default defineView<Traits>("ice", (view) => {
   const panels: { chart: IcePanel; remove: HTMLElement }[] = [];
   const headed = lastAnswer<void>();
   const chosen = () => view.get("feature") ?? [];
-  const everyColumn = columnOptions(view);
+  const everyColumn = computableColumns(view);
+  view.onOpened(([column, colour]) => view.set({ feature: [column], color: colour ?? view.get("color") }));
 
   menu(view, {
     label: "Column",
@@ -64,7 +66,7 @@ export default defineView<Traits>("ice", (view) => {
     get: () => -1,
     set: (column) => view.set({ feature: [...chosen(), column] }),
   }).classList.add("xw-short");
-  const colours: Option<number | null>[] = [[null, "none"], ...everyColumn];
+  const colours: Option<number | null>[] = [[null, "none"], ...columnOptions(view)];
   menu(view, { label: "Colour", options: () => colours, ...trait(view, "color") });
   outputMenu(view);
   checkbox(view, "Centre", trait(view, "centered"));
@@ -76,8 +78,11 @@ export default defineView<Traits>("ice", (view) => {
   });
 
   return () => {
-    const data = view.get("_data") as Data;
-    if (!data.panels) return undefined;
+    const sent = view.get("_data") as Data;
+    if (!sent.panels) return undefined;
+    // An exported file holds every column's curves.
+    const panelOf = (column: number) => sent.panels.filter(({ axis }) => axis.column === column);
+    const data = view.isExported ? { ...sent, panels: chosen().flatMap(panelOf) } : sent;
     const [{ theme, width }, { quantity, predictions }] = [view, data];
     const [centered, actual, colour] = [
       view.get("centered"),
@@ -148,6 +153,7 @@ export default defineView<Traits>("ice", (view) => {
         `ICE ${data.method}`,
         coverage(count, rows.table.total),
         actual && count > MOST_DOTS && `dots for ${whole(MOST_DOTS)}`,
+        ...new Set(data.panels.map(({ axis }) => axis.note)),
         data.note,
       ],
       help: `Each curve is one row's prediction if only its ${column.name} were changed; a dot marks the value that it really has, and the bars beneath count those values. On average the prediction runs from ${at(least)} to ${at(most)}. Curves of different shapes mean that other columns matter too: drag a box over some to select them, with Shift to add more.`,

@@ -57,6 +57,7 @@ export default defineView<Traits>("importance", (view) => {
     options: scorers,
     get: () => view.get("scoring"),
     set: (scoring) => scoring !== "custom" && view.set({ scoring }),
+    fixed: view.isFixed("scoring"),
   });
   outputMenu(view);
 

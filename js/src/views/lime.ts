@@ -49,8 +49,10 @@ export default defineView<Traits>("lime", (view) => {
   const [answers, weights] = [new Panel(charts), new Panel(charts)];
   const usual = 0.75 * Math.sqrt(view.rows.table.columns.length);
 
-  rowPicker(view);
-  view.controls.append(button("Representative rows", () => view.model.send("representatives")));
+  if (!view.isExported) {
+    rowPicker(view);
+    view.controls.append(button("Representative rows", () => view.model.send("representatives")));
+  }
   outputMenu(view);
   countMenu(view, "Columns", "n_features", [3, 4, 5, 6, 8, 10, 15]);
   countMenu(view, "Samples", "n_samples", [1000, 5000, 20_000]);

@@ -2,7 +2,7 @@ import { drawMatrix, drawRanking, type Pairs, type RankedPair } from "../charts/
 import { PairPanel } from "../charts/pair-panel";
 import { type PdpAxis, type Surface, shading, surfaceOf } from "../charts/surface";
 import { lastAnswer, type Packed, perObject } from "../core/codec";
-import { checkbox, columnOptions, menu, outputMenu, segments, toggle, trait } from "../core/controls";
+import { checkbox, computableColumns, menu, outputMenu, segments, toggle, trait } from "../core/controls";
 import { clamp, html } from "../core/dom";
 import { capital, coverage, level } from "../core/format";
 import { Panel } from "../core/panel";
@@ -58,7 +58,8 @@ export default defineView<Traits>("pdp-grid", (view) => {
   const overview = lastAnswer<number>();
   let pair: number[] = [];
 
-  const everyColumn = columnOptions(view);
+  const everyColumn = computableColumns(view);
+  view.onOpened((columns) => columns.length > 1 && view.set({ pair: columns }));
   for (const [side, label] of ["Across", "Up"].entries()) {
     const current = () => view.get("pair") ?? pair;
     // Choosing the other side's column swaps the two.
@@ -101,7 +102,8 @@ export default defineView<Traits>("pdp-grid", (view) => {
 
     const [interaction, banded] = [view.get("effect") === "interaction", data.spacing === "quantile"];
     const values = (of: Surface) => (interaction ? of.interaction : of.values);
-    const all = data.surfaces.flatMap(({ first, second }) => surfaceFor([first, second]) ?? []);
+    const inMatrix = axes.flatMap((across, i) => axes.slice(0, i).flatMap((up) => find(across, up) ?? []));
+    const all = [surface, ...inMatrix];
     // Without a floor, rounding noise in a model with no interactions would be painted at full strength.
     const floor =
       1e-4 * Math.max(...all.flatMap((each) => each.values.map((value) => Math.abs(value - each.centre))));
@@ -137,7 +139,7 @@ export default defineView<Traits>("pdp-grid", (view) => {
 
     const [across, up] = pair.map((column) => rows.table.columns[column].name);
     const [least, most] = [Math.min(...surface.values), Math.max(...surface.values)];
-    const notes = data.axes.map((axis) => axis.note);
+    const notes = [...new Set([...axes, ...pair.map(axisOf)])].map((axis) => axis?.note);
     const colours = interaction
       ? "Red and blue show where the two together raise or lower the prediction beyond what each does alone"
       : `Red is above the typical ${level(surface.centre, quantity.units, most - least || Infinity)} and blue below it`;

@@ -1,5 +1,5 @@
 import { rgb } from "d3-color";
-import { drawSide, type ItemTraits, itemControls, toggled } from "../charts/item-frame";
+import { drawSide, itemControls, type PartsTraits, partsMenu, toggled } from "../charts/item-frame";
 import { type LocalFit, verdict } from "../charts/local-fit";
 import { lastAnswer } from "../core/codec";
 import { button } from "../core/controls";
@@ -17,7 +17,7 @@ interface Data extends LocalFit {
   weighted: string[];
 }
 
-interface Traits extends ItemTraits {
+interface Traits extends PartsTraits {
   text: string | null;
   removed: string[];
 }
@@ -41,7 +41,9 @@ export default defineFrame<Traits>("text", (view) => {
   const columns = html("div", { class: "xw-multiples", style: `gap:12px ${GAP}px` }, left);
   const [side, written] = [new Panel(columns), lastAnswer<HTMLElement[]>()];
   view.body.append(columns);
-  itemControls(view as Frame<ItemTraits>, "text", "Words");
+  itemControls(view as Frame<PartsTraits>, "text");
+  partsMenu(view as Frame<PartsTraits>, "Words");
+  if (view.isFixed("text")) left.replaceChildren(prose);
   editor.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();

@@ -64,17 +64,19 @@ export default defineView<Traits>("what-if", (view) => {
     view.redraw();
   }
 
-  rowPicker(view);
+  if (view.isExported) grid.inert = true;
+  else rowPicker(view);
   const unshown = () => columnOptions(view).filter(([column]) => !controls.has(column));
   menu<Traits, number>(view, {
     label: "Add column",
     options: () => ((view.get("features")?.length ?? 40) < 40 ? [[-1, "…"], ...unshown()] : []),
     get: () => -1,
     set: (column) => view.set({ features: [...new Set([...(view.get("features") ?? []), column])] }),
+    fixed: view.isExported,
   }).classList.add("xw-short");
   outputMenu(view);
   const reset = button("Reset", () => edit({}));
-  view.controls.append(reset);
+  if (!view.isExported) view.controls.append(reset);
   view.root.classList.add("xw-editable");
 
   return () => {

@@ -1,10 +1,12 @@
-"""Two small public tables, shipped so that examples run offline."""
+"""Two small public tables and a generator, shipped so that examples run offline."""
 
 from importlib.resources import files
 
 import pandas as pd
 
-__all__ = ["census_income", "heart_disease"]
+from .synthetic import PLANTED_CAUSE, synthetic_histories
+
+__all__ = ["PLANTED_CAUSE", "census_income", "heart_disease", "synthetic_histories"]
 
 
 def census_income() -> tuple[pd.DataFrame, pd.Series]:

@@ -10,9 +10,9 @@ import pandas as pd
 
 from ..arrays import Array, Floats
 from ..errors import ModelError, check_count
-from ..heads import check_fitted, head_of, unwrap
+from ..heads import Head, check_fitted, head_of, unwrap
 from ..methods.local_fit import Fitting, Neighbourhood, check_width, fit_locally, spread_points
-from ..model import as_numbers, name_outputs
+from ..model import as_numbers, blamed, name_outputs
 from ..outputs import Link
 from ..subject import FitState
 from ..work import Recent, spans, tracked
@@ -43,14 +43,15 @@ class ItemExplainer:
         class_names: Sequence[Hashable] | None,
         seed: int,
         show: Callable[[Any], Any],
+        head: Head | None = None,
     ) -> None:
         """`first` is a batch of one, to learn the model's outputs from."""
         check_count("seed", seed, 0)
         final = unwrap(model)[-1]
         check_fitted(final)
         self.items, self._seed, self._show, self._model = items, seed, show, model
-        self._head, self._lock, self._samples, self._fit = (
-            head_of(model, final),
+        self._head, self._lock, self._samples, self.fit_state = (
+            head or head_of(model, final),
             threading.RLock(),
             Recent(),
             FitState(model),
@@ -72,6 +73,15 @@ class ItemExplainer:
     def item(self, i: int) -> Any:
         check_count(f"The {self.noun}'s position", i, -len(self), len(self) - 1)
         return self.items[i]
+
+    def notice_refit(self) -> None:
+        with self._lock:
+            if self.fit_state.changed():
+                self.fit_state = FitState(self._model)
+                self._forget()
+
+    def _forget(self) -> None:
+        self._samples = Recent()
 
     def respond(self, parts: Parts, kept: Array) -> Floats:
         """Variants × outputs. The model is asked about each distinct variant once."""
@@ -98,8 +108,7 @@ class ItemExplainer:
     ) -> dict[str, Any]:
         position = None if output is None else self.outputs.position(output)
         check_width(kernel_width)
-        if self._fit.changed():
-            self._samples, self._fit = Recent(), FitState(self._model)
+        self.notice_refit()
 
         def sample() -> tuple[Array, Floats]:
             # The first coordinate sets how much is kept, so every amount from nothing to all is equally likely.
@@ -122,10 +131,8 @@ class ItemExplainer:
             with self._lock:
                 return self._head.response(batch)
         except Exception as error:
-            raise ModelError(
-                f"The model raised {type(error).__name__}: {str(error).strip()}\n"
-                f"It must take a batch of {self.noun}s, and return a number or a row of numbers for each."
-            ) from error
+            need = f"It must take a batch of {self.noun}s, and return a number or a row of numbers for each."
+            raise blamed(error, need) from error
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self):,} {self.noun}{'s' * (len(self) != 1)}>"

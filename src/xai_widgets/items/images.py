@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..arrays import Array, Floats
 from ..errors import TooLargeError, check_count
-from ..heads import comes_from
+from ..heads import Head, comes_from
 from ..methods.local_fit import Fitting, Lime
 from .base import ItemExplainer, Parts
 
@@ -67,6 +67,20 @@ class Picture:
             image.frombytes((np.packbits(array, axis=1) if image.mode == "1" else array).tobytes())
         return images
 
+    @property
+    def batch_size(self) -> int:
+        return int(np.clip(_BATCH_BYTES // self.pixels.nbytes, 1, _BATCH_IMAGES))
+
+    def typical_colour(self) -> Array:
+        """The pixel nearest the median colour, which is the backdrop in most pictures."""
+        flat = self.pixels.reshape(-1, self.pixels.shape[2])
+        flat = flat[:: 1 + len(flat) // 100_000]
+        return np.asarray(flat[np.abs(flat - np.median(flat.astype(float), axis=0)).sum(axis=1).argmin()])
+
+    def per_pixel(self, values: Floats) -> Floats:
+        """Values shaped like the image, summed over its channels."""
+        return values if values.ndim == 2 else np.asarray(values.sum(axis=0 if self._channels_first else 2))
+
     def colours(self, most: int) -> tuple[Array, int]:
         """As RGB bytes no larger than `most` a side, and the step between the pixels taken."""
         step = -(-max(self.pixels.shape[:2]) // most)
@@ -98,9 +112,8 @@ class Regions(Parts):
                 f"This image falls into {len(labels):,} region(s), and LIME needs from 2 to {MAX_SEGMENTS:,}. "
                 "Pass a larger image, another number of segments, or an array of your own as segments=."
             )
-        if cover is None:  # the pixel nearest the median colour, which is the backdrop in most pictures
-            flat = pixels.reshape(-1, pixels.shape[2])[:: 1 + found.size // 100_000]
-            cover = flat[np.abs(flat - np.median(flat.astype(float), axis=0)).sum(axis=1).argmin()]
+        if cover is None:
+            cover = picture.typical_colour()
         elif cover.shape != pixels.shape:
             raise ValueError(
                 f"The background's images have shape {cover.shape}, but this one has {pixels.shape}."
@@ -117,7 +130,7 @@ class Regions(Parts):
             pd.RangeIndex(len(labels), name="region"),
         )
         self.key = sha256(pixels.tobytes() + self.segments.tobytes()).digest()
-        self.batch = int(np.clip(_BATCH_BYTES // pixels.nbytes, 1, _BATCH_IMAGES))
+        self.batch = picture.batch_size
 
     def showing(self, kept: Array) -> Any:
         return self.picture.batch(np.where(kept[:, self.segments, None], self.picture.pixels, self._cover))
@@ -142,7 +155,7 @@ def _superpixels(picture: Picture, count: int | None) -> Array:
     return np.asarray(found.repeat(step, axis=0).repeat(step, axis=1)[:height, :width])
 
 
-def _listed(images: Any) -> Sequence[Any]:
+def listed(images: Any) -> Sequence[Any]:
     shape: Any = getattr(images, "shape", ())
     is_single = comes_from(images, "PIL") or len(shape) == 2 or (len(shape) == 3 and shape[2] in _CHANNELS)
     items = [images] if is_single else images if shape else list(images)
@@ -164,15 +177,23 @@ class ImageExplainer(ItemExplainer):
         class_names: Sequence[Hashable] | None,
         seed: int,
         show: Callable[[Any], Any],
+        head: Head | None = None,
     ) -> None:
-        items, self._cover = _listed(images), None
+        items, self._cover = listed(images), None
         if background is not None:
-            others = _listed(background)
+            others = listed(background)
             self._cover = np.asarray(
                 sum(Picture(other).pixels.astype(float) for other in others) / len(others)
             )
         first = Picture(items[0])
-        super().__init__(model, items, first.batch(first.pixels[None].copy()), class_names, seed, show)
+        super().__init__(model, items, first.batch(first.pixels[None].copy()), class_names, seed, show, head)
+
+    def shap(self, i: int = 0) -> Any:
+        raise TypeError(
+            "Deep SHAP and LRP need the torch.nn.Module itself, not a function. Pass it, or use .lime(i)."
+        )
+
+    lrp = shap
 
     def regions(self, i: int, segments: Any = None) -> Regions:
         return Regions(Picture(self.item(i)), segments, self._cover)

@@ -15,9 +15,9 @@ from ..trees.readers.catboost import CombinedCategoriesError
 from ..work import require_memory
 from .given import GivenValues
 from .result import Result, counted, declined, described
-from .shap_routes import Solution, by_calls, by_catboost, by_linear_terms, by_trees
+from .shap_routes import Solution, by_calls, by_catboost, by_linear_terms, by_network, by_trees
 
-METHODS = ("auto", "tree_path", "tree", "linear", "exact", "sampling")
+METHODS = ("auto", "tree_path", "tree", "linear", "exact", "sampling", "deep")
 DEFAULT_BUDGET = 30_000
 MAX_BUDGET = 2**25
 
@@ -27,6 +27,7 @@ _DESCRIPTIONS = {
     "linear": "exact SHAP (linear)",
     "exact": "exact SHAP (enumerated)",
     "sampling": "estimated SHAP (sampled)",
+    "deep": "approximate SHAP (Deep SHAP)",
     "given": "SHAP computed elsewhere",
 }
 
@@ -123,7 +124,7 @@ def _shared_fields(
         "base_value": solution.base_value,
         "prediction": pd.Series(solution.predictions, index=subject.table.labels(rows), name=name),
         "background_size": None if solution.method in ("tree_path", "given") else len(subject.reference),
-        "exact": solution.stderr is None,
+        "exact": solution.stderr is None and solution.method != "deep",
         "method": solution.method,
         "note": solution.note,
     }
@@ -144,8 +145,9 @@ def _solve(
             solution = _from_structure(subject, rows, output, method, scale, pairs)
         except UnsupportedError as reason:
             if method != "auto":
+                cause = getattr(reason, "reason", reason)  # without a remedy of its own
                 raise UnsupportedError(
-                    f"method={method!r} cannot be used: {reason}. Use method='auto'."
+                    f"method={method!r} cannot be used: {cause}. Use method='auto'."
                 ) from reason
             solution, note = None, declined(reason)
         if solution is not None:
@@ -172,6 +174,8 @@ def _from_structure(
     subject: Subject, rows: Ints, output: int, method: str, scale: Scale, pairs: bool
 ) -> Solution | None:
     """Exact values from the model's trees or weights. None where "auto" has no such route to try."""
+    if method == "deep":
+        return by_network(subject, rows, output, scale)
     adds_up = scale == "raw" or subject.outputs.link.name == "identity"
     chosen = method
     if method == "auto":

@@ -88,6 +88,21 @@ def by_linear_terms(subject: Subject, rows: Ints, output: int, scale: Scale, pai
     )
 
 
+def by_network(subject: Subject, rows: Ints, output: int, scale: Scale) -> Solution:
+    model, table = subject.model, subject.table
+    if model.head.deep is None:
+        raise UnsupportedError("the model is not a PyTorch network")
+    if scale != "raw" and subject.outputs.link.name != "identity":
+        raise UnsupportedError("Deep SHAP explains the network's own outputs, which are scale='raw'")
+    frame = table.take(rows)
+    with model.lock:
+        by_column = model.head.deep(model.native(frame), model.native(subject.reference), output)
+    values = np.zeros((len(table.features), len(rows)))
+    np.add.at(values, table.feature_of_column, by_column.T)
+    base_value = float(subject.reference_predictions(scale)[:, output].mean())
+    return Solution("deep", values.T, base_value, model.predict(frame, scale)[:, output])
+
+
 def by_catboost(subject: Subject, rows: Ints, output: int) -> Solution:
     model, features = subject.model, len(subject.table.features)
     lineage = Lineage(model, subject.table)

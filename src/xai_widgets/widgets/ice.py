@@ -87,7 +87,8 @@ class _Curves:
                 "predictions": pack(np.concatenate(predictions)),
                 "quantity": quantity(self._subject, self._output, self._scale),
                 "method": results[-1][0].method_in_words,
-                "note": "; ".join(dict.fromkeys(result.note for result in results[-1] if result.note)),
+                # A grid's own note travels with its axis.
+                "note": results[-1][0].note.removeprefix(self._grids[0].note).removeprefix("; "),
             }
             yield {"_data": data, "more": filling.more}
 

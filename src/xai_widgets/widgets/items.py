@@ -1,21 +1,17 @@
-"""LIME for a text or an image, whose parts can be taken out by a click."""
+"""Views of one item at a time, whose parts can be taken out by a click; and that of a text."""
 
 from collections.abc import Hashable, Iterator
 from typing import Any, ClassVar
 
-import numpy as np
 import traitlets
 
-from ..items.base import ItemExplainer, Parts
-from ..items.images import ImageExplainer, Regions
+from ..items.base import Parts
 from ..items.text import TextExplainer
-from ..methods.local_fit import LEAST_SAMPLES, MOST_SAMPLES, Fitting
-from .codec import clean, pack
+from ..methods.local_fit import LEAST_SAMPLES, MOST_SAMPLES
+from .codec import clean
 from .local_fit import pack_lime
 from .view import Drawn, Named
 from .worker import Job
-
-_SHOWN_SIDE = 512
 
 
 class _ItemOutput(Named):
@@ -26,15 +22,14 @@ class _ItemOutput(Named):
         return int(view.explainer.outputs.position(name))
 
 
-class _ItemView(Drawn):
-    _explains: ClassVar[type[ItemExplainer]]
+class ItemView(Drawn):
+    _explains: ClassVar[Any]
     _made_by: ClassVar[str]
     _taken_out: ClassVar[str]
     """The trait that lists the parts that are hidden."""
 
     index = traitlets.Int(0, help="Which of the explainer's items is on show.").tag(sync=True)
     output = _ItemOutput("The class to explain; by default the second of two, or else the predicted one.")
-    n_features = traitlets.Int(10, min=1, help="How many parts get a weight.").tag(sync=True)
     _count = traitlets.Int().tag(sync=True)
 
     def __init__(self, explainer: Any, index: int = 0, **traits: Any) -> None:
@@ -43,7 +38,7 @@ class _ItemView(Drawn):
         self.explainer: Any = explainer
         super().__init__({"_count": len(explainer)}, index=index, **traits)
         self.observe(self._show_other, "index")
-        self._start(("index", "output", "n_features", "n_samples", self._taken_out, *self._inputs))
+        self._start(("index", "output", self._taken_out, *self._inputs))
 
     @traitlets.validate("index")
     def _check_index(self, proposal: Any) -> int:
@@ -53,16 +48,22 @@ class _ItemView(Drawn):
     def _show_other(self, _: Any) -> None:
         setattr(self, self._taken_out, [])
 
+
+class PartsView(ItemView):
+    """Shows LIME's weights for the parts."""
+
+    n_features = traitlets.Int(10, min=1, help="How many parts get a weight.").tag(sync=True)
+
     def _without(self, parts: Parts, hidden: list[Any]) -> dict[str, Any]:
         kept = ~parts.names.isin(hidden)
         return {"edited": None if kept.all() else self.explainer.respond(parts, kept[None])[0].tolist()}
 
 
-class TextPlot(_ItemView):
+class TextPlot(PartsView):
     """Which words move the prediction. Click a word to strike it out, or type a text of your own."""
 
     _module, _explains, _made_by, _taken_out = "text", TextExplainer, "explain_text(model, texts)", "removed"
-    _inputs = ("text",)
+    _inputs = ("text", "n_features", "n_samples")
 
     text = traitlets.Unicode(
         None, allow_none=True, help="A new text, shown in place of the one at `index`."
@@ -92,44 +93,5 @@ class TextPlot(_ItemView):
             }
             data["weighted"] = [clean(word) for word in result.weights.index]
             yield {"_data": data | pack_lime(result, result.weights.index) | self._without(words, removed)}
-
-        return stages
-
-
-class ImagePlot(_ItemView):
-    """Which regions move the prediction. Click a region to hide it."""
-
-    _module, _explains, _made_by, _taken_out = (
-        "image",
-        ImageExplainer,
-        "explain_images(model, images)",
-        "hidden",
-    )
-    _inputs = ("segments",)
-
-    hidden: Any = traitlets.List(traitlets.Int(), help="The regions that are hidden.").tag(sync=True)
-    segments = traitlets.Any(None, help="About how many regions to cut, or a label per pixel.")
-    n_samples = traitlets.Int(
-        1_000, min=LEAST_SAMPLES, max=MOST_SAMPLES, help="Variants to ask the model about."
-    )
-
-    def _work(self) -> Job:
-        explainer, index, segments, hidden = self.explainer, self.index, self.segments, list(self.hidden)
-        options = (self.output, self.n_samples, 0.25, Fitting(self.n_features))
-
-        def stages() -> Iterator[dict[str, Any]]:
-            regions: Regions = explainer.regions(index, segments)
-            result, (colours, step) = (
-                explainer.lime_of(regions, *options),
-                regions.picture.colours(_SHOWN_SIDE),
-            )
-            data = {
-                "colours": pack(colours, "uint8"),
-                "segments": pack(regions.segments[::step, ::step], "uint16"),
-                "regions": np.asarray(result.weights.index).tolist(),
-                "index": index,
-            }
-            names = (f"region #{region}" for region in result.weights.index)
-            yield {"_data": data | pack_lime(result, names) | self._without(regions, hidden)}
 
         return stages

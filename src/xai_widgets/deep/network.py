@@ -1,0 +1,184 @@
+"""A private copy of the user's network, in evaluation mode. The original is never called."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from types import CellType, FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from ..arrays import Floats
+from ..errors import ModelError, UnknownNameError
+from ..work import checkpoint, spans
+from .tape import Tape, record
+
+WORKING_BYTES = 256_000_000
+_MOST_ROWS = 8_192
+
+
+class Network:
+    def __init__(self, net: Any) -> None:
+        if not isinstance(net, nn.Module):
+            raise TypeError(f"This needs a torch.nn.Module, not a {type(net).__name__}.")
+        with torch.inference_mode(False):
+            self.module = _twin(
+                getattr(net, "_orig_mod", net)
+            ).eval()  # a compiled network hides its operations
+        own = [tensor for tensor in (*net.parameters(), *net.buffers()) if tensor.is_floating_point()]
+        self._device = own[0].device if own else None
+        self._dtype = own[0].dtype if own else None
+        self.is_single_precision = self._dtype != torch.float64
+        self._row_bytes: dict[tuple[int, ...], int] = {}
+
+    @classmethod
+    def of(cls, net: Any) -> "Network":
+        return net if isinstance(net, Network) else cls(net)
+
+    def batch(self, rows: Tensor) -> Tensor:
+        """On the network's device and in its dtype, in a copy that it is free to change."""
+        dtype = self._dtype or (rows.dtype if rows.is_floating_point() else torch.get_default_dtype())
+        return rows.to(self._device, dtype, copy=True)
+
+    def __call__(self, batch: Tensor) -> Tensor:
+        checkpoint()
+        try:
+            answer = self.module(batch)
+        except ModelError:
+            raise
+        except Exception as error:
+            raise ModelError(
+                f"The network raised {type(error).__name__}: {str(error).strip()}\n"
+                f"It was given one tensor of shape {tuple(batch.shape)} and {batch.dtype}. The first axis must be the "
+                "batch, also for a single input."
+            ) from error
+        answer = getattr(answer, "logits", answer)
+        is_tensor = isinstance(answer, Tensor) and answer.is_floating_point()
+        if not is_tensor or (len(batch) > 1 and answer.shape[:1] != batch.shape[:1]):
+            got = (
+                f"shape {tuple(answer.shape)} and {answer.dtype}"
+                if isinstance(answer, Tensor)
+                else type(answer)
+            )
+            raise ModelError(
+                f"For {len(batch)} inputs the network returned {got}. It must return one tensor of scores, with a row "
+                "per input. Wrap it in a module whose forward picks that tensor."
+            )
+        return answer  # type: ignore[no-any-return]
+
+    def record(self, batch: Tensor) -> Tape:
+        with torch.inference_mode(False):
+            tape = record(self, batch.clone())
+        if not torch.isfinite(tape.nodes[-1].value).all():
+            raise ModelError(
+                "The network returned NaN or infinity. Check its weights, and the inputs' scale."
+            )
+        self._row_bytes.setdefault(tuple(batch.shape[1:]), tape.nbytes // len(batch))
+        return tape
+
+    def batch_rows(self, rows: Tensor, passes: int = 1, more_bytes: int = 0) -> int:
+        """How many rows fit the working memory, when each takes that many passes' worth, and more."""
+        shape = tuple(rows.shape[1:])
+        if shape not in self._row_bytes:
+            self.record(self.batch(rows[:2]))
+        return int(np.clip(WORKING_BYTES // (passes * self._row_bytes[shape] + more_bytes), 1, _MOST_ROWS))
+
+    def predict(self, rows: Tensor) -> Floats:
+        """Rows × outputs."""
+        with torch.no_grad():
+            return np.concatenate(
+                [
+                    as_array(self(self.batch(rows[span]))).reshape(span.stop - span.start, -1)
+                    for span in spans(len(rows), self.batch_rows(rows))
+                ]
+            )
+
+
+def as_array(tensor: Tensor) -> Floats:
+    return tensor.detach().cpu().double().numpy()
+
+
+def as_tensor(data: Any, what: str) -> Tensor:
+    if isinstance(data, list | tuple) and data and isinstance(data[0], Tensor):
+        data = torch.stack(list(data))
+    if isinstance(data, pd.DataFrame):
+        words = [
+            name
+            for name, kind in data.infer_objects().dtypes.items()
+            if not pd.api.types.is_numeric_dtype(kind)
+        ]
+        if words:
+            raise ValueError(
+                f"A network takes numbers, but the column {words[0]!r} holds other things. Encode it as for training, "
+                "or explain a function that encodes a table and calls the network."
+            )
+        data = data.to_numpy(float, na_value=np.nan)
+    if not isinstance(data, Tensor):
+        data = np.asarray(data)
+        if data.dtype.kind not in "buif":
+            raise TypeError(f"{what} must be a tensor or an array of numbers, not of {data.dtype}.")
+        data = torch.from_numpy(np.require(data, requirements=["C", "W"]))
+    if data.ndim < 2 or not data.numel():
+        raise ValueError(
+            f"{what} has shape {tuple(data.shape)}. It must be a batch of at least one: for a single x, pass x[None]."
+        )
+    if data.is_floating_point() and not torch.isfinite(torch.stack(data.aminmax())).all():
+        raise ValueError(
+            f"{what} holds NaN or infinity, which a network cannot take. Fill them in as for training."
+        )
+    return data.detach()  # type: ignore[no-any-return]
+
+
+def output_positions(outputs: Any, count: int) -> list[int]:
+    wanted: list[Any] = list(range(count)) if outputs is None else np.ravel(_listed(outputs)).tolist()
+    for output in wanted or [None]:
+        if not isinstance(output, int) or not 0 <= output < count:
+            raise UnknownNameError("output", output, range(count))
+    return [int(output) for output in wanted]
+
+
+def _listed(values: Any) -> Any:
+    return values.tolist() if isinstance(values, Tensor) else values
+
+
+def _twin(net: nn.Module) -> nn.Module:
+    """Views compute in the background, where switching the original's mode could spoil a cell that trains it."""
+    copies: dict[int, Any] = {}
+    closures: list[tuple[CellType, CellType]] = []
+    for value in _attributes(net):
+        if isinstance(value, Tensor) and not value.is_leaf:  # such as a kept activation
+            copies[id(value)] = value.detach()
+        elif isinstance(value, FunctionType) and value.__closure__:
+            cells = tuple(CellType() for _ in value.__closure__)
+            copies[id(value)] = FunctionType(
+                value.__code__, value.__globals__, None, value.__defaults__, cells
+            )
+            copies[id(value)].__kwdefaults__ = value.__kwdefaults__
+            closures += zip(cells, value.__closure__, strict=True)
+        elif not isinstance(getattr(value, "__self__", value), nn.Module | Tensor) or not isinstance(
+            value, nn.Module | Tensor | MethodType
+        ):
+            copies[id(value)] = value  # a logger, a lock or a hook is shared
+    twin = deepcopy(net, copies)
+    for cell, original in closures:  # a lambda that names the network or a layer must name the copy
+        held = original.cell_contents
+        cell.cell_contents = copies.get(id(held), held) if isinstance(held, nn.Module) else held
+    for parameter in twin.parameters():
+        parameter.detach_()
+    return twin
+
+
+def _attributes(net: nn.Module) -> Iterator[Any]:
+    waiting: list[Any] = [
+        vars(module) for module in net.modules() if not isinstance(module, torch.jit.ScriptModule)
+    ]
+    seen = set()
+    while waiting:
+        value = waiting.pop()
+        if not isinstance(value, dict | list | tuple | set):
+            yield value
+        elif id(value) not in seen:
+            seen.add(id(value))
+            waiting += value.values() if isinstance(value, dict) else value
