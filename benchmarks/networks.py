@@ -17,22 +17,19 @@ from xai_widgets.deep import deep_shap, lrp
 
 from .measure import THREADS, Line, agree, race, timed
 
-# zennit imports torchvision for helpers that are not used here, and PyPI's does not load beside the CPU build of torch.
-sys.modules.update(
-    dict.fromkeys(("torchvision", "torchvision.models", "torchvision.models.resnet"), MagicMock())
-)
 
-from zennit.attribution import Gradient
-from zennit.composites import EpsilonGammaBox, LayerMapComposite
-from zennit.rules import Epsilon, Pass
-
-
-def by_zennit(net: nn.Module, composite: Any, images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    with Gradient(net, composite) as attribute:
+def by_zennit(
+    zennit: Any, net: nn.Module, composite: Any, images: torch.Tensor, labels: torch.Tensor
+) -> torch.Tensor:
+    with zennit.attribution.Gradient(net, composite) as attribute:
         return attribute(images, lambda scores: scores * torch.eye(10)[labels])[1]
 
 
 def run() -> Iterator[Line]:
+    # zennit imports torchvision for helpers that are not used here, and PyPI's does not load beside the CPU torch.
+    sys.modules.update({f"torchvision{part}": MagicMock() for part in ("", ".models", ".models.resnet")})
+    import zennit
+
     torch.set_num_threads(THREADS)
     net, images, labels = mnist()
     inputs, background = images[:10], images[-124:]
@@ -44,23 +41,27 @@ def run() -> Iterator[Line]:
     peers = {"shap": by_shap, f"Captum (differs by {gap:.2f})" if gap > 0.005 else "Captum": by_captum}
     yield race("Deep SHAP on MNIST: 10 digits × 10 classes, background of 124", ours, peers, 2)
 
+    for count in (1, 10, 100, 1_000):
+        yield from relevance(zennit, net, images[:count].clone(), labels[:count])
+
+
+def relevance(zennit: Any, net: nn.Sequential, images: torch.Tensor, labels: torch.Tensor) -> Iterator[Line]:
     # Captum has no rule for a Flatten module.
     flat = Custom(lambda own, x: own.dense(own.early(x).flatten(1)), early=net[:7], dense=net[8:])
-    plain = LayerMapComposite([(nn.ReLU, Pass()), ((nn.Conv2d, nn.Linear), Epsilon())])
-    for count in (1, 10, 1_000):
-        some, own, repeats = images[:count].clone(), labels[:count], 10 if count > 10 else 100
-        ours, result = timed(lambda: lrp(net, some, own, rule="epsilon"), repeats)  # noqa: B023
-        peers = {}
-        for name, call in (
-            ("Captum", lambda: LRP(flat).attribute(some, own)),  # noqa: B023
-            ("zennit", lambda: by_zennit(net, plain, some, own)),  # noqa: B023
-        ):
-            peers[name], values = timed(call, repeats)
-            agree(
-                name, np.median(np.abs(result.values - values.detach().numpy()).max(axis=(1, 2, 3))), 0, 0.001
-            )
-        digits = f"{count:,} digit{'s' * (count > 1)}"
-        yield race(f"LRP, epsilon rule, {digits}", ours, peers, 1)
-        ours = timed(lambda: lrp(net, some, own), repeats)[0]  # noqa: B023
-        theirs = timed(lambda: by_zennit(net, EpsilonGammaBox(0.0, 1.0), some, own), repeats)[0]  # noqa: B023
-        yield race(f"LRP, bounded, gamma and epsilon rules, {digits}", ours, {"zennit": theirs}, 1)
+    rules = [(nn.ReLU, zennit.rules.Pass()), ((nn.Conv2d, nn.Linear), zennit.rules.Epsilon())]
+    plain, mixed = zennit.composites.LayerMapComposite(rules), zennit.composites.EpsilonGammaBox(0.0, 1.0)
+    calls = {
+        "epsilon": lambda: lrp(net, images, labels, rule="epsilon").values,
+        "Captum": lambda: LRP(flat).attribute(images, labels).detach().numpy(),
+        "zennit": lambda: by_zennit(zennit, net, plain, images, labels).detach().numpy(),
+        "auto": lambda: lrp(net, images, labels),
+        "mixed": lambda: by_zennit(zennit, net, mixed, images, labels),
+    }
+    for peer in ("Captum", "zennit"):  # a unit whose sum is nearly zero makes a few digits differ
+        agree(peer, np.median(np.abs(calls["epsilon"]() - calls[peer]()).max(axis=(1, 2, 3))), 0, 0.001)
+    # In turns, since the machine's speed drifts by more than these differ.
+    rounds = [{name: timed(call, 3)[0] for name, call in calls.items()} for _ in range(10)]
+    best = {name: min(each[name] for each in rounds) for name in calls}
+    digits = f"{len(images):,} digit{'s' * (len(images) > 1)}"
+    yield race(f"LRP, epsilon rule, {digits}", best["epsilon"], {k: best[k] for k in ("Captum", "zennit")}, 1)
+    yield race(f"LRP, default rules, {digits}", best["auto"], {"zennit's EpsilonGammaBox": best["mixed"]}, 1)

@@ -103,6 +103,8 @@ def _outcome(future: Future[Outcome]) -> Outcome:
 
 def require_memory(numbers: int, what: str, remedy: str) -> None:
     """Refuses a result of that many float64 numbers if it would not fit."""
+    if numbers < 1_000_000:
+        return  # asking the system would take longer than the work
     needed, free = 8 * numbers, psutil.virtual_memory().available
     if needed > 0.8 * free:
         raise TooLargeError(

@@ -96,6 +96,14 @@ def test_how_a_relu_is_written_changes_nothing(spelling, rule):
     np.testing.assert_allclose(result.absorbed, expected.absorbed, atol=1e-12)
 
 
+@pytest.mark.parametrize("padding", [0, 1, (2, 0), 3, "same"])
+def test_a_grey_pictures_first_layer_takes_any_padding(padding):
+    net = seeded(lambda: nn.Sequential(nn.Conv2d(1, 2, (3, 2), padding=padding), nn.ReLU(), nn.Flatten()))
+    x = normal(2, 1, 4, 5).requires_grad_()
+    gradient = torch.autograd.grad(net(x).amax(1).sum(), x)[0]
+    np.testing.assert_allclose(lrp(net, x, rule="zero").values, (gradient * x).detach(), atol=1e-12)
+
+
 def test_a_residual_sum_is_split_by_contribution():
     net = seeded(lambda: Custom(lambda net, x: x + net.inner(x), inner=nn.Linear(4, 4, bias=False)))
     x = normal(3, 4)
@@ -133,11 +141,11 @@ def test_zero_is_gradient_times_input_in_a_resnet_18():
     np.testing.assert_allclose(lrp(net, x, 281, rule="zero").values, (gradient * x).detach(), atol=1e-12)
     result = lrp(resnet18(), normal(2, 3, 224, 224))
     assert result.rules.value_counts().to_dict() == {
-        "Gamma(gamma=0.25)": 19,
-        "Epsilon(epsilon=1e-06)": 1,
-        "Bounded": 1,
+        "gamma 0.25": 19,
+        "epsilon 1e-06": 1,
+        "bounded": 1,
     }
-    assert result.rules["conv1"] == "Bounded"
+    assert result.rules["conv1"] == "bounded"
     np.testing.assert_allclose(
         result.values.sum((1, 2, 3)) + result.absorbed.sum(axis=1), result.prediction, 1e-3
     )
@@ -160,7 +168,7 @@ def test_mnist_agrees_with_captum_and_does_not_depend_on_the_batch():
 def test_rules_go_by_layer_name_then_place_then_kind():
     net, x = seeded(convolutional), normal(1, 2, 4, 4)
     rules = lrp(net, x, rule={"7": "zero", "first": "z_plus", "dense": AlphaBeta(3)}).rules
-    assert rules.to_dict() == {"0": "ZPlus", "2": "Gamma(gamma=0.25)", "5": "AlphaBeta(alpha=3)", "7": "Zero"}
+    assert rules.to_dict() == {"0": "z_plus", "2": "gamma 0.25", "5": "alpha_beta 3", "7": "zero"}
     for rule, message in (
         ({"dence": "zero"}, "Did you mean 'dense'"),
         ("gama", "Did you mean 'gamma'"),

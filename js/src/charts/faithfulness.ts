@@ -5,7 +5,7 @@ import { scaleLinear } from "d3-scale";
 import { gridLines, leftAxis, numberTicks, padded, widest } from "../core/axes";
 import { box, label, line, stroked, svg, trace } from "../core/dom";
 import { level, number, percent } from "../core/format";
-import { legend } from "../core/legend";
+import { type Key, legend } from "../core/legend";
 import type { Panel } from "../core/panel";
 import { type Frame, tipTable } from "../core/view";
 import { type Grid, type Maps, METHODS, type Method } from "./heat-grid";
@@ -37,11 +37,16 @@ export function drawDeletion(
   const curves = [...methods, random].sort((a, b) => a.area - b.area);
   const [low = 0, high = 1] = extent(curves.flatMap(({ points }) => points.map(([, value]) => value)));
   const key = legend(
-    curves.map(({ name, colour, area }) => ({
-      text: `${name} ${level(area, units)}`,
-      colour,
-      shape: name === random.name ? "dash" : "line",
-    })),
+    [
+      { text: "On average:" },
+      ...curves.map(
+        ({ name, colour, area }): Key => ({
+          text: `${name} ${level(area, units)}`,
+          colour,
+          shape: name === random.name ? "dash" : "line",
+        }),
+      ),
+    ],
     width,
     theme,
   );

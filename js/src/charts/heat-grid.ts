@@ -1,9 +1,9 @@
 /** A row per picture: the picture, then a heat map per class, all on one scale. */
 
-import { maxIndex, minIndex, quantile, range } from "d3-array";
+import { least, maxIndex, mean, minIndex, quantile, range } from "d3-array";
 import { hcl, rgb } from "d3-color";
 import { type Packed, perObject, unpack } from "../core/codec";
-import { box, type Child, clamp, context2d, html, label, measure } from "../core/dom";
+import { box, type Child, clamp, context2d, elide, html, label, measure } from "../core/dom";
 import { change, level } from "../core/format";
 import { markButton } from "../core/mark-button";
 import type { Panel } from "../core/panel";
@@ -110,13 +110,11 @@ export function drawGrid(
 
   function heading(name: string, figure: string, left: number, top: number, bold: boolean): Child {
     const style = { fill: bold ? theme.ink : theme.muted, size: 11, bold };
-    const room = head > 20 ? across : across - measure(figure, 11, bold) - 6;
+    const room = head > 20 ? across : across - measure(figure, 11, bold) - 18;
+    const after = head > 20 ? 0 : measure(elide(name, room, 11, bold), 11, bold) + 3;
     return [
       label(name, left, top - head + 10, { ...style, room }),
-      label(figure, head > 20 ? left : left + across, top - 9, {
-        ...style,
-        anchor: head > 20 ? "start" : "end",
-      }),
+      label(after ? `· ${figure}` : figure, left + after, top - 9, { ...style, size: across < 44 ? 10 : 11 }),
     ];
   }
 
@@ -151,22 +149,25 @@ export function drawGrid(
       );
     };
     // The strongest spot of each sign is marked, so that the sign does not rest on colour alone.
-    const signs = [maxIndex(values), minIndex(values)].map(
-      (at, negative) =>
-        across >= 64 &&
-        values[at] * (negative ? -1 : 1) > 0.6 * full &&
-        label(
-          negative ? "−" : "+",
-          left + clamp((((at % span) + 0.5) / span) * across, 6, across - 6),
-          top +
-            clamp(
-              ((Math.floor(at / span) + 0.5) / height) * down,
-              negative ? 16 : 6,
-              down - (negative ? 6 : 16),
-            ),
-          { fill: theme.ink, halo: theme.paper, size: 11, bold: true, anchor: "middle" },
-        ),
-    );
+    const middleOf = (at: number) => {
+      const alike = range(values.length).filter((other) => values[other] === values[at]);
+      const [x = 0, y = 0] = [mean(alike, (i) => i % span), mean(alike, (i) => Math.floor(i / span))];
+      return least(alike, (i) => Math.hypot((i % span) - x, Math.floor(i / span) - y)) ?? at;
+    };
+    const spots = [maxIndex(values), minIndex(values)]
+      .map(middleOf)
+      .filter((at, negative) => across >= 64 && values[at] * (negative ? -1 : 1) > 0.6 * full)
+      .sort((a, b) => Math.abs(values[b]) - Math.abs(values[a]))
+      .map((at) => ({
+        sign: values[at] < 0 ? "−" : "+",
+        x: left + clamp((((at % span) + 0.5) / span) * across, 6, across - 6),
+        y: top + clamp(((Math.floor(at / span) + 0.5) / height) * down, 6, down - 6),
+      }));
+    const signs = spots
+      .filter(({ x, y }, i) => !i || Math.hypot(x - spots[0].x, y - spots[0].y) > 16)
+      .map(({ sign, x, y }) =>
+        label(sign, x, y, { fill: theme.ink, halo: theme.paper, size: 11, bold: true, anchor: "middle" }),
+      );
     return [signs, sheet];
   }
 

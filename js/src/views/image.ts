@@ -50,7 +50,7 @@ export default defineFrame<Traits>("image", (view) => {
     const words = detail.hidden ? undefined : drawRegions(data() as RegionData);
     if (!grid) return words;
 
-    const isBeside = gridWidth(grid, view.width - SIDE - GAP) >= 76 * (grid.rows[0].classes.length + 1);
+    const isBeside = gridWidth(grid, view.width - SIDE - GAP) >= 100 * (grid.rows[0].classes.length + 1);
     const width = gridWidth(grid, isBeside ? view.width - SIDE - GAP : view.width);
     const room = isBeside ? view.width - width - GAP : view.width;
     const side = Math.min(WIDEST_SIDE, room >= 2 * SIDE + GAP ? (room - GAP) >> 1 : room);

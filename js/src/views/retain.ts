@@ -111,7 +111,11 @@ export default defineFrame<Traits>("retain", (view) => {
 
     const cells = lines.map(({ members }) => group(members, ({ visit }) => visit));
     const totalOf = (members: Entry[]) => sum(members, ({ value }) => value);
-    const largest = max(cells.flatMap((cell) => [...cell.values()]).map(totalOf), Math.abs) || 1;
+    const largest =
+      max(
+        [...cells.flatMap((cell) => [...cell.values()]).map(totalOf), ...entries.map(({ before }) => before)],
+        Math.abs,
+      ) || 1;
     const colourOf = (value: number) => (value < 0 ? theme.down : value > 0 ? theme.up : theme.rest);
     const said = (value: number) =>
       Math.abs(value) < 0.005 ? "0.00" : `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
@@ -122,6 +126,7 @@ export default defineFrame<Traits>("retain", (view) => {
       const [half, tip] = [Math.min(size, Math.max(1.5, band / 2)), value < 0 ? size : -size];
       const places = members.map((each) => entries.indexOf(each));
       const press = () => {
+        view.hideTip();
         const removed = view.get("removed");
         const flipped = places.filter((place) => removed.includes(place) === isGone);
         view.set({ removed: flipped.reduce(toggled, removed) });

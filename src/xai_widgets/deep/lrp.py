@@ -1,6 +1,7 @@
 """Layer-wise relevance propagation: an output's score is handed back, layer by layer, to the input."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,15 +30,36 @@ class Relevance(Result):
     """Shaped like the inputs."""
     prediction: Floats
     """Per input, the score that was handed back: the sum of its values and of what was absorbed."""
-    absorbed: pd.DataFrame
-    """Per input, what stayed with the `biases` and with the `stabilisers`."""
-    layers: pd.DataFrame
-    """Inputs × places from the output to the input: the relevance still under way after each layer."""
-    rules: pd.Series
-    """Each layer's rule."""
+    _absorbed: Floats
+    _totals: Floats
+    _rules: Sequence[tuple[str, str]]
+
+    @property
+    def absorbed(self) -> Any:
+        """Per input, what stayed with the `biases` and with the `stabilisers`."""
+        return _labelled(self._absorbed, ["biases", "stabilisers"])
+
+    @property
+    def layers(self) -> Any:
+        """Inputs × places from the output to the input: the relevance still under way after each layer."""
+        return _labelled(self._totals, _numbered(["output", *(name for name, _ in self._rules), "input"]))
+
+    @property
+    def rules(self) -> pd.Series:
+        """Each layer's rule, from the input to the output."""
+        return pd.Series(dict(reversed(self._rules)), dtype=object)
+
+    def first(self, **changes: Any) -> "Relevance":
+        """The first input's part, without the axis of inputs."""
+        names = ("values", "prediction", "_absorbed", "_totals")
+        return replace(self, **{name: getattr(self, name)[0] for name in names}, **changes)
 
     def _details(self) -> list[str]:
         return [f"LRP ({', '.join(dict.fromkeys(self.rules)) or 'no layers'})"]
+
+
+def _labelled(values: Floats, names: list[str]) -> Any:
+    return pd.DataFrame(values.copy(), columns=names) if values.ndim == 2 else pd.Series(values.copy(), names)
 
 
 def lrp(net: Any, inputs: Any, output: Any = None, *, rule: Any = "auto") -> Relevance:
@@ -75,21 +97,20 @@ def lrp(net: Any, inputs: Any, output: Any = None, *, rule: Any = "auto") -> Rel
     with torch.no_grad():
         done = min(len(inputs), max(1, _FIRST_BATCH_NUMBERS // inputs[0].numel()))
         explain(slice(0, done))  # which also tells how much memory an input takes
-        rest = spans(len(inputs) - done, network.batch_rows(inputs, _PASSES)) if done < len(inputs) else []
-        for span in tracked(rest, len(rest), "LRP"):
-            explain(slice(done + span.start, done + span.stop))
-    layers = pd.concat([part.layers for part in parts], ignore_index=True)
+        if done < len(inputs):
+            rest = spans(len(inputs) - done, network.batch_rows(inputs, _PASSES))
+            for span in tracked(rest, len(rest), "LRP"):
+                explain(slice(done + span.start, done + span.stop))
+    totals = np.concatenate([part.totals for part in parts])
     chosen = np.concatenate([part.outputs for part in parts])
     units = "logit" if parts[0].is_logit or (perceptron and perceptron.classes) else "network output"
     labels = chosen.tolist() if perceptron is None else perceptron.labels(chosen)
     return Relevance(
         values=values if perceptron is None else perceptron.by_column(values),
-        prediction=layers.iloc[:, 0].to_numpy(),
-        absorbed=pd.DataFrame(
-            np.concatenate([part.absorbed for part in parts]), columns=["biases", "stabilisers"]
-        ),
-        layers=layers,
-        rules=parts[0].rules,
+        prediction=totals[:, 0],
+        _absorbed=np.concatenate([part.absorbed for part in parts]),
+        _totals=totals,
+        _rules=parts[0].rules,
         output=labels[0] if len(set(labels)) == 1 else tuple(labels),
         units=units,
         scale="raw",
@@ -102,8 +123,8 @@ class _Books(NamedTuple):
     values: Floats
     outputs: Ints
     absorbed: Floats
-    layers: pd.DataFrame
-    rules: pd.Series
+    totals: Floats
+    rules: list[tuple[str, str]]
     is_logit: bool
 
 
@@ -115,18 +136,19 @@ def _propagate(tape: Tape, network: Network, rules: dict[str, Rule], output: Any
     scores = last.value.reshape(count, -1)
     chosen = scores.argmax(dim=1).tolist() if output is None else output_positions(output, scores.shape[1])
     outputs = np.broadcast_to(chosen, count)
-    start = scores * nn.functional.one_hot(torch.tensor(outputs, device=scores.device), scores.shape[1])
+    place = torch.tensor(outputs, device=scores.device)[:, None]
+    start = torch.zeros_like(scores).scatter_(1, place, scores.gather(1, place))
     layers = folded_layers(nodes, network.module, rules)
     by_end = {layer.nodes[-1]: layer for layer in layers}
     # The bounded rule credits an input of zero too, so normalising must not share that credit out again.
     untouched = before_layers(nodes) if any(isinstance(layer.rule, Bounded) for layer in layers) else {}
 
-    def total(relevance: Tensor) -> Floats:
-        return as_array(relevance.reshape(count, -1).sum(dim=1))
+    def total(relevance: Tensor) -> Tensor:
+        return relevance.reshape(count, -1).sum(dim=1)
 
     under_way = {last: start.reshape(last.value.shape)}
-    score, (biases, stabilisers) = total(start), np.zeros((2, count))
-    totals = [("output", score)]
+    totals, named = [left := total(start)], []
+    biases = torch.zeros_like(left)
     for node in reversed(nodes[1:]):
         if node not in under_way:
             continue
@@ -138,27 +160,24 @@ def _propagate(tape: Tape, network: Network, rules: dict[str, Rule], output: Any
         for operand, share in passed:
             under_way[operand] = under_way[operand] + share if operand in under_way else share
         if with_bias is not None:
-            lost = total(relevance) - sum(total(share) for _, share in passed)
-            bias = lost if with_bias is relevance else total(with_bias)
-            biases, stabilisers = biases + bias, stabilisers + lost - bias
+            lost = total(relevance)
+            for _, share in passed:
+                lost -= total(share)
+            left = left - lost
+            biases += lost if with_bias is relevance else total(with_bias)
         if layer is not None:
-            totals.append((layer.name, score - biases - stabilisers))
-    values = as_array(under_way[nodes[0]])
-    arrived, size = (each.reshape(count, -1).sum(axis=1) for each in (values, np.abs(values)))
-    slack = torch.finfo(start.dtype).eps ** 0.5 * (size + np.abs(score) + np.abs(biases))
-    if not (np.abs(arrived + biases + stabilisers - score) <= slack).all():
+            totals.append(left)
+            named.append((layer.name, str(layer.rule)))
+    values = under_way[nodes[0]]
+    books = as_array(torch.stack([biases, left, total(values.abs()), *totals, total(values)], dim=1))
+    (absorbed, expected, size, score), arrived = books.T[:4], books[:, -1]
+    slack = torch.finfo(start.dtype).eps ** 0.5 * (size + np.abs(score) + np.abs(absorbed))
+    if not (np.abs(arrived - expected) <= slack).all():
         if count > 1:
             return None
         raise NoRuleError("The relevance overflowed", "Use a steadier rule, such as rule=Epsilon(0.01).")
-    names, sums = zip(*totals, ("input", arrived), strict=True)
-    return _Books(
-        values,
-        outputs,
-        np.column_stack([biases, stabilisers]),
-        pd.DataFrame(np.column_stack(sums), columns=_numbered(names)),
-        pd.Series({layer.name: _named(layer.rule) for layer in layers}, dtype=object),
-        bool(returned),
-    )
+    both = np.column_stack([absorbed, score - arrived - absorbed])
+    return _Books(as_array(values), outputs, both, books[:, 3:], named, bool(returned))
 
 
 Passed = tuple[list[tuple[Node, Tensor]], Tensor | None]
@@ -179,6 +198,12 @@ def _through(node: Node, relevance: Tensor, is_untouched: bool) -> Passed:
     is_activation = kind == "pointwise" and len(operands) == 1 and values[0].shape == node.value.shape
     if is_activation or (is_untouched and scale_and_shift(node)):
         return [(operands[0], relevance)], None
+    if node.name == "max_pool2d_with_indices":  # as below, without pooling again
+        places = node.results[1].flatten(-2)
+        spread = (
+            values[0].new_zeros(values[0].shape).flatten(-2).scatter_add_(-1, places, relevance.flatten(-2))
+        )
+        return [(operands[0], spread.view(values[0].shape))], None
     if kind in ("move", "extreme"):  # a maximum's relevance goes to the winner
         passed = list(zip(operands, node.transposed(values)(relevance), strict=True))
         return passed, relevance if node.name in ("overlay", "cat", "constant_pad_nd", "fill") else None
@@ -186,6 +211,8 @@ def _through(node: Node, relevance: Tensor, is_untouched: bool) -> Passed:
         ratio = divided(relevance, node.value)
         backs = node.transposed(values)(ratio)
         passed = [(each, each.value * back) for each, back in zip(operands, backs, strict=True)]
+        if node.name == "add" and len(operands) == 2:
+            return passed, relevance.new_zeros(()).expand(relevance.shape)
         return passed, ratio * node.run(*map(torch.zeros_like, values))
     signals = [operand for operand in operands if not _is_gate(operand)]
     if node.name == "mul" and len(signals) == 1:  # a gate only lets a signal through
@@ -201,11 +228,7 @@ def _is_gate(node: Node) -> bool:
     return node.name in (*_GATES, "_to_copy") or not node.value.is_floating_point()
 
 
-def _named(rule: Rule) -> str:
-    return "Bounded" if isinstance(rule, Bounded) else repr(rule).removesuffix("()")
-
-
-def _numbered(names: tuple[str, ...]) -> list[str]:
+def _numbered(names: list[str]) -> list[str]:
     """A layer that is used twice appears twice."""
     return [
         name if name not in names[:i] else f"{name} ({names[:i].count(name) + 1})"

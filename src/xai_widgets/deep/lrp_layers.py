@@ -13,14 +13,7 @@ from .lrp_rules import AlphaBeta, Bounded, Epsilon, Gamma, Rule, Zero, ZPlus
 from .operations import RESHAPES, Layer, kind_of, layer_of, scale_and_shift
 from .tape import Node
 
-_NAMED: dict[str, Rule] = {
-    "zero": Zero(),
-    "epsilon": Epsilon(),
-    "gamma": Gamma(),
-    "alpha_beta": AlphaBeta(),
-    "z_plus": ZPlus(),
-    "bounded": Bounded(),
-}
+_NAMED = {rule.name: rule for rule in (Zero(), Epsilon(), Gamma(), AlphaBeta(), ZPlus(), Bounded())}
 _PLACES = ("first", "convolution", "dense")
 
 

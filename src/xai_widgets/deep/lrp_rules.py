@@ -5,10 +5,11 @@ Each is Rⱼ = Σₖ zⱼₖ / (Σⱼ zⱼₖ + bₖ) · Rₖ, for its own idea 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from math import isfinite
-from typing import Any, NamedTuple
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple
 
-import torch
 from torch import Tensor
 
 from .operations import Layer
@@ -29,6 +30,13 @@ class Part(NamedTuple):
 
 
 class Rule:
+    name: ClassVar[str]
+
+    def __str__(self) -> str:
+        return " ".join(
+            [self.name, *(f"{value:g}" for value in vars(self).values() if isinstance(value, Real))]
+        )
+
     def parts(self, layer: Layer, x: Tensor, z: Tensor, relevance: Tensor) -> Iterator[Part]:
         raise NotImplementedError
 
@@ -37,6 +45,8 @@ class Rule:
 class Zero(Rule):
     """Contributions as they are. In a ReLU network this is gradient × input."""
 
+    name = "zero"
+
     def parts(self, layer: Layer, x: Tensor, z: Tensor, relevance: Tensor) -> Iterator[Part]:
         yield Part(relevance, [(x, layer.weight)], layer.bias, z)
 
@@ -44,6 +54,8 @@ class Zero(Rule):
 @dataclass(frozen=True)
 class Epsilon(Rule):
     """Adds `epsilon` to the size of each sum, which damps units whose contributions nearly cancel."""
+
+    name = "epsilon"
 
     epsilon: float = 1e-6
 
@@ -57,6 +69,8 @@ class Epsilon(Rule):
 @dataclass(frozen=True)
 class Gamma(Rule):
     """Contributions with the sign of their sum count 1 + `gamma` times."""
+
+    name = "gamma"
 
     gamma: float = 0.25
 
@@ -76,6 +90,8 @@ class Gamma(Rule):
 class AlphaBeta(Rule):
     """Positive contributions share `alpha` times the relevance, and negative ones 1 − `alpha` times."""
 
+    name = "alpha_beta"
+
     alpha: float = 2.0
 
     def __post_init__(self) -> None:
@@ -92,6 +108,8 @@ class AlphaBeta(Rule):
 class ZPlus(Rule):
     """Positive contributions only: deep Taylor decomposition."""
 
+    name = "z_plus"
+
     def parts(self, layer: Layer, x: Tensor, z: Tensor, relevance: Tensor) -> Iterator[Part]:
         return AlphaBeta(1).parts(layer, x, z, relevance)
 
@@ -99,6 +117,8 @@ class ZPlus(Rule):
 @dataclass(frozen=True)
 class Bounded(Rule):
     """For a first layer, whose inputs lie between `low` and `high`: by default each input's own extremes."""
+
+    name = "bounded"
 
     low: Any = None
     high: Any = None
@@ -110,15 +130,14 @@ class Bounded(Rule):
 
 def shared(rule: Rule, layer: Layer, x: Tensor, z: Tensor, relevance: Tensor) -> tuple[Tensor, Tensor]:
     """The inputs' relevance, and what each unit's bias absorbed."""
-    passed, absorbed = torch.zeros_like(x), torch.zeros_like(relevance)
+    passed, absorbed = [], []
     for own, terms, bias, total, epsilon in rule.parts(layer, x, z, relevance):
         if total is None:
             total = sum((layer.forward(*term) for term in terms[1:]), layer.forward(*terms[0]).add_(bias))
         ratio = divided(own, total, epsilon)
-        for side, weight in terms:
-            passed.addcmul_(side, layer.backward(ratio, weight))
-        absorbed += ratio.mul_(bias)
-    return passed, absorbed
+        passed += [layer.backward(ratio, weight).sum_to_size(x.shape).mul_(side) for side, weight in terms]
+        absorbed.append(ratio.mul_(bias))
+    return reduce(Tensor.add_, passed), reduce(Tensor.add_, absorbed)
 
 
 def divided(relevance: Tensor, total: Tensor, epsilon: float = 0.0) -> Tensor:
@@ -132,6 +151,8 @@ def _side(values: Tensor, sign: int) -> Tensor:
 
 def _signed(signs: Tensor, values: Tensor) -> list[tuple[int, Tensor]]:
     """The values where `signs` is positive, and where it is negative. Behind a ReLU the second is spared."""
+    if signs is values and values.min() >= 0:
+        return [(1, values)]
     negative = signs.clamp(max=0).sign_().mul_(values).neg_()
     if not any(negative.aminmax()):
         return [(1, values)]

@@ -1,7 +1,10 @@
 """A private copy of the user's network, in evaluation mode. The original is never called."""
 
-from collections.abc import Iterator
+from collections import OrderedDict
 from copy import deepcopy
+from functools import partial
+from itertools import chain
+from math import isfinite
 from types import CellType, FunctionType, MethodType
 from typing import Any
 
@@ -17,19 +20,23 @@ from .tape import Tape, record
 
 WORKING_BYTES = 256_000_000
 _MOST_ROWS = 8_192
+_PLAIN = frozenset((bool, int, float, str, type(None)))
 
 
 class Network:
     def __init__(self, net: Any) -> None:
         if not isinstance(net, nn.Module):
             raise TypeError(f"This needs a torch.nn.Module, not a {type(net).__name__}.")
+        net = getattr(net, "_orig_mod", net)  # a compiled network hides its operations
         with torch.inference_mode(False):
-            self.module = _twin(
-                getattr(net, "_orig_mod", net)
-            ).eval()  # a compiled network hides its operations
-        own = [tensor for tensor in (*net.parameters(), *net.buffers()) if tensor.is_floating_point()]
-        self._device = own[0].device if own else None
-        self._dtype = own[0].dtype if own else None
+            self.module: nn.Module = _twin(net, {})
+        if any(module.training for module in self.module.modules()):
+            self.module.eval()
+        own = next(
+            (each for each in chain(net.parameters(), net.buffers()) if each.is_floating_point()), None
+        )
+        self._device = None if own is None else own.device
+        self._dtype = None if own is None else own.dtype
         self.is_single_precision = self._dtype != torch.float64
         self._row_bytes: dict[tuple[int, ...], int] = {}
 
@@ -70,8 +77,8 @@ class Network:
 
     def record(self, batch: Tensor) -> Tape:
         with torch.inference_mode(False):
-            tape = record(self, batch.clone())
-        if not torch.isfinite(tape.nodes[-1].value).all():
+            tape = record(self, batch.clone() if batch.is_inference() else batch)
+        if not _is_finite(tape.nodes[-1].value):
             raise ModelError(
                 "The network returned NaN or infinity. Check its weights, and the inputs' scale."
             )
@@ -94,6 +101,10 @@ class Network:
                     for span in spans(len(rows), self.batch_rows(rows))
                 ]
             )
+
+
+def _is_finite(tensor: Tensor) -> bool:
+    return all(map(isfinite, tensor.aminmax()))
 
 
 def as_array(tensor: Tensor) -> Floats:
@@ -124,7 +135,7 @@ def as_tensor(data: Any, what: str) -> Tensor:
         raise ValueError(
             f"{what} has shape {tuple(data.shape)}. It must be a batch of at least one: for a single x, pass x[None]."
         )
-    if data.is_floating_point() and not torch.isfinite(torch.stack(data.aminmax())).all():
+    if data.is_floating_point() and not _is_finite(data.detach()):
         raise ValueError(
             f"{what} holds NaN or infinity, which a network cannot take. Fill them in as for training."
         )
@@ -143,42 +154,54 @@ def _listed(values: Any) -> Any:
     return values.tolist() if isinstance(values, Tensor) else values
 
 
-def _twin(net: nn.Module) -> nn.Module:
-    """Views compute in the background, where switching the original's mode could spoil a cell that trains it."""
-    copies: dict[int, Any] = {}
-    closures: list[tuple[CellType, CellType]] = []
-    for value in _attributes(net):
-        if isinstance(value, Tensor) and not value.is_leaf:  # such as a kept activation
-            copies[id(value)] = value.detach()
-        elif isinstance(value, FunctionType) and value.__closure__:
-            cells = tuple(CellType() for _ in value.__closure__)
-            copies[id(value)] = FunctionType(
-                value.__code__, value.__globals__, None, value.__defaults__, cells
+def _twin(value: Any, copies: dict[int, Any]) -> Any:
+    """Copies modules and tensors, and whatever leads to them. A logger, a lock or a hook's object is shared.
+
+    Views compute in the background, where switching the original's mode could spoil a cell that trains it.
+    `deepcopy` would not do: it fails on a kept activation, and leaves lambdas calling the original.
+    """
+    if type(value) in (dict, OrderedDict) and not value:  # most of a module's attributes
+        return type(value)()
+    if id(value) in copies:
+        return copies[id(value)]
+    copy = value
+    if type(value) in (dict, OrderedDict):
+        copies[id(value)] = copy = type(value)()
+        copy.update((key, _twin(each, copies)) for key, each in value.items())
+    elif type(value) in (list, tuple):
+        copy = type(value)(_twin(each, copies) for each in value)
+    elif isinstance(value, Tensor):
+        copy = value.detach().clone()
+        copy = nn.Parameter(copy, requires_grad=False) if isinstance(value, nn.Parameter) else copy
+    elif isinstance(value, torch.jit.ScriptModule):
+        copy = deepcopy(value)
+    elif isinstance(value, nn.Module):
+        copies[id(value)] = copy = object.__new__(type(value))
+        vars(copy).update(
+            {
+                name: each if type(each) in _PLAIN else _twin(each, copies)
+                for name, each in vars(value).items()
+            }
+        )
+    elif isinstance(value, MethodType):
+        copy = MethodType(value.__func__, _twin(value.__self__, copies))
+    elif isinstance(value, partial):
+        copy = partial(_twin(value.func, copies), *_twin(value.args, copies), **_twin(value.keywords, copies))
+    elif isinstance(value, FunctionType) and value.__closure__:
+        held = [None if _is_empty(cell) else cell.cell_contents for cell in value.__closure__]
+        if any(isinstance(each, nn.Module) for each in held):
+            cells = tuple(
+                CellType(_twin(each, copies) if isinstance(each, nn.Module) else each) for each in held
             )
-            copies[id(value)].__kwdefaults__ = value.__kwdefaults__
-            closures += zip(cells, value.__closure__, strict=True)
-        elif not isinstance(getattr(value, "__self__", value), nn.Module | Tensor) or not isinstance(
-            value, nn.Module | Tensor | MethodType
-        ):
-            copies[id(value)] = value  # a logger, a lock or a hook is shared
-    twin = deepcopy(net, copies)
-    for cell, original in closures:  # a lambda that names the network or a layer must name the copy
-        held = original.cell_contents
-        cell.cell_contents = copies.get(id(held), held) if isinstance(held, nn.Module) else held
-    for parameter in twin.parameters():
-        parameter.detach_()
-    return twin
+            copy = FunctionType(value.__code__, value.__globals__, None, value.__defaults__, cells)
+            copy.__kwdefaults__ = value.__kwdefaults__
+    copies[id(value)] = copy
+    return copy
 
 
-def _attributes(net: nn.Module) -> Iterator[Any]:
-    waiting: list[Any] = [
-        vars(module) for module in net.modules() if not isinstance(module, torch.jit.ScriptModule)
-    ]
-    seen = set()
-    while waiting:
-        value = waiting.pop()
-        if not isinstance(value, dict | list | tuple | set):
-            yield value
-        elif id(value) not in seen:
-            seen.add(id(value))
-            waiting += value.values() if isinstance(value, dict) else value
+def _is_empty(cell: CellType) -> bool:
+    try:
+        _ = cell.cell_contents
+    except ValueError:
+        return True
+    return False

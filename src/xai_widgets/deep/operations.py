@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -136,9 +137,7 @@ def layer_of(node: Node) -> Layer | None:
             constant(args[1]),
             none if bias is None else bias.reshape(-1, *[1] * (node.value.ndim - 2)),
             lambda x, w: aten.convolution(x, w, None, *settings),
-            lambda back, w: aten.convolution_backward(
-                back, x.value, w, None, *settings, [True, False, False]
-            )[0],
+            partial(_convolve_back, x.value, settings),
             (1, 0) if not is_transposed else (1, 1) if groups == 1 else None,
         )
     bias, (left, right) = constant(args[0]) if len(args) == 3 else none, args[-2:]
@@ -149,3 +148,15 @@ def layer_of(node: Node) -> Layer | None:
     if right is x:
         return Layer("dense", constant(left), bias, lambda x, w: w @ x, lambda back, w: w.mT @ back, None)
     return None
+
+
+def _convolve_back(x: Tensor, settings: list[Any], back: Tensor, weight: Tensor) -> Tensor:
+    stride, padding, dilation, is_transposed, _, groups = settings
+    if x.ndim == 4 and x.shape[1] == 1 and {*stride, *dilation, groups} == {1} and not is_transposed:
+        margins = [size - 1 - pad for size, pad in zip(weight.shape[2:], (padding * 2)[:2], strict=True)]
+        if min(margins) >= 0:  # onto a grey picture, the mirrored kernel is up to twice as fast
+            return torch.conv2d(back, weight.flip(2, 3).transpose(0, 1), padding=margins)
+    passed: Tensor = torch.ops.aten.convolution_backward(
+        back, x, weight, None, *settings, [True, False, False]
+    )[0]
+    return passed

@@ -3,9 +3,9 @@
 It listens below modules and functions alike, so it does not matter how a network spells an operation.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import torch
@@ -37,10 +37,8 @@ class Node(Held):
     part: int | None = None
     """Which of the operation's results this is, if there are several."""
     results: Any = None
-
-    @cached_property
-    def operands(self) -> list["Node"]:
-        return [arg for arg in _flat([*self.args, *self.kwargs.values()]) if isinstance(arg, Node)]
+    operands: Sequence["Node"] = ()
+    """The arguments that depend on the input."""
 
     def run(self, *operands: Tensor) -> Tensor:
         """The operation again, on other operands."""
@@ -55,6 +53,8 @@ class Node(Held):
 
     def transposed(self, at: Sequence[Tensor]) -> Callable[[Tensor], Sequence[Tensor]]:
         """Multiplies by the transposed Jacobian at these operands."""
+        if self.name == "view":
+            return lambda back: [back.reshape(at[0].shape)]
         with torch.enable_grad():
             leaves = [operand.detach().requires_grad_() for operand in at]
             result = self.run(*leaves)
@@ -112,9 +112,14 @@ class _Recorder(TorchDispatchMode):
             )
         if name in ("detach", "alias") or name.endswith("_like") or name.startswith("new_"):
             return func(*args, **kwargs)  # the same values, or none of them
-        node = partial(
-            Node, args=_mapped(args, self._read), kwargs={k: self._read(v) for k, v in kwargs.items()}
-        )
+        operands: list[Node] = []
+
+        def read(arg: Any) -> Any:
+            if isinstance(held := self._read(arg), Node):
+                operands.append(held)
+            return held
+
+        held, named = _mapped(args, read), {key: read(arg) for key, arg in kwargs.items()}
         op, in_place = func, name.endswith("_") and not name.endswith("__")
         overwrites = in_place and torch.Tag.inplace_view not in func.tags
         if in_place:
@@ -129,10 +134,11 @@ class _Recorder(TorchDispatchMode):
         results = func(*args, **kwargs)
         several = isinstance(results, tuple | list)
         for part, result in enumerate(results if several else [results]):
-            if _is_dense(result):
-                made = node(result.detach(), name, op, part=part if several else None, results=results)
-                if made.operands:
-                    self._add(result, made, overwrites or not self._memory(result).writes)
+            if operands and _is_dense(result):
+                node = Node(
+                    result.detach(), name, op, held, named, part if several else None, results, operands
+                )
+                self._add(result, node, overwrites)
         return results
 
     def tape(self, output: Tensor) -> Tape:
@@ -150,11 +156,13 @@ class _Recorder(TorchDispatchMode):
 
     def _memory(self, tensor: Tensor) -> _Memory:
         storage = tensor.untyped_storage()
-        return self._memories.setdefault(storage.data_ptr(), _Memory(storage))
+        if (address := storage.data_ptr()) not in self._memories:
+            self._memories[address] = _Memory(storage)
+        return self._memories[address]
 
     def _add(self, tensor: Tensor, node: Node, writes: bool) -> None:
         memory, geometry = self._memory(tensor), _geometry(tensor)
-        if writes:
+        if writes or not memory.writes:
             memory.writes.append((geometry, node))
             memory.views.clear()
         memory.views[geometry] = node
@@ -171,7 +179,7 @@ class _Recorder(TorchDispatchMode):
         if geometry not in memory.views:  # it was changed through another view of its memory
             places, nodes = zip(*memory.writes, strict=True)
             op = partial(_overlay, memory.storage.nbytes() // arg.element_size(), places, geometry)
-            self._add(arg, Node(arg.detach(), "overlay", op, nodes), writes=False)
+            self._add(arg, Node(arg.detach(), "overlay", op, nodes, operands=nodes), writes=False)
         return memory.views[geometry]
 
     def _preserve(self, tensor: Any) -> None:
@@ -205,8 +213,3 @@ def _geometry(tensor: Tensor) -> Geometry:
 
 def _mapped(args: Sequence[Any], change: Callable[[Any], Any]) -> list[Any]:
     return [_mapped(arg, change) if isinstance(arg, list | tuple) else change(arg) for arg in args]
-
-
-def _flat(args: Sequence[Any]) -> Iterator[Any]:
-    for arg in args:
-        yield from _flat(arg) if isinstance(arg, list | tuple) else [arg]

@@ -19,7 +19,7 @@ from .images import ImageExplainer, Picture, listed
 
 METHODS = ("shap", "lrp", "lime")
 _MOST_OUTPUTS = 10
-_PATCHES_A_SIDE, _RANDOM_ORDERS = 32, 5
+_SMALL_SIDE, _PATCHES_A_SIDE, _RANDOM_ORDERS = 32, 14, 5
 
 
 class NetworkExplainer(ImageExplainer):
@@ -118,16 +118,7 @@ class NetworkExplainer(ImageExplainer):
             self.outputs.labels[position],
             result.units if self._net.link == "identity" else "logit",
         )
-        return replace(
-            result,
-            values=result.values[0],
-            prediction=result.prediction[0],
-            absorbed=result.absorbed.iloc[0],
-            layers=result.layers.iloc[0],
-            output=label,
-            units=units,
-            quantity=f"{units} of {label}",
-        )
+        return result.first(output=label, units=units, quantity=f"{units} of {label}")
 
     def maps(
         self, i: int, method: str, outputs: Sequence[Hashable], **settings: Any
@@ -184,7 +175,7 @@ class _Patches(Parts):
 
     def __init__(self, picture: Picture, cover: Array | None) -> None:
         height, width = picture.pixels.shape[:2]
-        side = -(-max(height, width) // _PATCHES_A_SIDE)
+        side = 1 if max(height, width) <= _SMALL_SIDE else -(-max(height, width) // _PATCHES_A_SIDE)
         self.of_pixel = np.add.outer(np.arange(height) // side * -(-width // side), np.arange(width) // side)
         self.names, self.batch = pd.RangeIndex(self.of_pixel.max() + 1), picture.batch_size
         self._picture, self._cover = picture, picture.typical_colour() if cover is None else cover

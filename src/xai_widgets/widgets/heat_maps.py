@@ -11,7 +11,7 @@ from ..items.images import Picture
 from .codec import Payload, pack, text
 
 METHODS = ("shap", "lrp", "lime")
-_PICTURE_SIDE, _HEAT_SIDE = 256, 112
+_PICTURE_SIDE, _HEAT_SIDE = 256, 64
 
 
 class HeatMaps:
