@@ -6,6 +6,7 @@ await build({
   entryPoints: [
     ...readdirSync("src/views").map((name) => `src/views/${name}`),
     "src/host.ts",
+    "src/page.css",
     "src/style.css",
     "src/figure.css",
   ],

@@ -3,6 +3,7 @@
 from . import datasets
 from .api import compare, explain, explain_histories, explain_images, explain_text, from_shap
 from .explainer import Explainer
+from .export import to_html
 from .widgets.dashboard import Dashboard
 from .widgets.dependence import DependencePlot
 from .widgets.force import ForcePlot
@@ -13,6 +14,7 @@ from .widgets.interaction import InteractionPlot
 from .widgets.items import TextPlot
 from .widgets.learning_curve import LearningCurve
 from .widgets.lime import LimePlot
+from .widgets.lime_lab import LimeLab
 from .widgets.pdp_grid import PDPGrid
 from .widgets.performance import PerformancePlot
 from .widgets.retain import RetainPlot
@@ -21,6 +23,7 @@ from .widgets.stacked_force import StackedForcePlot
 from .widgets.subgroup import SubgroupPanel
 from .widgets.summary import SummaryPlot
 from .widgets.surrogate import SurrogateTree
+from .widgets.taxi_lab import TaxiLab
 from .widgets.what_if import WhatIf
 
 __all__ = [
@@ -33,6 +36,7 @@ __all__ = [
     "ImportancePlot",
     "InteractionPlot",
     "LearningCurve",
+    "LimeLab",
     "LimePlot",
     "PDPGrid",
     "PerformancePlot",
@@ -42,6 +46,7 @@ __all__ = [
     "SubgroupPanel",
     "SummaryPlot",
     "SurrogateTree",
+    "TaxiLab",
     "TextPlot",
     "WhatIf",
     "compare",
@@ -51,4 +56,5 @@ __all__ = [
     "explain_images",
     "explain_text",
     "from_shap",
+    "to_html",
 ]

@@ -1,6 +1,7 @@
 """The calls that make an explainer."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from os import PathLike
 from typing import Any
 
 from .errors import check_count
@@ -31,6 +32,7 @@ def explain(
     groups: Groups | None = None,
     seed: int = 0,
     n_jobs: int = -1,
+    cache: str | PathLike[str] | None = None,
 ) -> Explainer:
     """Explains a model on the rows of ``X``. Nothing slow happens until a result or a view is asked for.
 
@@ -52,9 +54,13 @@ def explain(
         Fixes every sample.
     n_jobs
         Threads for the tree engine; -1 is one per core.
+    cache
+        A folder that keeps slow results between runs, for this very model, data and settings.
     """
     check_count("seed", seed, 0)
     check_count("The size of n_jobs", abs(n_jobs), 1)
+    if not isinstance(cache, str | PathLike | None):
+        raise TypeError(f"cache is the name of a folder, such as cache='explained', not {cache!r}.")
     if comes_from(model, "xai_widgets", "RETAIN"):
         raise TypeError("RETAIN takes histories, not a table. Use xw.explain_histories(model, histories).")
     steps = unwrap(model)
@@ -80,6 +86,7 @@ def explain(
             output=output,
             seed=seed,
             n_jobs=n_jobs,
+            cache=cache,
         )
 
     return Explainer(model, build, Dashboard)

@@ -228,6 +228,12 @@ class Explainer:
             self._results.popitem(last=False)
         return cast(Remembered, result)
 
+    @property
+    def summary(self) -> str:
+        subject = self.subject
+        quantity = subject.outputs.describe(subject.output_position(), "response")
+        return f"{repr(self).strip('<>')}. It explains the {quantity}."
+
     def __repr__(self) -> str:
         table = self._subject.table
         model = (

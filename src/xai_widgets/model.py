@@ -86,6 +86,12 @@ class Model:
                 _refuse_non_finite(batch, finite)
         return values
 
+    def used_columns(self, table: Table) -> list[int]:
+        """Positions of the table's columns that are not ignored or dropped at the door."""
+        first = (*self.steps, self.final)[0]
+        dropped = set() if table.is_array or training_columns(first) is None else _dropped(first)
+        return [i for i in self.input_columns if table.frame.columns[i] not in dropped]
+
     def labels(self, frame: pd.DataFrame) -> Any:
         """A classifier's own predicted classes."""
         with self.lock:

@@ -1,16 +1,18 @@
 """What is being explained: a model, its table and the settings that every method shares."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from copy import copy
-from functools import cached_property
-from typing import Any, TypeVar, cast
+from functools import cached_property, partial, wraps
+from os import PathLike
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 from joblib import cpu_count
 
 from .arrays import Floats, Ints
+from .cache import Cache
 from .errors import ModelError, UnsupportedError
 from .grid import Grid, Spacing, default_grid
 from .heads import comes_from, is_network, unwrap
@@ -27,6 +29,7 @@ from .work import Recent
 BACKGROUND_ROWS = 100
 _VOTING_ROWS = 20_000
 
+Arguments = ParamSpec("Arguments")
 Part = TypeVar("Part")
 
 
@@ -42,6 +45,7 @@ class Subject:
         output: Hashable = None,
         seed: int = 0,
         n_jobs: int = -1,
+        cache: str | PathLike[str] | None = None,
     ) -> None:
         self.table, self.outputs, self.target, self.background, self.seed = (
             table,
@@ -58,6 +62,15 @@ class Subject:
         self._locks: dict[Hashable, threading.Lock] = {}
         if target is not None:
             check_target(target, outputs)
+        self.cache = self._cache_in(cache)
+
+    def _cache_in(self, folder: str | PathLike[str] | None) -> Cache | None:
+        if folder is None:
+            return None
+        features = [(feature.name, feature.columns) for feature in self.table.features]
+        kind = (self.table.is_array, str(getattr(self.table.foreign_template, "schema", "")))
+        rest = [features, kind, self.target, self.reference, self.background is None, self.seed]
+        return Cache(folder, self.model, self.table.frame, rest)
 
     @property
     def model(self) -> Model:
@@ -156,7 +169,32 @@ class Subject:
         """The same model, readings and background, with other rows in the table."""
         _ = self.reference
         other = copy(self)
-        other.table = self.table.with_rows(rows)
+        other.table, other.cache = self.table.with_rows(rows), None
+        return other
+
+    def used_names(self) -> list[Hashable]:
+        """The features that reach the model."""
+        used = self.model.used_columns(self.table) if self.has_model else range(self.table.frame.shape[1])
+        return list(self.table.names[np.unique(self.table.feature_of_column[used])])
+
+    def excerpt(self, rows: Ints, names: Container[Hashable], index: pd.Index) -> "Subject":
+        """Only these rows and features, under other labels. Each row keeps its numbers, since the background stays."""
+        table, old = self.table.excerpt(rows, names, index), self.model
+        target = None if self.target is None else self.target.iloc[rows].set_axis(index)
+        model = Model(old.estimator, table, head=old.head)
+        model.outputs, columns = self.outputs, table.frame.columns
+        other = Subject(
+            table,
+            self.outputs,
+            model=model,
+            target=target,
+            background=None if self.background is None else self.background[columns],
+            output=self.outputs.labels[self.output_position()],
+            seed=self.seed,
+            n_jobs=self.threads,
+        )
+        other.reference = self.reference[columns]
+        other.cache = other._cache_in(None if self.cache is None else self.cache.folder)
         return other
 
     def output_position(self, label: Hashable = None) -> int:
@@ -171,6 +209,19 @@ class Subject:
             return 1
         scores = self.model.predict(self.table.take(self.sample(_VOTING_ROWS)), "response")
         return int(np.bincount(scores.argmax(axis=1)).argmax())
+
+
+def cached(
+    method: Callable[Concatenate[Subject, Arguments], Part],
+) -> Callable[Concatenate[Subject, Arguments], Part]:
+    """Keeps the method's results in the subject's cache, if it has one."""
+
+    @wraps(method)
+    def kept(subject: Subject, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Part:
+        compute = partial(method, subject, *args, **kwargs)
+        return compute() if subject.cache is None else subject.cache.get([method, args, kwargs], compute)
+
+    return kept
 
 
 class FitState:

@@ -1,7 +1,7 @@
 """The user's table: a private copy, its features, and ways to name and recombine its rows."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -87,6 +87,19 @@ class Table:
     def with_rows(self, frame: pd.DataFrame) -> "Table":
         other = copy(self)
         other.frame, other.features = frame, [replace(feature, frame=frame) for feature in self.features]
+        return other
+
+    def excerpt(self, rows: Ints, names: Container[Hashable], index: pd.Index) -> "Table":
+        kept = [feature for feature in self.features if feature.name in names]
+        columns = self.frame.columns
+        groups = {
+            each.name: list(columns[list(each.columns)])
+            for each in kept
+            if each.name != columns[each.columns[0]] or each.is_group
+        }
+        frame = self.frame.iloc[rows, sorted(column for each in kept for column in each.columns)]
+        other = Table(frame.set_axis(index), groups)
+        other.is_array, other.foreign_template = self.is_array, self.foreign_template
         return other
 
     def labels(self, rows: Ints) -> pd.Index:

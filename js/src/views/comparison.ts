@@ -8,7 +8,7 @@ import { type Outcomes, Ranking } from "../charts/ranking";
 import { gridLines, leftAxis, numberTicks, padded, widest } from "../core/axes";
 import { Brush } from "../core/brush";
 import { lastAnswer, type Packed, perObject, unpack } from "../core/codec";
-import { button, columnOptions, menu, type Option, outputMenu, trait } from "../core/controls";
+import { button, computableColumns, menu, type Option, outputMenu, trait } from "../core/controls";
 import { box, html, label, line, measure, type Point, stroked, svg, trace } from "../core/dom";
 import { amount, capital, counted, coverage, number, percent } from "../core/format";
 import { type Key, legend } from "../core/legend";
@@ -63,7 +63,7 @@ export default defineView<{ _data: Partial<Data>; output: number; feature: numbe
         for (const [row, gap] of gapsOf(data()).entries()) if (gap >= low && gap <= high) mask[row] = 1;
       },
     });
-    const everyColumn: Option<number | null>[] = columnOptions(view);
+    const everyColumn: Option<number | null>[] = computableColumns(view);
     menu(view, { label: "Column", options: () => everyColumn, ...trait(view, "feature") });
     outputMenu(view);
     view.controls.append(

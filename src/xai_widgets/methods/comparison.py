@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..arrays import Ints
 from ..errors import UnsupportedError
-from ..subject import Subject
+from ..subject import Subject, cached
 from ..trees.walks import saabas_values, split_totals
 from .permutation import permutation_importance
 from .result import counted
@@ -16,6 +16,7 @@ from .shap import shap_values
 _MOST_ROWS, _CALLED_ROWS, _TREE_WORK, _MOST_CELLS = 50_000, 200, 1_000_000_000, 5_000_000
 
 
+@cached
 def compare_importance(
     subject: Subject, output: int, rows: Ints | None = None, scoring: Any = None
 ) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from ..errors import TooLargeError, UnsupportedError, check_choice
 from ..grid import Grid, with_cells, with_points
 from ..model import Model
 from ..outputs import SCALES, Scale
-from ..subject import Subject
+from ..subject import Subject, cached
 from ..trees.walks import Varied
 from ..work import in_threads, require_memory, spans, through_joblib
 from .result import Result, counted, declined, described
@@ -56,6 +56,7 @@ class PartialDependence(Dependence):
     """How many of the rows lie nearest to each point."""
 
 
+@cached
 def ice(subject: Subject, grid: Grid, rows: Ints, output: int, scale: Scale) -> IceCurves:
     require_memory(len(rows) * len(grid), "These curves", "Pass fewer rows with rows=, or a shorter grid=.")
 
@@ -71,6 +72,7 @@ def ice(subject: Subject, grid: Grid, rows: Ints, output: int, scale: Scale) -> 
     return IceCurves(curves=frame, average=pd.Series(curves.mean(axis=1), index=grid.labels), **fields)
 
 
+@cached
 def pdp(subject: Subject, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale) -> PartialDependence:
     def average(surfaces: Surfaces) -> Floats:
         return np.asarray(sum(values.sum(axis=-1) for values, _ in surfaces) / len(rows))

@@ -1,6 +1,7 @@
 """SHAP values that were computed elsewhere, read from a ``shap.Explanation``."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,14 @@ class GivenValues(Subject):
 
     def predictions(self, output: int) -> Floats:
         return np.asarray(self._bases[output] + self._values[:, :, output].sum(axis=1))
+
+    def excerpt(self, rows: Ints, names: Container[Hashable], index: pd.Index) -> Subject:
+        other = copy(self)
+        vars(other).pop("shuffled", None)
+        table, output = self.table.excerpt(rows, names, index), self.outputs.labels[self.output_position()]
+        Subject.__init__(other, table, self.outputs, output=output)
+        other._values = self._values[rows]
+        return other
 
     def look_up(self, rows: Ints, output: int) -> Solution:
         values, base = self._values[rows, :, output], float(self._bases[output])

@@ -9,7 +9,7 @@ import pandas as pd
 from ..arrays import Array, Floats, Ints
 from ..errors import UnsupportedError, check_count
 from ..model import Model
-from ..subject import Subject
+from ..subject import Subject, cached
 from ..table import recombine
 from ..trees.walks import dependence_at_rows, dependence_batches
 from ..work import in_threads, require_memory, spans, through_joblib
@@ -21,6 +21,7 @@ CALLED_FEATURES, MODEL_ROWS = 16, 3_000_000
 _LABEL = "Ranking pairs"
 
 
+@cached
 def interactions(
     subject: Subject,
     output: int,

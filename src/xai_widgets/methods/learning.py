@@ -1,6 +1,8 @@
 """The learning curve: training and cross-validated scores of the model's clones, against training size."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -45,24 +47,25 @@ def learning_fits(subject: Subject, scoring: Any, folds: int) -> Iterator[dict[s
     def part(positions: Ints) -> tuple[Any, Any]:
         return model.native(subject.table.take(rows[positions])), y.iloc[positions].to_numpy()
 
-    failure, fitted_any = None, False
-    for size, fold in tracked(
-        [(size, fold) for size in sizes for fold in range(folds)], len(sizes) * folds, "Fitting"
-    ):
-        train, test = part(splits[fold][0][:size]), part(splits[fold][1])
+    def fit(size: int, fold: int) -> tuple[dict[str, float], str]:
+        train, test, failure = part(splits[fold][0][:size]), part(splits[fold][1]), ""
         try:
             fitted = clone(model.estimator).fit(*train)
             scores = {"train": scorer(fitted, *train), "test": scorer(fitted, *test)}
-        except (
-            Exception
-        ) as error:  # a small sample may lack a class or a category; larger ones may still work
-            failure, scores = error, {"train": np.nan, "test": np.nan}
-        fitted_any |= bool(np.isfinite(scores["test"]))
+        except Exception as error:  # a small sample may lack a class or a category
+            failure, scores = str(error), {"train": np.nan, "test": np.nan}
         guess = (DummyClassifier() if classes else DummyRegressor()).fit(np.zeros((size, 1)), train[1])
         try:
             scores["guess"] = scorer(guess, *test)
         except (ValueError, AttributeError):
             scores["guess"] = np.nan
+        return scores, failure
+
+    failure, fitted_any = "", False
+    for size, fold in tracked(product(sizes.tolist(), range(folds)), len(sizes) * folds, "Fitting"):
+        compute, request = partial(fit, size, fold), ["fit", scoring, folds, size, fold]
+        scores, failure = compute() if subject.cache is None else subject.cache.get(request, compute)
+        fitted_any |= bool(np.isfinite(scores["test"]))
         yield {"size": int(size), "fold": fold} | scores
     if not fitted_any:
         raise ModelError(f"No copy of the model could be fitted and scored: {failure}")

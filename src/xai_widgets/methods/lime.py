@@ -11,7 +11,7 @@ import pandas as pd
 from ..arrays import Array, Floats, Ints
 from ..errors import check_choice, check_count
 from ..features import Feature
-from ..subject import Subject
+from ..subject import Subject, cached
 from ..table import Table, recombine, stack
 from ..work import spans, tracked
 from .local_fit import (
@@ -228,6 +228,7 @@ def _edge_text(feature: Feature, rows: Ints) -> str:
     )
 
 
+@cached
 def representative_rows(subject: Subject, output: int, count: int) -> Ints:
     """The submodular pick (Ribeiro et al. 2016): rows whose explanations together cover the weightiest conditions."""
     check_count("k", count, 1, min(len(subject.table), 1_000))

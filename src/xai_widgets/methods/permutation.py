@@ -10,7 +10,7 @@ import pandas as pd
 from ..arrays import Array, Floats, Ints
 from ..errors import UnsupportedError, check_count
 from ..grid import with_cells
-from ..subject import Subject
+from ..subject import Subject, cached
 from ..table import Groups, Table, recombine
 from ..trees.walks import shuffled_sums, sweep_grid
 from ..work import in_threads, spans, tracked
@@ -38,6 +38,7 @@ class PermutationImportance(Result):
         ]
 
 
+@cached
 def permutation_importance(
     subject: Subject, rows: Ints, scoring: Any = None, repeats: int = 5, groups: Groups | None = None
 ) -> PermutationImportance:

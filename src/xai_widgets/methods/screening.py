@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import UnsupportedError
-from ..subject import Subject
+from ..subject import Subject, cached
 from ..table import recombine
 from ..trees.walks import PathGame
 from ..work import spans, tracked
@@ -19,6 +19,7 @@ def ranked_features(subject: Subject, output: int) -> Ints:
     return subject.once(("ranking", output), lambda: np.argsort(-_influence(subject, output), kind="stable"))
 
 
+@cached
 def _influence(subject: Subject, output: int) -> Floats:
     if isinstance(subject, GivenValues):
         return np.asarray(np.abs(subject.look_up(subject.sample(10_000), output).values).mean(axis=0))

@@ -10,7 +10,7 @@ import pandas as pd
 from ..arrays import Floats, Ints
 from ..errors import TooLargeError, UnsupportedError, check_choice, check_count
 from ..outputs import SCALES, Scale
-from ..subject import Subject
+from ..subject import Subject, cached
 from ..trees.readers.catboost import CombinedCategoriesError
 from ..work import require_memory
 from .given import GivenValues
@@ -130,6 +130,7 @@ def _shared_fields(
     }
 
 
+@cached
 def _solve(
     subject: Subject, rows: Ints, output: int, method: str, scale: Scale, budget: int | None, pairs: bool
 ) -> Solution:

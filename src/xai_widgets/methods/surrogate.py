@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Array, Floats, Ints
 from ..errors import check_count
-from ..subject import Subject
+from ..subject import Subject, cached
 from ..work import checkpoint
 from .conditions import Coded, Condition, coded_columns, query_of
 from .result import Result, counted, described
@@ -39,6 +39,7 @@ class Surrogate(Result):
         ]
 
 
+@cached
 def surrogate_tree(subject: Subject, output: int, max_depth: int) -> Surrogate:
     check_count("max_depth", max_depth, 1, MAX_DEPTH)
     table, target = subject.table, subject.predictions(output)

@@ -18,6 +18,10 @@ def pack(values: Any, dtype: str = "float64") -> Payload:
     return {"dtype": dtype, "shape": list(array.shape), "buffer": array.tobytes()}
 
 
+def unpack(packed: Payload) -> Array:
+    return np.frombuffer(packed["buffer"], packed["dtype"]).reshape(packed["shape"])
+
+
 def pack_exactly(values: Floats) -> Payload:
     """In the smallest dtype that changes no value."""
     with np.errstate(invalid="ignore", over="ignore"):

@@ -20,15 +20,15 @@ from .performance import pack_outcomes
 from .view import Column, View, quantity
 from .worker import Job
 
-_MOST_MODELS, _POINTS, _CATEGORIES = 7, 30, 16
+_MOST_MODELS, _POINTS, _CATEGORIES, _FILED_COLUMNS = 7, 30, 16, 16
 _PDP_ROWS, _SHAP_ROWS, _CALLED_SHAP_ROWS = 2_000, 500, 40
 
 
 class Comparison(View):
-    """Made by `compare`. Its selection is shared by all the explainers, and so by all their views."""
+    """Several models on the same rows. Made by `compare`; all the explainers then share its selection."""
 
     _module = "comparison"
-    _inputs = ("feature",)
+    _inputs = _computed_ahead = ("feature",)
 
     feature = Column("The column whose partial dependence is shown.")
 
@@ -69,6 +69,13 @@ class Comparison(View):
         """Per row, the highest prediction less the lowest."""
         predictions = self.predictions
         return predictions.max(axis=1) - predictions.min(axis=1)
+
+    def _ahead(self, alone: bool) -> Payload:
+        self._finish()
+        subject = self.subject
+        shown = [subject.table.feature_position(self.feature)]
+        columns = self._offered(subject.output_position(self.output), _FILED_COLUMNS, shown)
+        return self._variants("feature", subject.table.names[columns]) | {"_offered": columns}
 
     def _models(self) -> dict[Hashable, tuple[Subject, int]]:
         subjects = {name: explainer.subject for name, explainer in self.explainers.items()}

@@ -23,6 +23,7 @@ from .summary import SummaryPlot
 from .surrogate import SurrogateTree
 from .view import View
 from .what_if import WhatIf
+from .worker import is_unattended
 
 
 class _Place(NamedTuple):
@@ -30,6 +31,8 @@ class _Place(NamedTuple):
     view: type[View]
     wide: bool = False
     fits: Callable[[Subject], bool] = lambda subject: True
+    needs_python: str = ""
+    """What it is called in the line that says why a file lacks it."""
 
 
 def _has_outcomes(subject: Subject) -> bool:
@@ -47,7 +50,7 @@ _TABS = {
             _Place("force", ForcePlot, wide=True),
             _Place("ice", ICEPlot),
             _Place("stacked_force", StackedForcePlot),
-            _Place("subgroup", SubgroupPanel, wide=True),
+            _Place("subgroup", SubgroupPanel, wide=True, needs_python="the rule for a selection"),
         ],
     ),
     "columns": (
@@ -70,12 +73,22 @@ _TABS = {
         [_Place("surrogate_tree", SurrogateTree, wide=True, fits=lambda subject: len(subject.table) >= 8)],
     ),
     "quality": ("Is it any good?", [_Place("performance", PerformancePlot, wide=True, fits=_has_outcomes)]),
-    "what_if": ("What if?", [_Place("what_if", WhatIf, wide=True), _Place("lime", LimePlot, wide=True)]),
+    "what_if": (
+        "What if?",
+        [
+            _Place("what_if", WhatIf, wide=True, needs_python="what-if edits"),
+            _Place("lime", LimePlot, wide=True, needs_python="LIME"),
+        ],
+    ),
 }
+_PLACES = {place.name: place for _, places in _TABS.values() for place in places}
 
 
 class Dashboard(View):
-    """All views of one explainer. A tab's views are made when it is first opened; ``dashboard["ice"]`` is one."""
+    """Linked views of why each row got its prediction, what matters, what acts together, and how good the model is.
+
+    A tab's views are made when it is first opened; ``dashboard["ice"]`` is one.
+    """
 
     _module = "dashboard"
     _needs_model = False
@@ -92,12 +105,11 @@ class Dashboard(View):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.views:
-            places = {place.name: place for _, tab in _TABS.values() for place in tab}
-            if name not in places or not self._fits(places[name]):
+            if name not in _PLACES or not self._fits(_PLACES[name]):
                 raise UnknownNameError(
-                    "view", name, (other for other, place in places.items() if self._fits(place))
+                    "view", name, (other for other, place in _PLACES.items() if self._fits(place))
                 )
-            self.views[name] = view = places[name].view(self.explainer, output=self.output)
+            self.views[name] = view = _PLACES[name].view(self.explainer, output=self.output)
             view._on_opened()
             traitlets.link((self, "output"), (view, "output"))
         return self.views[name]
@@ -113,7 +125,22 @@ class Dashboard(View):
         super().close()
 
     def _fits(self, place: _Place) -> bool:
+        if place.needs_python and is_unattended.get():
+            return False
         return (self.subject.has_model or not place.view._needs_model) and place.fits(self.subject)
+
+    def _for_file(self, settings: dict[str, dict[str, Any]]) -> list[View]:
+        """Makes every tab's views, with these settings by name."""
+        for place in filter(self._fits, _PLACES.values()):
+            with self[place.name].hold_trait_notifications():
+                for name, value in settings.get(place.name, {}).items():
+                    setattr(self[place.name], name, value)
+        self._show_tab()
+        return list(self.views.values())
+
+    def _left_out(self) -> str:
+        names = ", ".join(place.needs_python for place in _PLACES.values() if place.needs_python)
+        return f"Left out, since they need Python: {names}, and settings that would ask the model again."
 
     def _titles(self) -> dict[str, str]:
         """The tabs with a view to show. The first that fits settles it; a later one may have to read the model."""
@@ -122,6 +149,8 @@ class Dashboard(View):
     @traitlets.validate("tab")
     def _check_tab(self, proposal: Any) -> str:
         tabs = self._titles()
+        if proposal.value not in tabs and is_unattended.get():
+            return next(iter(tabs))
         if proposal.value not in tabs:
             raise UnknownNameError("tab", proposal.value, tabs)
         return str(proposal.value)

@@ -55,7 +55,7 @@ class DependencePlot(ShapView):
             np.fill_diagonal(strength, 0)
             return [int(row.argmax()) if row.max() > 1e-12 * strength.max() else -1 for row in strength]
 
-        filling = Filling(len(rows), first_rows(subject), diagonals)
+        filling = Filling(subject, len(rows), first_rows(subject), diagonals)
 
         def stages() -> Iterator[dict[str, Any]]:
             if self.feature is None:

@@ -8,11 +8,11 @@ import ipywidgets
 import numpy as np
 
 from ..arrays import Floats
-from .view import static_file
+from .view import static_file, with_summary
 from .worker import Worker
 
 # A figure cannot ask the page for its theme, so these hold up on white and on black.
-TEAL, AMBER, GREY, VIOLET = "#1a93a1", "#d98218", "#8a919c", "#9466e6"
+TEAL, AMBER, GREY = "#1a93a1", "#d98218", "#8a919c"
 CATEGORIES = ("#1f9fa1", "#e08a1e", "#8f6bd9", "#72b23f", "#d96bb0", "#a67c52", "#5a9fe3")
 
 
@@ -47,6 +47,9 @@ class FigureView(ipywidgets.VBox):
         if hasattr(self, "_worker"):
             self._worker.cancel()
         super().close()
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return with_summary(super()._repr_mimebundle_(**options), self)
 
     def _draw(self, data: Any) -> None:
         raise NotImplementedError

@@ -8,7 +8,7 @@ import traitlets
 
 from ..explainer import Explainer
 from ..methods.shap import shap_values
-from .codec import pack_column, text
+from .codec import Payload, pack_column, text
 from .shap_feed import ShapView, pack_shap
 from .view import View, choice
 from .worker import Job
@@ -48,12 +48,16 @@ class ForcePlot(FocusedView, ShapView):
     """Why the focused row got its prediction: red pushes it up, blue pushes it down."""
 
     _module = "force"
-    _inputs = ("scale",)
+    _inputs = _computed_ahead = ("scale",)
 
     kind = choice("force", "waterfall", help="One bar, or a line per push.")
     scale = choice(
         "auto", "response", "raw", help="The axis: probability or the target's units, or log-odds."
     )
+
+    def _ahead(self, alone: bool) -> Payload:
+        self.scale = "raw" if self.scale == "raw" else "auto"  # the others may need a row explained afresh
+        return super()._ahead(alone) | {"_data": {}}
 
     def _job(self, output: int) -> Job:
         subject, feed = self.subject, self._attach_feed(output)

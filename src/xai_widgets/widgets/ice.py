@@ -19,13 +19,14 @@ from .worker import Filling, Job
 
 _POINTS, _CATEGORIES = 40, 24
 _MOST_VALUES = 12_000_000
+_FILED_COLUMNS, _FILED_VALUES = 30, 2_000_000
 
 
 class ICEPlot(View):
     """How each row's prediction would change with one column. Drag a box over curves to select their rows."""
 
     _module = "ice"
-    _inputs = ("feature", "scale")
+    _inputs, _computed_ahead = ("feature", "scale"), ("feature",)
 
     feature = Columns("A column, or a list of them for small multiples.", 1, 12)
     color = Column("The column that colours the curves.")
@@ -40,6 +41,15 @@ class ICEPlot(View):
         self.feature = names[0]
         if len(names) > 1:
             self.color = names[1]
+
+    def _ahead(self, alone: bool) -> Payload:
+        self._finish(lambda: self.feature is not None)
+        subject, output = self.subject, self.subject.output_position(self.output)
+        columns = self._offered(output, _FILED_COLUMNS, ICEPlot.feature.positions(self, self.feature))
+        points = sum(len(subject.grid(column, _POINTS, "blend", _CATEGORIES)) for column in columns)
+        rows = self._link.rows[: _FILED_VALUES // points]
+        *_, last = _Curves(subject, columns, rows, output, self.scale).stages()
+        return {"_data": last["_data"], "_offered": columns}
 
     def _job(self, output: int) -> Job:
         subject = self.subject
@@ -66,7 +76,7 @@ class _Curves:
             output,
             scale,
         )
-        self._filling = Filling(len(rows), 1_000 if subject.is_trees else 200, self._compute)
+        self._filling = Filling(subject, len(rows), 1_000 if subject.is_trees else 200, self._compute)
         self._grids: list[Grid] = []
 
     def _compute(self, stage: slice) -> tuple[Floats, list[IceCurves]]:

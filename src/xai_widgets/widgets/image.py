@@ -28,6 +28,7 @@ class ImagePlot(PartsView):
         "hidden",
     )
     _inputs = ("n_features", "n_samples", "segments", "method", "pictures", "classes", "rule")
+    _computed_ahead = ("method",)
 
     hidden: Any = traitlets.List(traitlets.Int(), help="The regions that are hidden.").tag(sync=True)
     segments = traitlets.Any(None, help="About how many regions to cut, or a label per pixel.")

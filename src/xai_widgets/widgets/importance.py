@@ -25,6 +25,7 @@ class ImportancePlot(View):
 
     _module = "importance"
     _inputs = ("kind", "scoring", "repeats", "groups")
+    _shows_rows = False
 
     kind = choice("permutation", "comparison", help="Permutation importance alone, or all the measures.")
     scoring = traitlets.Any(None, help="A scikit-learn scorer, or its name.").tag(

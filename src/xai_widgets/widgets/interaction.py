@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats
 from ..methods.screening import ranked_features
 from ..methods.shap import ShapInteractions
-from .codec import pack
+from .codec import Payload, pack, unpack
 from .pair_values import kept_pairs, require_pairs
 from .shap_feed import first_rows
 from .view import View, quantity
@@ -21,6 +21,13 @@ class InteractionPlot(View):
     """How much each pair of columns does together, beyond what each does alone. Click a cell to open the pair."""
 
     _module = "interaction"
+    _shows_rows = False
+
+    def _ahead(self, alone: bool) -> Payload:
+        self._finish()
+        sizes = unpack(self._data["sizes"])
+        means = np.broadcast_to(sizes.mean(axis=0), sizes.shape)  # alone, nothing can select rows
+        return {"_data": self._data | {"sizes": pack(means, "float32")}} if alone else {}
 
     def _job(self, output: int) -> Job:
         subject, rows = self.subject, self._link.rows[:_ROWS]
@@ -38,7 +45,10 @@ class InteractionPlot(View):
             )
 
         filling = Filling(
-            len(rows), max(4, min(first_rows(subject) // 2, 20_000 // len(subject.table.features))), sizes
+            subject,
+            len(rows),
+            max(4, min(first_rows(subject) // 2, 20_000 // len(subject.table.features))),
+            sizes,
         )
 
         def stages() -> Iterator[dict[str, Any]]:

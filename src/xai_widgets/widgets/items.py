@@ -45,6 +45,9 @@ class ItemView(Drawn):
         self.explainer.item(proposal.value)
         return int(proposal.value % len(self.explainer))
 
+    def _fixed(self) -> list[str]:
+        return ["index", self._taken_out, *super()._fixed()]
+
     def _show_other(self, _: Any) -> None:
         setattr(self, self._taken_out, [])
 

@@ -26,6 +26,7 @@ class LimePlot(FocusedView):
         "n_features", "n_samples", "kernel_width", "categorical", "binned", "locality", "n_neighbors", "surrogate",
         "selection", "shap",
     )  # fmt: skip
+    _shows_rows = False
 
     n_features = traitlets.Int(6, min=1, help="How many columns the surrogate may use.").tag(sync=True)
     n_samples = traitlets.Int(

@@ -6,15 +6,29 @@ from typing import Any
 import anywidget
 import numpy as np
 import traitlets
+from comm import DummyComm
 
 from ..explainer import Explainer
+from ..table import Table
 from .codec import pack, pack_column, pack_labels, text
+from .worker import is_unattended
 
 MAX_ROWS = 100_000
 MAX_CELLS = 4_000_000
 
 
-class Link(anywidget.AnyWidget):
+def most_rows(table: Table) -> int:
+    return min(MAX_ROWS, MAX_CELLS // len(table.features))
+
+
+class Synced(anywidget.AnyWidget):
+    def open(self) -> None:
+        if is_unattended.get():
+            self.comm = DummyComm()
+        super().open()
+
+
+class Link(Synced):
     _esm = "export default {}"
 
     table = traitlets.Dict().tag(sync=True)
@@ -26,7 +40,7 @@ class Link(anywidget.AnyWidget):
     def __init__(self, explainer: Explainer) -> None:
         subject = explainer.subject
         table, self._selection = subject.table, explainer.selection
-        self.rows = subject.shuffled[: min(MAX_ROWS, MAX_CELLS // len(table.features))]
+        self.rows = subject.shuffled[: most_rows(table)]
         """The rows that views draw, shuffled: every per-row array that is sent covers a start of them."""
         self._lock = threading.RLock()
         packed = {

@@ -22,6 +22,7 @@ from .view import Columns, View, choice, quantity, switch
 from .worker import Filling, Job
 
 _POINTS, _OPENING_COLUMNS, _LISTED_PAIRS = 12, 4, 12
+_FILED_FROM_TREES, _FILED_FROM_CALLS = (16, 2_000), (6, 500)  # columns, and rows to average over
 
 
 class PDPGrid(View):
@@ -29,6 +30,7 @@ class PDPGrid(View):
 
     _module = "pdp-grid"
     _inputs = ("features", "pair", "axes", "scale")
+    _computed_ahead = ("pair",)
 
     features = Columns("The columns of the matrix; by default those of the strongest pairs.", 2, 8)
     pair = Columns("The enlarged pair; by default the strongest.", 2, 2)
@@ -49,6 +51,19 @@ class PDPGrid(View):
     def _open(self, names: list[Hashable]) -> None:
         if len(names) > 1:
             self.pair = names
+
+    def _ahead(self, alone: bool) -> Payload:
+        self._finish(lambda: self.features is not None and self.pair is not None)
+        subject, output = self.subject, self.subject.output_position(self.output)
+        count, rows = _FILED_FROM_TREES if subject.is_trees else _FILED_FROM_CALLS
+        pair = PDPGrid.pair.positions(self, self.pair)
+        columns = self._offered(output, count, PDPGrid.features.positions(self, self.features) + pair)
+        *_, last = _Surfaces(subject, output, self.scale, self.axes, self._link.rows, rows).stages(
+            columns, pair
+        )
+        data = last["_data"]
+        ranking = [each for each in data["ranking"] if {each["first"], each["second"]} <= set(columns)]
+        return {"_data": data | {"ranking": ranking}, "_offered": columns}
 
     def _job(self, output: int) -> Job:
         subject = self.subject
@@ -85,7 +100,15 @@ def _ranking(subject: Subject, output: int) -> pd.DataFrame:
 class _Surfaces:
     """Keeps what it has computed, so that opening another pair computes only that pair."""
 
-    def __init__(self, subject: Subject, output: int, scale: Scale, spacing: Spacing, rows: Ints) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        output: int,
+        scale: Scale,
+        spacing: Spacing,
+        rows: Ints,
+        most: int | None = None,
+    ) -> None:
         self.settings = (subject, output, scale, spacing)
         self._subject, self._output, self._scale, self._spacing, self._rows = (
             subject,
@@ -96,7 +119,7 @@ class _Surfaces:
         )
         self._sums: dict[tuple[tuple[int, ...], int, int], Floats] = {}
         self._method = ""
-        self._filling = Filling(len(rows), 500 if subject.is_trees else 100, self._extend)
+        self._filling = Filling(subject, len(rows[:most]), 500 if subject.is_trees else 100, self._extend)
         self._wanted: list[tuple[int, ...]] = []
 
     def stages(self, matrix: list[int], pair: list[int]) -> Iterator[dict[str, Any]]:

@@ -47,7 +47,7 @@ class ShapFeed(Computed):
     def __init__(self, subject: Subject, output: int, rows: Ints) -> None:
         super().__init__()
         self._subject, self._output, self._rows = subject, output, rows
-        self._filling = Filling(len(rows), first_rows(subject), self._compute)
+        self._filling = Filling(subject, len(rows), first_rows(subject), self._compute)
         self._started = False
         self.sent = 0
         """How many of the drawn rows the browser has."""
@@ -89,6 +89,11 @@ class ShapView(View):
     def wait(self) -> Self:
         self._feed.wait()
         return super().wait()
+
+    def _ahead(self, alone: bool) -> Payload:
+        self._feed.start()
+        self._feed._finish()
+        return super()._ahead(alone)
 
     def _attach_feed(self, output: int) -> ShapFeed:
         shared, key = self.explainer.shared, (self.subject, output)

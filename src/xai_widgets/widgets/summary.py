@@ -35,7 +35,7 @@ class SummaryPlot(ShapView):
         def sizes(stage: slice) -> Floats:
             return np.stack([shap_values(subject, rows[stage], k).values.abs() for k in outputs], axis=-1)
 
-        filling = Filling(len(rows), first_rows(subject), sizes)
+        filling = Filling(subject, len(rows), first_rows(subject), sizes)
 
         def by_class() -> Iterator[dict[str, Any]]:
             for _ in filling.stages():

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import traitlets
 
 from ..methods.surrogate import MAX_DEPTH, surrogate_tree
-from .codec import pack, text
+from .codec import Payload, pack, text, unpack
 from .view import View, quantity
 from .worker import Job
 
@@ -15,9 +16,16 @@ class SurrogateTree(View):
     """The model as a few plain rules, and how faithful they are. Click a node to select its rows."""
 
     _module = "surrogate-tree"
-    _inputs = ("max_depth",)
+    _inputs = _computed_ahead = ("max_depth",)
+    _shows_rows = False
 
     max_depth = traitlets.Int(3, min=1, max=MAX_DEPTH, help="The most conditions in a rule.").tag(sync=True)
+
+    def _ahead(self, alone: bool) -> Payload:
+        state = self._variants("max_depth", range(1, MAX_DEPTH + 1))
+        for data in state["_variants"]["max_depth"].values() if alone else ():
+            data["leaves"] = pack(np.sort(unpack(data["leaves"])), "uint8")  # how many, but not who
+        return state
 
     def _job(self, output: int) -> Job:
         subject, depth, rows = self.subject, self.max_depth, self._link.rows

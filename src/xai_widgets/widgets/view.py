@@ -1,6 +1,6 @@
 """What all views share: a worker, the link, and traits that hold the user's own names."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cache
 from importlib.resources import files
 from typing import Any, ClassVar, Self
@@ -10,10 +10,11 @@ import traitlets
 
 from ..errors import UnknownNameError
 from ..explainer import Explainer
+from ..methods.screening import ranked_features
 from ..outputs import Scale
 from ..subject import Subject
 from .codec import Payload, text
-from .link import Link
+from .link import Link, Synced
 from .worker import Job, Worker
 
 
@@ -22,7 +23,20 @@ def static_file(name: str) -> str:
     return (files("xai_widgets") / "static" / name).read_text(encoding="utf-8")
 
 
-class Computed(anywidget.AnyWidget):
+def with_summary(bundle: Any, view: Any) -> Any:
+    """The text is what shows where widgets cannot, as on GitHub."""
+    purpose = " ".join(str(type(view).__doc__).split("\n\n")[0].split()).partition(". ")[0].rstrip(".")
+    about = getattr(getattr(view, "explainer", None), "summary", "")
+    lines = [
+        f"{type(view).__name__}: {purpose}.".replace("?.", "?"),
+        about,
+        "Run the notebook to see this view.",
+    ]
+    (bundle[0] if isinstance(bundle, tuple) else bundle)["text/plain"] = "\n".join(filter(None, lines))
+    return bundle
+
+
+class Computed(Synced):
     """A widget whose `_data` is computed in the background. Kept in a trait, it survives a saved notebook."""
 
     _data = traitlets.Dict().tag(sync=True)
@@ -39,6 +53,12 @@ class Computed(anywidget.AnyWidget):
         if self._status["state"] == "error":
             raise RuntimeError(self._status["message"])
         return self
+
+    def _finish(self, is_enough: Callable[[], bool] = lambda: False) -> None:
+        """Does the work of a widget that is `unattended`."""
+        self._worker.finish(is_enough)
+        if self._status["state"] == "error":
+            raise ValueError(self._status["message"])
 
     def close(self) -> None:
         if hasattr(self, "_worker"):
@@ -152,6 +172,8 @@ class Drawn(Computed):
     _module: ClassVar[str]
     _inputs: ClassVar[tuple[str, ...]] = ()
     """The traits that the computing depends on, besides `output`. All others only change the drawing."""
+    _computed_ahead: ClassVar[tuple[str, ...]] = ()
+    """Those among them that still work in an exported file."""
 
     def __init__(self, hidden: dict[str, Any], /, **settings: Any) -> None:
         known = [name for name in self.class_traits() if name[0] != "_"]
@@ -179,6 +201,28 @@ class Drawn(Computed):
         if job is not None:
             self._worker.start(job)
 
+    def _ahead(self, alone: bool) -> Payload:
+        """Computes all that an exported file needs, and returns the state that is to differ from the widget's."""
+        self._finish()
+        return {}
+
+    def _fixed(self) -> list[str]:
+        """The settings that an exported file cannot change."""
+        return [name for name in ("output", *self._inputs) if name not in self._computed_ahead]
+
+    def _variants(self, name: str, values: Iterable[Any]) -> Payload:
+        """The data for each value of one setting, between which an exported file switches."""
+        self._finish()
+        own, variants = getattr(self, name), {}
+        for value in (*values, own):
+            setattr(self, name, value)
+            self._finish()
+            variants[str(self.get_state(name)[name])] = self._data
+        return {"_variants": {name: variants}}
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return with_summary(super()._repr_mimebundle_(**options), self)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {repr(getattr(self, 'explainer', '')).strip('<>')}>"
 
@@ -189,6 +233,8 @@ class View(Drawn):
     _follows: ClassVar[tuple[str, ...]] = ()
     """The selection's traits that `_job` depends on."""
     _needs_model: ClassVar[bool] = True
+    _shows_rows: ClassVar[bool] = True
+    """If not, a file of this view alone holds no rows."""
 
     _link = anywidget.WidgetTrait().tag(sync=True)
     output = Output("The class or output that is explained.")
@@ -218,6 +264,13 @@ class View(Drawn):
     def _work(self) -> Job | None:
         self.subject = self.explainer.subject
         return self._job(self.subject.output_position(self.output))
+
+    def _left_out(self) -> str:
+        return "Settings that would ask the model again need Python, and are left out."
+
+    def _offered(self, output: int, count: int, shown: list[int]) -> list[int]:
+        """The columns that are computed ahead for a file: those on show, and the most influential."""
+        return list(dict.fromkeys([*shown, *ranked_features(self.subject, output)[:count].tolist()]))
 
     def _follow(self, _: Any) -> None:
         self._refresh()

@@ -60,6 +60,7 @@ class WhatIf(FocusedView):
 
     _module = "what-if"
     _inputs = ("edits", "features")
+    _shows_rows = False
 
     edits: Any = traitlets.Dict(help="New values by column; None is missing. A new focus clears them.").tag(
         sync=True, to_json=_edits_to_json, from_json=_edits_from_json

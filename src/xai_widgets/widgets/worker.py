@@ -5,9 +5,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet
 
+from ..subject import Subject
 from ..work import Monitor, Stopped, checkpoint, monitor, stop_on
 
 Job = Callable[[], Iterator[dict[str, Any]]]
@@ -23,6 +25,19 @@ _REPORT_SECONDS = 0.15  # the server drops messages past a thousand a second
 _workers: WeakSet["Worker"] = WeakSet()
 
 
+is_unattended = ContextVar("is_unattended", default=False)
+
+
+@contextmanager
+def unattended() -> Iterator[None]:
+    """Widgets that are made in here have no page, and compute only when they are told to `finish`."""
+    token = is_unattended.set(True)
+    try:
+        yield
+    finally:
+        is_unattended.reset(token)
+
+
 class Worker:
     def __init__(self, deliver: Callable[[dict[str, Any]], None]) -> None:
         self._deliver = deliver
@@ -30,10 +45,14 @@ class Worker:
         """Held while a reply is delivered."""
         self._run: _Run | None = None
         self._threads: list[threading.Thread] = []
+        self._waiting: Job | None = None
         _workers.add(self)
 
     def start(self, job: Job, patience: float | None = None) -> None:
         """Replaces the running job, whose replies are dropped from now on."""
+        if is_unattended.get():
+            self._waiting = job
+            return
         with self.lock:
             self.cancel()
             self._run = run = _Run(
@@ -43,6 +62,14 @@ class Worker:
             self._threads = [thread for thread in self._threads if thread.is_alive()]
             self._threads.append(threading.Thread(target=run.work, name="xai-widgets view", daemon=True))
             self._threads[-1].start()
+
+    def finish(self, is_enough: Callable[[], bool]) -> None:
+        """Does the waiting job on this thread, and any that it leads to."""
+        while self._waiting is not None and not is_enough():
+            job, self._waiting = self._waiting, None
+            for traits in job():
+                traits.pop("more", None)
+                self._deliver(traits)
 
     def cancel(self) -> None:
         if self._run is not None:
@@ -129,8 +156,9 @@ class _Run(Monitor):
 class Filling(Generic[Part]):
     """Computes rows in stages that grow, so that a view can start on a sample."""
 
-    def __init__(self, total: int, first: int, compute: Callable[[slice], Part]) -> None:
-        self._total, self._next, self._compute = total, first, compute
+    def __init__(self, subject: Subject, total: int, first: int, compute: Callable[[slice], Part]) -> None:
+        self._total, self._next, self._compute = total, total if is_unattended.get() else first, compute
+        self._is_cached = subject.cache is not None
         self.parts: list[Part] = []
         self.done = 0
 
@@ -145,5 +173,8 @@ class Filling(Generic[Part]):
             started, stop = time.monotonic(), min(self._total, self.done + self._next)
             self.parts.append(self._compute(slice(self.done, stop)))
             pace = (stop - self.done) / max(time.monotonic() - started, 1e-3)
-            self.done, self._next = stop, max(1, min(int(pace * _STAGE_SECONDS), 20 * stop))
+            # A cache knows a stage by its rows, so these must not depend on the clock.
+            size = stop if self._is_cached else min(int(pace * _STAGE_SECONDS), 20 * stop)
+            # A stage never shrinks, or a high cost per call would wear it down to single rows.
+            self.done, self._next = stop, max(self._next, size)
             yield

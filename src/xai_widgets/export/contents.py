@@ -1,0 +1,155 @@
+"""What goes into a file. Its views are made anew on just the rows and columns that may go in."""
+
+from collections.abc import Hashable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Ints
+from ..explainer import Explainer
+from ..methods.result import counted
+from ..subject import Subject
+from ..widgets.codec import pack
+from ..widgets.comparison import Comparison
+from ..widgets.dashboard import Dashboard
+from ..widgets.force import FocusedView
+from ..widgets.items import ItemView
+from ..widgets.link import most_rows
+from ..widgets.subgroup import SubgroupPanel
+from ..widgets.view import Column, Columns, Drawn, View
+from ..widgets.worker import unattended
+
+_NOT_SETTINGS = ("comm", "keys", "layout", "log", "row", "tabbable", "tooltip")
+
+
+@dataclass
+class Contents:
+    root: str
+    widgets: dict[str, dict[str, Any]]
+    """By reference: the name of each one's module, and its state."""
+    about: str
+    left_out: str
+    rows: int
+    columns: tuple[Hashable, ...] = ()
+    withheld: tuple[Hashable, ...] = ()
+    outcomes: bool = False
+
+
+def of_items(shown: Any) -> Contents:
+    with unattended(), ExitStack() as opened:
+        is_view = isinstance(shown, ItemView)
+        view = type(shown)(shown.explainer, **_settings(shown)) if is_view else shown._show(shown)
+        opened.callback(view.close)
+        entry = _entry(view)
+    count = len(entry["state"]["_data"].get("grid", {"rows": [0]})["rows"])
+    left_out = "Predicting again, and moving on to others, need Python and are left out."
+    return Contents("view", {"view": entry}, "", left_out, count)
+
+
+def of_table(
+    kind: type[View], explainer: Explainer, live: View | None, rows: Any, labels: bool, keep: Any
+) -> Contents:
+    table = explainer.subject.table
+    sources = live.explainers if isinstance(live, Comparison) else {"": explainer}
+    lives = [] if live is None else [live, *getattr(live, "views", {}).values()]
+    wanted = {
+        *table.names[table.feature_positions(keep)],
+        *(name for view in lives for name in _columns_set(view)),
+    }
+    for source in sources.values():
+        wanted.update(source.subject.used_names())
+    positions = _positions(explainer.subject, rows)
+    excerpts = {name: _excerpt(source, positions, wanted, labels) for name, source in sources.items()}
+    excerpt = next(iter(excerpts.values()))
+    settings = {} if live is None else _settings(live)
+    with unattended(), ExitStack() as opened:
+        opened.callback(lambda: [each.close() for each in excerpt.shared.values()])
+        view = kind(excerpts if kind is Comparison else excerpt, **settings)  # type: ignore[arg-type]
+        opened.callback(view.close)
+        views = [view]
+        if isinstance(view, Dashboard):
+            views += view._for_file(
+                {name: _settings(each) for name, each in getattr(live, "views", {}).items()}
+            )
+        widgets = {_reference(each): _entry(each, alone=len(views) == 1) for each in views}
+        for shared in excerpt.shared.values():
+            if shared is view._link or kind._shows_rows:
+                widgets[_reference(shared)] = {"module": None, "state": _state(shared)}
+        root, link = _reference(view), widgets[_reference(view._link)]["state"]
+    names, count = tuple(excerpt.subject.table.names), len(positions)
+    if not kind._shows_rows:
+        link["table"] = _without_rows(link["table"])
+        link["selection"] = link["selection"] | {"bits": bytes(len(link["selection"]["bits"])), "focus": 0}
+        count = int(issubclass(kind, FocusedView))
+    data = [entry["state"].get("_data", {}) for entry in widgets.values()]
+    return Contents(
+        root,
+        widgets,
+        f"{len(positions):,} of {counted(len(table), 'row')}" if len(positions) < len(table) else "",
+        view._left_out(),
+        count,
+        names if count else (),
+        tuple(name for name in table.names if name not in names),
+        kind is not SubgroupPanel and any("truth" in each or each.get("outcomes") for each in data),
+    )
+
+
+def _positions(subject: Subject, rows: Any) -> Ints:
+    positions, most = np.unique(subject.table.row_positions(rows)), most_rows(subject.table)
+    if len(positions) > most:
+        positions = np.sort(subject.shuffled[np.isin(subject.shuffled, positions)][:most])
+    return positions
+
+
+def _excerpt(explainer: Explainer, positions: Ints, names: set[Hashable], labels: bool) -> Explainer:
+    index = explainer.subject.table.labels(positions) if labels else pd.RangeIndex(len(positions))
+    excerpt = Explainer(
+        explainer._model, partial(explainer.subject.excerpt, positions, names, index), Dashboard
+    )
+    focus = np.flatnonzero(positions == explainer.selection.focus_position)
+    excerpt.selection.replace(explainer.selection.mask[positions], "", int(focus[0]) if len(focus) else None)
+    return excerpt
+
+
+def _settings(view: Drawn) -> dict[str, Any]:
+    return {
+        name: getattr(view, name)
+        for name in view.class_traits()
+        if name[0] != "_" and name not in _NOT_SETTINGS
+    }
+
+
+def _columns_set(view: View) -> list[Hashable]:
+    positions = [*map(view.subject.table.feature_position, getattr(view, "edits", ()))]
+    for name, trait in view.class_traits().items():
+        if isinstance(trait, Column) and (value := getattr(view, name)) is not None:
+            positions += (
+                trait.positions(view, value) if isinstance(trait, Columns) else [trait.position(view, value)]
+            )
+    return list(view.subject.table.names[positions])
+
+
+def _reference(widget: Any) -> str:
+    return f"anywidget:{widget.model_id}"
+
+
+def _entry(view: Drawn, alone: bool = True) -> dict[str, Any]:
+    ahead = view._ahead(alone)
+    return {"module": view._module, "state": _state(view) | {"_fixed": view._fixed()} | ahead}
+
+
+def _state(widget: Any) -> dict[str, Any]:
+    if hasattr(widget, "_worker"):
+        widget._worker.cancel()
+    plumbing = ("_esm", "_css", "_model_", "_view_", "_dom_", "_anywidget", *_NOT_SETTINGS)
+    return {name: value for name, value in widget.get_state().items() if not name.startswith(plumbing)}
+
+
+def _without_rows(table: dict[str, Any]) -> dict[str, Any]:
+    nothing = pack([])
+    columns = [column | {"values": nothing, "labels": []} for column in table["columns"]]
+    return table | {"columns": columns, "labels": [], "positions": pack(np.arange(table["total"]), "int32")}
