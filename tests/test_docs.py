@@ -9,6 +9,9 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+import xai_widgets as xw
+from xai_widgets import deep
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -24,8 +27,17 @@ def test_notebook(notebook, monkeypatch):
     assert any("application/vnd.jupyter.widget-view+json" in output for output in outputs)
 
 
-def test_the_code_in_the_docs_runs_on_from_the_readmes():
+def test_the_code_in_the_docs_runs_on_from_the_readmes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     names = {}
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
         exec(compile(code_of(page), page.name, "exec"), names)
     assert names["ex"].shap().method == "tree_path"
+
+
+def test_the_api_page_names_everything_public_and_no_link_is_broken():
+    api = (ROOT / "docs/api.md").read_text()
+    assert [name for name in (*xw.__all__, *deep.__all__) if not re.search(rf"[`.]{name}\b", api)] == []
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"

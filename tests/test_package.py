@@ -21,6 +21,7 @@ def test_the_wheel_runs_from_a_folder_it_cannot_write_to_and_compiles_once(tmp_p
     subprocess.run([sys.executable, "-m", "uv", "build", "-q", "--wheel", "-o", tmp_path, ROOT], check=True)
     site = tmp_path / "site"
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
+    assert len(list(site.glob("xai_widgets/notebooks/**/*.ipynb"))) == 10
     # Permissions do not stop root, but a file in the cache folder's place stops everyone.
     (site / "xai_widgets/trees/kernels/__pycache__").touch()
     environment = os.environ | {

@@ -46,8 +46,12 @@ async function read(block: string): Promise<Page> {
     packed.stream().pipeThrough(new DecompressionStream("gzip")),
   ).arrayBuffer();
   const length = new DataView(bytes).getUint32(0, true);
+  const arrayAt = ([start, size, width]: number[]) => {
+    const [planes, count] = [new Uint8Array(bytes, 4 + length + start, size), size / width];
+    return new DataView(planes.map((_, i) => planes[(i % width) * count + Math.floor(i / width)]).buffer);
+  };
   return JSON.parse(new TextDecoder().decode(new Uint8Array(bytes, 4, length)), (_, value) =>
-    value?.$bytes ? new DataView(bytes, 4 + length + value.$bytes[0], value.$bytes[1]) : value,
+    value?.$bytes ? arrayAt(value.$bytes) : value,
   );
 }
 

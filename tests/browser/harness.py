@@ -20,8 +20,9 @@ from playwright.sync_api import expect, sync_playwright
 WAIT = 60_000
 ROOT = Path(__file__).parents[2]
 LAB_SETTINGS = {
-    "notebook-extension/tracker": {"windowingMode": "none"},
-    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "@jupyter-widgets/jupyterlab-manager/plugin": {"saveState": True},
+    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
+    "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
 
 
@@ -42,14 +43,16 @@ def chromium():
 
 
 class Server:
-    def __init__(self, kind, folder):
+    """`kind` is the module that serves: jupyterlab, notebook or voila. With `arguments` it is our own command."""
+
+    def __init__(self, kind, folder, *arguments):
         self.kind, self.folder, self.token = kind, Path(folder), secrets.token_hex(8)
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
         for name, settings in LAB_SETTINGS.items():
-            path = self.folder / f".settings/@jupyterlab/{name}.jupyterlab-settings"
+            path = self.folder / f".settings/{name}.jupyterlab-settings"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps(settings))
         environment = os.environ | {
@@ -61,17 +64,17 @@ class Server:
             "JUPYTERLAB_SETTINGS_DIR": str(self.folder / ".settings"),
             "JUPYTERLAB_WORKSPACES_DIR": str(self.folder / ".workspaces"),
         }
-        options = {
-            "jupyterlab": [
-                "--allow-root",
-                "--expose-app-in-browser",
-                "--ip=127.0.0.1",
-                f"--IdentityProvider.token={self.token}",
-            ],
-            "voila": ["--Voila.ip=127.0.0.1", f"--token={self.token}", "--show_tracebacks=True"],
-        }[kind]
+        options = [
+            "--allow-root",
+            "--expose-app-in-browser",
+            "--ip=127.0.0.1",
+            f"--IdentityProvider.token={self.token}",
+        ]
+        if kind == "voila":
+            options = ["--Voila.ip=127.0.0.1", f"--token={self.token}", "--show_tracebacks=True"]
+        start = ["xai-widgets", *arguments] if arguments else [sys.executable, "-m", kind, *options]
         with (self.folder / "server.log").open("w") as log:
-            command = [sys.executable, "-m", kind, "--no-browser", f"--port={port}", *options]
+            command = [*start, "--no-browser", f"--port={port}"]
             self.process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log)
         until(self._answers, 90)
 
@@ -101,20 +104,9 @@ class Server:
         )
         document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
         nbformat.write(document, self.folder / f"{name}.ipynb")
-        context = browser.new_context(viewport={"width": width, "height": 1400}, device_scale_factor=scale)
-        context.set_default_timeout(WAIT)
-        notebook = Notebook(context.new_page(), self.url)
+        notebook = self.open(browser, name, width, dark, scale)
         page = notebook.page
-        if self.kind == "voila":
-            page.goto(
-                f"{self.url}/voila/render/{name}.ipynb?token={self.token}&theme={'dark' if dark else 'light'}"
-            )
-        else:
-            page.goto(f"{self.url}/lab/workspaces/{name}/tree/{name}.ipynb?token={self.token}")
-            page.wait_for_function(
-                "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-            )
-            page.evaluate("jupyterapp.shell.collapseLeft()")
+        if self.kind != "voila":
             notebook.command("notebook:run-all-cells")
         until(lambda: page.wait_for_timeout(50) or (pointer.exists() and pointer.read_text()), 90)
         notebook.connect(pointer.read_text())
@@ -123,7 +115,34 @@ class Server:
         finally:
             notebook.kernel.shutdown()
             notebook.kernel.stop_channels()
-            context.close()
+            page.context.close()
+
+    def open(self, browser, name, width=1300, dark=False, scale=1):
+        """Opens a notebook of the server's folder."""
+        address = {
+            "voila": f"voila/render/{name}.ipynb?theme={'dark' if dark else 'light'}&",
+            "jupyterlab": f"lab/workspaces/{secrets.token_hex(4)}/tree/{name}.ipynb?",
+            "notebook": f"notebooks/{name}.ipynb?",
+        }[self.kind]
+        notebook = visit(browser, f"{self.url}/{address}token={self.token}", self.url, width, scale)
+        if self.kind != "voila":
+            notebook.page.wait_for_function(
+                "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+            )
+            notebook.page.evaluate("jupyterapp.shell.collapseLeft()")
+        notebook.name = name
+        return notebook
+
+
+def visit(browser, address, origin=("file:", "blob:"), width=1300, scale=1, **options):
+    """A visitor of their own, who can reach nothing but the origin."""
+    context = browser.new_context(
+        viewport={"width": width, "height": 1400}, device_scale_factor=scale, **options
+    )
+    context.set_default_timeout(WAIT)
+    notebook = Notebook(context.new_page(), origin)
+    notebook.page.goto(address)
+    return notebook
 
 
 class Notebook:

@@ -16,6 +16,9 @@ interface Traits {
   _tabs: Tab[];
 }
 
+const ABSENT =
+  "Waiting for Python, which makes this tab when it is first opened. If the notebook was reopened, run this cell again.";
+
 export default defineView<Traits>("dashboard", (view, { host, signal }) => {
   const { rows } = view;
   const list = html("div", { class: "xw-tabs", role: "tablist" });
@@ -46,6 +49,7 @@ export default defineView<Traits>("dashboard", (view, { host, signal }) => {
     );
     const page = html("div", { class: "xw-page", role: "tabpanel", "aria-label": title });
     list.append(tab);
+    page.append(html("p", { class: "xw-absent" }, ABSENT));
     view.body.append(page);
     pages.set(name, { tab, page });
     return { tab, page };
@@ -79,6 +83,7 @@ export default defineView<Traits>("dashboard", (view, { host, signal }) => {
       for (const { ref, wide } of open ? entry.views.filter(({ ref }) => !slots.has(ref)) : []) {
         const slot = html("div", { class: wide ? "xw-wide" : null });
         slots.set(ref, slot);
+        page.querySelector(".xw-absent")?.remove();
         page.append(slot);
         embed(ref, slot);
       }

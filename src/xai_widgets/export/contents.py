@@ -19,7 +19,6 @@ from ..widgets.dashboard import Dashboard
 from ..widgets.force import FocusedView
 from ..widgets.items import ItemView
 from ..widgets.link import most_rows
-from ..widgets.subgroup import SubgroupPanel
 from ..widgets.view import Column, Columns, Drawn, View
 from ..widgets.worker import unattended
 
@@ -55,26 +54,23 @@ def of_table(
 ) -> Contents:
     table = explainer.subject.table
     sources = live.explainers if isinstance(live, Comparison) else {"": explainer}
-    lives = [] if live is None else [live, *getattr(live, "views", {}).values()]
-    wanted = {
-        *table.names[table.feature_positions(keep)],
-        *(name for view in lives for name in _columns_set(view)),
-    }
+    lives = {} if live is None else {"": live, **getattr(live, "views", {})}
+    settings = {name: _settings(view) for name, view in lives.items()}  # once, since the views may be at work
+    wanted = set(table.names[table.feature_positions(keep)])
+    for name, view in lives.items():
+        wanted.update(_columns_set(view, settings[name]))
     for source in sources.values():
         wanted.update(source.subject.used_names())
     positions = _positions(explainer.subject, rows)
     excerpts = {name: _excerpt(source, positions, wanted, labels) for name, source in sources.items()}
     excerpt = next(iter(excerpts.values()))
-    settings = {} if live is None else _settings(live)
     with unattended(), ExitStack() as opened:
         opened.callback(lambda: [each.close() for each in excerpt.shared.values()])
-        view = kind(excerpts if kind is Comparison else excerpt, **settings)  # type: ignore[arg-type]
+        view = kind(excerpts if issubclass(kind, Comparison) else excerpt, **settings.get("", {}))  # type: ignore[arg-type]
         opened.callback(view.close)
         views = [view]
         if isinstance(view, Dashboard):
-            views += view._for_file(
-                {name: _settings(each) for name, each in getattr(live, "views", {}).items()}
-            )
+            views += view._for_file(settings)
         widgets = {_reference(each): _entry(each, alone=len(views) == 1) for each in views}
         for shared in excerpt.shared.values():
             if shared is view._link or kind._shows_rows:
@@ -94,7 +90,7 @@ def of_table(
         count,
         names if count else (),
         tuple(name for name in table.names if name not in names),
-        kind is not SubgroupPanel and any("truth" in each or each.get("outcomes") for each in data),
+        any("truth" in each or {"buffer", "truth"} & set(each.get("outcomes") or ()) for each in data),
     )
 
 
@@ -123,10 +119,10 @@ def _settings(view: Drawn) -> dict[str, Any]:
     }
 
 
-def _columns_set(view: View) -> list[Hashable]:
-    positions = [*map(view.subject.table.feature_position, getattr(view, "edits", ()))]
+def _columns_set(view: View, settings: dict[str, Any]) -> list[Hashable]:
+    positions = [*map(view.subject.table.feature_position, settings.get("edits", ()))]
     for name, trait in view.class_traits().items():
-        if isinstance(trait, Column) and (value := getattr(view, name)) is not None:
+        if isinstance(trait, Column) and (value := settings[name]) is not None:
             positions += (
                 trait.positions(view, value) if isinstance(trait, Columns) else [trait.position(view, value)]
             )

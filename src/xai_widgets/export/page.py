@@ -58,16 +58,19 @@ def write_page(path: Path, title: str, contents: Contents) -> int:
 
 def _block(contents: Contents) -> str:
     """In base64, where no text of the user's can be taken for markup."""
-    arrays, places = bytearray(), dict[bytes, list[int]]()
+    arrays, places = bytearray(), dict[bytes, int]()
 
-    def plain(value: Any) -> Any:
+    def plain(value: Any, width: int = 1) -> Any:
         if isinstance(value, bytes | memoryview):
-            if (value := bytes(value)) not in places:
-                places[value] = [len(arrays), len(value)]
-                arrays.extend(value)
-            return {"$bytes": places[value]}
+            # All first bytes, then all second ones: like bytes side by side compress far better.
+            planes = np.frombuffer(value, np.uint8).reshape(-1, width).T.tobytes()
+            if planes not in places:
+                places[planes] = len(arrays)
+                arrays.extend(planes)
+            return {"$bytes": [places[planes], len(planes), width]}
         if isinstance(value, dict):
-            return {key: plain(each) for key, each in value.items()}
+            width = np.dtype(value["dtype"]).itemsize if "buffer" in value else 1
+            return {key: plain(each, width) for key, each in value.items()}
         if isinstance(value, list | tuple):
             return [plain(each) for each in value]
         value = value.item() if isinstance(value, np.generic) else value

@@ -1,5 +1,7 @@
 """A quick ranking of the features, to choose which ones a view opens with and which pairs to examine."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from ..arrays import Floats, Ints
@@ -17,6 +19,12 @@ _CELLS = 100_000_000
 def ranked_features(subject: Subject, output: int) -> Ints:
     """Positions of the features, the most influential first. Influence through interactions counts."""
     return subject.once(("ranking", output), lambda: np.argsort(-_influence(subject, output), kind="stable"))
+
+
+def leading_names(subject: Subject, output: int, count: int) -> list[Hashable]:
+    """The most influential features, without any that the model does not use."""
+    used = set(subject.used_names())
+    return [name for name in subject.table.names[ranked_features(subject, output)] if name in used][:count]
 
 
 @cached

@@ -9,7 +9,7 @@ from ..arrays import Floats, Ints
 from ..explainer import Explainer
 from ..grid import Grid
 from ..methods.dependence import IceCurves, ice
-from ..methods.screening import ranked_features
+from ..methods.screening import leading_names
 from ..outputs import Scale
 from ..subject import Subject
 from .axis import display_order, pack_axis
@@ -62,7 +62,9 @@ class ICEPlot(View):
 
 def opening_feature(subject: Subject, output: int) -> Any:
     """The most influential column, or one close to it that draws as a curve."""
-    leading = [subject.table.features[position] for position in ranked_features(subject, output)[:3]]
+    leading = [
+        subject.table.features[i] for i in subject.table.feature_positions(leading_names(subject, output, 3))
+    ]
     curved = (feature for feature in leading if feature.kind != "category" and feature.series.nunique() > 5)
     return next(curved, leading[0]).name
 

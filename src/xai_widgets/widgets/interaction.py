@@ -26,8 +26,11 @@ class InteractionPlot(View):
     def _ahead(self, alone: bool) -> Payload:
         self._finish()
         sizes = unpack(self._data["sizes"])
-        means = np.broadcast_to(sizes.mean(axis=0), sizes.shape)  # alone, nothing can select rows
-        return {"_data": self._data | {"sizes": pack(means, "float32")}} if alone else {}
+        if alone:  # nothing can select rows
+            sizes = np.broadcast_to(sizes.mean(axis=0), sizes.shape)
+        else:  # only their means are shown, so three digits each will do, and compress far better
+            sizes = ((sizes.view(np.uint32) + 0x1000) & 0xFFFFE000).view(np.float32)
+        return {"_data": self._data | {"sizes": pack(sizes, "float32")}}
 
     def _job(self, output: int) -> Job:
         subject, rows = self.subject, self._link.rows[:_ROWS]

@@ -77,6 +77,7 @@ class LimeLab(FigureView):
                 orientation=way,
                 grid_lines="none",
                 tick_format="d",
+                label_offset="34px",
                 num_ticks=n,
             )
             for name, label, way, n in (("x", "x₁", "horizontal", 7), ("y", "x₂", "vertical", 5))
@@ -85,7 +86,7 @@ class LimeLab(FigureView):
             [backdrop, self._dots, self._ring, self._line, self._edge, self._query], axes[0], axes[1], 48
         )
         figure.min_aspect_ratio = figure.max_aspect_ratio = 1.5
-        figure.layout.max_width, figure.layout.height, figure.padding_y = "720px", "min(490px, 72vw)", 0
+        figure.layout.max_width, figure.layout.height, figure.padding_y = "720px", "min(490px, 62vw)", 0
         slider = ipywidgets.FloatSlider(min=_NARROWEST, max=_WIDEST, step=0.05, description="Kernel width")
         super().__init__("lime-lab", figure, [slider], point=point, kernel_width=kernel_width)
         traitlets.link((self, "kernel_width"), (slider, "value"))
@@ -151,7 +152,7 @@ class LimeLab(FigureView):
             if mark is not self._held:
                 with mark.hold_sync():
                     mark.x, mark.y = places.T.clip(-1e3, 1e3).copy()
-        self._dots.size = weights.round(2)
+        self._dots.size = weights.round(2).clip(0.015)
         per_unit = [f"{100 * slope:+.0f}".replace("-", "−") for slope in slopes]
         self._write(
             "LIME fits a straight line near one point",

@@ -30,7 +30,12 @@ class TaxiLab(FigureView):
         shared = {"scales": scales, "apply_clip": False}
         self._bars = [
             bqplot.Lines(
-                fill="inside", close_path=True, colors=[each], fill_colors=[each], stroke_width=1, **shared
+                fill="inside",
+                close_path=True,
+                colors=[each],
+                fill_colors=[each] * 7,
+                stroke_width=1,
+                **shared,
             )
             for each in CATEGORIES[:3]
         ]
@@ -97,7 +102,7 @@ class TaxiLab(FigureView):
 
     def _draw(self, orderings: pd.DataFrame) -> None:
         values = orderings.mean()
-        lines = [(name.split(", "), costs, -i) for i, (name, costs) in enumerate(orderings.iterrows())]
+        lines = [(name.split(", "), costs, -float(i)) for i, (name, costs) in enumerate(orderings.iterrows())]
         lines.append((list(_RIDERS), values, -6.6))
         low = min(0, *self.fares.values(), *values.cumsum())
         high = max(low + 1, 0, *self.fares.values(), *values.cumsum())

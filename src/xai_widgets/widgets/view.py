@@ -1,5 +1,6 @@
 """What all views share: a worker, the link, and traits that hold the user's own names."""
 
+import inspect
 from collections.abc import Callable, Hashable, Iterable
 from functools import cache
 from importlib.resources import files
@@ -25,7 +26,9 @@ def static_file(name: str) -> str:
 
 def with_summary(bundle: Any, view: Any) -> Any:
     """The text is what shows where widgets cannot, as on GitHub."""
-    purpose = " ".join(str(type(view).__doc__).split("\n\n")[0].split()).partition(". ")[0].rstrip(".")
+    purpose = (
+        " ".join(str(inspect.getdoc(type(view))).split("\n\n")[0].split()).partition(". ")[0].rstrip(".")
+    )
     about = getattr(getattr(view, "explainer", None), "summary", "")
     lines = [
         f"{type(view).__name__}: {purpose}.".replace("?.", "?"),

@@ -10,7 +10,7 @@ import traitlets
 from ..arrays import Floats
 from ..features import Feature
 from ..grid import Grid, given_grid, with_points
-from ..methods.screening import ranked_features
+from ..methods.screening import leading_names
 from ..methods.shap import shap_values
 from ..subject import Subject
 from .axis import pack_axis
@@ -105,9 +105,7 @@ class WhatIf(FocusedView):
         subject, position, edits = self.subject, self.explainer.selection.focus_position, dict(self.edits)
         table = subject.table
         if self.features is None:
-            return lambda: iter(
-                [{"features": list(table.names[ranked_features(subject, output)[:_OPENING_COLUMNS]])}]
-            )
+            return lambda: iter([{"features": leading_names(subject, output, _OPENING_COLUMNS)}])
         columns = list(
             dict.fromkeys(
                 [*WhatIf.features.positions(self, self.features), *map(table.feature_position, edits)]

@@ -1,0 +1,117 @@
+"""Exported files, opened from disk with no network."""
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+from sklearn.tree import DecisionTreeClassifier
+
+import xai_widgets as xw
+from tests.browser.harness import ROOT, visit
+from tests.census import fit_pipeline
+from tests.items.test_images import scene
+
+X, Y = xw.datasets.census_income()
+X, Y = X[:5_000], Y[:5_000]
+NASTY = "</script><img src=x onerror=window.hacked=1><!--"
+
+
+@pytest.fixture(scope="module")
+def census(tmp_path_factory):
+    ex = xw.explain(fit_pipeline(X, Y), X, Y)
+    return ex, xw.to_html(ex, tmp_path_factory.mktemp("exported") / "census.html")
+
+
+@pytest.fixture
+def show(browser):
+    pages = []
+
+    def show(report, **options):
+        pages.append(visit(browser, report.path.as_uri(), offline=True, **options))
+        return pages[-1]
+
+    yield show
+    for each in pages:
+        assert (each.errors, each.outside, each.page.evaluate("window.hacked")) == ([], [], None)
+        each.page.context.close()
+
+
+def test_the_census_dashboard_is_small_and_works(census, show):
+    ex, report = census
+    assert report.size == report.path.stat().st_size < 5_000_000
+    page = show(report)
+    ice, force = page.view("ice"), page.view("force")
+    ice.get_by_label("Column", exact=True).select_option("hours_per_week")
+    expect(ice.get_by_role("heading")).to_contain_text("hours_per_week")
+    expect(ice.locator(".xw-help")).to_contain_text(f"{ex.pdp('hours_per_week').values.max():.0%}")
+    page.drag(ice.locator("[data-brush]"), (0.4, 0.03), (0.6, 0.3))
+    expect(page.view("stacked-force")).not_to_have_attribute("data-selected", "0")
+    assert page.view("stacked-force").get_attribute("data-selected") == ice.get_attribute("data-selected")
+    force.get_by_role("button", name="Next row").click()
+    page.page.wait_for_timeout(100)
+    _, row, *_, shown = force.get_by_role("heading").inner_text().split()
+    probability = ex.shap([int(row[:-1])]).prediction.rpow(2.718281828).iloc[0]
+    assert float(shown.strip(">%")) == pytest.approx(100 * probability / (1 + probability), abs=0.51)
+
+    page.page.get_by_role("tab", name="What matters?").click()
+    page.view("summary").get_by_role("button", name="education_num").click()
+    expect(page.view("dependence").get_by_label("Column", exact=True)).to_have_value("education_num")
+    page.page.get_by_role("tab", name="What acts together?").click()
+    grid = page.view("pdp-grid")
+    expect(grid.get_by_role("button", name="Even")).to_be_hidden()
+    grid.get_by_label("Across").select_option("race")
+    grid.get_by_label("Up", exact=True).select_option("sex")
+    expect(grid.get_by_role("heading")).to_have_text("How race and sex act together")
+    page.page.get_by_role("tab", name="What are its rules?").click()
+    page.view("surrogate-tree").get_by_label("Depth").select_option("1")
+    expect(page.view("surrogate-tree").get_by_role("heading")).to_contain_text("2 rules")
+
+    page.page.get_by_role("tab", name="Is it any good?").click()
+    performance = page.view("performance")
+    performance.get_by_label("Cutoff", exact=True).fill("0.2")
+    performance.get_by_label("Cutoff", exact=True).press("Enter")
+    performance.get_by_role("button", name="false positives").click()
+    expect(performance).to_have_attribute("data-selected", str(ex.evaluate(0.2).confusion.iloc[0, 1]))
+    page.page.get_by_role("tab", name="Why this prediction?").click()
+    expect(ice.get_by_role("heading")).to_contain_text("education_num")
+    expect(page.page.locator("footer")).to_contain_text("they need Python")
+
+
+def serious_faults(page, root):
+    page.evaluate((ROOT / "js/node_modules/axe-core/axe.min.js").read_text())
+    found = page.evaluate("root => axe.run(root)", root)["violations"]
+    return [
+        (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
+    ]
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_axe_finds_nothing_serious_in_the_file(census, show, scheme):
+    page = show(census[1], color_scheme=scheme)
+    for tab in page.view("dashboard").get_by_role("tab").all():
+        tab.click()
+        page.page.wait_for_timeout(300)
+        page.view("dashboard")
+        assert serious_faults(page.page, "html") == []
+
+
+def test_every_view_exports_and_names_stay_text(tmp_path, show):
+    table = pd.DataFrame({NASTY: X.age, "words": X.sex + NASTY, "hours": X.hours_per_week})[:300]
+    table.index, y = [f"{NASTY}{i}" for i in table.index], (Y[:300] + NASTY).to_numpy()
+    ex = xw.explain(fit_pipeline(table, y), table, y)
+    ex.selection.set(table.hours > 45)
+    stump = xw.explain(DecisionTreeClassifier(max_depth=1).fit(table[["hours"]], y), table)
+    texts = xw.explain_text(lambda texts: [len(text) for text in texts], [f"{NASTY} and more", "not on show"])
+    views = [getattr(xw, name)(ex) for name in xw.__all__ if hasattr(getattr(xw, name), "_needs_model")]
+    views += [
+        xw.TextPlot(texts),
+        xw.ImagePlot(xw.explain_images(lambda batch: batch.mean(axis=(1, 2, 3)), scene())),
+    ]
+    views += [xw.WhatIf(ex, edits={"words": f"Female{NASTY}"}), xw.compare({NASTY: ex, "stump": stump})]
+    assert len(views) == 18
+    for view in views:
+        page = show(xw.to_html(view, tmp_path / "view.html", labels=True, title=NASTY))
+        shown = page.view(view._module)
+        assert page.page.title() == NASTY and not page.page.locator("img").count()
+        assert "undefined" not in shown.get_by_role("heading").first.text_content()
+    shown.get_by_label("Column", exact=True).select_option(NASTY)
+    expect(shown.locator("svg text", has_text="</script>")).not_to_have_count(0)

@@ -1,0 +1,148 @@
+"""The command's servers, saved notebooks, Notebook 7, and the labs."""
+
+import urllib.error
+import urllib.request
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.harness import Server, until, visit
+from tests.browser.test_exported import serious_faults
+
+HEART = """
+import xai_widgets as xw
+from tests.census import fit_pipeline
+X, y = xw.datasets.heart_disease()
+ex = xw.explain(fit_pipeline(X, y), X, y)  # a secret in the code
+dashboard = xw.Dashboard(ex)
+dashboard
+"""
+WATCH = """
+import ipywidgets
+seen = ipywidgets.Label("Python sees 0")
+ex.selection.observe(lambda change: setattr(seen, "value", f"Python sees {len(change.new)}"), "index")
+seen
+"""
+
+
+@pytest.fixture
+def serve(tmp_path):
+    started = []
+    yield lambda *arguments: started.append(Server("voila", tmp_path, *arguments)) or started[-1]
+    for server in started:
+        server.stop()
+
+
+def fetch(address, **headers):
+    opener = urllib.request.build_opener(
+        urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
+    )
+    try:
+        answer = opener.open(urllib.request.Request(address, headers=headers), timeout=90)
+    except urllib.error.HTTPError as error:
+        return error.code, ""
+    return answer.status, answer.read().decode(errors="replace")
+
+
+def write(path, *cells):
+    document = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    nbformat.write(document, path)
+
+
+def test_two_visitors_at_once_each_have_their_own_selection(serve, browser, tmp_path):
+    write(tmp_path / "app.ipynb", HEART, WATCH)
+    server = serve("serve", "app.ipynb")
+    until(lambda: "is filled with 1 kernel" in (tmp_path / "server.log").read_text(), 60)
+    visitors, counts = [visit(browser, server.url, server.url) for _ in range(2)], []
+    for visitor, end in zip(visitors, (0.2, 0.7), strict=True):
+        stacked = visitor.view("stacked-force")
+        expect(stacked).to_have_attribute("data-selected", "0")
+        visitor.drag(stacked.locator("[data-brush]"), (0.1, 0.5), (end, 0.5))
+        expect(visitor.page.get_by_text("Python sees")).not_to_have_text("Python sees 0")
+        counts.append(stacked.get_attribute("data-selected"))
+    assert int(counts[0]) < int(counts[1])
+    for visitor, count in zip(visitors, counts, strict=True):
+        expect(visitor.page.get_by_text("Python sees")).to_have_text(f"Python sees {count}")
+        expect(visitor.view("subgroup")).to_have_attribute("data-selected", count)
+        assert "a secret in the code" not in visitor.page.content()
+        visitor.page.context.close()
+    assert (tmp_path / "server.log").read_text().count("Using pre-heated kernel") == 2
+    assert fetch(server.url, Host="elsewhere.example")[0] == 403
+
+
+def test_a_token_guards_the_page_and_no_file_beside_it_is_served(serve, tmp_path, monkeypatch):
+    write(tmp_path / "app.ipynb", "print(6 * 7 * 1001)")
+    (tmp_path / "private.png").write_text("private")
+    monkeypatch.setenv("XAI_WIDGETS_TOKEN", "open-sesame")
+    server = serve("serve", "app.ipynb")
+    assert "42042" in fetch(f"{server.url}/?token=open-sesame")[1]
+    assert "42042" not in fetch(server.url)[1] + fetch(f"{server.url}/?token=wrong")[1]
+    assert fetch(f"{server.url}/voila/files/private.png")[0] in (403, 404)
+
+
+def test_the_demo_runs_and_axe_finds_nothing_serious_in_any_tab(serve, browser):
+    server = serve("demo")
+    visitor = visit(browser, server.url, server.url)
+    visitor.drag(visitor.view("stacked-force").locator("[data-brush]"), (0.1, 0.5), (0.3, 0.5))
+    tabs = visitor.view("dashboard").get_by_role("tab").all()
+    assert len(tabs) == 6
+    for tab in tabs:
+        tab.click()
+        visitor.page.wait_for_timeout(500)
+        visitor.view("dashboard")
+        assert serious_faults(visitor.page, ".xw-dashboard") == []
+    visitor.page.context.close()
+
+
+@pytest.mark.parametrize("kind", ["jupyterlab", "notebook"])
+def test_a_saved_notebook_reopens_with_its_views(servers, browser, kind):
+    server = servers(kind)
+    with server.notebook(browser, HEART) as nb:
+        nb.drag(nb.view("stacked-force").locator("[data-brush]"), (0.1, 0.5), (0.4, 0.5))
+        nb.sees("len(ex.selection) > 50")
+        count, title = nb.value("len(ex.selection)"), nb.view("force").get_by_role("heading").inner_text()
+        nb.run("dashboard.wait()")
+        nb.view("dashboard")
+        nb.command("docmanager:save")
+        saved = server.folder / f"{nb.name}.ipynb"
+        until(lambda: nb.page.wait_for_timeout(50) or "widget-state+json" in saved.read_text())
+    (server.folder / "reopened.ipynb").write_bytes(saved.read_bytes())
+    again = server.open(browser, "reopened")
+    expect(again.view("force").get_by_role("heading")).to_have_text(title)
+    expect(again.view("ice")).to_have_attribute("data-selected", str(count))
+    again.drag(again.view("stacked-force").locator("[data-brush]"), (0.5, 0.5), (0.6, 0.5))
+    expect(again.view("ice")).not_to_have_attribute("data-selected", str(count))
+    again.page.get_by_role("tab", name="What matters?").click()
+    expect(
+        again.page.get_by_role("tabpanel", name="What matters?").get_by_text("run this cell again")
+    ).to_be_visible(timeout=20_000)
+    again.page.context.close()
+
+
+def test_the_labs_follow_the_hand(servers, browser):
+    cells = ("import xai_widgets as xw\ntaxi = xw.TaxiLab()\ntaxi", "lab = xw.LimeLab()\nlab")
+    with servers("voila").notebook(browser, *cells) as nb:
+        fare = nb.page.get_by_label("A+B+C", exact=True)
+        fare.fill("21")
+        fare.press("Enter")
+        nb.sees("taxi.values.tolist() == [4, 6.5, 10.5]")
+        expect(nb.page.locator(".xw-taxi-lab")).to_contain_text("A pays 4, B 6.5 and C 10.5")
+        expect(nb.page.locator(".xw-taxi-lab svg text", has_text="C +10.5")).to_have_count(1)
+        with nb.page.expect_download() as download:
+            nb.page.locator(".xw-taxi-lab").get_by_role("button", name="Save image").click()
+        assert download.value.path().read_bytes().startswith(b"\x89PNG")
+        marks = nb.page.locator(".xw-lime-lab .object_grp")
+        expect(marks).to_have_count(1_002)
+        ground = nb.page.locator(".xw-lime-lab .plotarea_events")
+        nb.drag(ground, (3 / 6, 1.7 / 4), (4.75 / 6, 2 / 4))
+        nb.sees(
+            "abs(lab.point[0] - 1.75) < 0.05 and abs(lab.point[1]) < 0.05 and lab.slopes[0] > 0.5 and not lab._held"
+        )
+        nb.page.wait_for_timeout(500)
+        nb.drag(ground, (4.35 / 6, 2 / 4), (2.75 / 6, 2 / 4))
+        nb.sees("abs(lab.kernel_width - 2) < 0.08 and abs(lab.slopes[0]) < 0.15")
+        expect(nb.page.locator(".xw-lime-lab")).to_contain_text(
+            f"It reproduces {nb.value('lab.fidelity'):.0%}"
+        )
