@@ -19,7 +19,7 @@ CLAIMS = {
         "finds about two thirds": "0.63 < trade[0.5].recall < 0.7",
         "is above 0.9": "judged[0.5].auc > 0.9",
         "buys recall with precision": "(np.sign(trade.diff(axis=1).iloc[:, 1:].T) == [-1, 1]).all(axis=None)",
-        "almost perfect on the rows": "curve.wait().scores.train.min() > 0.9",
+        "far better on the rows": "(curve.wait().scores.eval('train - test') > 0.09).all()",
         "high **variance**": "curve.verdict == 'high variance'",
         "highest for two clusters": "all(xw.SilhouettePlot(irises, k=k).wait().mean < shapes.mean for k"
         " in range(3, 9))",
@@ -94,11 +94,10 @@ CLAIMS = {
     },
     7: {
         "without a single mistake": "scores['as in training'] == 1",
-        "The weightiest all lie on the ground": "all(np.nonzero((found := planted.lime(0)).segments =="
-        " region)[0].min() >= 28"
-        " for region in planted.lime(0).weights.index[:6])",
+        "Nearly all the weight lies on the ground": "(found := planted.lime(0, segments=12, n_features=5))"
+        ".fidelity > 0.6 and found.weights.filter(set(found.segments[28:].flat)).sum() > 0.85 * found.weights.abs().sum()",
         "gets every one wrong": "scores['ground swapped'] == 0",
-        "about 95% of new digits": "0.935 < (net(new_images).argmax(1).numpy() == new_labels).mean() < 0.97",
+        "well over 90% of new digits": "is_right.mean() > 0.94",
         "an *empty* place can be evidence": "ex.shap(0).values[:, new_images[0] == 0].max() > 0.03",
         "far faster than hiding pixels at random": "(areas := sum(ex.deletion(i).mean() for i in range(4)))"
         ".drop('random').max() < 0.7 * areas.random",

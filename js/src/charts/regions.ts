@@ -3,7 +3,7 @@
 import { rgb } from "d3-color";
 import { type Packed, unpack } from "../core/codec";
 import { button } from "../core/controls";
-import { box, html, label } from "../core/dom";
+import { box, clamp, html, label } from "../core/dom";
 import { capital, change, level } from "../core/format";
 import { markButton } from "../core/mark-button";
 import { Panel } from "../core/panel";
@@ -139,13 +139,18 @@ export function regionCharts(view: Frame<RegionTraits>, parent: Element): (data:
       const signs = places.map(
         ({ region, x, y, weight }) =>
           weight && [
-            label(`${most < 300 ? "" : `#${region} `}${weight.value < 0 ? "−" : "+"}`, x, y, {
-              fill: theme.ink,
-              halo: theme.paper,
-              size: 11,
-              bold: true,
-              anchor: "middle",
-            }),
+            label(
+              `${most < 300 ? "" : `#${region} `}${weight.value < 0 ? "−" : "+"}`,
+              clamp(x, 20, width - 20),
+              y,
+              {
+                fill: theme.ink,
+                halo: theme.paper,
+                size: 11,
+                bold: true,
+                anchor: "middle",
+              },
+            ),
             markButton(view, `Hide or show region ${region}`, [x - MARK, y - MARK, x + MARK, y + MARK], () =>
               flip(region),
             ),

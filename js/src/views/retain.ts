@@ -111,11 +111,9 @@ export default defineFrame<Traits>("retain", (view) => {
 
     const cells = lines.map(({ members }) => group(members, ({ visit }) => visit));
     const totalOf = (members: Entry[]) => sum(members, ({ value }) => value);
-    const largest =
-      max(
-        [...cells.flatMap((cell) => [...cell.values()]).map(totalOf), ...entries.map(({ before }) => before)],
-        Math.abs,
-      ) || 1;
+    // At least 1, so that a history in which nothing matters has no large marks.
+    const totals = cells.flatMap((cell) => [...cell.values()]).map(totalOf);
+    const largest = max([1, ...totals, ...entries.map(({ before }) => before)], Math.abs) ?? 1;
     const colourOf = (value: number) => (value < 0 ? theme.down : value > 0 ? theme.up : theme.rest);
     const said = (value: number) =>
       Math.abs(value) < 0.005 ? "0.00" : `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;

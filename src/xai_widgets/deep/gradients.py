@@ -1,11 +1,12 @@
 """Expected gradients: the gradient along the way from each background input, averaged. It needs no rules."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from scipy.special import stdtrit
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..arrays import Floats, Ints
 from ..errors import check_count
@@ -71,7 +72,9 @@ def _shares(job: Comparison, i: int, others: Ints, places: Floats) -> Tensor:
     """Points × outputs × one input's shape."""
     network = job.network
     # cuDNN has no gradient for recurrent layers in evaluation mode.
-    with torch.inference_mode(False), torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+    is_recurrent = any(isinstance(module, nn.RNNBase) for module in network.module.modules())
+    kernels = torch.backends.cudnn.flags(enabled=False) if is_recurrent else nullcontext()
+    with torch.inference_mode(False), torch.enable_grad(), kernels:
         start = network.batch(job.background[others])
         change = network.batch(job.inputs[i : i + 1]) - start
         along = network.batch(torch.from_numpy(places)).reshape(-1, *[1] * len(job.shape))

@@ -14,7 +14,7 @@ from ..methods.result import Result
 from ..work import require_memory, spans, tracked
 from .lrp_layers import Folded, before_layers, folded_layers, read_rules
 from .lrp_rules import Bounded, Rule, divided, shared
-from .network import Network, as_array, as_tensor, output_positions
+from .network import Network, as_array, as_tensor, output_positions, precision_of
 from .operations import NoRuleError, before_reshaping, ending, kind_of, scale_and_shift, spoken
 from .perceptron import Perceptron
 from .tape import Node, Tape
@@ -171,7 +171,7 @@ def _propagate(tape: Tape, network: Network, rules: dict[str, Rule], output: Any
     values = under_way[nodes[0]]
     books = as_array(torch.stack([biases, left, total(values.abs()), *totals, total(values)], dim=1))
     (absorbed, expected, size, score), arrived = books.T[:4], books[:, -1]
-    slack = torch.finfo(start.dtype).eps ** 0.5 * (size + np.abs(score) + np.abs(absorbed))
+    slack = precision_of(start) ** 0.5 * (size + np.abs(score) + np.abs(absorbed))
     if not (np.abs(arrived - expected) <= slack).all():
         if count > 1:
             return None

@@ -103,6 +103,12 @@ class Network:
             )
 
 
+def precision_of(tensor: Tensor) -> float:
+    """By default a CUDA convolution rounds single precision to ten bits."""
+    is_rounded = tensor.is_cuda and tensor.dtype == torch.float32
+    return torch.finfo(torch.float16 if is_rounded else tensor.dtype).eps
+
+
 def _is_finite(tensor: Tensor) -> bool:
     return all(map(isfinite, tensor.aminmax()))
 

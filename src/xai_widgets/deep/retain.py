@@ -1,6 +1,7 @@
 """RETAIN as a scikit-learn classifier, whose logit is a sum of one term per code of each visit."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Self
@@ -98,7 +99,7 @@ class RETAIN(ClassifierMixin, BaseEstimator):
             self.attention == "sparsemax",
             torch.Generator().manual_seed(self.random_state),
         )
-        with torch.enable_grad():
+        with torch.enable_grad(), _threads_for(self.hidden_size):
             self._train(
                 network, [_coded(history, positions) for history in histories], torch.from_numpy(labels)
             )
@@ -157,7 +158,8 @@ class RETAIN(ClassifierMixin, BaseEstimator):
             [_coded(history, self.codes_) for history in histories[block]]
             for block in spans(len(histories), _BLOCK_HISTORIES)
         )
-        logits: Floats = torch.cat([self.network_.logits(block) for block in blocks]).numpy()
+        with _threads_for(self.hidden_size):
+            logits: Floats = torch.cat([self.network_.logits(block) for block in blocks]).numpy()
         return logits[:, 0] if len(self.classes_) == 2 else logits
 
     def predict_proba(self, X: Any) -> Floats:
@@ -240,6 +242,17 @@ class RETAIN(ClassifierMixin, BaseEstimator):
                 terms = alpha[ages] * ((beta[ages] * network.embedding[codes]) @ weight)
                 own = logit[position] if len(logit) > 1 else (2 * position - 1) * logit[0]
                 yield coded, float(own), alpha.numpy(), terms.numpy() * amounts
+
+
+@contextmanager
+def _threads_for(hidden_size: int) -> Iterator[None]:
+    """A small network's steps are so short that threads mostly wait for each other, and on a busy machine for long."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1 if hidden_size <= 128 else before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _coded(history: History, positions: dict[Hashable, int]) -> Coded:

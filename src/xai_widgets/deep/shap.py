@@ -14,7 +14,7 @@ from ..arrays import Floats
 from ..methods.result import Result, counted
 from ..work import checkpoint, require_memory, spans, tracked
 from .multipliers import REMEDY, backward_of
-from .network import Network, as_array, as_tensor, output_positions
+from .network import Network, as_array, as_tensor, output_positions, precision_of
 from .operations import NoRuleError
 from .tape import Node, Tape
 
@@ -58,7 +58,7 @@ class Comparison:
         self.probe = self.network.record(self.network.batch(self.background[:2]))
         last = self.probe.nodes[-1].value
         self.outputs = output_positions(outputs, last.numel() // len(self.background[:2]))
-        self.precision = torch.finfo(last.dtype).eps
+        self.precision = precision_of(last)
         require_memory(
             2 * self.inputs.numel() * len(self.outputs),
             "These values",

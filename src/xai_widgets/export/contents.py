@@ -1,6 +1,6 @@
 """What goes into a file. Its views are made anew on just the rows and columns that may go in."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +19,7 @@ from ..widgets.dashboard import Dashboard
 from ..widgets.force import FocusedView
 from ..widgets.items import ItemView
 from ..widgets.link import most_rows
+from ..widgets.subgroup import SubgroupPanel
 from ..widgets.view import Column, Columns, Drawn, View
 from ..widgets.worker import unattended
 
@@ -77,8 +78,12 @@ def of_table(
                 widgets[_reference(shared)] = {"module": None, "state": _state(shared)}
         root, link = _reference(view), widgets[_reference(view._link)]["state"]
     names, count = tuple(excerpt.subject.table.names), len(positions)
+    withheld = tuple(name for name in table.names if name not in names)
+    if isinstance(view, SubgroupPanel):  # it draws a few columns, and no labels
+        drawn = view._data.get("columns", [])
+        link["table"], names = _only_columns(link["table"], drawn), tuple(names[column] for column in drawn)
     if not kind._shows_rows:
-        link["table"] = _without_rows(link["table"])
+        link["table"] = _only_columns(link["table"], []) | {"positions": pack(np.arange(count), "int32")}
         link["selection"] = link["selection"] | {"bits": bytes(len(link["selection"]["bits"])), "focus": 0}
         count = int(issubclass(kind, FocusedView))
     data = [entry["state"].get("_data", {}) for entry in widgets.values()]
@@ -89,7 +94,7 @@ def of_table(
         view._left_out(),
         count,
         names if count else (),
-        tuple(name for name in table.names if name not in names),
+        withheld,
         any("truth" in each or {"buffer", "truth"} & set(each.get("outcomes") or ()) for each in data),
     )
 
@@ -120,13 +125,18 @@ def _settings(view: Drawn) -> dict[str, Any]:
 
 
 def _columns_set(view: View, settings: dict[str, Any]) -> list[Hashable]:
-    positions = [*map(view.subject.table.feature_position, settings.get("edits", ()))]
+    table = view.subject.table
+    positions = table.feature_positions(list(settings.get("edits", ())))
+    positions += table.feature_positions(settings.get("categorical"))
+    groups = settings.get("groups") or {}
+    for members in groups.values() if isinstance(groups, Mapping) else groups:
+        positions += table.feature_positions(members)
     for name, trait in view.class_traits().items():
         if isinstance(trait, Column) and (value := settings[name]) is not None:
             positions += (
                 trait.positions(view, value) if isinstance(trait, Columns) else [trait.position(view, value)]
             )
-    return list(view.subject.table.names[positions])
+    return list(table.names[positions])
 
 
 def _reference(widget: Any) -> str:
@@ -145,7 +155,7 @@ def _state(widget: Any) -> dict[str, Any]:
     return {name: value for name, value in widget.get_state().items() if not name.startswith(plumbing)}
 
 
-def _without_rows(table: dict[str, Any]) -> dict[str, Any]:
-    nothing = pack([])
-    columns = [column | {"values": nothing, "labels": []} for column in table["columns"]]
-    return table | {"columns": columns, "labels": [], "positions": pack(np.arange(table["total"]), "int32")}
+def _only_columns(table: dict[str, Any], kept: list[int]) -> dict[str, Any]:
+    blank = {"values": pack([]), "labels": []}
+    columns = [column if i in kept else column | blank for i, column in enumerate(table["columns"])]
+    return table | {"columns": columns, "labels": []}
