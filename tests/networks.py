@@ -131,7 +131,15 @@ def _by_mask(net, x):
     return net.c(y * (y > 0).double())
 
 
+def _by_assignment(net, x):
+    x = net.a(x)
+    x[x < 0] = 0
+    y = net.b(x.t_().T)
+    return net.c(torch.where(y > 0, y, 0))
+
+
 SPELLINGS = {
+    "by assignment": _by_assignment,
     "modules": lambda net, x: net.c(net.second(net.b(net.first(net.a(x))))),
     "reused": lambda net, x: net.c(net.first(net.b(net.first(net.a(x))))),
     "functional": lambda net, x: net.c(torch.relu(net.b(nn.functional.relu(net.a(x))))),

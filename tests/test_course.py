@@ -95,7 +95,8 @@ CLAIMS = {
     7: {
         "without a single mistake": "scores['as in training'] == 1",
         "Nearly all the weight lies on the ground": "(found := planted.lime(0, segments=12, n_features=5))"
-        ".fidelity > 0.6 and found.weights.filter(set(found.segments[28:].flat)).sum() > 0.85 * found.weights.abs().sum()",
+        ".fidelity > 0.6 and found.weights.filter(set(found.segments[28:].flat)).sum()"
+        " > 0.85 * found.weights.abs().sum()",
         "gets every one wrong": "scores['ground swapped'] == 0",
         "well over 90% of new digits": "is_right.mean() > 0.94",
         "an *empty* place can be evidence": "ex.shap(0).values[:, new_images[0] == 0].max() > 0.03",

@@ -76,6 +76,7 @@ def test_dtypes_containers_and_grad_modes_change_nothing(explain):
         (net, x.numpy()[:, ::-1].copy()[:, ::-1], 1e-12),
         (net, pd.DataFrame(x.numpy()), 1e-12),
         (torch.jit.trace(net, x), x, 1e-12),
+        (torch.jit.script(nn.Sequential(net.a, net.first, net.b, net.first, nn.Dropout(), net.c)), x, 1e-12),
         (deepcopy(net).float(), x, 1e-5),
         (deepcopy(net).bfloat16(), x, 0.02),
     ):

@@ -223,7 +223,7 @@ def test_standard_errors_cover_the_truth():
 )
 def test_what_cannot_be_followed_is_refused(explain, body):
     net = seeded(lambda: Custom(body, table=nn.Embedding(9, 1)))
-    with pytest.raises(NoRuleError):
+    with pytest.raises(NoRuleError, match=r"only calls the network|torch function of its own"):
         explain(net, normal(1, 4).abs() + 1, -normal(1, 4, seed=1).abs())
 
 

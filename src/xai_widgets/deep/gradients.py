@@ -12,12 +12,8 @@ from ..arrays import Floats, Ints
 from ..errors import check_count
 from ..work import spans, tracked
 from .network import as_array
-from .operations import NoRuleError, spoken
+from .operations import BY_CALLS, NoRuleError, first_step
 from .shap import Comparison, DeepShap
-from .tape import Tape
-
-_STEPPED = {"floor", "ceil", "round", "trunc", "sign", "bucketize", "searchsorted", "floor_divide"}
-_REMEDY = "Use a method that only calls the network: LIME, or for a table xw.explain(net, X).shap()."
 
 
 def expected_gradients(
@@ -30,7 +26,8 @@ def expected_gradients(
     check_count("n_samples", n_samples, 16, 1_000_000)
     check_count("seed", seed, 0)
     job = Comparison(net, inputs, background, outputs)
-    _refuse_steps(job.probe)
+    if step := first_step(job.probe):  # an input behind it would get no credit at all
+        raise NoRuleError(f"No gradient passes through {step}", BY_CALLS)
     network, count = job.network, len(job.background)
     # Each way is cut into equal stretches with two random points each, whose difference tells the error.
     stretches = -(-n_samples // (2 * count))
@@ -56,7 +53,7 @@ def expected_gradients(
         raise NoRuleError(
             f"The gradients miss the network's output by {np.nanmax(gaps, initial=0):.3g}, far more than their error, "
             "so it jumps, or hides part of its gradient",
-            _REMEDY,
+            BY_CALLS,
         )
     return DeepShap(
         values=values,
@@ -81,18 +78,9 @@ def _shares(job: Comparison, i: int, others: Ints, places: Floats) -> Tensor:
         points = (start + along * change).requires_grad_()
         answers = network(points.clone()).reshape(len(points), -1)
         if not answers.requires_grad:
-            raise NoRuleError("The network's output has no gradient", _REMEDY)
+            raise NoRuleError("The network's output has no gradient", BY_CALLS)
         gradients = [
             torch.autograd.grad(answers[:, k].sum(), points, retain_graph=True)[0] for k in job.outputs
         ]
     shares = torch.stack(gradients, dim=1) * change[:, None]
     return shares.to(torch.promote_types(shares.dtype, torch.float32))
-
-
-def _refuse_steps(tape: Tape) -> None:
-    """An input that passes through a step would be given no credit at all."""
-    for node in tape.nodes:
-        is_cast = node.name == "_to_copy" and not node.value.is_floating_point()
-        if is_cast or node.name in _STEPPED:
-            name = "a cast to whole numbers" if is_cast else spoken(node)
-            raise NoRuleError(f"No gradient passes through {name}", _REMEDY)

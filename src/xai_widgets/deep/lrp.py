@@ -15,7 +15,7 @@ from ..work import require_memory, spans, tracked
 from .lrp_layers import Folded, before_layers, folded_layers, read_rules
 from .lrp_rules import Bounded, Rule, divided, shared
 from .network import Network, as_array, as_tensor, output_positions, precision_of
-from .operations import NoRuleError, before_reshaping, ending, kind_of, scale_and_shift, spoken
+from .operations import NoRuleError, before_reshaping, ending, kind_of, remedy_for, scale_and_shift, spoken
 from .perceptron import Perceptron
 from .tape import Node, Tape
 
@@ -154,7 +154,7 @@ def _propagate(tape: Tape, network: Network, rules: dict[str, Rule], output: Any
             continue
         relevance, layer = under_way.pop(node), by_end.get(node)
         if layer is None:
-            passed, with_bias = _through(node, relevance, node in untouched)
+            passed, with_bias = _through(node, relevance, node in untouched, tape)
         else:
             passed, with_bias = _through_layer(layer, relevance)
         for operand, share in passed:
@@ -192,7 +192,7 @@ def _through_layer(found: Folded, relevance: Tensor) -> Passed:
     return [(x, passed)], absorbed
 
 
-def _through(node: Node, relevance: Tensor, is_untouched: bool) -> Passed:
+def _through(node: Node, relevance: Tensor, is_untouched: bool, tape: Tape) -> Passed:
     kind, operands = kind_of(node), node.operands
     values = [operand.value for operand in operands]
     is_activation = kind == "pointwise" and len(operands) == 1 and values[0].shape == node.value.shape
@@ -217,9 +217,29 @@ def _through(node: Node, relevance: Tensor, is_untouched: bool) -> Passed:
     signals = [operand for operand in operands if not _is_gate(operand)]
     if node.name == "mul" and len(signals) == 1:  # a gate only lets a signal through
         return [(signals[0], relevance.sum_to_size(signals[0].value.shape))], None
-    method = "expected_gradients" if kind == "unknown" else "deep_shap"
-    what = "a product of two activations" if kind == "bilinear" else "the operation"
-    raise NoRuleError(f"LRP has no rule for {what} ({spoken(node)})", f"Use xai_widgets.deep.{method}.")
+    if node.name in ("where", "masked_fill"):  # to the branch that was taken
+        return [
+            (each, (relevance * _taken(node, each)).sum_to_size(each.value.shape))
+            for each in operands
+            if each.value.is_floating_point()
+        ], relevance
+    what = (
+        f"a product of two activations ({spoken(node)})"
+        if kind == "bilinear"
+        else f"the operation {spoken(node)}"
+    )
+    raise NoRuleError(f"LRP has no rule for {what}", remedy_for(tape, has_deep_shap=True))
+
+
+def _taken(node: Node, branch: Node) -> Tensor:
+    """1 where a choice takes this branch."""
+
+    def filled(level: int) -> Tensor:
+        return node.run(
+            *(torch.full_like(each.value, level) if each is branch else each.value for each in node.operands)
+        )
+
+    return filled(1) - filled(0)
 
 
 def _is_gate(node: Node) -> bool:

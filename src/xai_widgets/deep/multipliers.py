@@ -10,15 +10,13 @@ from math import comb
 import torch
 from torch import Tensor
 
-from .operations import NoRuleError, kind_of, layer_of, spoken
-from .tape import Node
+from .operations import NoRuleError, kind_of, layer_of, remedy_for, spoken
+from .tape import Node, Tape
 
 Backward = Callable[[Tensor], Sequence[Tensor]]
 
-REMEDY = "Use xai_widgets.deep.expected_gradients, which takes the same arguments."
 
-
-def backward_of(node: Node, reference: Node) -> Backward:
+def backward_of(node: Node, reference: Node, tape: Tape) -> Backward:
     kind = kind_of(node)
     pairs = [(own.value, other.value) for own, other in zip(node.operands, reference.operands, strict=True)]
     if layer := layer_of(node):
@@ -38,7 +36,7 @@ def backward_of(node: Node, reference: Node) -> Backward:
         return _extreme(node, reference, *pairs[0])
     if kind == "softmax":
         return _softmax(node, *pairs[0])
-    raise NoRuleError(f"Deep SHAP has no rule for the operation {spoken(node)}", REMEDY)
+    raise NoRuleError(f"Deep SHAP has no rule for the operation {spoken(node)}", remedy_for(tape))
 
 
 def _slopes(node: Node, reference: Node, pairs: list[tuple[Tensor, Tensor]]) -> list[Tensor]:

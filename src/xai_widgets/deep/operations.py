@@ -13,6 +13,7 @@ from .tape import Held, Node, Tape
 
 Kind = Literal["move", "linear", "bilinear", "pointwise", "extreme", "softmax", "unknown"]
 
+BY_CALLS = "Use a method that only calls the network: LIME, or for a table xw.explain(net, X).shap()."
 RESHAPES = {"view", "_unsafe_view", "_reshape_alias", "squeeze", "unsqueeze", "clone", "_to_copy"}
 _MOVES = RESHAPES | {
     "as_strided", "cat", "channel_shuffle", "constant_pad_nd", "copy", "diagonal", "expand", "fill", "flip",
@@ -23,7 +24,15 @@ _MOVES = RESHAPES | {
 _SUMS = {"add", "sub", "rsub", "neg", "sum", "mean", "cumsum", "col2im", "index_put"}
 _PRODUCTS = {"convolution", "addmm", "mm", "bmm", "baddbmm", "mv", "addmv", "dot", "mul"}
 _BATCH_NORMS = {"native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm"}
-_UNTAGGED_POINTWISE = {"hardswish", "_prelu_kernel", "log_sigmoid_forward", "rrelu_with_noise", "_to_copy"}
+_UNTAGGED_POINTWISE = {
+    "hardswish",
+    "_prelu_kernel",
+    "log_sigmoid_forward",
+    "rrelu_with_noise",
+    "_to_copy",
+    "where",
+}
+_STEPS = {"floor", "ceil", "round", "trunc", "sign", "bucketize", "searchsorted", "floor_divide"}
 
 
 class NoRuleError(UnsupportedError):
@@ -36,8 +45,6 @@ class NoRuleError(UnsupportedError):
 
 def kind_of(node: Node) -> Kind:
     name, operands = node.name, node.operands
-    if node.op is None:
-        return "unknown"
     if node.value.is_floating_point() and all(operand.value.is_floating_point() for operand in operands):
         if name in _MOVES or name.startswith(("reflection_pad", "replication_pad", "upsample_nearest")):
             return "move"
@@ -51,6 +58,23 @@ def kind_of(node: Node) -> Kind:
             return "softmax"
     is_tagged = torch.Tag.pointwise in getattr(node.op, "tags", ())
     return "pointwise" if is_tagged or name in _UNTAGGED_POINTWISE else "unknown"
+
+
+def first_step(tape: Tape) -> str | None:
+    """The name of an operation that no gradient passes through, if there is one."""
+    for node in tape.nodes:
+        if node.name == "_to_copy" and not node.value.is_floating_point():
+            return "a cast to whole numbers"
+        if node.name in _STEPS:
+            return node.name
+    return None
+
+
+def remedy_for(tape: Tape, has_deep_shap: bool = False) -> str:
+    """Names a method that does work for this network."""
+    if has_deep_shap and all(kind_of(node) != "unknown" for node in tape.nodes[1:]):
+        return "Use xai_widgets.deep.deep_shap."
+    return BY_CALLS if first_step(tape) else "Use xai_widgets.deep.expected_gradients, which needs no rules."
 
 
 def spoken(node: Node) -> str:

@@ -13,9 +13,9 @@ from torch import Tensor
 from ..arrays import Floats
 from ..methods.result import Result, counted
 from ..work import checkpoint, require_memory, spans, tracked
-from .multipliers import REMEDY, backward_of
+from .multipliers import backward_of
 from .network import Network, as_array, as_tensor, output_positions, precision_of
-from .operations import NoRuleError
+from .operations import BY_CALLS, NoRuleError
 from .tape import Node, Tape
 
 _PASSES = 5  # two recorded passes, the slopes, and the multipliers in flight
@@ -125,12 +125,12 @@ class _Walk:
 
         if outline(tape) != outline(reference):
             raise NoRuleError(
-                "The network runs other operations for the background than for the inputs", REMEDY
+                "The network runs other operations for the background than for the inputs", BY_CALLS
             )
         self._first, self._last = tape.nodes[0], tape.nodes[-1]
         self._change = self._first.value - reference.nodes[0].value
         pairs = zip(tape.nodes[1:], reference.nodes[1:], strict=True)
-        self._steps = [(node, backward_of(node, other)) for node, other in pairs][::-1]
+        self._steps = [(node, backward_of(node, other, tape)) for node, other in pairs][::-1]
 
     def shares(self, output: int) -> Tensor:
         checkpoint()
@@ -154,5 +154,5 @@ def _check_sums(shares: Tensor, ends: list[Floats], output: int, precision: floa
         raise NoRuleError(
             f"Deep SHAP's values miss the network's output by {np.nanmax(gaps, initial=0):.3g}, so part of it is "
             "computed outside torch, or across the inputs of a batch",
-            "Make each output a torch function of its own input, or use LIME, which only calls the network.",
+            "Make each output a torch function of its own input alone.",
         )

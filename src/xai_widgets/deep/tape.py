@@ -82,8 +82,8 @@ class _Memory:
 
 
 def record(forward: Callable[[Tensor], Tensor], batch: Tensor) -> Tape:
-    # With gradients on, torch avoids the fused kernels that hide what they compute.
-    with torch.enable_grad():
+    # With gradients on and TorchScript's optimiser off, torch avoids the fused kernels that hide what they compute.
+    with torch.enable_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
         start = batch.detach().requires_grad_().clone()
         recorder = _Recorder(start)
         with recorder:
@@ -124,11 +124,12 @@ class _Recorder(TorchDispatchMode):
         overwrites = in_place and torch.Tag.inplace_view not in func.tags
         if in_place:
             name = name[:-1]
+            pure = getattr(getattr(torch.ops.aten, name, None), func._overloadname, None)
             op = (
-                _copied
-                if name == "copy"
-                else getattr(getattr(torch.ops.aten, name, None), func._overloadname, None)
-            )
+                partial(_on_a_copy, func) if pure is None or name == "copy" else pure
+            )  # copy has no derivative
+        if name == "index_put" and _is_masking(*args):
+            name, op = "where", _masked
         if overwrites:
             self._preserve(args[0])
         results = func(*args, **kwargs)
@@ -191,9 +192,18 @@ class _Recorder(TorchDispatchMode):
             readers.clear()
 
 
-def _copied(into: Tensor, values: Tensor, *_: Any) -> Tensor:
-    """torch's own pure `copy` has no derivative."""
-    return into.clone().copy_(values)
+def _on_a_copy(func: Any, first: Tensor, *args: Any, **kwargs: Any) -> Any:
+    return func(first.clone(), *args, **kwargs)
+
+
+def _is_masking(tensor: Tensor, indices: list[Any], value: Tensor, accumulates: bool = False) -> bool:
+    """As in ``x[x < 0] = 0``."""
+    is_mask = len(indices) == 1 and indices[0].dtype == torch.bool and indices[0].shape == tensor.shape
+    return is_mask and value.ndim == 0 and not accumulates
+
+
+def _masked(tensor: Tensor, indices: list[Tensor], value: Tensor, *_: Any) -> Tensor:
+    return torch.where(indices[0], value, tensor)
 
 
 def _overlay(size: int, places: Sequence[Geometry], read: Geometry, *written: Tensor) -> Tensor:
