@@ -19,7 +19,7 @@ CLAIMS = {
         "finds about two thirds": "0.63 < trade[0.5].recall < 0.7",
         "is above 0.9": "judged[0.5].auc > 0.9",
         "buys recall with precision": "(np.sign(trade.diff(axis=1).iloc[:, 1:].T) == [-1, 1]).all(axis=None)",
-        "far better on the rows": "(curve.wait().scores.eval('train - test') > 0.09).all()",
+        "far better on the rows": "curve.wait().scores.groupby('size').mean().eval('train - test').min() > 0.1",
         "high **variance**": "curve.verdict == 'high variance'",
         "highest for two clusters": "all(xw.SilhouettePlot(irises, k=k).wait().mean < shapes.mean for k"
         " in range(3, 9))",

@@ -13,8 +13,11 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.linear_model import LinearRegression
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 import xai_widgets as xw
 from tests.zoo import ZOO, table
@@ -75,7 +78,7 @@ BAD = {
     "a model of labels": (lambda: xw.explain(MODEL.predict, X), "not numbers"),
     "a model of one number": (lambda: xw.explain(lambda X: [1.0], X), "one row of numbers, per row"),
     "NaN for some rows": (lambda: xw.explain(lambda X: X.dose, X).shap(), "NaN or infinity"),
-    "a view of a model": (lambda: xw.ForcePlot(MODEL), "takes an explainer first"),
+    "a view of a model": (lambda: xw.ForcePlot(MODEL), "takes an explainer of a table first"),
 }
 
 
@@ -142,3 +145,25 @@ def test_datasets():
     assert (X.shape, (y == ">50K").sum(), X.occupation.isna().sum()) == ((32_561, 14), 7_841, 1_843)
     X, y = xw.datasets.heart_disease()
     assert (X.shape, y.sum()) == ((303, 13), 139)
+
+
+def test_columns_and_pairs_that_the_model_does_not_use_get_no_rule_and_no_rank():
+    X, y = xw.datasets.heart_disease()
+    numbers = X[["age", "cholesterol", "max_heart_rate"]]
+    model = LogisticRegression(max_iter=999).fit(numbers, y)
+    ex = xw.explain(model, numbers.assign(stand_in=model.predict_proba(numbers)[:, 1]))
+    assert not ex.surrogate_tree().rules.text.str.contains("stand_in").any()
+    assert not ex.interactions().strength.any()
+
+
+def test_a_text_model_and_a_table_model_point_to_each_others_call():
+    texts, y = pd.DataFrame({"text": ["good day", "bad day"]}), [1, 0]
+    with pytest.raises(TypeError, match=r"xw\.explain_text"):
+        xw.explain(make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts.text, y), texts)
+    model = make_pipeline(make_column_transformer((CountVectorizer(), "text")), LogisticRegression()).fit(
+        texts, y
+    )
+    with pytest.raises(TypeError, match="lambda texts") as refusal:
+        xw.explain_text(model, texts.text)
+    remedy = eval(str(refusal.value).partition("row: ")[2][:-1], {"model": model, "X": texts, "row": 0})
+    assert xw.explain_text(remedy, texts.text).lime(0).weights.index[0] == "good"

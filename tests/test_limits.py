@@ -54,7 +54,7 @@ def test_an_identifier_with_50_000_categories():
     result = ex.pdp("id", rows=range(100))
     assert len(result.values) == 50
     assert "50 most frequent of 50,000" in result.caption
-    assert "most frequent of 50,000" in xw.ICEPlot(ex, "id").wait()._data["note"]
+    assert "most frequent of 50,000" in xw.ICEPlot(ex, "id").wait()._data["panels"][0]["axis"]["note"]
 
 
 def test_what_cannot_fit_is_refused_before_memory_is_spent():

@@ -267,3 +267,18 @@ def test_polars():
     assert_allclose(trees.ice("visits").curves, called.ice("visits").curves)
     trees.selection.set(frame["age"] > 50)
     assert len(trees.selection) == (X.age > 50).sum()
+
+
+def test_an_index_that_was_reset_on_one_side_is_noticed():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
+    y, shuffled = X.a + X.b, X.sample(frac=1, random_state=0)
+
+    def model(rows):
+        return rows.a + rows.b
+
+    for rows, outcomes in ((shuffled, y), (X, y[shuffled.index])):
+        assert xw.explain(model, rows, outcomes).evaluate().r2 == 1
+    own = y[shuffled.index]
+    for rows, outcomes in ((shuffled.reset_index(drop=True), own), (shuffled, own.reset_index(drop=True))):
+        with pytest.raises(ValueError, match=r"reset_index.*y\.to_numpy\(\)"):
+            xw.explain(model, rows, outcomes)

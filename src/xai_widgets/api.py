@@ -14,7 +14,7 @@ from .methods.given import GivenValues
 from .model import Model
 from .subject import Subject
 from .table import Groups, Table
-from .target import read_target
+from .target import check_order, read_target
 from .widgets.comparison import Comparison
 from .widgets.dashboard import Dashboard
 from .widgets.image import ImagePlot
@@ -66,6 +66,8 @@ def explain(
     steps = unwrap(model)
     check_fitted(steps[-1])
     head_of(model, steps[-1])  # says at once if the model and X were swapped
+    if comes_from(steps[0], "sklearn", "_VectorizerMixin"):
+        raise TypeError("This model reads texts, not a table. Use xw.explain_text(model, texts).")
     table = Table(X, groups, training_columns(steps[0]))
     target = None if y is None else read_target(y, table)
     others = None if background is None else table.conformed(background, "background")
@@ -89,7 +91,10 @@ def explain(
             cache=cache,
         )
 
-    return Explainer(model, build, Dashboard)
+    explainer = Explainer(model, build, Dashboard)
+    subject = explainer.subject
+    check_order(y, table, subject.outputs, lambda rows: subject.model.predict(rows, "response"))
+    return explainer
 
 
 def from_shap(
@@ -117,6 +122,11 @@ def explain_text(
     ``splitter`` is a regular expression for what lies between tokens, or a function that gives a text's tokens
     or their (start, end) spans.
     """
+    if training_columns(unwrap(model)[0]) is not None:
+        raise TypeError(
+            "This model takes a table. To explain the words of one row's text, pass a function that puts texts into "
+            "copies of that row: lambda texts: model.predict_proba(X.loc[[row] * len(texts)].assign(text=texts))."
+        )
     return TextExplainer(model, texts, splitter, class_names, seed, TextPlot)
 
 

@@ -66,6 +66,8 @@ def _copy_lessons(folder: Path) -> None:
 
 def _serve(options: argparse.Namespace) -> None:
     notebook: Path = options.notebook.expanduser().resolve()
+    if not notebook.exists():
+        sys.exit(f"xai-widgets: {notebook} does not exist. Check the name and the folder.")
     if not notebook.is_file() or notebook.suffix != ".ipynb":
         sys.exit(f"xai-widgets: {notebook} is not a notebook. Name an .ipynb file.")
     if not all(map(find_spec, ("voila", "ipykernel"))):

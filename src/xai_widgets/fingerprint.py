@@ -15,7 +15,9 @@ from joblib.hashing import NumpyHasher
 from .grid import Grid
 from .heads import comes_from
 
-_CLASS_PLUMBING = ("__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__", "_abc_impl")
+_CLASS_PLUMBING = (
+    "__dict__", "__doc__", "__firstlineno__", "__slotnames__", "__static_attributes__", "__weakref__", "_abc_impl",
+)  # fmt: skip
 
 
 def fingerprint(value: Any) -> str:

@@ -1,5 +1,6 @@
 """The observed outcomes, ``y``, matched to the table's rows and the model's outputs."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,47 @@ from .errors import listing
 from .outputs import Outputs
 from .table import Table
 
+_ORDER_ROWS = 2_000
+
 
 def read_target(y: Any, table: Table) -> pd.DataFrame:
     if not hasattr(y, "__len__") or isinstance(y, str):
         raise TypeError(f"y must hold one outcome per row of X, such as data[{y!r}].")
     if len(y) != len(table):
-        raise ValueError(f"y has {len(y):,} values, but X has {len(table):,} rows. Pass one value per row.")
+        raise ValueError(
+            f"y has {len(y):,} values, but X has {len(table):,} rows. Pass one value per row, such as y.loc[X.index]."
+        )
     return pd.DataFrame(table.aligned(y, "y")).copy()
+
+
+def check_order(y: Any, table: Table, outputs: Outputs, predict: Callable[[pd.DataFrame], Floats]) -> None:
+    """Labels 0, 1, 2… on one side and the same labels shuffled on the other are also what `reset_index` leaves.
+
+    Matching by index is then the rule, unless the model shows that the rows were meant to stay side by side.
+    """
+    index, own = table.frame.index, getattr(y, "index", None)
+    if not isinstance(own, pd.Index) or own.equals(index):
+        return
+    if not any(each.equals(pd.RangeIndex(len(index))) for each in (index, own)):
+        return
+    rows = np.arange(len(index))[:: 1 + len(index) // _ORDER_ROWS]
+    responses = predict(table.take(rows))
+
+    def agreement(target: pd.DataFrame) -> float:
+        outcomes = (observed(target.iloc[rows], outputs, k) for k in range(len(outputs.labels)))
+        pairs = [
+            (pd.Series(responses[:, k]), pd.Series(each))
+            for k, each in enumerate(outcomes)
+            if each is not None
+        ]
+        return max((a.corr(b) for a, b in pairs if a.nunique() > 1 and b.nunique() > 1), default=0.0)
+
+    if agreement(pd.DataFrame(y)) > agreement(read_target(y, table)) + min(0.6, 4 / np.sqrt(len(rows))):
+        raise ValueError(
+            "y's index is in another order than X's, yet the model's predictions fit y far better row by row than by "
+            "index, as after reset_index on one of them. Pass y.to_numpy() to match by position, or y.loc[X.index] to "
+            "match by index."
+        )
 
 
 def check_target(target: pd.DataFrame, outputs: Outputs) -> None:

@@ -4,11 +4,14 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from sklearn.tree import DecisionTreeClassifier
+from torch import nn
 
 import xai_widgets as xw
 from tests.browser.harness import ROOT, visit
 from tests.census import fit_pipeline
 from tests.items.test_images import scene
+from tests.networks import normal, seeded
+from xai_widgets.deep import RETAIN
 
 X, Y = xw.datasets.census_income()
 X, Y = X[:5_000], Y[:5_000]
@@ -49,8 +52,8 @@ def test_the_census_dashboard_is_small_and_works(census, show):
     force.get_by_role("button", name="Next row").click()
     page.page.wait_for_timeout(100)
     _, row, *_, shown = force.get_by_role("heading").inner_text().split()
-    probability = ex.shap([int(row[:-1])]).prediction.rpow(2.718281828).iloc[0]
-    assert float(shown.strip(">%")) == pytest.approx(100 * probability / (1 + probability), abs=0.51)
+    probability = ex.subject.model.estimator.predict_proba(X.loc[[int(row[:-1])]])[0, 1]
+    assert float(shown.strip(">%")) == pytest.approx(100 * probability, abs=0.51)
 
     page.page.get_by_role("tab", name="What matters?").click()
     page.view("summary").get_by_role("button", name="education_num").click()
@@ -114,4 +117,22 @@ def test_every_view_exports_and_names_stay_text(tmp_path, show):
         assert page.page.title() == NASTY and not page.page.locator("img").count()
         assert "undefined" not in shown.get_by_role("heading").first.text_content()
     shown.get_by_label("Column", exact=True).select_option(NASTY)
-    expect(shown.locator("svg text", has_text="</script>")).not_to_have_count(0)
+    shown.get_by_label("Column", exact=True).select_option("words")
+    expect(shown.locator("svg text", has_text="Female")).not_to_have_count(0)
+
+
+def test_the_views_of_networks_export(tmp_path, show):
+    net = seeded(lambda: nn.Sequential(nn.Conv2d(1, 2, 3), nn.ReLU(), nn.Flatten(), nn.Linear(72, 3)))
+    report = xw.to_html(xw.explain_images(net, normal(6, 1, 8, 8)), tmp_path / "image.html")
+    assert "4 images on show" in repr(report)
+    image = show(report).view("image")
+    image.get_by_role("button", name="LRP").click()
+    expect(image.locator(".xw-layer")).to_have_count(4)
+    expect(image.get_by_role("button", name="Next image")).to_be_hidden()
+    histories = xw.explain_histories(
+        RETAIN(max_epochs=1).fit(*xw.datasets.synthetic_histories(50)), [[["rash", NASTY]]]
+    )
+    retain = show(xw.to_html(xw.RetainPlot(histories, removed=[(0, "rash")]), tmp_path / "retain.html")).view(
+        "retain"
+    )
+    expect(retain.get_by_role("heading")).to_contain_text("without the crossed codes")

@@ -115,6 +115,7 @@ export class EditControl {
     } else if (document.activeElement !== input)
       input.value = Number.isFinite(value) ? String(Number(value.toPrecision(value % 1 ? 7 : 17))) : "";
     if (Number.isFinite(value)) this.slider.value = String(value);
+    this.slider.style.opacity = Number.isNaN(value) ? "0.25" : "";
     [this.missing.checked, this.undo.style.visibility] = [
       Number.isNaN(value),
       state.edit === undefined ? "hidden" : "",
@@ -132,7 +133,7 @@ export class EditControl {
     this.flag.classList.toggle("xw-outside", data.outside);
 
     const y = scaleLinear(state.domain, [HEIGHT - 5, 5]);
-    const placed = placeGrid(data, column, THUMB, state.width - THUMB, false);
+    const placed = placeGrid(data, column, THUMB, state.width - THUMB, false, 2);
     const joined = column.kind === "category" ? 0 : placed.present;
     const curve = (packed: Packed, colour: string) => {
       const dots = Array.from(unpack(packed), (response, i): Point => [placed.at[i], y(response)]);

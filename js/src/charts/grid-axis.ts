@@ -43,13 +43,20 @@ export function pointNames(axis: Points, column: Column): string[] {
   );
 }
 
-/** `to` may be less than `from`, as on a vertical axis. */
-export function placeGrid(axis: Points, column: Column, from: number, to: number, banded: boolean): Placed {
+/** `to` may be less than `from`, as on a vertical axis. Fewer numbers than `least` get bands, like categories. */
+export function placeGrid(
+  axis: Points,
+  column: Column,
+  from: number,
+  to: number,
+  banded: boolean,
+  least = 3,
+): Placed {
   const [points, names] = [Array.from(unpack(axis.points)), pointNames(axis, column)];
   const present = points.filter((value) => !Number.isNaN(value)).length;
   const [length, direction] = [Math.abs(to - from), Math.sign(to - from)];
   const apart = present > 0 && present < points.length ? Math.min(8, length / 40) * direction : 0;
-  if (banded || column.kind === "category" || present < 3) {
+  if (banded || column.kind === "category" || present < least) {
     const step = (to - from - apart) / points.length;
     const cells = range(points.length).map((i): [number, number] => {
       const origin = from + (i < present ? 0 : apart);

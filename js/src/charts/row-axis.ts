@@ -42,11 +42,13 @@ export function placeRows(column: Column, effects: Float32Array, from: number, t
     values.includes(Number.NaN) || !ends.length ? [...ends, Number.NaN] : ends,
   );
   const packed: Packed = { dtype: "float64", shape: [points.length], buffer: new DataView(points.buffer) };
+  // Rows with one value are spread sideways, and those at the ends need room for it.
+  const inset = isCategory ? 0 : Math.min(14, (0.3 * (to - from)) / Math.max(1, distinct.length));
   const placed = placeGrid(
     { points: packed, labels: ends.map((code) => column.labels[code]) },
     column,
-    from,
-    to,
+    from + inset,
+    to - inset,
     false,
   );
   const { scale, at, band, present: missing } = placed;

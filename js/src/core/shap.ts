@@ -116,6 +116,7 @@ export function shapCaption(shap: Shap, reading?: Reading): string[] {
   const { name } = shap.quantity;
   return [
     `Pushes in ${name}${reading?.convert ? `, axis ${reading.units === "prediction" ? "unlogged" : `in ${reading.units}`}` : ""}`,
+    ...(shap.quantity.units === "log" ? ["+0.69 doubles the prediction, and −0.69 halves it"] : []),
     shap.method + (shap.errors ? ", ± one standard error" : ""),
   ];
 }

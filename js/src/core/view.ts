@@ -206,9 +206,9 @@ export class Frame<Traits extends object = object> {
     this.progress.hidden = state !== "busy";
     if (fraction === null) this.progress.removeAttribute("value");
     else this.progress.value = fraction;
-    const paused = this.drawn ? "Stopped before all rows were done." : "Stopped.";
-    this.message.textContent =
-      state === "paused" ? paused : state === "busy" ? (fraction === null && message) || "" : message;
+    const paused = this.drawn ? "Paused before all rows were done." : "Paused.";
+    const working = this.drawn ? (fraction === null && message) || "" : message || "Computing";
+    this.message.textContent = state === "paused" ? paused : state === "busy" ? working : message;
     this.action.hidden = !worst;
     setText(this.action, state === "busy" ? "Stop" : state === "paused" ? "Continue" : "Try again");
     this.action.onclick = () => {

@@ -54,7 +54,7 @@ export default defineView<Traits>("performance", (view) => {
   const forClasses = [
     html("label", {}, "Cutoff", cutoff),
     html("label", {}, "Cost of a false positive", costs[0]),
-    html("label", {}, "negative", costs[1]),
+    html("label", {}, "of a false negative", costs[1]),
     cheap,
   ];
   cutoff.onchange = () => Number.isFinite(cutoff.valueAsNumber) && move(cutoff.valueAsNumber, true);
@@ -148,7 +148,11 @@ export default defineView<Traits>("performance", (view) => {
           : ["actual", "flagged", "precision", "recall", "FP rate"];
       drawGroups(view, table, column.name, titles, groups, percent, [0, 1]);
     }
-    const [name, missing] = [data.labels[data.positive], truth.length - all.size];
+    const positive = data.labels[data.positive];
+    const [name, missing] = [
+      /^(\d+(\.0)?|True|False)$/.test(positive) ? `class ${positive}` : positive,
+      truth.length - all.size,
+    ];
     const found = `finds ${percent(figures.recall)} of ${name}`;
     return {
       title: !Number.isFinite(figures.recall)

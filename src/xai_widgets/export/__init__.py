@@ -35,9 +35,10 @@ class Export:
     """Whether the index labels are in it."""
     outcomes: bool
     """Whether each row's y is in it."""
+    noun: str
 
     def __repr__(self) -> str:
-        lines = [f"Wrote {self.path} ({self.size / 1e6:.1f} MB)."]
+        lines = [f"Wrote {self.path} ({max(0.1, self.size / 1e6):.1f} MB)."]
         if self.columns:
             named = "with their index labels" if self.labels else "numbered from 0"
             lines.append(
@@ -46,7 +47,9 @@ class Export:
             lines.append(f"{counted(len(self.columns), 'column')}: {listing(self.columns, 40)}.")
         else:
             lines.append(
-                f"It holds the {self.rows:,} on show." if self.rows else "It holds summaries, and no rows."
+                f"It holds the {counted(self.rows, self.noun)} on show."
+                if self.rows
+                else "It holds summaries, and no rows."
             )
         if self.withheld:
             lines.append(
@@ -70,6 +73,14 @@ def to_html(
     numbered from 0 unless ``labels`` is true. A column that the model does not use is left out, unless the view is set
     to it or ``keep`` lists it.
     """
+    if not isinstance(path, str | PathLike):
+        raise TypeError(
+            "to_html takes the explainer or view first, and then a file's name: xw.to_html(ex, 'a.html')."
+        )
+    if isinstance(rows, int):
+        raise TypeError(
+            f"rows is labels or a mask, not a count. For the first {rows:,}, pass rows=X.index[:{rows}]."
+        )
     target = Path(path).expanduser().resolve()
     if target.is_dir() or not target.parent.is_dir():
         problem = "is a folder" if target.is_dir() else "lies in a folder that does not exist"
@@ -78,7 +89,16 @@ def to_html(
         )
     contents = _contents(shown, rows, labels, keep)
     size = write_page(target, title, contents)
-    return Export(target, size, contents.rows, contents.columns, contents.withheld, labels, contents.outcomes)
+    return Export(
+        target,
+        size,
+        contents.rows,
+        contents.columns,
+        contents.withheld,
+        labels,
+        contents.outcomes,
+        contents.noun,
+    )
 
 
 def _contents(shown: Any, rows: Any, labels: bool, keep: Any) -> Contents:

@@ -23,8 +23,6 @@ from ..widgets.subgroup import SubgroupPanel
 from ..widgets.view import Column, Columns, Drawn, View
 from ..widgets.worker import unattended
 
-_NOT_SETTINGS = ("comm", "keys", "layout", "log", "row", "tabbable", "tooltip")
-
 
 @dataclass
 class Contents:
@@ -37,6 +35,7 @@ class Contents:
     columns: tuple[Hashable, ...] = ()
     withheld: tuple[Hashable, ...] = ()
     outcomes: bool = False
+    noun: str = "row"
 
 
 def of_items(shown: Any) -> Contents:
@@ -47,7 +46,7 @@ def of_items(shown: Any) -> Contents:
         entry = _entry(view)
     count = len(entry["state"]["_data"].get("grid", {"rows": [0]})["rows"])
     left_out = "Predicting again, and moving on to others, need Python and are left out."
-    return Contents("view", {"view": entry}, "", left_out, count)
+    return Contents("view", {"view": entry}, "", left_out, count, noun=view.explainer.noun)
 
 
 def of_table(
@@ -117,11 +116,8 @@ def _excerpt(explainer: Explainer, positions: Ints, names: set[Hashable], labels
 
 
 def _settings(view: Drawn) -> dict[str, Any]:
-    return {
-        name: getattr(view, name)
-        for name in view.class_traits()
-        if name[0] != "_" and name not in _NOT_SETTINGS
-    }
+    """The row on show travels as the focus, since its label may change."""
+    return {name: getattr(view, name) for name in view.setting_names() if name != "row"}
 
 
 def _columns_set(view: View, settings: dict[str, Any]) -> list[Hashable]:
@@ -151,7 +147,7 @@ def _entry(view: Drawn, alone: bool = True) -> dict[str, Any]:
 def _state(widget: Any) -> dict[str, Any]:
     if hasattr(widget, "_worker"):
         widget._worker.cancel()
-    plumbing = ("_esm", "_css", "_model_", "_view_", "_dom_", "_anywidget", *_NOT_SETTINGS)
+    plumbing = ("_esm", "_css", "_model_", "_view_", "_dom_", "_anywidget", "layout")
     return {name: value for name, value in widget.get_state().items() if not name.startswith(plumbing)}
 
 

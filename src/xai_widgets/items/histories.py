@@ -14,6 +14,8 @@ from ..methods.result import counted
 class HistoryExplainer:
     """Made by `explain_histories`. Its methods take a history's position, or a history."""
 
+    noun = "history"
+
     def __init__(self, model: Any, histories: Any, output: Hashable, show: Callable[[Any], Any]) -> None:
         if not comes_from(model, "xai_widgets", "RETAIN"):
             raise TypeError(

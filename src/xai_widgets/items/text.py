@@ -117,6 +117,9 @@ class TextExplainer(ItemExplainer):
         self._splitter = splitter
         super().__init__(model, items, [next(filter(None, items), "")], class_names, seed, show)
 
+    def shap(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("Texts are explained by LIME: use .lime(i), with the text's position.")
+
     def words(self, text: int | str) -> Words:
         return Words(text if isinstance(text, str) else self.item(text), self._splitter)
 

@@ -15,7 +15,7 @@ from ..arrays import Array, Floats, Ints
 from ..features import Feature
 from ..subject import Subject
 
-_NAMED_CATEGORIES, _LISTED_CATEGORIES = 50, 8
+_NAMED_CATEGORIES, _LISTED_CATEGORIES, _LONGEST_CATEGORY = 50, 8, 48
 
 Score = Callable[[Floats, Floats], Floats]
 """Rates conditions by how many rows each takes, and by the sum of the target over those rows."""
@@ -139,7 +139,7 @@ class Condition:
     @property
     def text(self) -> str:
         name, gaps = str(self.column.feature.name), self.takes_gaps and self.column.has_gaps
-        values = [str(self.column.example(code)) for code in self.listed]
+        values = [_short(str(self.column.example(code))) for code in self.listed]
         if self.threshold is not None:
             value = str(self.threshold).removesuffix(" 00:00:00")
             return f"{name} {'<' if self.negated else '≥'} {value}{' or missing' if gaps else ''}"
@@ -200,6 +200,11 @@ def query_of(conditions: Sequence[Condition], frame: pd.DataFrame) -> str | None
             if np.array_equal(frame.reset_index(drop=True).query(query).index, np.flatnonzero(meant)):
                 return query
     return None
+
+
+def _short(words: str) -> str:
+    """A category may be a whole message."""
+    return words if len(words) <= _LONGEST_CATEGORY else f"“{words[: _LONGEST_CATEGORY // 2]}…”"
 
 
 def coded_columns(subject: Subject, rows: Ints) -> Iterator[Coded]:

@@ -49,7 +49,9 @@ def surrogate_tree(subject: Subject, output: int, max_depth: int) -> Surrogate:
         )
     cut = min(int(len(table) * (1 - _HELD_OUT)), _FITTED_ROWS, _FITTED_CELLS // table.frame.shape[1])
     fitted, held_out = np.sort(subject.shuffled[:cut]), subject.shuffled[cut:]
-    columns, goal = list(coded_columns(subject, fitted)), target[fitted]
+    used = set(subject.model.used_columns(table))  # a rule on any other column could only be a coincidence
+    columns = [column for i, column in enumerate(coded_columns(subject, fitted)) if i in used]
+    goal = target[fitted]
     nodes: list[dict[str, Any]] = []
     rules: list[dict[str, Any]] = []
     leaves = np.empty(len(table), np.intp)

@@ -86,7 +86,7 @@ class FigureView(ipywidgets.VBox):
             self.error = status["message"] if state == "error" else ""
             words = {
                 "busy": "Computing" if fraction is None else f"{status['message']}: {fraction:.0%}",
-                "paused": "Stopped.",
+                "paused": "Paused.",
             }
             self._notice.value = f'<span data-state="{state}">{escape(words.get(state, self.error))}</span>'
             self._action.description = {"busy": "Stop", "paused": "Continue"}.get(state, "Try again")

@@ -182,9 +182,14 @@ class Drawn(Computed):
         known = [name for name in self.class_traits() if name[0] != "_"]
         for name in settings:
             if name not in known:
-                raise UnknownNameError(f"{type(self).__name__} setting", name, known)
+                raise UnknownNameError(f"{type(self).__name__} setting", name, self.setting_names())
         self._esm, self._css = static_file(f"{self._module}.js"), static_file("style.css")
         super().__init__(**hidden, **{name: value for name, value in settings.items() if value is not None})
+
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        """The view's own traits, without those that every widget has."""
+        return [name for name in cls.class_traits() if name[0] != "_" and name not in Synced.class_traits()]
 
     def _start(self, inputs: tuple[str, ...]) -> None:
         self.observe(self._refresh, inputs)
@@ -244,7 +249,10 @@ class View(Drawn):
 
     def __init__(self, explainer: Explainer, **traits: Any) -> None:
         if not isinstance(explainer, Explainer):
-            raise TypeError(f"{type(self).__name__} takes an explainer first: ex = xw.explain(model, X).")
+            raise TypeError(
+                f"{type(self).__name__} takes an explainer of a table first: ex = xw.explain(model, X). "
+                "Texts, pictures and histories have TextPlot, ImagePlot and RetainPlot."
+            )
         self.explainer, self.subject = explainer, explainer.subject
         if self._needs_model:
             _ = self.subject.model

@@ -38,7 +38,7 @@ class _CompileNotice(event.Listener):
         if not self.announced and started.data["dispatcher"].py_func.__module__.startswith(__name__):
             self.announced = True
             monitor.get().announce(
-                "Compiling the tree engine. This takes a few seconds, once per installation."
+                "Compiling the tree engine. Each method does this on its first use after installing."
             )
 
     def on_end(self, ended: Any) -> None:
