@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -127,3 +128,20 @@ def test_a_model_that_cannot_be_told_from_others_is_refused(tmp_path):
     lock = threading.Lock()
     with pytest.raises(ValueError, match="Leave cache= out"):
         xw.explain(lambda rows: lock and rows.a, X, cache=tmp_path)
+
+
+def test_code_in_the_users_own_modules_is_in_the_key(monkeypatch):
+    package, inner = ModuleType("mine"), ModuleType("mine.inner")
+    package.inner = inner
+    monkeypatch.setitem(sys.modules, "mine", package)
+
+    def model(rows):
+        import mine
+
+        return mine.inner.score(rows)
+
+    keys = []
+    for power in (1, 2, 1):
+        exec(f"def score(rows): return rows.a ** {power}", vars(inner))
+        keys.append(fingerprint(model))
+    assert keys[0] == keys[2] != keys[1]

@@ -56,10 +56,13 @@ def _definition(value: Any) -> tuple[Any, ...]:
         return value.__qualname__, value.__bases__, members
     names = sorted(set(_names(value.__code__)))
     used = {name: value.__globals__[name] for name in names if name in value.__globals__}
-    own_modules = [
-        each for each in used.values() if isinstance(each, ModuleType) and not _version(each.__name__)
-    ]
-    through = [{name: vars(each)[name] for name in names if name in vars(each)} for each in own_modules]
+    # A module of the user's may be a global, a cell, or imported in the function itself.
+    waiting, through = [*used.values(), *cells, *(sys.modules.get(name) for name in names)], {}
+    while waiting:
+        own = waiting.pop()
+        if isinstance(own, ModuleType) and not _version(own.__name__) and own.__name__ not in through:
+            through[own.__name__] = {name: vars(own)[name] for name in names if name in vars(own)}
+            waiting += through[own.__name__].values()
     return value.__code__, value.__defaults__, value.__kwdefaults__, cells, used, through
 
 

@@ -2,6 +2,7 @@
 
 import urllib.error
 import urllib.request
+from base64 import b64encode
 
 import nbformat
 import pytest
@@ -74,10 +75,15 @@ def test_two_visitors_at_once_each_have_their_own_selection(serve, browser, tmp_
 
 def test_a_token_guards_the_page_and_no_file_beside_it_is_served(serve, tmp_path, monkeypatch):
     write(tmp_path / "app.ipynb", "print(6 * 7 * 1001)")
-    (tmp_path / "private.png").write_text("private")
+    document = nbformat.read(tmp_path / "app.ipynb", 4)
+    document.cells.append(nbformat.v4.new_markdown_cell("![a logo](logo.png)"))
+    nbformat.write(document, tmp_path / "app.ipynb")
+    for name in ("logo", "private"):
+        (tmp_path / f"{name}.png").write_text(name)
     monkeypatch.setenv("XAI_WIDGETS_TOKEN", "open-sesame")
     server = serve("serve", "app.ipynb")
-    assert "42042" in fetch(f"{server.url}/?token=open-sesame")[1]
+    page = fetch(f"{server.url}/?token=open-sesame")[1]
+    assert "42042" in page and f"base64,{b64encode(b'logo').decode()}" in page
     assert "42042" not in fetch(server.url)[1] + fetch(f"{server.url}/?token=wrong")[1]
     assert fetch(f"{server.url}/voila/files/private.png")[0] in (403, 404)
 

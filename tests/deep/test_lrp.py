@@ -224,3 +224,9 @@ def test_a_scikit_learn_pipeline_is_explained_in_its_own_columns(target):
         np.testing.assert_allclose(result.values[:, j], (logit(nudged) - logit(data)) / 1e-7, atol=1e-5)
     with pytest.raises(ValueError, match="PCA"):
         lrp(make_pipeline(encode, PCA(3), mlp).fit(X, y), X, output)
+
+
+def test_a_constant_that_is_written_in_absorbs_its_share():
+    mask = torch.tensor([True, False, False])
+    result = lrp(Custom(lambda _, x: x.masked_fill(mask, 5).sum(1)), torch.ones(1, 3), 0)
+    assert (result.values.tolist(), result.absorbed.biases[0]) == ([[0, 1, 1]], 5)

@@ -21,6 +21,7 @@ from .tape import Node, Tape
 
 _PASSES = 3
 _FIRST_BATCH_NUMBERS = 2**16
+_WITH_CONSTANTS = ("overlay", "cat", "stack", "constant_pad_nd", "copy", "fill", "masked_fill")
 _GATES = ("sigmoid", "hardsigmoid")
 
 
@@ -206,7 +207,7 @@ def _through(node: Node, relevance: Tensor, is_untouched: bool, tape: Tape) -> P
         return [(operands[0], spread.view(values[0].shape))], None
     if kind in ("move", "extreme"):  # a maximum's relevance goes to the winner
         passed = list(zip(operands, node.transposed(values)(relevance), strict=True))
-        return passed, relevance if node.name in ("overlay", "cat", "constant_pad_nd", "fill") else None
+        return passed, relevance if node.name in _WITH_CONSTANTS else None
     if kind == "linear":  # sums, such as a residual one, are split by contribution
         ratio = divided(relevance, node.value)
         backs = node.transposed(values)(ratio)
