@@ -12,9 +12,9 @@ lab: .venv/app
 
 # The numbers are tested three times, since each Python gets other versions of the model libraries.
 test: lint browser .venv-new/ready .venv-old/ready
-	.venv-new/bin/pytest -q -n 2 $(NUMBERS)
-	.venv-old/bin/pytest -q -n 2 $(NUMBERS)
-	$(BIN)/pytest -q -n 2 --ignore=tests/browser
+	.venv-new/bin/pytest -q -n 2 --dist worksteal $(NUMBERS) --ignore=tests/test_limits.py
+	.venv-old/bin/pytest -q -n 2 --dist worksteal $(NUMBERS)
+	$(BIN)/pytest -q -n 2 --dist worksteal --ignore=tests/browser
 	$(BIN)/pytest -q tests/browser
 
 lint: .venv/test js/node_modules

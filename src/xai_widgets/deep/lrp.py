@@ -20,7 +20,7 @@ from .perceptron import Perceptron
 from .tape import Node, Tape
 
 _PASSES = 3
-_FIRST_BATCH_NUMBERS = 2**16
+_FIRST_BATCH_NUMBERS = 2**17
 _WITH_CONSTANTS = ("overlay", "cat", "stack", "constant_pad_nd", "copy", "fill", "masked_fill")
 _GATES = ("sigmoid", "hardsigmoid")
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from math import isfinite
-from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor
@@ -34,7 +33,7 @@ class Rule:
 
     def __str__(self) -> str:
         return " ".join(
-            [self.name, *(f"{value:g}" for value in vars(self).values() if isinstance(value, Real))]
+            [self.name, *(f"{value:g}" for value in vars(self).values() if isinstance(value, int | float))]
         )
 
     def parts(self, layer: Layer, x: Tensor, z: Tensor, relevance: Tensor) -> Iterator[Part]:

@@ -21,6 +21,7 @@ from .tape import Tape, record
 WORKING_BYTES = 256_000_000
 _MOST_ROWS = 8_192
 _PLAIN = frozenset((bool, int, float, str, type(None)))
+_TABLES = (dict, OrderedDict)
 
 
 class Network:
@@ -166,12 +167,10 @@ def _twin(value: Any, copies: dict[int, Any]) -> Any:
     Views compute in the background, where switching the original's mode could spoil a cell that trains it.
     `deepcopy` would not do: it fails on a kept activation, and leaves lambdas calling the original.
     """
-    if type(value) in (dict, OrderedDict) and not value:  # most of a module's attributes
-        return type(value)()
     if id(value) in copies:
         return copies[id(value)]
     copy = value
-    if type(value) in (dict, OrderedDict):
+    if type(value) in _TABLES:
         copies[id(value)] = copy = type(value)()
         copy.update((key, _twin(each, copies)) for key, each in value.items())
     elif type(value) in (list, tuple):
@@ -183,12 +182,12 @@ def _twin(value: Any, copies: dict[int, Any]) -> Any:
         copy = deepcopy(value)
     elif isinstance(value, nn.Module):
         copies[id(value)] = copy = object.__new__(type(value))
-        vars(copy).update(
-            {
-                name: each if type(each) in _PLAIN else _twin(each, copies)
-                for name, each in vars(value).items()
-            }
-        )
+        own = vars(copy)
+        for name, each in vars(value).items():  # most are settings, or empty tables of hooks
+            kind = type(each)
+            own[name] = (
+                each if kind in _PLAIN else kind() if kind in _TABLES and not each else _twin(each, copies)
+            )
     elif isinstance(value, MethodType):
         copy = MethodType(value.__func__, _twin(value.__self__, copies))
     elif isinstance(value, partial):

@@ -115,9 +115,9 @@ class _Recorder(TorchDispatchMode):
         operands: list[Node] = []
 
         def read(arg: Any) -> Any:
-            if isinstance(held := self._read(arg), Node):
-                operands.append(held)
-            return held
+            if isinstance(arg, Tensor) and isinstance(arg := self._read(arg), Node):
+                operands.append(arg)
+            return arg
 
         held, named = _mapped(args, read), {key: read(arg) for key, arg in kwargs.items()}
         op, in_place = func, name.endswith("_") and not name.endswith("__")
@@ -173,11 +173,13 @@ class _Recorder(TorchDispatchMode):
     def _read(self, arg: Any) -> Any:
         if not _is_dense(arg):
             return arg
-        memory, geometry = self._memory(arg), _geometry(arg)
+        memory = self._memory(arg)
         if not memory.writes:
             memory.readers.append(Held(arg.detach()))
             return memory.readers[-1]
-        if geometry not in memory.views:  # it was changed through another view of its memory
+        if (
+            geometry := _geometry(arg)
+        ) not in memory.views:  # it was changed through another view of its memory
             places, nodes = zip(*memory.writes, strict=True)
             op = partial(_overlay, memory.storage.nbytes() // arg.element_size(), places, geometry)
             self._add(arg, Node(arg.detach(), "overlay", op, nodes, operands=nodes), writes=False)

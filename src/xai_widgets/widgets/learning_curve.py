@@ -44,9 +44,7 @@ class LearningCurve(FigureView):
         self._across = across = bqplot.Axis(
             scale=scales["x"], label="training rows", grid_lines="none", tick_format=",d", label_offset="36px"
         )
-        self._up = bqplot.Axis(
-            scale=scales["y"], orientation="vertical", tick_format=".3~g", label_offset="50px"
-        )
+        self._up = bqplot.Axis(scale=scales["y"], side="left", tick_format=".3~g", label_offset="50px")
         figure = new_figure(
             [*self._bands.values(), *self._lines.values(), *self._names.values()], across, self._up, 66
         )

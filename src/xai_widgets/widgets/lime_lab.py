@@ -74,13 +74,13 @@ class LimeLab(FigureView):
             bqplot.Axis(
                 scale=scales[name],
                 label=label,
-                orientation=way,
+                side=side,
                 grid_lines="none",
                 tick_format="d",
                 label_offset="34px",
                 num_ticks=n,
             )
-            for name, label, way, n in (("x", "x₁", "horizontal", 7), ("y", "x₂", "vertical", 5))
+            for name, label, side, n in (("x", "x₁", "bottom", 7), ("y", "x₂", "left", 5))
         ]
         figure = new_figure(
             [backdrop, self._dots, self._ring, self._line, self._edge, self._query], axes[0], axes[1], 48

@@ -66,7 +66,7 @@ class SilhouettePlot(FigureView):
         self._across = across = bqplot.Axis(
             scale=self._scales["x"], label="silhouette", tick_format=".1f", label_offset="36px"
         )
-        up = bqplot.Axis(scale=self._scales["y"], orientation="vertical", visible=False)
+        up = bqplot.Axis(scale=self._scales["y"], side="left", visible=False)
         slider = ipywidgets.IntSlider(k, 2, max(12, k), description="Clusters", continuous_update=False)
         space = ipywidgets.Dropdown(
             options={"the data": "data", "SHAP values": "shap"}, value=on, description="On"

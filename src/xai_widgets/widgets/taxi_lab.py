@@ -48,7 +48,7 @@ class TaxiLab(FigureView):
         self._axis = bqplot.Axis(
             scale=self._across, label="fare so far", tick_format="~g", label_offset="36px"
         )
-        up = bqplot.Axis(scale=scales["y"], orientation="vertical", visible=False, grid_lines="none")
+        up = bqplot.Axis(scale=scales["y"], side="left", visible=False, grid_lines="none")
         figure = new_figure([*self._bars, *self._figures, self._names, self._rule], self._axis, up, 72)
         figure.layout.height, figure.layout.max_width, figure.padding_y = "440px", "900px", 0
         self._boxes = {
