@@ -32,12 +32,11 @@ def read_history(history: Any) -> History:
 
 def _read_visit(visit: Any) -> Visit:
     """A code that is listed twice counts twice. A missing one, as padding leaves it, is no code."""
+    codes = visit if isinstance(visit, Mapping) else _listed(visit, "A visit")
     try:
-        amounts = visit if isinstance(visit, Mapping) else Counter(_listed(visit, "A visit"))
-    except TypeError as error:
-        raise TypeError(
-            str(error) if _FORM in str(error) else f"A code must be a name or a number. {_FORM}"
-        ) from None
+        amounts = codes if isinstance(codes, Mapping) else Counter(codes)
+    except TypeError:
+        raise TypeError(f"A code must be a name or a number. {_FORM}") from None
     for code, amount in amounts.items():
         if not (isinstance(amount, Real) and isfinite(amount)):
             raise ValueError(

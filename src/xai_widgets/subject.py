@@ -80,6 +80,10 @@ class Subject:
             )
         return self._model
 
+    def kept(self, request: Any, compute: Callable[[], Part]) -> Part:
+        """From the cache, if there is one."""
+        return compute() if self.cache is None else self.cache.get(request, compute)
+
     def once(self, key: Hashable, build: Callable[[], Part]) -> Part:
         """Builds a part the first time that any thread asks for it. A refusal is remembered too."""
         with self._locks.setdefault(key, threading.Lock()):
@@ -218,8 +222,7 @@ def cached(
 
     @wraps(method)
     def kept(subject: Subject, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Part:
-        compute = partial(method, subject, *args, **kwargs)
-        return compute() if subject.cache is None else subject.cache.get([method, args, kwargs], compute)
+        return subject.kept([method, args, kwargs], partial(method, subject, *args, **kwargs))
 
     return kept
 

@@ -14,7 +14,7 @@ from ..methods.result import Result
 from ..work import require_memory, spans, tracked
 from .lrp_layers import Folded, before_layers, folded_layers, read_rules
 from .lrp_rules import Bounded, Rule, divided, shared
-from .network import Network, as_array, as_tensor, output_positions, precision_of
+from .network import Network, as_array, as_tensor, output_positions, precision_of, untensored
 from .operations import NoRuleError, before_reshaping, ending, kind_of, remedy_for, scale_and_shift, spoken
 from .perceptron import Perceptron
 from .tape import Node, Tape
@@ -75,9 +75,8 @@ def lrp(net: Any, inputs: Any, output: Any = None, *, rule: Any = "auto") -> Rel
     if perceptron is not None:
         net, inputs, output = perceptron.module, perceptron.inputs, perceptron.positions(output)
     network, inputs = Network.of(net), as_tensor(inputs, "inputs")
-    if np.ndim(output := output.tolist() if isinstance(output, Tensor) else output) and len(output) != len(
-        inputs
-    ):
+    output = untensored(output)
+    if np.ndim(output) and len(output) != len(inputs):
         raise ValueError(
             f"output lists {len(output):,} outputs for {len(inputs):,} inputs. Give one, or one each."
         )

@@ -105,9 +105,8 @@ def _bounds_at(target: Node, early: dict[Node, None], rule: Bounded) -> Bounded:
         values = {start: bound.expand(x.shape).contiguous()}
         for node in rest:
             if target not in values:
-                is_overlay = (
-                    node.name == "overlay"
-                )  # it is run without the constants that lie between its parts
+                # An overlay is run without the constants that lie between its parts.
+                is_overlay = node.name == "overlay"
                 gap = node.value - node.run(*(each.value for each in node.operands)) if is_overlay else 0
                 values[node] = node.run(*(values[operand] for operand in node.operands)) + gap
         ends.append(values[target])

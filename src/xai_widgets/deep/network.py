@@ -86,11 +86,16 @@ class Network:
         self._row_bytes.setdefault(tuple(batch.shape[1:]), tape.nbytes // len(batch))
         return tape
 
+    def probe(self, rows: Tensor) -> tuple[Tape, int]:
+        """A pass over the first two rows, and how many outputs a row has."""
+        tape = self.record(self.batch(rows[:2]))
+        return tape, tape.nodes[-1].value.numel() // len(rows[:2])
+
     def batch_rows(self, rows: Tensor, passes: int = 1, more_bytes: int = 0) -> int:
         """How many rows fit the working memory, when each takes that many passes' worth, and more."""
         shape = tuple(rows.shape[1:])
         if shape not in self._row_bytes:
-            self.record(self.batch(rows[:2]))
+            self.probe(rows)
         return int(np.clip(WORKING_BYTES // (passes * self._row_bytes[shape] + more_bytes), 1, _MOST_ROWS))
 
     def predict(self, rows: Tensor) -> Floats:
@@ -150,14 +155,14 @@ def as_tensor(data: Any, what: str) -> Tensor:
 
 
 def output_positions(outputs: Any, count: int) -> list[int]:
-    wanted: list[Any] = list(range(count)) if outputs is None else np.ravel(_listed(outputs)).tolist()
+    wanted: list[Any] = list(range(count)) if outputs is None else np.ravel(untensored(outputs)).tolist()
     for output in wanted or [None]:
         if not isinstance(output, int) or not 0 <= output < count:
             raise UnknownNameError("output", output, range(count))
     return [int(output) for output in wanted]
 
 
-def _listed(values: Any) -> Any:
+def untensored(values: Any) -> Any:
     return values.tolist() if isinstance(values, Tensor) else values
 
 

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import torch
-from scipy.special import expit, softmax
 
 from ..arrays import Array, Floats
 from ..errors import check_choice
+from ..outputs import Link
 from .network import Network, as_tensor
 from .operations import ending
 
@@ -19,19 +18,17 @@ class PictureNetwork:
 
     def __init__(self, net: Any, first: Array, link: str) -> None:
         check_choice("link", link, LINKS)
-        self.network = network = Network(net)
-        tape = network.record(network.batch(as_tensor(first, "images")))
-        self.returns, count = ending(tape)[0], tape.nodes[-1].value.numel()
+        self.network = Network(net)
+        tape, count = self.network.probe(as_tensor(first, "images"))
+        self.returns = ending(tape)[0]
         if link == "auto":
             link = "softmax" if count > 1 and self.returns != "probability" else "identity"
         self.link = link
         self.gives_probabilities = link != "identity" or self.returns == "probability"
 
     def __call__(self, batch: Array) -> Floats:
-        values = self.network.predict(as_tensor(batch, "images"))
-        if self.link == "identity":
-            return values
-        return np.asarray(softmax(values, axis=1) if self.link == "softmax" else expit(values))
+        link = Link("logit" if self.link == "sigmoid" else self.link)
+        return link(self.network.predict(as_tensor(batch, "images")))
 
 
 def as_arrays(images: Any) -> Any:

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
@@ -163,7 +162,8 @@ class RETAIN(ClassifierMixin, BaseEstimator):
         return logits[:, 0] if len(self.classes_) == 2 else logits
 
     def predict_proba(self, X: Any) -> Floats:
-        return _probabilities(self.decision_function(X))
+        logits = self.decision_function(X)
+        return self.outputs.link(np.column_stack([-logits, logits]) if logits.ndim == 1 else logits)
 
     def predict(self, X: Any) -> Array:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -261,9 +261,3 @@ def _coded(history: History, positions: dict[Hashable, int]) -> Coded:
     entries = [(len(visits) - 1 - i, *entry) for i, visit in enumerate(visits) for entry in visit]
     ages, codes, amounts = np.array(entries, float).reshape(-1, 3).T
     return Coded(len(visits), ages.astype(np.intp), codes.astype(np.intp), amounts)
-
-
-def _probabilities(logits: Floats) -> Floats:
-    return np.asarray(
-        expit(np.column_stack([-logits, logits])) if logits.ndim == 1 else softmax(logits, axis=1)
-    )

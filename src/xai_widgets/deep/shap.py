@@ -55,10 +55,11 @@ class Comparison:
                 f"inputs has shape {tuple(self.inputs.shape)} and background {tuple(self.background.shape)}. Both must "
                 "be batches of the same kind of input: for a single x, pass x[None]."
             )
-        self.probe = self.network.record(self.network.batch(self.background[:2]))
-        last = self.probe.nodes[-1].value
-        self.outputs = output_positions(outputs, last.numel() // len(self.background[:2]))
-        self.precision = precision_of(last)
+        self.probe, count = self.network.probe(self.background)
+        self.outputs, self.precision = (
+            output_positions(outputs, count),
+            precision_of(self.probe.nodes[-1].value),
+        )
         require_memory(
             2 * self.inputs.numel() * len(self.outputs),
             "These values",

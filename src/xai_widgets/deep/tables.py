@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, softmax
 
 from ..arrays import Floats
 from ..heads import Head
+from ..outputs import Link
 from .network import Network, as_tensor
 from .operations import ending
 from .shap import deep_shap
@@ -18,9 +18,8 @@ from .shap import deep_shap
 def table_head(net: Any, rows: pd.DataFrame, target: pd.DataFrame | None) -> Head:
     """The network's own outputs are the raw scale. They are read as logits where y shows that it classifies."""
     network = Network(net)
-    tape = network.record(network.batch(as_tensor(rows, "X")[:2]))
-    returned, count = ending(tape)[0], tape.nodes[-1].value.numel() // min(2, len(rows))
-    own = partial(_predict, network)
+    tape, count = network.probe(as_tensor(rows, "X"))
+    returned, own = ending(tape)[0], partial(_predict, network)
     labels = None if target is None or target.shape[1] > 1 else target.iloc[:, 0].dropna()
     is_classifier = labels is not None and (count > 1 or set(labels.unique()) == {0, 1})
     classes = range(max(2, count))
@@ -28,7 +27,9 @@ def table_head(net: Any, rows: pd.DataFrame, target: pd.DataFrame | None) -> Hea
     if returned == "probability":
         return Head(own, None, classes if is_classifier else None, True, deep)
     if returned == "log probability" or is_classifier:
-        return Head(partial(_probabilities, own), own, classes, True, deep)
+        return Head(
+            partial(_probabilities, Link("logit" if count == 1 else "softmax"), own), own, classes, True, deep
+        )
     return Head(own, deep=deep)
 
 
@@ -37,9 +38,8 @@ def _predict(network: Network, data: Any) -> Floats:
     return values.astype(np.float32) if network.is_single_precision else values
 
 
-def _probabilities(logits_of: Callable[[Any], Floats], data: Any) -> Floats:
-    logits = logits_of(data).astype(float)
-    return np.asarray(expit(logits) if logits.shape[1] == 1 else softmax(logits, axis=1))
+def _probabilities(link: Link, logits_of: Callable[[Any], Floats], data: Any) -> Floats:
+    return link(logits_of(data).astype(float))
 
 
 def _deep_shap(network: Network, is_shared: bool, rows: Any, background: Any, output: int) -> Floats:

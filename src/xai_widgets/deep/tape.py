@@ -125,9 +125,8 @@ class _Recorder(TorchDispatchMode):
         if in_place:
             name = name[:-1]
             pure = getattr(getattr(torch.ops.aten, name, None), func._overloadname, None)
-            op = (
-                partial(_on_a_copy, func) if pure is None or name == "copy" else pure
-            )  # copy has no derivative
+            is_usable = pure is not None and name != "copy"  # torch's pure copy has no derivative
+            op = pure if is_usable else partial(_on_a_copy, func)
         if name == "index_put" and _is_masking(*args):
             name, op = "where", _masked
         if overwrites:
@@ -177,9 +176,8 @@ class _Recorder(TorchDispatchMode):
         if not memory.writes:
             memory.readers.append(Held(arg.detach()))
             return memory.readers[-1]
-        if (
-            geometry := _geometry(arg)
-        ) not in memory.views:  # it was changed through another view of its memory
+        geometry = _geometry(arg)
+        if geometry not in memory.views:  # it was changed through another view of its memory
             places, nodes = zip(*memory.writes, strict=True)
             op = partial(_overlay, memory.storage.nbytes() // arg.element_size(), places, geometry)
             self._add(arg, Node(arg.detach(), "overlay", op, nodes, operands=nodes), writes=False)

@@ -145,8 +145,6 @@ def _entry(view: Drawn, alone: bool = True) -> dict[str, Any]:
 
 
 def _state(widget: Any) -> dict[str, Any]:
-    if hasattr(widget, "_worker"):
-        widget._worker.cancel()
     plumbing = ("_esm", "_css", "_model_", "_view_", "_dom_", "_anywidget", "layout")
     return {name: value for name, value in widget.get_state().items() if not name.startswith(plumbing)}
 

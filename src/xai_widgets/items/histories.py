@@ -43,7 +43,7 @@ class HistoryExplainer:
 
     def risk(self, i: Any = 0, *, output: Hashable = None, last: int | None = None) -> pd.Series:
         """By visit: the probability had the history ended there. ``last`` keeps to the latest visits."""
-        history, label = self.item(i), self.contributions(i, output=output).output
+        history, label = self.item(i), self.contributions(i).output if output is None else output
         visits = range(len(history))[-last if last else None :]
         # One more, so that a history of no visits is no special case.
         probabilities = self.model.predict_proba([history[: visit + 1] for visit in visits] + [[]])[:-1]

@@ -14,6 +14,7 @@ from ..heads import Head, comes_from
 from ..methods.local_fit import Fitting, Lime
 from .base import ItemExplainer, Parts
 
+METHODS = ("shap", "lrp", "lime")
 MAX_PIXELS, MAX_SEGMENTS = 50_000_000, 1_000
 _BATCH_BYTES, _BATCH_IMAGES = 32_000_000, 256
 _SEGMENTED_SIDE = 512
@@ -70,6 +71,10 @@ class Picture:
     @property
     def batch_size(self) -> int:
         return int(np.clip(_BATCH_BYTES // self.pixels.nbytes, 1, _BATCH_IMAGES))
+
+    def covered(self, kept: Array, cover: Array) -> Any:
+        """A batch of variants, given as variants × height × width, that show the cover where a pixel is not kept."""
+        return self.batch(np.where(kept[..., None], self.pixels, cover))
 
     def typical_colour(self) -> Array:
         """The pixel nearest the median colour, which is the backdrop in most pictures."""
@@ -133,7 +138,7 @@ class Regions(Parts):
         self.batch = picture.batch_size
 
     def showing(self, kept: Array) -> Any:
-        return self.picture.batch(np.where(kept[:, self.segments, None], self.picture.pixels, self._cover))
+        return self.picture.covered(kept[:, self.segments], self._cover)
 
 
 def _superpixels(picture: Picture, count: int | None) -> Array:

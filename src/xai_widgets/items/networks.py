@@ -15,9 +15,8 @@ from ..heads import Head, comes_from
 from ..methods.local_fit import Fitting
 from ..work import Recent
 from .base import Parts
-from .images import ImageExplainer, Picture, listed
+from .images import METHODS, ImageExplainer, Picture, listed
 
-METHODS = ("shap", "lrp", "lime")
 _MOST_OUTPUTS = 10
 _SMALL_SIDE, _PATCHES_A_SIDE, _RANDOM_ORDERS = 32, 14, 5
 
@@ -71,14 +70,17 @@ class NetworkExplainer(ImageExplainer):
         ``"expected_gradients"``, or ``"auto"``: the first, unless the network holds an operation with no rule.
         """
         check_choice("method", method, ("auto", "deep_shap", "expected_gradients"))
-        likeliest = np.argsort(-self.responses(i), kind="stable")[:_MOST_OUTPUTS]
-        names = [outputs] if not pd.api.types.is_list_like(outputs) else outputs
-        positions = np.sort(likeliest) if outputs is None else [self.outputs.position(name) for name in names]
+        self.notice_refit()
+        if outputs is None:
+            positions = sorted(np.argsort(-self.responses(i), kind="stable")[:_MOST_OUTPUTS])
+        else:
+            names = outputs if pd.api.types.is_list_like(outputs) else [outputs]
+            positions = [self.outputs.position(name) for name in names]
         image, picture = self.item(i)[None], Picture(self.item(i))
         background, notes = self._background, []
         if background is None:
-            background = picture.batch(
-                np.broadcast_to(picture.typical_colour(), picture.pixels.shape)[None].copy()
+            background = picture.covered(
+                np.zeros((1, *picture.pixels.shape[:2]), bool), picture.typical_colour()
             )
             notes.append("the background is the picture's most typical colour")
         result = None
@@ -110,8 +112,8 @@ class NetworkExplainer(ImageExplainer):
 
     def lrp(self, i: int = 0, *, output: Hashable = None, rule: Any = "auto") -> Relevance:
         """LRP for the image at that position, by default for its likeliest class: `values` is shaped like it."""
-        likeliest = int(self.responses(i).argmax())
-        position = likeliest if output is None else self.outputs.position(output)
+        self.notice_refit()
+        position = int(self.responses(i).argmax()) if output is None else self.outputs.position(output)
         with self._lock:
             result = lrp(self._net.network, self.item(i)[None], position, rule=rule)
         label, units = (
@@ -181,7 +183,7 @@ class _Patches(Parts):
         self._picture, self._cover = picture, picture.typical_colour() if cover is None else cover
 
     def showing(self, kept: Array) -> Any:
-        return self._picture.batch(np.where(kept[:, self.of_pixel, None], self._picture.pixels, self._cover))
+        return self._picture.covered(kept[:, self.of_pixel], self._cover)
 
 
 def _prepared(images: Any, what: str) -> Array:

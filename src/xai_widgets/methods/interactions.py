@@ -58,9 +58,8 @@ def interactions(
     power = (residuals**2).mean(axis=1)
     # What rounding leaves of a model that only adds up must not be ranked.
     rounding = 1e-6 if subject.model.single_precision else 1e-12
-    power[
-        power <= rounding**2 * np.mean(subject.model.predict(subject.table.take(rows), "raw")[:, output] ** 2)
-    ] = 0
+    level = np.mean(subject.model.predict(subject.table.take(rows), "raw")[:, output] ** 2)
+    power[power <= rounding**2 * level] = 0
     # Two features without any effect leave 0 / 0, or rounding over rounding.
     is_real = joint > 1e-24 * max(joint.max(initial=0), np.finfo(float).tiny)
     names = subject.table.names

@@ -63,8 +63,8 @@ def learning_fits(subject: Subject, scoring: Any, folds: int) -> Iterator[dict[s
 
     failure, fitted_any = "", False
     for size, fold in tracked(product(sizes.tolist(), range(folds)), len(sizes) * folds, "Fitting"):
-        compute, request = partial(fit, size, fold), ["fit", scoring, folds, size, fold]
-        scores, failure = compute() if subject.cache is None else subject.cache.get(request, compute)
+        scores, error = subject.kept(["fit", scoring, folds, size, fold], partial(fit, size, fold))
+        failure = error or failure
         fitted_any |= bool(np.isfinite(scores["test"]))
         yield {"size": int(size), "fold": fold} | scores
     if not fitted_any:

@@ -7,10 +7,9 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import ModelError
-from ..items.images import Picture
+from ..items.images import METHODS, Picture
 from .codec import Payload, pack, text
 
-METHODS = ("shap", "lrp", "lime")
 _PICTURE_SIDE, _HEAT_SIDE = 256, 64
 
 

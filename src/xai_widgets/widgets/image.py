@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import traitlets
 
-from ..items.images import ImageExplainer, Regions
+from ..items.images import METHODS, ImageExplainer, Regions
 from ..methods.local_fit import LEAST_SAMPLES, MOST_SAMPLES, Fitting
 from .codec import Payload, pack
-from .heat_maps import METHODS, HeatMaps
+from .heat_maps import HeatMaps
 from .items import PartsView
 from .local_fit import pack_lime
 from .view import choice
