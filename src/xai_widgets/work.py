@@ -1,5 +1,6 @@
 """Long work in blocks: threads, progress, stopping and the memory check."""
 
+import os
 import sys
 import threading
 from collections import deque
@@ -25,15 +26,21 @@ class Stopped(BaseException):
     """The work is no longer wanted. Like KeyboardInterrupt, it passes through ``except Exception``."""
 
 
+def _is_served() -> bool:
+    """Voila shows a cell's output only when it is done, and would print every state of a bar as a line."""
+    return "VOILA_BASE_URL" in os.environ
+
+
 class Monitor:
     """Where work reports to. This one prints; a view's worker installs its own in `monitor`."""
 
     def announce(self, text: str) -> None:
-        print(text, file=sys.stderr)
+        if not _is_served():
+            print(text, file=sys.stderr)
 
     @contextmanager
     def progress(self, label: str, total: int) -> Iterator[Callable[[], object]]:
-        with tqdm(desc=label, total=total, delay=2, leave=False, unit="block") as bar:
+        with tqdm(desc=label, total=total, delay=2, leave=False, unit="block", disable=_is_served()) as bar:
             yield bar.update
 
 

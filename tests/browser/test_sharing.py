@@ -74,7 +74,8 @@ def test_two_visitors_at_once_each_have_their_own_selection(serve, browser, tmp_
 
 
 def test_a_token_guards_the_page_and_no_file_beside_it_is_served(serve, tmp_path, monkeypatch):
-    write(tmp_path / "app.ipynb", "print(6 * 7 * 1001)")
+    slow = "import time, xai_widgets.work as work\nfor _ in work.tracked(range(5), 5, 'Toiling'): time.sleep(0.6)"
+    write(tmp_path / "app.ipynb", "print(6 * 7 * 1001)", slow)
     document = nbformat.read(tmp_path / "app.ipynb", 4)
     document.cells.append(nbformat.v4.new_markdown_cell("![a logo](logo.png)"))
     nbformat.write(document, tmp_path / "app.ipynb")
@@ -84,6 +85,7 @@ def test_a_token_guards_the_page_and_no_file_beside_it_is_served(serve, tmp_path
     server = serve("serve", "app.ipynb")
     page = fetch(f"{server.url}/?token=open-sesame")[1]
     assert "42042" in page and f"base64,{b64encode(b'logo').decode()}" in page
+    assert "Toiling" not in page and "error when executing" not in page
     assert "42042" not in fetch(server.url)[1] + fetch(f"{server.url}/?token=wrong")[1]
     assert fetch(f"{server.url}/voila/files/private.png")[0] in (403, 404)
 
