@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 # uv looks for other Pythons on PATH, where pyenv puts only the selected one. It downloads one if it must.
 ANY_PYTHON := PATH="$$PATH:$$(printf '%s:' $$HOME/.pyenv/versions/*/bin)"
-NUMBERS := tests $(addprefix --ignore=tests/,browser deep test_course.py test_docs.py test_package.py)
+NUMBERS := tests $(addprefix --ignore=tests/,browser deep project)
 
 .PHONY: lab test lint bundle bench browser
 
@@ -12,7 +12,7 @@ lab: .venv/app
 
 # The numbers are tested three times, since each Python gets other versions of the model libraries.
 test: lint browser .venv-new/ready .venv-old/ready
-	.venv-new/bin/pytest -q -n 2 --dist worksteal $(NUMBERS) --ignore=tests/test_limits.py
+	.venv-new/bin/pytest -q -n 2 --dist worksteal $(NUMBERS) --ignore=tests/runtime/test_limits.py
 	.venv-old/bin/pytest -q -n 2 --dist worksteal $(NUMBERS)
 	$(BIN)/pytest -q -n 2 --dist worksteal --ignore=tests/browser
 	$(BIN)/pytest -q tests/browser
@@ -23,7 +23,7 @@ lint: .venv/test js/node_modules
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	cd js && npm run check && npm run build -- node_modules/.fresh
-	diff -r -q js/node_modules/.fresh src/xai_widgets/static || (echo "Run 'make bundle' and commit it." && false)
+	diff -r -q js/node_modules/.fresh xai_widgets/static || (echo "Run 'make bundle' and commit it." && false)
 
 bundle: js/node_modules
 	cd js && npm run build

@@ -13,7 +13,7 @@ from .measure import Line, boosted, census, explain, race, under
 
 CENSUS = """
 import ipywidgets, numpy as np, xai_widgets as xw
-from tests.census import fit_pipeline
+from tests.support.census import fit_pipeline
 X, y = xw.datasets.census_income()
 model = fit_pipeline(X, y)
 stage = ipywidgets.VBox()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.inspection import partial_dependence
 
-from xai_widgets.methods.interactions import interactions
+from xai_widgets.methods.effects.interactions import interactions
 
 from .measure import Line, agree, boosted, census, explain, forest, race, timed
 

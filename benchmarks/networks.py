@@ -12,7 +12,7 @@ import torch
 from captum.attr import LRP, DeepLiftShap
 from torch import nn
 
-from tests.networks import Custom, mnist
+from tests.support.networks import Custom, mnist
 from xai_widgets.deep import deep_shap, lrp
 
 from .measure import THREADS, Line, agree, race, timed

@@ -2,16 +2,13 @@
 import { readdirSync } from "node:fs";
 import { build } from "esbuild";
 
+const views = readdirSync("src/views", { recursive: true })
+  .filter((path) => path.endsWith(".ts") && !path.includes("charts"))
+  .map((path) => `src/views/${path}`);
+
 await build({
-  entryPoints: [
-    ...readdirSync("src/views").map((name) => `src/views/${name}`),
-    "src/host.ts",
-    "src/page.css",
-    "src/style.css",
-    "src/figure.css",
-  ],
-  entryNames: "[name]",
-  outdir: process.argv[2] ?? "../src/xai_widgets/static",
+  entryPoints: [...views, "src/host.ts", "src/styles/*.css"],
+  outdir: process.argv[2] ?? "../xai_widgets/static",
   bundle: true,
   minify: true,
   format: "esm",

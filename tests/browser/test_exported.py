@@ -8,9 +8,9 @@ from torch import nn
 
 import xai_widgets as xw
 from tests.browser.harness import ROOT, visit
-from tests.census import fit_pipeline
-from tests.items.test_images import scene
-from tests.networks import normal, seeded
+from tests.explainers.test_images import scene
+from tests.support.census import fit_pipeline
+from tests.support.networks import normal, seeded
 from xai_widgets.deep import RETAIN
 
 X, Y = xw.datasets.census_income()

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 TABLE = """
 import numpy as np, xai_widgets as xw
-from tests.census import fit_pipeline
+from tests.support.census import fit_pipeline
 X, y = xw.datasets.heart_disease()
 model, calls = fit_pipeline(X, y), []
 ex = xw.explain(lambda rows: calls.append(len(rows)) or model.predict_proba(rows), X)
@@ -22,7 +22,7 @@ text = xw.TextPlot(xw.explain_text(spam, texts, class_names=["ham", "<b>spam</b>
 text
 """
 IMAGE = """
-from tests.items.test_images import scene
+from tests.explainers.test_images import scene
 
 def lamp(batch):
     p = (batch[:, 8:20, 40:54] > 150).mean(axis=(1, 2, 3))

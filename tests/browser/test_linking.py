@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 EVIL = "<img src=x onerror=window.hacked=1>年龄"
 SET_UP = f"""
 import numpy as np, pandas as pd, xai_widgets as xw
-from tests.census import fit_pipeline
+from tests.support.census import fit_pipeline
 EVIL = {EVIL!r}
 X, y = xw.datasets.census_income()
 X = X.sample(3000, random_state=0).rename(columns={{"age": EVIL}})

@@ -7,7 +7,7 @@ from tests.browser.test_states import LABEL_FAULTS
 
 PICTURES = """
 import numpy as np, xai_widgets as xw
-from tests.networks import mnist
+from tests.support.networks import mnist
 net, images, _ = mnist()
 ex = xw.explain_images(net, images[:6], images[-124:], class_names=[f"<b>{k}</b>" for k in range(10)])
 image = xw.ImagePlot(ex, pictures=2, classes=3)

@@ -13,7 +13,7 @@ from tests.browser.test_exported import serious_faults
 
 HEART = """
 import xai_widgets as xw
-from tests.census import fit_pipeline
+from tests.support.census import fit_pipeline
 X, y = xw.datasets.heart_disease()
 ex = xw.explain(fit_pipeline(X, y), X, y)  # a secret in the code
 dashboard = xw.Dashboard(ex)
@@ -74,7 +74,8 @@ def test_two_visitors_at_once_each_have_their_own_selection(serve, browser, tmp_
 
 
 def test_a_token_guards_the_page_and_no_file_beside_it_is_served(serve, tmp_path, monkeypatch):
-    slow = "import time, xai_widgets.work as work\nfor _ in work.tracked(range(5), 5, 'Toiling'): time.sleep(0.6)"
+    slow = "import time\nfrom xai_widgets.runtime.work import tracked\n"
+    slow += "for _ in tracked(range(5), 5, 'Toiling'): time.sleep(0.6)"
     write(tmp_path / "app.ipynb", "print(6 * 7 * 1001)", slow)
     document = nbformat.read(tmp_path / "app.ipynb", 4)
     document.cells.append(nbformat.v4.new_markdown_cell("![a logo](logo.png)"))

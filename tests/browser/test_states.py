@@ -7,7 +7,7 @@ from tests.browser.harness import until
 
 HEART = """
 import threading, numpy as np, xai_widgets as xw
-from tests.census import fit_pipeline
+from tests.support.census import fit_pipeline
 X, y = xw.datasets.heart_disease()
 model = fit_pipeline(X, y)
 trouble, gate = None, threading.Event()
@@ -40,7 +40,7 @@ def test_a_failing_model_shows_its_error_and_the_view_recovers(servers, browser,
 def test_long_work_starts_on_a_sample_can_be_stopped_and_fills_in(servers, browser):
     held = """
 ex = xw.explain(moody, X)
-from xai_widgets.widgets.shap_feed import ShapFeed
+from xai_widgets.widgets.shap.feed import ShapFeed
 ShapFeed.sent = property(lambda feed: 0, lambda feed, rows: gate.clear() if rows == 8 else None)
 xw.StackedForcePlot(ex)
 """

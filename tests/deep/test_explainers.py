@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 import xai_widgets as xw
-from tests.networks import Custom, mnist, normal, seeded, spelled
+from tests.support.networks import Custom, mnist, normal, seeded, spelled
 from xai_widgets.deep import deep_shap, lrp
 
 X = pd.DataFrame(normal(40, 4).numpy(), columns=list("abcd")).assign(d=np.arange(40) % 3)

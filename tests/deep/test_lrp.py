@@ -17,7 +17,7 @@ from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 import xai_widgets as xw
-from tests.networks import SPELLINGS, Custom, mnist, normal, resnet18, seeded, spelled
+from tests.support.networks import SPELLINGS, Custom, mnist, normal, resnet18, seeded, spelled
 from xai_widgets.deep import AlphaBeta, Bounded, Epsilon, Gamma, NoRuleError, Zero, ZPlus, lrp
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from tests.networks import Custom, normal, seeded, spelled
+from tests.support.networks import Custom, normal, seeded, spelled
 from xai_widgets.deep import deep_shap, expected_gradients, lrp
 
 METHODS = {

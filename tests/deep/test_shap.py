@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
-from tests.networks import SPELLINGS, Custom, mnist, normal, resnet18, seeded, spelled
-from xai_widgets.deep import NoRuleError, deep_shap, expected_gradients, network
+from tests.support.networks import SPELLINGS, Custom, mnist, normal, resnet18, seeded, spelled
+from xai_widgets.deep import NoRuleError, deep_shap, expected_gradients
+from xai_widgets.deep.graph import network
 
 pytestmark = pytest.mark.filterwarnings("ignore:Setting forward")
 

@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import xai_widgets as xw
-from tests import oracles
-from tests.zoo import ZOO
-from xai_widgets import lineage
+from tests.support import oracles
+from tests.support.zoo import ZOO
+from xai_widgets.models import lineage
 from xai_widgets.trees import readers
 
 CORRUPTIONS = {

@@ -11,7 +11,7 @@ from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor,
 from sklearn.tree import DecisionTreeRegressor
 
 import xai_widgets as xw
-from tests import oracles
+from tests.support import oracles
 from xai_widgets.trees import walks
 
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from sklearn.inspection import partial_dependence
 
 import xai_widgets as xw
-from tests import oracles
-from tests.zoo import WORDS, ZOO, Cat, table
+from tests.support import oracles
+from tests.support.zoo import WORDS, ZOO, Cat, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

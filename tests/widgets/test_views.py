@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import xai_widgets as xw
-from tests.zoo import ZOO
-from xai_widgets.widgets import worker
+from tests.support.zoo import ZOO
+from xai_widgets.widgets.core import worker
 
 
 def unpack(packed):

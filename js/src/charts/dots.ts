@@ -1,8 +1,8 @@
 /** A dot per row, up to hundreds of thousands, with the selected ones in colour over the rest in grey. */
 
-import { type Area, ink, type Panel, type Pixels } from "../core/panel";
 import type { Rows } from "../core/rows";
 import type { Theme } from "../core/theme";
+import { type Area, ink, type Panel, type Pixels } from "./panel";
 
 /** During a drag, this many of the selected rows are redrawn. */
 const DRAGGED_ROWS = 8000;

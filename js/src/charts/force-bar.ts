@@ -2,12 +2,12 @@
 
 import { sum } from "d3-array";
 import { scaleLinear } from "d3-scale";
-import { bottomAxis, padded, type Tick } from "../core/axes";
 import { type Child, clamp, label, line, measure, svg, trace } from "../core/dom";
-import type { Panel } from "../core/panel";
 import { type Reading, readingTicks } from "../core/quantity";
 import { grouped, type Push, pushColour, pushTable, pushText, shown } from "../core/shap";
 import type { View } from "../core/view";
+import { bottomAxis, padded, type Tick } from "./axes";
+import type { Panel } from "./panel";
 
 export interface Explanation {
   pushes: Push[];

@@ -2,12 +2,12 @@
 
 import { range } from "d3-array";
 import { scaleLinear } from "d3-scale";
-import { bandAxis, bandHeight, bottomAxis, columnTicks, type Tick } from "../core/axes";
 import { type Column, type Packed, unpack } from "../core/codec";
 import type { Child } from "../core/dom";
 import { valueText } from "../core/format";
-import type { Area } from "../core/panel";
 import type { Theme } from "../core/theme";
+import { bandAxis, bandHeight, bottomAxis, columnTicks, type Tick } from "./axes";
+import type { Area } from "./panel";
 
 export interface GridAxis {
   column: number;

@@ -1,11 +1,11 @@
 /** The controls and the side panel of the views of texts, images and histories. */
 
-import { button, menu, type Option } from "../core/controls";
+import { button, menu, type Option } from "../controls/controls";
 import { html, label, setText, svg } from "../core/dom";
 import { whole } from "../core/format";
-import type { Panel } from "../core/panel";
 import type { Frame } from "../core/view";
 import { countMenu, drawAnswers, drawBars, drawNames, LINE, type LocalFit } from "./local-fit";
+import type { Panel } from "./panel";
 
 export interface ItemTraits {
   _data: Partial<LocalFit>;

@@ -2,7 +2,7 @@
 
 import { range } from "d3-array";
 import { scaleLinear } from "d3-scale";
-import { menu, type Option } from "../core/controls";
+import { menu, type Option } from "../controls/controls";
 import { box, type Child, label, line, measure, svg, wrapLines } from "../core/dom";
 import { amount, change, level, percent } from "../core/format";
 import type { Theme } from "../core/theme";

@@ -1,10 +1,10 @@
 /** A small chart's title, axes and scales, and lines through more points than it has pixels. */
 
 import { type ScaleLinear, scaleLinear } from "d3-scale";
-import { bottomAxis, gridLines, leftAxis, numberTicks, widest } from "../core/axes";
 import { type Child, label, type Point, trace } from "../core/dom";
-import type { Panel } from "../core/panel";
 import type { Theme } from "../core/theme";
+import { bottomAxis, gridLines, leftAxis, numberTicks, widest } from "./axes";
+import type { Panel } from "./panel";
 
 export interface Axis {
   name: string;

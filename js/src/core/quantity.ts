@@ -1,8 +1,8 @@
 /** What a view's numbers measure, and an axis that may show them on the other side of the model's link. */
 
 import { ticks as roundNumbers } from "d3-array";
-import { numberTicks, type Place, type Tick, tickText, uncrowded } from "./axes";
-import type { Option } from "./controls";
+import { numberTicks, type Place, type Tick, tickText, uncrowded } from "../charts/axes";
+import type { Option } from "../controls/controls";
 import { capital } from "./format";
 
 export type Scale = "raw" | "response";

@@ -1,4 +1,4 @@
-import { button, outputMenu } from "../core/controls";
+import { button, outputMenu } from "../controls/controls";
 import { html } from "../core/dom";
 import { counted, whole } from "../core/format";
 import { defineView } from "../core/view";

@@ -1,0 +1,126 @@
+/** The controls above a view. Each reads its state anew before every drawing. */
+
+import { fill, html } from "../core/dom";
+import type { Frame, View } from "../core/view";
+
+export type Option<Value> = [value: Value, text: string];
+
+interface Choice<Value> {
+  label: string;
+  /** With fewer than two, the control is hidden. */
+  options: () => Option<Value>[];
+  get: () => Value;
+  set: (value: Value) => void;
+  /** Hides a control that needs Python, in an exported file. */
+  fixed?: boolean;
+}
+
+/** Reads and writes one trait. */
+export function trait<Traits extends object, Name extends keyof Traits & string>(
+  view: Frame<Traits>,
+  name: Name,
+) {
+  return {
+    get: () => view.get(name),
+    set: (value: Traits[Name]) => view.set({ [name]: value } as unknown as Partial<Traits>),
+    fixed: view.isFixed(name),
+  };
+}
+
+/** Calls `rebuild` only when the options differ, so that an open menu or the keyboard's focus survives. */
+function follow<Value>(
+  choice: Choice<Value>,
+  element: HTMLElement,
+  rebuild: (options: Option<Value>[]) => void,
+) {
+  let shown = "";
+  return (): number => {
+    const options = choice.options();
+    const texts = JSON.stringify(options);
+    if (texts !== shown) rebuild(options);
+    [shown, element.hidden] = [texts, options.length < 2 || Boolean(choice.fixed)];
+    return options.findIndex(([value]) => value === choice.get());
+  };
+}
+
+export function menu<Traits extends object, Value>(view: Frame<Traits>, choice: Choice<Value>): HTMLElement {
+  const select = html("select", { "aria-label": choice.label });
+  const element = html("label", {}, choice.label, select);
+  select.onchange = () => choice.set(choice.options()[select.selectedIndex][0]);
+  const current = follow(choice, element, (options) =>
+    fill(
+      select,
+      options.map(([, text]) => html("option", {}, text)),
+    ),
+  );
+  view.onUpdate(() => {
+    const index = current();
+    if (select.selectedIndex !== index) select.selectedIndex = index;
+  });
+  view.controls.append(element);
+  return element;
+}
+
+export function segments<Traits extends object, Value>(view: Frame<Traits>, choice: Choice<Value>): void {
+  const group = html("div", { class: "xw-segments", role: "group", "aria-label": choice.label });
+  const current = follow(choice, group, (options) =>
+    fill(
+      group,
+      options.map(([value, text]) => button(text, () => choice.set(value))),
+    ),
+  );
+  view.onUpdate(() => {
+    const index = current();
+    for (const [i, child] of [...group.children].entries()) child.ariaPressed = String(i === index);
+  });
+  view.controls.append(group);
+}
+
+/** Segments for a trait with fixed values, given with their texts. */
+export function toggle<Traits extends object, Name extends keyof Traits & string>(
+  view: Frame<Traits>,
+  label: string,
+  name: Name,
+  texts: Record<Traits[Name] & string, string>,
+): void {
+  const options = Object.entries(texts) as Option<Traits[Name]>[];
+  segments(view, { label, options: () => options, ...trait(view, name) });
+}
+
+export function checkbox<Traits extends object>(
+  view: Frame<Traits>,
+  text: string,
+  state: { get: () => boolean; set: (on: boolean) => void; fixed?: boolean },
+  available = () => true,
+): void {
+  const input = html("input", { type: "checkbox" });
+  const element = html("label", {}, input, text);
+  input.onchange = () => state.set(input.checked);
+  view.onUpdate(() => {
+    [input.checked, element.hidden] = [state.get(), !available() || Boolean(state.fixed)];
+  });
+  view.controls.append(element);
+}
+
+export function button(text: string, press: () => void, name?: string): HTMLButtonElement {
+  const element = html("button", { type: "button", "aria-label": name, title: name }, text);
+  element.onclick = press;
+  return element;
+}
+
+export function columnOptions<Traits extends object>(view: View<Traits>): Option<number>[] {
+  return view.rows.table.columns.map((column, i) => [i, column.name]);
+}
+
+/** The columns that can be computed for: in an exported file, those that were computed ahead. */
+export function computableColumns<Traits extends object>(view: View<Traits>): Option<number>[] {
+  const offered: number[] | undefined = view.model.get("_offered");
+  return columnOptions(view).filter(([i]) => offered?.includes(i) ?? true);
+}
+
+export function outputMenu<Traits extends { output: number }>(view: View<Traits>): void {
+  const { outputs, classes } = view.rows.table;
+  const options = outputs.map((name, i): Option<Traits["output"]> => [i, name]);
+  const label = classes ? "Class" : "Output";
+  menu(view, { label, options: () => options, ...trait(view, "output") }).classList.add("xw-output");
+}

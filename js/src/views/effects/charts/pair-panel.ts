@@ -1,0 +1,231 @@
+/** One pair's surface, enlarged: axes, a colour key, observed outcomes, and a brush over its cells. */
+
+import { range, ticks as roundNumbers } from "d3-array";
+import { scaleLinear } from "d3-scale";
+import { bottomAxis, leftAxis, numberTicks, widest } from "../../../charts/axes";
+import {
+  drawGridAxis,
+  gridAxisHeight,
+  nearestPoint,
+  type Placed,
+  placeGrid,
+} from "../../../charts/grid-axis";
+import { type Area, Panel } from "../../../charts/panel";
+import { Brush } from "../../../controls/brush";
+import { box, type Child, label, svg } from "../../../core/dom";
+import { capital, change, level, whole } from "../../../core/format";
+import type { Quantity } from "../../../core/quantity";
+import type { Theme } from "../../../core/theme";
+import { tipTable, type View } from "../../../core/view";
+import {
+  cellArea,
+  fadeSparse,
+  paintCells,
+  paintContours,
+  type Shading,
+  type Surface,
+  shading,
+} from "./surface";
+
+export interface PairSettings {
+  width: number;
+  height: number;
+  contour: boolean;
+  interaction: boolean;
+  banded: boolean;
+  observed: boolean;
+  quantity: Quantity;
+  shade: Shading;
+}
+
+export function colourKey(
+  shade: Shading,
+  name: string,
+  area: Area,
+  units: string,
+  signed: boolean,
+  theme: Theme,
+): Child {
+  const x = scaleLinear([shade.low, shade.high], [area.left, area.right]);
+  const flat = !(shade.high > shade.low);
+  return [
+    label(name, area.left, area.top, { fill: theme.muted, size: 11, room: area.right - area.left }),
+    range(area.left, area.right, 3).map((left) =>
+      box(left, area.bottom - 8, Math.min(area.right, left + 3.5), area.bottom, {
+        fill: shade(flat ? shade.low : x.invert(left)),
+      }),
+    ),
+    bottomAxis(numberTicks(shade.low, shade.high, 4, x, units, signed), area, theme),
+  ];
+}
+
+export class PairPanel {
+  private readonly panel: Panel;
+  private readonly brush: Brush;
+  private shown?: { surface: Surface; x: Placed; y: Placed; settings: PairSettings };
+
+  constructor(
+    private readonly view: View<object>,
+    parent: Element,
+  ) {
+    this.panel = new Panel(parent);
+    this.brush = new Brush(view, this.panel, {
+      name: "The enlarged pair. Drag over cells to select their rows.",
+      hit: (area, mask) => this.hit(area, mask),
+      hover: (x, y) => this.hover(x, y),
+      click: (x, y, adding) => {
+        const { mask } = view.rows.selection;
+        const rows = adding ? mask.slice() : new Uint8Array(mask.length);
+        this.hit({ left: x, right: x, top: y, bottom: y }, rows);
+        view.rows.select(rows, true, adding);
+        return true;
+      },
+    });
+    this.panel.surface.hidden = true;
+  }
+
+  draw(surface: Surface, settings: PairSettings): void {
+    const [{ panel }, { theme, rows }] = [this, this.view];
+    const { width, height, interaction, banded, quantity, shade } = settings;
+    const [across, up] = [surface.across, surface.up].map((axis) => rows.table.columns[axis.column]);
+    const left = Math.min(0.3 * width, widest(placeGrid(surface.up, up, height, 0, banded).ticks) + 4);
+    const x = placeGrid(surface.across, across, Math.ceil(left), width - 8, banded);
+    const area = {
+      left: Math.ceil(left),
+      right: width - 8,
+      top: 70,
+      bottom: height - gridAxisHeight(x, across) - 18,
+    };
+    const y = placeGrid(surface.up, up, area.bottom, area.top, banded);
+    const values = interaction ? surface.interaction : surface.values;
+    this.shown = { surface, x, y, settings };
+    panel.resize(width, height, area);
+    panel.surface.hidden = false;
+
+    const pen = panel.pen();
+    if (settings.contour) {
+      const axes: [Placed, boolean][] = [
+        [x, across.kind !== "category"],
+        [y, up.kind !== "category"],
+      ];
+      paintContours(pen, area, axes, values, roundNumbers(shade.low, shade.high, 12), shade, theme);
+    } else paintCells(pen, x, y, (cell) => shade(values[cell]));
+    fadeSparse(pen, x, y, surface.counts, theme);
+
+    const selected = surface.counts.map(() => 0);
+    const { mask, count } = rows.selection;
+    for (let row = 0; count && row < mask.length; row++)
+      if (mask[row] && surface.cellOf[row] >= 0) selected[surface.cellOf[row]]++;
+    if (count) {
+      [pen.globalCompositeOperation, pen.globalAlpha] = ["saturation", 0.9];
+      paintCells(pen, x, y, (cell) => !selected[cell] && "#808080");
+    }
+
+    const sameScale = !interaction && quantity.units === quantity.response.units;
+    const known = surface.observed.filter((value) => !Number.isNaN(value));
+    const typical =
+      surface.observed.reduce((sum, value, cell) => sum + (value || 0) * surface.counts[cell], 0) /
+      mask.length;
+    const outcome = sameScale ? shade : shading(known, typical, theme);
+    const middle = (area.left + area.right) / 2;
+    const keyArea = (from: number, to: number) => ({ left: from, right: to, top: 7, bottom: 26 });
+    const twoKeys = settings.observed && !sameScale;
+    const name = interaction ? `Interaction, in ${quantity.name}` : capital(quantity.name);
+    panel.marks(
+      colourKey(
+        shade,
+        name,
+        keyArea(area.left, twoKeys ? middle - 12 : Math.min(area.right, area.left + 260)),
+        quantity.units,
+        interaction,
+        theme,
+      ),
+      twoKeys &&
+        colourKey(
+          outcome,
+          "Observed",
+          keyArea(middle + 12, area.right),
+          quantity.response.units,
+          false,
+          theme,
+        ),
+      settings.observed &&
+        label("○ observed, sized by rows", area.right, area.top - 11, {
+          fill: theme.muted,
+          size: 11,
+          anchor: "end",
+        }),
+      label(up.name, 0, area.top - 11, { fill: theme.ink, bold: true, room: width - 160 }),
+      leftAxis(y.ticks.toReversed(), area, theme, area.left - 6),
+      drawGridAxis(x, across, area, theme, width),
+      label(across.name, middle, height - 8, {
+        fill: theme.ink,
+        bold: true,
+        anchor: "middle",
+        room: area.right - area.left,
+      }),
+      settings.observed && this.bubbles(outcome),
+      selected.map((some, cell) => {
+        // The strip's length is the share of the cell's rows that are selected.
+        const { left, right, bottom } = cellArea(x, y, cell);
+        const end = left + 1 + ((right - left - 2) * some) / surface.counts[cell];
+        return (
+          some > 0 &&
+          box(left + 1, bottom - 3.5, Math.max(end, left + 2), bottom - 1, { fill: theme.selected })
+        );
+      }),
+    );
+    this.brush.update(`${surface.across.column} ${surface.up.column} ${banded}`, 0);
+  }
+
+  private bubbles(shade: Shading): Child {
+    if (!this.shown) return null;
+    const { surface, x, y } = this.shown;
+    const typical = Math.min(
+      ...[x, y].map(({ cells }) => Math.abs(cells[cells.length - 1][1] - cells[0][0]) / cells.length),
+    );
+    const [largest, most] = [Math.min(18, typical / 2 - 1.5), Math.max(...surface.counts)];
+    return surface.observed.map((value, cell) => {
+      const { left, right, top, bottom } = cellArea(x, y, cell);
+      const r = 2.5 + Math.max(0, largest - 2.5) * Math.sqrt(surface.counts[cell] / most);
+      const style = {
+        fill: shade(value),
+        stroke: this.view.theme.ink,
+        "stroke-width": 0.7,
+        "stroke-opacity": 0.7,
+      };
+      return (
+        !Number.isNaN(value) && svg("circle", { cx: (left + right) / 2, cy: (top + bottom) / 2, r, ...style })
+      );
+    });
+  }
+
+  private hit(area: Area, mask: Uint8Array): void {
+    if (!this.shown) return;
+    const { surface, x, y } = this.shown;
+    const inside = surface.counts.map((_, cell) => {
+      const { left, right, top, bottom } = cellArea(x, y, cell);
+      return right >= area.left && left <= area.right && bottom >= area.top && top <= area.bottom;
+    });
+    for (let row = 0; row < mask.length; row++)
+      if (surface.cellOf[row] >= 0 && inside[surface.cellOf[row]]) mask[row] = 1;
+  }
+
+  private hover(pixelX: number, pixelY: number): Child {
+    if (!this.shown) return null;
+    const [{ surface, x, y, settings }, { theme, rows }] = [this.shown, this.view];
+    const [i, j, { units, response }] = [nearestPoint(x, pixelX), nearestPoint(y, pixelY), settings.quantity];
+    const cell = i * y.at.length + j;
+    const { left, right, top, bottom } = cellArea(x, y, cell);
+    this.panel.hover(box(left, top, right, bottom, { fill: "none", stroke: theme.ink, "stroke-width": 1.5 }));
+    const lines: [string, string][] = [
+      ["average prediction", level(surface.values[cell], units)],
+      ["of which interaction", change(surface.interaction[cell], units)],
+      ["real rows near here", whole(surface.counts[cell])],
+    ];
+    if (!Number.isNaN(surface.observed[cell]))
+      lines.push(["observed in them", level(surface.observed[cell], response.units)]);
+    const [across, up] = [surface.across, surface.up].map((axis) => rows.table.columns[axis.column].name);
+    return tipTable(`${across} = ${x.names[i]}, ${up} = ${y.names[j]}`, lines);
+  }
+}

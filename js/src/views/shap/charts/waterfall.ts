@@ -1,0 +1,72 @@
+/** One row's pushes a line at a time, from the base value down to the prediction. */
+
+import { scaleLinear } from "d3-scale";
+import { bottomAxis, padded } from "../../../charts/axes";
+import { type Explanation, pushMark } from "../../../charts/force-bar";
+import type { Panel } from "../../../charts/panel";
+import { type Child, clamp, label, line, measure, svg, trace } from "../../../core/dom";
+import { readingTicks } from "../../../core/quantity";
+import { grouped, pushColour, pushText, shown } from "../../../core/shap";
+import type { View } from "../../../core/view";
+
+const [LINE, SHOWN_PUSHES] = [24, 10];
+
+export function drawWaterfall(view: View<object>, panel: Panel, explanation: Explanation): void {
+  const { base, prediction, units, reading } = explanation;
+  const { theme, width } = view;
+  let level = base;
+  const steps = grouped(explanation.pushes, SHOWN_PUSHES).map((push) => {
+    level += push.value;
+    return { push, from: level - push.value, to: level, amount: pushText(push, units) };
+  });
+  const levels = [base, prediction, ...steps.map((step) => step.to)];
+  const names = Math.min(0.42 * width, Math.max(80, ...steps.map((step) => measure(step.push.text))));
+  const amounts = Math.max(50, ...steps.map((step) => measure(step.amount, 12, true))) + 8;
+  const area = { left: Math.ceil(names) + 12, right: width - 2, top: 0, bottom: LINE * (steps.length + 2) };
+  const [low, high] = padded(Math.min(...levels), Math.max(...levels), 0);
+  const x = scaleLinear([low, high], [area.left + amounts, area.right - amounts]);
+  const ticks = readingTicks(reading, [x.invert(area.left + 8), x.invert(area.right - 8)], x, 60);
+  const middle = (index: number) => LINE * (index + 0.5);
+  const name = (text: string, index: number, fill: string, bold = false) =>
+    label(text, names, middle(index), { fill, bold, anchor: "end", room: names });
+  const end = (text: string, value: number, index: number, fill: string): Child => [
+    name(text, index, fill, true),
+    svg("circle", { cx: x(value), cy: middle(index), r: 4, fill }),
+    label(shown(value, reading, high - low), x(value) + 9, middle(index), {
+      fill,
+      bold: true,
+      halo: theme.paper,
+    }),
+  ];
+  const marks = steps.map(({ push, from, to, amount }, i) => {
+    const [y, sign, colour] = [middle(i + 1), Math.sign(push.value), pushColour(push.value, theme)];
+    const tip = x(from) + sign * Math.max(1, Math.abs(x(to) - x(from)));
+    const neck = tip - sign * clamp(Math.abs(tip - x(from)) - 1, 0, 6);
+    const arrow = trace([
+      [x(from), y - 8],
+      [neck, y - 8],
+      [tip, y],
+      [neck, y + 8],
+      [x(from), y + 8],
+    ]);
+    const group = svg(
+      "g",
+      { class: "xw-push" },
+      name(push.text, i + 1, push.members ? theme.muted : theme.ink),
+      svg("path", { d: `${arrow}Z`, fill: colour, "fill-opacity": push.members && 0.55 }),
+      label(amount, tip + sign * 5, y, { fill: colour, bold: true, anchor: sign > 0 ? "start" : "end" }),
+    );
+    return pushMark(view, push, units, group);
+  });
+  panel.resize(width, area.bottom + 24);
+  panel.marks(
+    ticks.map(({ at }) => line(at, 0, at, area.bottom, theme.grid)),
+    [base, ...steps.map((step) => step.to)].map((at, i) =>
+      line(x(at), middle(i), x(at), middle(i + 1), theme.rule),
+    ),
+    marks,
+    end("base value", base, 0, theme.muted),
+    end("prediction", prediction, steps.length + 1, theme.ink),
+    bottomAxis(ticks, area, theme, width),
+  );
+}

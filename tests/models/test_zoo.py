@@ -1,0 +1,63 @@
+"""Every model in the zoo, against its own predictions and against brute force."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import xai_widgets as xw
+from tests.support import oracles
+from tests.support.zoo import ZOO, own_response
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+
+
+def last_output(values):
+    return np.asarray(values, float).reshape(len(values), -1)[:, -1]
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_model(name):
+    case = ZOO[name]
+    model, X = case.build()
+    background, players = X.iloc[-7:], X.shape[1]
+    output = xw.explain(model, X).subject.outputs.labels[-1]
+    ex, against = (
+        xw.explain(model, X, output=output),
+        xw.explain(model, X, background=background, output=output),
+    )
+    close = {"atol": 2e-5 if "xgb" in repr(model).lower() or "init" in name else 1e-9, "rtol": 0}
+
+    def raw(rows):
+        return last_output(case.raw(model, rows))
+
+    def response(rows):
+        return last_output(own_response(model, rows))
+
+    plain, interventional = ex.shap(), against.shap()
+    assert plain.method == case.method, plain.note
+    assert interventional.method == case.method.replace("tree_path", "tree"), interventional.note
+    assert plain.units == (case.units or plain.units)
+    for result in (plain, interventional):
+        assert result.exact
+        assert list(result.values.columns) == list(X.columns)
+        assert_allclose(result.prediction, raw(X), **close)
+        assert_allclose(result.base_value + result.values.sum(axis=1), raw(X), **close)
+
+    for row in (0, 1, int(X.isna().sum(axis=1).argmax())):
+        worth = oracles.background_worth(raw, X, row, background)
+        assert_allclose(interventional.values.iloc[row], oracles.shapley(worth, players), **close)
+        assert_allclose(
+            against.shap_interactions([row]).values[0], oracles.shapley_interactions(worth, players), **close
+        )
+        if case.method == "tree_path":
+            engine = ex.subject.trees()
+            worth = oracles.path_worth(engine.forests[-1], engine.encode(X)[:, row], players)
+            assert_allclose(plain.values.iloc[row], oracles.shapley(worth, players), **close)
+            assert_allclose(
+                ex.shap_interactions([row]).values[0], oracles.shapley_interactions(worth, players), **close
+            )
+
+    for column in ("colour", "dose"):
+        curves = ex.ice(column)
+        assert curves.method == (case.ice or ("tree" if case.method == "tree_path" else "brute")), curves.note
+        assert_allclose(curves.curves, oracles.ice(response, X, column, curves.curves.columns), **close)

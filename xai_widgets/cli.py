@@ -1,0 +1,98 @@
+"""The ``xai-widgets`` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the notebooks inside the package. In a clone they lie beside it.
+_NOTEBOOKS = (_PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent) / "notebooks"
+_LOCAL = ("127.0.0.1", "localhost", "::1")
+_TOKEN = "XAI_WIDGETS_TOKEN"
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="xai-widgets", description="Share explained notebooks, and learn from some."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    serve = commands.add_parser("serve", help="serve a notebook as a page, with its code hidden")
+    serve.add_argument("notebook", type=Path)
+    demo = commands.add_parser("demo", help="serve a finished example")
+    demo.set_defaults(notebook=_NOTEBOOKS / "demo.ipynb")
+    for command in (serve, demo):
+        command.add_argument("--port", type=_port, help="by default the first free one from 8866")
+        command.add_argument("--ip", default=_LOCAL[0], help="0.0.0.0 lets other machines in, behind a token")
+        command.add_argument(
+            "--token",
+            action="store_true",
+            help=f"ask visitors for a token: a random one, or that in ${_TOKEN}",
+        )
+        command.add_argument("--no-browser", action="store_true", help="do not open the page")
+    lessons = commands.add_parser("lessons", help="copy the course into a folder; nothing is overwritten")
+    lessons.add_argument("folder", type=Path)
+    options = parser.parse_args(arguments)
+    try:
+        if options.command == "lessons":
+            _copy_lessons(options.folder.expanduser())
+        else:
+            _serve(options)
+    except OSError as error:
+        sys.exit(f"xai-widgets: {error}")
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 65_536):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to 65535")
+    return int(text)
+
+
+def _copy_lessons(folder: Path) -> None:
+    if folder.is_file():
+        sys.exit(f"xai-widgets: {folder} is a file. Name a folder for the lessons.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for lesson in sorted(_NOTEBOOKS.glob("lessons/*.ipynb")):
+        verb = "kept  "
+        with suppress(FileExistsError), (folder / lesson.name).open("xb") as copy:
+            copy.write(lesson.read_bytes())
+            verb = "copied"
+        print(verb, folder / lesson.name)
+    print(f'Open them with: jupyter lab "{folder}"')
+    if not all(map(find_spec, ("torch", "mlxtend", "skimage"))):
+        print("Lessons 7 and 8 need the extra 'course': pip install torch mlxtend scikit-image")
+
+
+def _serve(options: argparse.Namespace) -> None:
+    notebook: Path = options.notebook.expanduser().resolve()
+    if not notebook.exists():
+        sys.exit(f"xai-widgets: {notebook} does not exist. Check the name and the folder.")
+    if not notebook.is_file() or notebook.suffix != ".ipynb":
+        sys.exit(f"xai-widgets: {notebook} is not a notebook. Name an .ipynb file.")
+    if not all(map(find_spec, ("voila", "ipykernel"))):
+        sys.exit("xai-widgets: serving needs the extra 'app': pip install voila ipykernel")
+    import nbformat
+    from traitlets.config import Config
+    from voila.app import Voila
+
+    try:
+        nbformat.read(notebook, 4)  # type: ignore[no-untyped-call]
+    except (ValueError, AttributeError, nbformat.ValidationError):
+        sys.exit(
+            f"xai-widgets: {notebook} cannot be read as a notebook. Open it in JupyterLab, and save it again."
+        )
+    is_local, token = options.ip in _LOCAL, os.environ.pop(_TOKEN, "")
+    config = Config()
+    config.Voila.ip, config.Voila.open_browser = options.ip, not options.no_browser
+    config.Voila.token, config.Voila.auto_token = token or None, options.token or not is_local
+    if options.port:
+        config.Voila.port, config.Voila.port_retries = options.port, 0
+    # Without this, any web page could reach a local server through a host name of its own.
+    config.Voila.tornado_settings = {"allow_remote_access": not is_local or bool(token or options.token)}
+    config.VoilaConfiguration.strip_sources = config.VoilaConfiguration.preheat_kernel = True
+    # Voila would hand out every picture in the notebook's folder, even without the token.
+    config.VoilaConfiguration.file_allowlist, config.HTMLExporter.embed_images = [], True
+    Voila.launch_instance([str(notebook)], config=config)

@@ -1,0 +1,1 @@
+"""What the user passed in: tables, their features and grids, and histories."""

@@ -1,0 +1,121 @@
+"""A feature is what gets credit: one column of the user's table, or a group of them."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from xai_widgets.runtime.arrays import Array, Floats
+
+Kind = Literal["number", "date", "duration", "category"]
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal"), "number"),
+    **dict.fromkeys(("datetime64", "datetime", "date"), "date"),
+    **dict.fromkeys(("timedelta64", "timedelta"), "duration"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    name: Hashable
+    columns: tuple[int, ...]
+    """Positions in `frame`."""
+    frame: pd.DataFrame
+
+    @property
+    def is_group(self) -> bool:
+        return len(self.columns) > 1
+
+    @cached_property
+    def series(self) -> pd.Series:
+        return self.frame.iloc[:, self.columns[0]]
+
+    @cached_property
+    def kind(self) -> Kind:
+        if self.is_group:
+            return "category"
+        return _KINDS.get(pd.api.types.infer_dtype(self.series, skipna=True), "category")
+
+    @property
+    def ordered(self) -> bool:
+        return self.kind != "category" or bool(getattr(self.series.dtype, "ordered", False))
+
+    @property
+    def categories(self) -> pd.Index:
+        """The values that occur, missing aside."""
+        return self._coded[1]
+
+    def numbers(self, rows: Array | slice = slice(None)) -> Floats:
+        """Each row's place on this feature's axis; NaN where missing. Categories give their codes."""
+        if self.kind == "category":
+            codes = self._coded[0][rows]
+            return np.where(codes < 0, np.nan, codes)
+        return self.to_numbers(self.series.iloc[rows])
+
+    def to_numbers(self, values: pd.Series) -> Floats:
+        """Dates become wall-clock milliseconds, durations seconds, and an unseen category -1."""
+        if self.kind == "category":
+            known = self.categories.astype(object)
+            try:
+                codes = known.get_indexer(values.astype(object))
+            except TypeError:  # lists and the like are known by their text
+                codes = known.get_indexer(values.map(_text_of))
+            return np.where(values.isna(), np.nan, codes)
+        if self.kind == "date":
+            if pd.api.types.is_object_dtype(values):
+                stamps = [
+                    pd.Timestamp(None if pd.isna(value) else value).tz_localize(None) for value in values
+                ]
+                values = np.array([stamp.to_datetime64() for stamp in stamps], "datetime64[us]")
+            wall_clock = pd.DatetimeIndex(values).tz_localize(None)
+            values = (wall_clock - pd.Timestamp(0).as_unit("s")).total_seconds() * 1000
+        elif self.kind == "duration":
+            values = pd.TimedeltaIndex(values).total_seconds()
+        return np.asarray(values.to_numpy(dtype=float, na_value=np.nan))
+
+    def values(self, rows: Array | slice) -> pd.Series:
+        """The rows' values as a person would name them: a group's value is its label."""
+        if self.is_group:
+            return pd.Series(self.categories.take(self._coded[0][rows]), name=self.name)
+        return self.series.iloc[rows].reset_index(drop=True)
+
+    @cached_property
+    def _coded(self) -> tuple[Array, pd.Index]:
+        if self.is_group:
+            return _code_group(self.frame.iloc[:, list(self.columns)])
+        codes, found = factorize(self.series)
+        return codes.astype(np.int32), found
+
+
+def factorize(series: pd.Series) -> tuple[Array, pd.Index]:
+    """Codes in sorted order, -1 for missing, whatever the cells hold."""
+    try:
+        codes, found = pd.factorize(series, sort=True)
+    except TypeError:  # lists, dicts, or values that cannot be compared
+        codes, found = pd.factorize(series.map(_text_of, na_action="ignore"), sort=True)
+    return codes, found
+
+
+def _text_of(value: Any) -> str:
+    return repr(value.tolist() if isinstance(value, np.ndarray) else value)
+
+
+def _code_group(cells: pd.DataFrame) -> tuple[Array, pd.Index]:
+    by_column = np.column_stack([factorize(column)[0] for _, column in cells.items()])
+    _, first, codes = np.unique(-by_column, axis=0, return_index=True, return_inverse=True)
+    combinations = cells.iloc[first].astype(object).to_numpy()
+    names = [str(name) for name in cells.columns]
+    if cells.isin([0, 1]).all(axis=None):
+        stems = [names[0][: i + 1] for i, letter in enumerate(names[0]) if letter == "_"]
+        prefix = max((len(stem) for stem in stems if all(name.startswith(stem) for name in names)), default=0)
+        labels = [
+            " + ".join(name[prefix:] for name, on in zip(names, row, strict=True) if on) or "(none)"
+            for row in combinations
+        ]
+    else:
+        labels = [", ".join(map(str, row)) for row in combinations]
+    return codes.ravel().astype(np.int32), pd.Index(labels, dtype=object)

@@ -1,0 +1,31 @@
+"""Explanations of PyTorch networks. No other part of the package imports torch."""
+
+try:
+    import torch  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ImportError(
+        "xai_widgets.deep needs PyTorch. Install the extra 'deep', or run: pip install torch"
+    ) from error
+
+from xai_widgets.deep.graph.operations import NoRuleError
+from xai_widgets.deep.relevance.propagation import Relevance, lrp
+from xai_widgets.deep.relevance.rules import AlphaBeta, Bounded, Epsilon, Gamma, Zero, ZPlus
+from xai_widgets.deep.retain.estimator import RETAIN
+from xai_widgets.deep.shap.deep_shap import DeepShap, deep_shap
+from xai_widgets.deep.shap.gradients import expected_gradients
+
+__all__ = [
+    "RETAIN",
+    "AlphaBeta",
+    "Bounded",
+    "DeepShap",
+    "Epsilon",
+    "Gamma",
+    "NoRuleError",
+    "Relevance",
+    "ZPlus",
+    "Zero",
+    "deep_shap",
+    "expected_gradients",
+    "lrp",
+]

@@ -1,0 +1,1 @@
+"""Networks as models of tables and pictures, and scikit-learn's perceptrons as networks."""

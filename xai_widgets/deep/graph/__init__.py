@@ -1,0 +1,1 @@
+"""A network's forward pass, recorded as a graph of elementary operations."""

@@ -1,0 +1,1 @@
+"""RETAIN, an attention model of histories that explains itself."""

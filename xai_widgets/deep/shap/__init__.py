@@ -1,0 +1,1 @@
+"""Deep SHAP and expected gradients."""

@@ -1,0 +1,1 @@
+"""The objects that users hold: one each for tables, texts, images and histories."""

@@ -1,0 +1,236 @@
+"""LIME for images: which regions move the prediction."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xai_widgets.errors import TooLargeError, check_count
+from xai_widgets.explainers.items import ItemExplainer, Parts
+from xai_widgets.methods.lime.local_fit import Fitting, Lime
+from xai_widgets.models.heads import Head, comes_from
+from xai_widgets.runtime.arrays import Array, Floats
+
+METHODS = ("shap", "lrp", "lime")
+MAX_PIXELS, MAX_SEGMENTS = 50_000_000, 1_000
+_BATCH_BYTES, _BATCH_IMAGES = 32_000_000, 256
+_SEGMENTED_SIDE = 512
+_CHANNELS = (1, 3, 4)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ImageLime(Lime):
+    segments: Array
+    """Height × width: each pixel's region, which is its label in `weights`."""
+
+    @property
+    def heat(self) -> Floats:
+        """Height × width: the weight of each pixel's region."""
+        by_region = self.weights.reindex(range(self.segments.max() + 1), fill_value=0.0)
+        return np.asarray(by_region.to_numpy()[self.segments])
+
+
+class Picture:
+    """One image, with a way to and from height × width × channels."""
+
+    def __init__(self, image: Any) -> None:
+        self._original = image.copy() if comes_from(image, "PIL") else None
+        self._array = array = np.array(image)
+        self._channels_first = (
+            array.ndim == 3 and array.shape[0] in _CHANNELS and array.shape[2] not in _CHANNELS
+        )
+        if array.ndim not in (2, 3) or array.dtype.kind not in "buif" or not array.size:
+            raise ValueError(
+                "An image must be an array of numbers, height × width with or without channels, not "
+                f"of shape {array.shape} and dtype {array.dtype}."
+            )
+        self.pixels = np.moveaxis(array, 0, -1) if self._channels_first else np.atleast_3d(array)
+        if not np.isfinite(array).all():
+            raise ValueError(
+                "The image holds NaN or infinity. Replace them first, for example with np.nan_to_num."
+            )
+        if array.size > MAX_PIXELS:
+            raise TooLargeError(
+                f"The image has {array.size:,} values; the limit is {MAX_PIXELS:,}. Scale it down."
+            )
+
+    def batch(self, variants: Array) -> Any:
+        """Variants × height × width × channels, in the form in which the image was given."""
+        arrays = np.moveaxis(variants, -1, 1) if self._channels_first else variants
+        arrays = np.ascontiguousarray(arrays).reshape(len(variants), *self._array.shape)
+        if self._original is None:
+            return arrays
+        images = [self._original.copy() for _ in arrays]
+        for image, array in zip(images, arrays, strict=True):
+            image.frombytes((np.packbits(array, axis=1) if image.mode == "1" else array).tobytes())
+        return images
+
+    @property
+    def batch_size(self) -> int:
+        return int(np.clip(_BATCH_BYTES // self.pixels.nbytes, 1, _BATCH_IMAGES))
+
+    def covered(self, kept: Array, cover: Array) -> Any:
+        """A batch of variants, given as variants × height × width, that show the cover where a pixel is not kept."""
+        return self.batch(np.where(kept[..., None], self.pixels, cover))
+
+    def typical_colour(self) -> Array:
+        """The pixel nearest the median colour, which is the backdrop in most pictures."""
+        flat = self.pixels.reshape(-1, self.pixels.shape[2])
+        flat = flat[:: 1 + len(flat) // 100_000]
+        return np.asarray(flat[np.abs(flat - np.median(flat.astype(float), axis=0)).sum(axis=1).argmin()])
+
+    def per_pixel(self, values: Floats) -> Floats:
+        """Values shaped like the image, summed over its channels."""
+        return values if values.ndim == 2 else np.asarray(values.sum(axis=0 if self._channels_first else 2))
+
+    def colours(self, most: int) -> tuple[Array, int]:
+        """As RGB bytes no larger than `most` a side, and the step between the pixels taken."""
+        step = -(-max(self.pixels.shape[:2]) // most)
+        is_plain = self._original is None or self._original.mode[0] in "FI"
+        pixels = (self.pixels if is_plain else np.asarray(self._original.convert("RGB")))[::step, ::step]  # type: ignore[union-attr]
+        values = (
+            pixels[..., :3].astype(float)
+            if pixels.shape[2] >= 3
+            else pixels[..., :1].repeat(3, axis=2).astype(float)
+        )
+        low, high = values.min(), values.max()
+        if pixels.dtype != np.uint8 or high < 64:
+            low, high = (0, 1) if low >= 0 and 0.25 < high <= 1 else (low, high)
+            values = 255 * (values - low) / (high - low or 1)
+        return values.round().astype(np.uint8), step
+
+
+class Regions(Parts):
+    def __init__(self, picture: Picture, segments: Any, cover: Array | None) -> None:
+        pixels = picture.pixels
+        found = np.asarray(segments) if np.ndim(segments) else _superpixels(picture, segments)
+        if found.shape != pixels.shape[:2]:
+            raise ValueError(
+                f"segments has shape {found.shape}, but the image is {pixels.shape[:2]}. Give a label per pixel."
+            )
+        labels, codes = np.unique(found, return_inverse=True)
+        if not 2 <= len(labels) <= MAX_SEGMENTS:
+            raise ValueError(
+                f"This image falls into {len(labels):,} region(s), and LIME needs from 2 to {MAX_SEGMENTS:,}. "
+                "Pass a larger image, another number of segments, or an array of your own as segments=."
+            )
+        if cover is None:
+            cover = picture.typical_colour()
+        elif cover.shape != pixels.shape:
+            raise ValueError(
+                f"The background's images have shape {cover.shape}, but this one has {pixels.shape}."
+            )
+        self._cover = (cover if pixels.dtype.kind == "f" else np.rint(cover)).astype(pixels.dtype)
+        if (pixels == self._cover).all():
+            raise ValueError(
+                "This image is all of one colour, so hiding a region changes nothing. Pass a "
+                "background= to hide it with."
+            )
+        self.picture, self.segments, self.names = (
+            picture,
+            codes.reshape(found.shape),
+            pd.RangeIndex(len(labels), name="region"),
+        )
+        self.key = sha256(pixels.tobytes() + self.segments.tobytes()).digest()
+        self.batch = picture.batch_size
+
+    def showing(self, kept: Array) -> Any:
+        return self.picture.covered(kept[:, self.segments], self._cover)
+
+
+def _superpixels(picture: Picture, count: int | None) -> Array:
+    try:
+        from skimage.segmentation import slic
+    except ImportError as error:
+        raise ImportError(
+            "Superpixels need scikit-image. Install it with: pip install scikit-image"
+        ) from error
+    height, width = picture.pixels.shape[:2]
+    count = max(1, min(50, height * width // 4)) if count is None else count
+    check_count("segments", count, 1, MAX_SEGMENTS)
+    colours, step = picture.colours(_SEGMENTED_SIDE)
+    # In a noisy picture the regions crumble and are merged into a few. Squarer ones hold together.
+    for compactness in (15, 60, 1e4):
+        found = slic(colours, count, compactness, sigma=min(1, min(colours.shape[:2]) / 64), start_label=0)
+        if found.max() + 1 >= count / 2:
+            break
+    return np.asarray(found.repeat(step, axis=0).repeat(step, axis=1)[:height, :width])
+
+
+def listed(images: Any) -> Sequence[Any]:
+    shape: Any = getattr(images, "shape", ())
+    is_single = comes_from(images, "PIL") or len(shape) == 2 or (len(shape) == 3 and shape[2] in _CHANNELS)
+    items = [images] if is_single else images if shape else list(images)
+    if not len(items):
+        raise ValueError("images is empty. Pass at least one.")
+    return items
+
+
+class ImageExplainer(ItemExplainer):
+    """Made by `explain_images`. As a cell's last line it shows an `ImagePlot`."""
+
+    noun = "image"
+
+    def __init__(
+        self,
+        model: Any,
+        images: Any,
+        background: Any,
+        class_names: Sequence[Hashable] | None,
+        seed: int,
+        show: Callable[[Any], Any],
+        head: Head | None = None,
+    ) -> None:
+        items, self._cover = listed(images), None
+        if background is not None:
+            others = listed(background)
+            self._cover = np.asarray(
+                sum(Picture(other).pixels.astype(float) for other in others) / len(others)
+            )
+        first = Picture(items[0])
+        super().__init__(model, items, first.batch(first.pixels[None].copy()), class_names, seed, show, head)
+
+    def shap(self, i: int = 0) -> Any:
+        raise TypeError(
+            "Deep SHAP and LRP need the torch.nn.Module itself, not a function. Pass it, or use .lime(i)."
+        )
+
+    lrp = shap
+
+    def regions(self, i: int, segments: Any = None) -> Regions:
+        return Regions(Picture(self.item(i)), segments, self._cover)
+
+    def lime(
+        self,
+        i: int = 0,
+        *,
+        output: Hashable = None,
+        n_features: int = 10,
+        n_samples: int = 1_000,
+        segments: Any = None,
+        kernel_width: float = 0.25,
+        selection: str = "highest_weights",
+        surrogate: str = "linear",
+    ) -> ImageLime:
+        """Explains the image at that position. ``segments`` is about how many regions to cut, or a label per pixel."""
+        return self.lime_of(
+            self.regions(i, segments),
+            output,
+            n_samples,
+            kernel_width,
+            Fitting(n_features, selection, surrogate),
+        )
+
+    def lime_of(
+        self, regions: Regions, output: Hashable, n_samples: int, kernel_width: float, fitting: Fitting
+    ) -> ImageLime:
+        cover = "its most typical colour" if self._cover is None else "the background's mean"
+        note = f"{len(regions.names)} regions, hidden with {cover}"
+        return ImageLime(
+            segments=regions.segments,
+            note=note,
+            **self._lime(regions, output, n_samples, kernel_width, fitting),
+        )

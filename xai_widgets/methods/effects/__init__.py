@@ -1,0 +1,1 @@
+"""ICE curves, partial dependence, and the ranking of pairs."""

@@ -1,0 +1,99 @@
+"""The learning curve: training and cross-validated scores of the model's clones, against training size."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.model_selection import KFold, StratifiedKFold
+
+from xai_widgets.context.subject import Subject
+from xai_widgets.errors import ModelError
+from xai_widgets.methods.evaluation.scoring import Scoring
+from xai_widgets.runtime.arrays import Array, Ints
+from xai_widgets.runtime.work import tracked
+
+MOST_ROWS = 20_000
+_SIZES, _SMALLEST = 6, 0.05
+_WIDE_GAP, _FAR_SHORT = 0.15, 0.6
+
+
+def check_refittable(subject: Subject) -> None:
+    subject.outcomes("A learning curve")
+    if not all(hasattr(subject.model.estimator, name) for name in ("fit", "get_params")):
+        raise TypeError(
+            "A learning curve fits copies of the model, so it needs an estimator or a Pipeline, not "
+            "a function or a Booster."
+        )
+
+
+def learning_fits(subject: Subject, scoring: Any, folds: int) -> Iterator[dict[str, Any]]:
+    """One fit at a time, the smallest first: its ``size``, ``fold``, and ``train``, ``test`` and ``guess`` scores."""
+    model, target, classes = subject.model, subject.outcomes("A learning curve"), subject.outputs.classes
+    rows = subject.shuffled[target.notna().all(axis=1).to_numpy()[subject.shuffled]][:MOST_ROWS]
+    y = target.iloc[rows].infer_objects().squeeze(axis=1)
+    scorer = Scoring(subject, scoring, target.iloc[rows]).scorer
+    splitter = StratifiedKFold(folds) if classes else KFold(folds)
+    splits = [(_interleaved(train, y, classes), test) for train, test in splitter.split(rows, y)]
+    largest = min(len(train) for train, _ in splits)
+    sizes = np.unique(
+        np.geomspace(min(largest, max(20, _SMALLEST * largest)), largest, _SIZES).round().astype(int)
+    )
+
+    def part(positions: Ints) -> tuple[Any, Any]:
+        return model.native(subject.table.take(rows[positions])), y.iloc[positions].to_numpy()
+
+    def fit(size: int, fold: int) -> tuple[dict[str, float], str]:
+        train, test, failure = part(splits[fold][0][:size]), part(splits[fold][1]), ""
+        try:
+            fitted = clone(model.estimator).fit(*train)
+            scores = {"train": scorer(fitted, *train), "test": scorer(fitted, *test)}
+        except Exception as error:  # a small sample may lack a class or a category
+            failure, scores = str(error), {"train": np.nan, "test": np.nan}
+        guess = (DummyClassifier() if classes else DummyRegressor()).fit(np.zeros((size, 1)), train[1])
+        try:
+            scores["guess"] = scorer(guess, *test)
+        except (ValueError, AttributeError):
+            scores["guess"] = np.nan
+        return scores, failure
+
+    failure, fitted_any = "", False
+    for size, fold in tracked(product(sizes.tolist(), range(folds)), len(sizes) * folds, "Fitting"):
+        scores, error = subject.kept(["fit", scoring, folds, size, fold], partial(fit, size, fold))
+        failure = error or failure
+        fitted_any |= bool(np.isfinite(scores["test"]))
+        yield {"size": int(size), "fold": fold} | scores
+    if not fitted_any:
+        raise ModelError(f"No copy of the model could be fitted and scored: {failure}")
+
+
+def _interleaved(train: Ints, y: pd.Series, classes: bool) -> Array:
+    """An order in which every start holds the classes in their true shares."""
+    if not classes:
+        return train
+    by_class = pd.Series(train).groupby(y.to_numpy()[train])
+    return train[np.argsort((by_class.cumcount() / by_class.transform("size")).to_numpy(), kind="stable")]
+
+
+def diagnosis(scores: pd.DataFrame) -> tuple[str, str]:
+    """A verdict and its sentence. Gaps are judged against the distance from guessing to a perfect score."""
+    done = scores.dropna(subset="test")
+    last = done[done["size"] == done["size"].max()].mean()
+    perfect = 0.0 if done[["train", "test"]].max(axis=None) <= 0 and last.guess < -1e-9 else 1.0
+    span = max(perfect - (last.guess if np.isfinite(last.guess) else perfect - 1), 1e-12)
+    facts = f"it scores {last.train:.3g} on its training rows and {last.test:.3g} on new ones"
+    if last.train - last.test > _WIDE_GAP * span:
+        return "high variance", f"High variance: {facts}, so more rows or a simpler model should help."
+    if perfect - last.train > _FAR_SHORT * span:
+        return (
+            "high bias",
+            f"High bias: {facts}, both far from perfect, so it needs a richer model or better columns, not more rows.",
+        )
+    return (
+        "neither",
+        f"Neither high bias nor high variance: {facts}, which are close together and well above guessing.",
+    )

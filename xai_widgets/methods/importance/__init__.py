@@ -1,0 +1,1 @@
+"""Which columns matter to the model as a whole."""

@@ -1,0 +1,65 @@
+"""Several measures of importance side by side. They answer different questions, and often disagree."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xai_widgets.context.subject import Subject, cached
+from xai_widgets.errors import UnsupportedError
+from xai_widgets.methods.importance.permutation import permutation_importance
+from xai_widgets.methods.result import counted
+from xai_widgets.methods.shap.values import shap_values
+from xai_widgets.runtime.arrays import Ints
+from xai_widgets.trees.walks import saabas_values, split_totals
+
+_MOST_ROWS, _CALLED_ROWS, _TREE_WORK, _MOST_CELLS = 50_000, 200, 1_000_000_000, 5_000_000
+
+
+@cached
+def compare_importance(
+    subject: Subject, output: int, rows: Ints | None = None, scoring: Any = None
+) -> pd.DataFrame:
+    """`rows` are those that SHAP and Saabas are averaged over; by default a sample that takes a few seconds."""
+    table, notes = subject.table, []
+    try:
+        engine = subject.trees() if subject.is_trees else None
+    except UnsupportedError as reason:
+        engine = None
+        notes.append(f"no tree measures, because {reason}")
+    most = min(_MOST_ROWS, _MOST_CELLS // len(table.features))
+    if rows is None:
+        affordable = (
+            _TREE_WORK // len(engine.forests[output].nodes) if engine else most if subject.is_linear else 0
+        )
+        rows = subject.sample(min(most, max(_CALLED_ROWS, affordable)))
+        if len(rows) < len(table):
+            notes.append(f"SHAP on a sample of {len(rows):,} of {len(table):,} rows")
+    shap = shap_values(subject, rows, output)
+    columns, units = {"shap": shap.values.abs().mean().to_numpy()}, {"shap": f"mean |SHAP|, {shap.units}"}
+    if subject.target is None:
+        notes.append("no permutation, which needs y")
+    else:
+        # For a number, absolute error is in the same units as SHAP.
+        scoring = scoring or (None if subject.outputs.classes else "neg_mean_absolute_error")
+        shuffled = permutation_importance(subject, subject.sample(most), scoring)
+        columns["permutation"], units["permutation"] = shuffled.values["mean"].to_numpy(), shuffled.quantity
+        if most < len(table):
+            notes.append(f"permutation on a sample of {counted(most, 'row')}")
+    if engine is not None and shap.method in ("tree", "tree_path"):
+        credit = saabas_values(engine.forests[output], engine.players, engine.encode(table.take(rows)))
+        gains, counts = split_totals(engine.forests, engine.players)
+        columns |= {
+            "saabas": np.abs(credit).mean(axis=1),
+            "gain": gains / (gains.sum() or 1),
+            "split_count": counts,
+        }
+        units |= {
+            "saabas": f"mean |credit|, {shap.units}",
+            "gain": "share of the total",
+            "split_count": "splits",
+        }
+    comparison = pd.DataFrame(columns, index=table.names)
+    comparison.columns.name = "; ".join(notes) or None  # shows wherever the frame is shown
+    comparison.attrs = {"units": units, "caption": " · ".join([shap.caption, *notes])}
+    return comparison

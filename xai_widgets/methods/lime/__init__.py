@@ -1,0 +1,1 @@
+"""LIME: a small model fitted around one prediction."""

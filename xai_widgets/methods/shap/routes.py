@@ -1,0 +1,159 @@
+"""The ways to SHAP values, each run over blocks of rows and checked against the model's predictions."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from xai_widgets.context.subject import Subject
+from xai_widgets.errors import UnsupportedError
+from xai_widgets.methods.shap.coalitions import LEAST_BUDGET_PER_FEATURE, Game, play
+from xai_widgets.models.lineage import Lineage, as_pandas
+from xai_widgets.models.outputs import Scale
+from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.runtime.work import in_threads, spans, through_joblib, tracked
+from xai_widgets.trees.readers.catboost import pool_of
+from xai_widgets.trees.walks import BackgroundGame, PathGame
+
+_LABEL = "SHAP values"
+_BLOCK_CELLS = 2_000_000
+_BLOCK_WORK = 600_000_000
+_BLOCK_CALLS = 250_000
+
+
+class Solution(NamedTuple):
+    method: str
+    values: Floats
+    base_value: float
+    predictions: Floats
+    stderr: Floats | None = None
+    note: str = ""
+
+
+def _gathered(blocks: list[slice], outcomes: Iterable[tuple[Floats, ...]]) -> list[Floats]:
+    """Joins the blocks' arrays along their first axis, without holding them all."""
+    wholes: list[Floats] = []
+    for outcome, block in zip(outcomes, blocks, strict=True):
+        wholes = wholes or [np.empty((blocks[-1].stop, *part.shape[1:])) for part in outcome]
+        for whole, part in zip(wholes, outcome, strict=True):
+            whole[block] = part
+    return wholes
+
+
+def by_trees(subject: Subject, rows: Ints, output: int, scale: Scale, method: str, pairs: bool) -> Solution:
+    engine = subject.trees()
+    forest = engine.forests[output]
+    game: PathGame | BackgroundGame = PathGame(forest, engine.players)
+    base_value = forest.expected_value
+    if method == "tree":
+        game = subject.background_game(output)
+        base_value = float(subject.reference_predictions(scale)[:, output].mean())
+
+    def compute(block: slice) -> tuple[Floats, Floats]:
+        frame = subject.table.take(rows[block])
+        values = np.moveaxis(game.values(engine.encode(frame), pairs), -1, 0)
+        predictions = subject.model.predict(frame, scale)[:, output]
+        engine.check(base_value + values.sum(axis=(1, 2) if pairs else 1), predictions, output)
+        return values, predictions
+
+    cells = engine.players ** (2 if pairs else 1)
+    most = min(engine.block_rows, _BLOCK_CELLS // cells, max(256, _BLOCK_WORK // len(forest.nodes)))
+    blocks = spans(len(rows), most, subject.threads if len(rows) * len(forest.nodes) > 2_000_000 else 1)
+    values, predictions = _gathered(blocks, in_threads(compute, blocks, subject.threads, _LABEL))
+    return Solution(method, values, base_value, predictions)
+
+
+def by_linear_terms(subject: Subject, rows: Ints, output: int, scale: Scale, pairs: bool) -> Solution:
+    linear, model, reference = subject.linear(), subject.model, subject.reference
+
+    def checked_terms(frame: object) -> tuple[Floats, Floats]:
+        terms, predictions = linear.terms(frame, output), model.predict(frame, scale)[:, output]
+        gaps = np.abs(linear.intercepts[output] + terms.sum(axis=0) - predictions)
+        if not (gaps <= linear.tolerance(terms, output)).all():
+            raise UnsupportedError(f"the weights miss the model's own predictions by up to {gaps.max():.3g}")
+        return terms.T, predictions
+
+    parts = spans(len(reference), model.batch_rows)
+    usual = sum(checked_terms(reference.iloc[part])[0].sum(axis=0) for part in parts) / len(reference)
+    blocks = spans(len(rows), model.batch_rows)
+    outcomes = (
+        checked_terms(subject.table.take(rows[block])) for block in tracked(blocks, len(blocks), _LABEL)
+    )
+    values, predictions = _gathered(blocks, outcomes)
+    values -= usual
+    if pairs:
+        values = values[:, :, None] * np.eye(values.shape[1])
+    return Solution(
+        "linear", values, float(subject.reference_predictions(scale)[:, output].mean()), predictions
+    )
+
+
+def by_network(subject: Subject, rows: Ints, output: int, scale: Scale) -> Solution:
+    model, table = subject.model, subject.table
+    if model.head.deep is None:
+        raise UnsupportedError("the model is not a PyTorch network")
+    if scale != "raw" and subject.outputs.link.name != "identity":
+        raise UnsupportedError("Deep SHAP explains the network's own outputs, which are scale='raw'")
+    frame = table.take(rows)
+    with model.lock:
+        by_column = model.head.deep(model.native(frame), model.native(subject.reference), output)
+    values = np.zeros((len(table.features), len(rows)))
+    np.add.at(values, table.feature_of_column, by_column.T)
+    base_value = float(subject.reference_predictions(scale)[:, output].mean())
+    return Solution("deep", values.T, base_value, model.predict(frame, scale)[:, output])
+
+
+def by_catboost(subject: Subject, rows: Ints, output: int) -> Solution:
+    model, features = subject.model, len(subject.table.features)
+    lineage = Lineage(model, subject.table)
+    players = lineage.features_of(np.arange(len(lineage.sources)))
+    if len(set(players)) < len(players):
+        raise UnsupportedError("some splits combine categories, and some features span several columns")
+
+    def compute(block: slice) -> tuple[Floats, Floats, Floats]:
+        frame = subject.table.take(rows[block])
+        with model.lock:
+            pool = pool_of(model.final, as_pandas(model.transform(frame)))
+            native = model.final.get_feature_importance(pool, type="ShapValues", thread_count=subject.threads)
+        native = (
+            native[:, output]
+            if native.ndim == 3
+            else -native
+            if output < len(subject.outputs.labels) - 1
+            else native
+        )
+        predictions = model.predict(frame, "raw")[:, output]
+        if not (np.abs(native.sum(axis=1) - predictions) <= 1e-6 * np.abs(native).sum(axis=1)).all():
+            raise UnsupportedError("CatBoost's own SHAP values do not add up to its predictions")
+        values = np.zeros((len(frame), features))
+        values[:, players] = native[:, :-1]
+        return values, predictions, native[:, -1]
+
+    blocks = spans(len(rows), min(model.batch_rows, 2_000))
+    values, predictions, bases = _gathered(blocks, map(compute, tracked(blocks, len(blocks), _LABEL)))
+    note = "CatBoost's own values, in which columns that share a split share its credit equally"
+    return Solution("tree_path", values, float(bases[0]), predictions, note=note)
+
+
+def by_calls(
+    subject: Subject, rows: Ints, output: int, scale: Scale, budget: int | None, pairs: bool
+) -> Solution:
+    table, background = subject.table, subject.reference
+    features = len(table.features)
+    cost = budget or 2**features * len(background)
+    least = min(LEAST_BUDGET_PER_FEATURE, 4 * len(background)) * features
+    if budget is not None and budget < least:
+        raise ValueError(
+            f"A budget of {budget:,} is too small for {features} columns. Pass at least {least:,}."
+        )
+    usual = subject.reference_predictions(scale)[:, output]
+    game = Game(
+        subject.model, background, usual, table.feature_of_column, output, scale, budget, subject.seed, pairs
+    )
+    cells = len(background) * features ** (2 if pairs else 1)
+    blocks = spans(len(rows), min(_BLOCK_CALLS // cost, _BLOCK_CELLS // cells))
+    frames = (table.take(rows[block]) for block in blocks)
+    values, stderr, predictions = _gathered(blocks, through_joblib(play, game, frames, len(blocks), _LABEL))
+    values = values.reshape(len(rows), features, features) if pairs else values
+    method = "exact" if budget is None else "sampling"
+    return Solution(method, values, float(usual.mean()), predictions, None if budget is None else stderr)

@@ -1,0 +1,1 @@
+"""How the user's model is called, and what its outputs mean."""

@@ -1,0 +1,148 @@
+"""Which feature each column that reaches the final estimator comes from.
+
+Only steps known, by their exact class, to treat each column on its own are seen through. Any other
+step is taken to mix all of its inputs.
+"""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import preprocessing
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectorMixin
+from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.pipeline import FeatureUnion
+from sklearn.utils import _safe_indexing
+
+from xai_widgets.data.table import Table
+from xai_widgets.errors import UnsupportedError
+from xai_widgets.models.heads import unwrap
+from xai_widgets.models.model import Model
+from xai_widgets.runtime.arrays import Array, Floats, Ints
+
+MIXED = -1
+
+_ONE_TO_ONE = (
+    preprocessing.Binarizer,
+    preprocessing.MaxAbsScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.OrdinalEncoder,
+    preprocessing.PowerTransformer,
+    preprocessing.QuantileTransformer,
+    preprocessing.RobustScaler,
+    preprocessing.StandardScaler,
+)
+
+
+class Lineage:
+    def __init__(self, model: Model, table: Table) -> None:
+        self._mixers: list[str] = []
+        self.sources = table.feature_of_column[model.input_columns]
+        """Per column of the final estimator's input, its feature's position, or MIXED."""
+        if model.steps:
+            with model.lock:
+                self.sources = self._chain(model.steps, model.native(table.take(slice(4))), self.sources)
+
+    def features_of(self, columns: Array) -> Ints:
+        """Declines only if one of these columns is mixed, so a model that ignores the mixed ones is exact."""
+        features: Ints = self.sources[columns]
+        if (features == MIXED).any():
+            steps = ", ".join(dict.fromkeys(self._mixers))
+            raise UnsupportedError(f"the step {steps} may mix several columns")
+        return features
+
+    def _chain(self, steps: list[Any], data: Any, sources: Ints) -> Ints:
+        for step in steps:
+            result = step.transform(data)
+            width = np.shape(result)[1] if len(np.shape(result)) > 1 else 1
+            traced = self._through(step, data, sources, width)
+            if traced is None or len(traced) != width:
+                traced = np.full(width, self._merged(step, sources))
+            data, sources = result, traced
+        return sources
+
+    def _merged(self, step: Any, sources: Ints) -> int:
+        if len(set(sources)) == 1:
+            return int(sources[0])
+        self._mixers.append(type(step).__name__)
+        return MIXED
+
+    def _through(self, step: Any, data: Any, sources: Ints, width: int) -> Ints | None:
+        kind = type(step)
+        if kind in _ONE_TO_ONE or (kind is preprocessing.FunctionTransformer and _elementwise(step.func)):
+            return sources
+        if kind is ColumnTransformer:
+            return self._column_transformer(step, data, sources, width)
+        if kind is FeatureUnion:
+            branches = [branch for _, branch in step.transformer_list if branch != "drop"]
+            return np.concatenate([self._chain(_steps(branch), data, sources) for branch in branches])
+        if kind is preprocessing.PolynomialFeatures:
+            terms = [sources[powers > 0] if powers.any() else sources[:1] for powers in step.powers_]
+            return np.array([self._merged(step, term) for term in terms])
+        inputs = _input_of_each_output(step, len(sources), width)
+        return None if inputs is None else sources[inputs]
+
+    def _column_transformer(self, step: Any, data: Any, sources: Ints, width: int) -> Ints:
+        traced = np.full(width, MIXED)
+        by_name = hasattr(step, "feature_names_in_") and hasattr(data, "columns")
+        for name, branch, selector in step.transformers_:
+            outputs = step.output_indices_[name]
+            if outputs.start == outputs.stop:
+                continue
+            inputs = list(step._transformer_to_input_indices[name])
+            if by_name:
+                inputs = pd.Index(data.columns).get_indexer(step.feature_names_in_[inputs]).tolist()
+            part = _safe_indexing(data, inputs[0] if np.isscalar(selector) else inputs, axis=1)
+            traced[outputs] = self._chain(_steps(branch), part, sources[inputs])
+        return traced
+
+
+def _steps(branch: Any) -> list[Any]:
+    return [] if isinstance(branch, str) else unwrap(branch)
+
+
+def _elementwise(function: Any) -> bool:
+    return function is None or (isinstance(function, np.ufunc) and function.nin == function.nout == 1)
+
+
+def _input_of_each_output(step: Any, inputs: int, outputs: int) -> Array | None:
+    kind, every = type(step), np.arange(inputs)
+    if kind is preprocessing.OneHotEncoder:
+        return np.repeat(every, step._n_features_outs)
+    if kind is preprocessing.KBinsDiscretizer:
+        return every if step.encode == "ordinal" else np.repeat(every, step.n_bins_)
+    if kind in (preprocessing.TargetEncoder, preprocessing.SplineTransformer):
+        return np.repeat(every, outputs // inputs)
+    if kind is MissingIndicator:
+        return np.asarray(step.features_)
+    if kind is SimpleImputer:
+        keeps_all = step.keep_empty_features
+        kept = every if keeps_all else np.flatnonzero(pd.notna(step.statistics_))
+        return np.concatenate([kept, step.indicator_.features_]) if step.add_indicator else kept
+    if isinstance(step, SelectorMixin) and kind.transform.__module__.startswith("sklearn"):
+        return np.asarray(step.get_support(indices=True))
+    return None
+
+
+def as_pandas(data: Any) -> Any:
+    """Frames of other libraries as pandas; arrays and sparse matrices as they are."""
+    if isinstance(data, pd.DataFrame | np.ndarray) or sparse.issparse(data):
+        return data
+    return nw.from_native(data, eager_only=True).to_pandas()
+
+
+def numeric_columns(data: Any, columns: Array, dtype: Any, absent: float = 0.0) -> Floats:
+    """Columns × rows, rounded to the dtype that the model computes in. `absent` fills sparse gaps."""
+    if sparse.issparse(data):
+        stored = sparse.csc_array(data)[:, columns].tocoo()
+        values = np.full((len(columns), data.shape[0]), absent)
+        values[stored.col, stored.row] = stored.data.astype(dtype)
+        return values
+    if isinstance(data, pd.DataFrame):
+        picked = data.iloc[:, columns].to_numpy(dtype=dtype, na_value=np.nan)
+    else:
+        picked = data[:, columns].astype(dtype, copy=False)
+    return np.array(picked.T, dtype=np.float64, order="C")

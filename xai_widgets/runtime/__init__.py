@@ -1,0 +1,1 @@
+"""What any computation needs: array types, progress, threads and the memory check."""

@@ -1,0 +1,137 @@
+"""scikit-learn's trees, forests and both kinds of gradient boosting."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.utils import _safe_indexing
+
+from xai_widgets.errors import UnsupportedError
+from xai_widgets.models.lineage import numeric_columns
+from xai_widgets.runtime.arrays import Array, Floats, Ints
+from xai_widgets.trees.forest import Reading, Tree, set_bits
+
+_BITSET_SPLIT, _HASH_SPLIT = 1, 2
+
+
+def read_trees(model: Any) -> Reading:
+    estimators = getattr(model, "estimators_", [model])
+    classes = np.atleast_1d(getattr(model, "n_classes_", [1] * model.n_outputs_))
+    trees = []
+    for estimator in estimators:
+        stored = estimator.tree_.value
+        value = np.hstack([stored[:, target, :count] for target, count in enumerate(classes)])
+        trees.append(
+            _tree(estimator.tree_, value / len(estimators), None, getattr(model, "_categorical_counts", None))
+        )
+    # A forest's own importances give every tree the same weight.
+    trees = [
+        replace(tree, gain=tree.gain / (tree.gain[tree.left >= 0].sum() or 1))
+        for tree in trees
+        if tree.gain is not None
+    ]
+    return Reading(trees, np.zeros(classes.sum()), partial(_encode, model))
+
+
+def read_gradient_boosting(model: Any) -> Reading:
+    if not (isinstance(model.init_, str) or type(model.init_) in (DummyClassifier, DummyRegressor)):
+        raise UnsupportedError("the boosting starts from a custom init model")
+    trees = [
+        _tree(estimator.tree_, model.learning_rate * estimator.tree_.value[:, 0, 0], output, None)
+        for stage in model.estimators_
+        for output, estimator in enumerate(stage)
+    ]
+    intercepts = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]
+    return Reading(trees, intercepts, partial(_encode, model))
+
+
+def _tree(tree: Any, value: Array, output: int | None, category_counts: Array | None) -> Tree:
+    left, right, cover = tree.children_left, tree.children_right, tree.weighted_n_node_samples
+    impurity = tree.impurity * cover
+    gain = impurity - impurity[left] - impurity[right]
+    categories = {}
+    if category_counts is not None:
+        nodes = tree.__getstate__()["nodes"]
+        for n in np.flatnonzero(nodes["split_kind"] == _BITSET_SPLIT):
+            categories[int(n)] = set_bits(nodes["left_cat_bitset"][n])
+        for n in np.flatnonzero(nodes["split_kind"] == _HASH_SPLIT):
+            categories[int(n)] = _hashed_left(
+                nodes["left_cat_bitset"][n, 0], category_counts[tree.feature[n]]
+            )
+    return Tree(
+        left,
+        right,
+        tree.feature,
+        tree.threshold,
+        tree.missing_go_to_left,
+        cover,
+        value,
+        output,
+        gain,
+        categories,
+    )
+
+
+def _hashed_left(seed: int, count: int) -> Ints:
+    """Extra trees send a category left on the low bit of the lowbias32 hash of its code and their seed."""
+    mixed = np.arange(count, dtype=np.uint32) ^ np.uint32(seed)
+    for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
+        mixed = (mixed ^ (mixed >> np.uint32(shift))) * np.uint32(factor)
+    return np.flatnonzero(mixed & 1)
+
+
+def _encode(model: Any, data: Any, columns: Ints) -> Floats:
+    is_category = getattr(model, "is_categorical_", None)
+    if is_category is None:
+        return numeric_columns(data, columns, np.float32)
+    return _with_categories(model._categorical_encoder, is_category, data, columns, np.float32)
+
+
+def _with_categories(encoder: Any, is_category: Array, data: Any, columns: Ints, dtype: Any) -> Floats:
+    codes = np.asarray(encoder.transform(_safe_indexing(data, is_category, axis=1)))
+    wanted = is_category[columns]
+    values = np.empty((len(columns), len(codes)))
+    values[wanted] = codes[:, np.cumsum(is_category)[columns[wanted]] - 1].T
+    values[~wanted] = numeric_columns(data, columns[~wanted], dtype)
+    return values
+
+
+def read_histogram_boosting(model: Any) -> Reading:
+    is_category = model.is_categorical_
+    # Its trees count columns with the categorical ones moved to the front.
+    order = (
+        np.arange(model.n_features_in_) if is_category is None else np.argsort(~is_category, kind="stable")
+    )
+    trees = [
+        _histogram_tree(predictor, order, output)
+        for stage in model._predictors
+        for output, predictor in enumerate(stage)
+    ]
+    encode: Any = partial(numeric_columns, dtype=np.float64)
+    if is_category is not None:
+        encoder = model._preprocessor.named_transformers_["encoder"]
+        encode = partial(_with_categories, encoder, is_category, dtype=np.float64)
+    return Reading(trees, model._baseline_prediction.ravel(), encode)
+
+
+def _histogram_tree(predictor: Any, order: Ints, output: int) -> Tree:
+    nodes = predictor.nodes
+    is_leaf = nodes["is_leaf"].astype(bool)
+    categories = {
+        int(n): set_bits(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][n]])
+        for n in np.flatnonzero(nodes["is_categorical"].astype(bool) & ~is_leaf)
+    }
+    return Tree(
+        left=np.where(is_leaf, -1, nodes["left"].astype(np.intp)),
+        right=nodes["right"],
+        column=order[nodes["feature_idx"]],
+        threshold=nodes["num_threshold"],
+        missing_left=nodes["missing_go_to_left"],
+        cover=nodes["count"],
+        value=nodes["value"],
+        output=output,
+        gain=nodes["gain"],
+        categories=categories,
+    )

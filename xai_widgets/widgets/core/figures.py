@@ -1,0 +1,118 @@
+"""The frame of the views that refit on every touch: a bqplot figure among ordinary widgets."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any, Self
+
+import ipywidgets
+import numpy as np
+
+from xai_widgets.runtime.arrays import Floats
+from xai_widgets.widgets.core.view import static_file, with_summary
+from xai_widgets.widgets.core.worker import Worker
+
+# A figure cannot ask the page for its theme, so these hold up on white and on black.
+TEAL, AMBER, GREY = "#1a93a1", "#d98218", "#8a919c"
+CATEGORIES = ("#1f9fa1", "#e08a1e", "#8f6bd9", "#72b23f", "#d96bb0", "#a67c52", "#5a9fe3")
+
+
+class FigureView(ipywidgets.VBox):
+    """bqplot is imported by subclasses when they are first made, since it is slow to import."""
+
+    def __init__(self, name: str, figure: Any, controls: Sequence[Any], **traits: Any) -> None:
+        self._worker, self.figure, self.error = Worker(self._deliver), figure, ""
+        self._last: Any = None
+        self._head, self._foot, self._notice = ipywidgets.HTML(), ipywidgets.HTML(), ipywidgets.HTML()
+        self._action = ipywidgets.Button(description="Stop", layout={"width": "auto", "display": "none"})
+        self._action.on_click(
+            lambda button: self._worker.stop() if button.description == "Stop" else self._worker.resume()
+        )
+        save = ipywidgets.Button(description="Save image", layout={"width": "auto"})
+        save.on_click(lambda _: figure.save_png(f"{name}.png", scale=2))
+        bar = ipywidgets.HBox([*controls, save, self._action, self._notice], layout={"flex_flow": "row wrap"})
+        style = ipywidgets.HTML(f"<style>{static_file('figure.css')}</style>", layout={"display": "none"})
+        super().__init__([style, self._head, bar, figure, self._foot], _view_count=0, **traits)
+        self.observe(self._resend, "_view_count")
+        self.add_class("xw-figure")
+        self.add_class(f"xw-{name}")
+
+    def wait(self) -> Self:
+        """Blocks until the computing is over. Raises the error that the view shows, if there is one."""
+        self._worker.join()
+        if self.error:
+            raise RuntimeError(self.error)
+        return self
+
+    def close(self) -> None:
+        if hasattr(self, "_worker"):
+            self._worker.cancel()
+        super().close()
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return with_summary(super()._repr_mimebundle_(**options), self)
+
+    def _draw(self, data: Any) -> None:
+        raise NotImplementedError
+
+    def _write(self, title: str, sentence: str, caption: str, help: str) -> None:
+        self._head.value = f'<div class="xw-title">{escape(title)}</div><p>{escape(sentence)}</p>'
+        folded = f"<details><summary>How to read this</summary>{escape(help)}</details>"
+        self._foot.value = f"<small>{escape(caption)}</small>{folded}"
+
+    def _resend(self, _: Any) -> None:
+        """A page misses what is sent while it loads, so each new view of the figure gets it all again."""
+        with self._worker.lock:
+            if self._last is not None:
+                self._draw(self._last)
+            figure = self.figure
+            for widget in (
+                *figure.marks,
+                *figure.axes,
+                figure,
+                self._head,
+                self._foot,
+                self._notice,
+                self._action,
+                self._action.layout,
+            ):
+                widget.send_state()
+
+    def _deliver(self, traits: dict[str, Any]) -> None:
+        if "_data" in traits:
+            self._last = traits["_data"]
+            self._draw(traits["_data"])
+        if status := traits.get("_status"):
+            state, fraction = status["state"], status["fraction"]
+            self.error = status["message"] if state == "error" else ""
+            words = {
+                "busy": "Computing" if fraction is None else f"{status['message']}: {fraction:.0%}",
+                "paused": "Paused.",
+            }
+            self._notice.value = f'<span data-state="{state}">{escape(words.get(state, self.error))}</span>'
+            self._action.description = {"busy": "Stop", "paused": "Continue"}.get(state, "Try again")
+            self._action.layout.display = "none" if state == "ready" else None
+
+
+def new_figure(marks: Sequence[Any], across: Any, up: Any, left: int) -> Any:
+    import bqplot
+
+    margins = {"top": 12, "bottom": 44, "left": left, "right": 24}
+    layout = {"width": "100%", "height": "340px"}
+    return bqplot.Figure(
+        marks=marks,
+        axes=[across, up],
+        fig_margin=margins,
+        layout=layout,
+        min_aspect_ratio=0.01,
+        max_aspect_ratio=100,
+        display_toolbar=False,
+        padding_y=0.07,
+    )
+
+
+def round_ticks(low: float, high: float) -> Floats:
+    """About five, where bqplot would take more than a narrow cell holds."""
+    rough = (high - low) / 6 or abs(high) / 10 or 0.1
+    power = 10 ** np.floor(np.log10(rough))
+    step = next(power * lead for lead in (1, 2, 5, 10) if power * lead >= rough)
+    return np.asarray(np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0)

@@ -1,0 +1,1 @@
+"""Views of how the prediction follows a column."""

@@ -1,0 +1,125 @@
+"""Individual conditional expectation: a curve per row, and their average."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from xai_widgets.context.subject import Subject
+from xai_widgets.data.grid import Grid
+from xai_widgets.explainers.table import Explainer
+from xai_widgets.methods.effects.dependence import IceCurves, ice
+from xai_widgets.methods.importance.screening import leading_names
+from xai_widgets.models.outputs import Scale
+from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.widgets.core.view import Column, Columns, View, choice, quantity, switch
+from xai_widgets.widgets.core.worker import Filling, Job
+from xai_widgets.widgets.messages.axis import display_order, pack_axis
+from xai_widgets.widgets.messages.codec import Payload, pack, pack_coarsely
+
+_POINTS, _CATEGORIES = 40, 24
+_MOST_VALUES = 12_000_000
+_FILED_COLUMNS, _FILED_VALUES = 30, 2_000_000
+
+
+class ICEPlot(View):
+    """How each row's prediction would change with one column. Drag a box over curves to select their rows."""
+
+    _module = "ice"
+    _inputs, _computed_ahead = ("feature", "scale"), ("feature",)
+
+    feature = Columns("A column, or a list of them for small multiples.", 1, 12)
+    color = Column("The column that colours the curves.")
+    centered = switch(False, "Start every curve at zero, to compare their shapes.")
+    actual = switch(True, "Mark each row's own value and prediction.")
+    scale = choice("response", "raw", help="Probability or the target's units, or where the model adds up.")
+
+    def __init__(self, explainer: Explainer, feature: Any = None, **traits: Any) -> None:
+        super().__init__(explainer, feature=feature, **traits)
+
+    def _open(self, names: list[Hashable]) -> None:
+        self.feature = names[0]
+        if len(names) > 1:
+            self.color = names[1]
+
+    def _ahead(self, alone: bool) -> Payload:
+        self._finish(lambda: self.feature is not None)
+        subject, output = self.subject, self.subject.output_position(self.output)
+        columns = self._offered(output, _FILED_COLUMNS, ICEPlot.feature.positions(self, self.feature))
+        points = sum(len(subject.grid(column, _POINTS, "blend", _CATEGORIES)) for column in columns)
+        rows = self._link.rows[: _FILED_VALUES // points]
+        *_, last = _Curves(subject, columns, rows, output, self.scale).stages()
+        return {"_data": last["_data"], "_offered": columns}
+
+    def _job(self, output: int) -> Job:
+        subject = self.subject
+        if self.feature is None:
+            return lambda: iter([{"feature": opening_feature(subject, output)}])
+        columns = ICEPlot.feature.positions(self, self.feature)
+        rows = self._link.rows[: _MOST_VALUES // (_POINTS * len(columns))]
+        return _Curves(subject, columns, rows, output, self.scale).stages
+
+
+def opening_feature(subject: Subject, output: int) -> Any:
+    """The most influential column, or one close to it that draws as a curve."""
+    leading = [
+        subject.table.features[i] for i in subject.table.feature_positions(leading_names(subject, output, 3))
+    ]
+    curved = (feature for feature in leading if feature.kind != "category" and feature.series.nunique() > 5)
+    return next(curved, leading[0]).name
+
+
+class _Curves:
+    def __init__(self, subject: Subject, columns: list[int], rows: Ints, output: int, scale: Scale) -> None:
+        self._subject, self._columns, self._rows, self._output, self._scale = (
+            subject,
+            columns,
+            rows,
+            output,
+            scale,
+        )
+        self._filling = Filling(subject, len(rows), 1_000 if subject.is_trees else 200, self._compute)
+        self._grids: list[Grid] = []
+
+    def _compute(self, stage: slice) -> tuple[Floats, list[IceCurves]]:
+        subject, rows = self._subject, self._rows[stage]
+        self._grids = [subject.grid(column, _POINTS, "blend", _CATEGORIES) for column in self._columns]
+        predictions = subject.model.predict(subject.table.take(rows), self._scale)[:, self._output]
+        return predictions, [ice(subject, grid, rows, self._output, self._scale) for grid in self._grids]
+
+    def stages(self) -> Iterator[dict[str, Any]]:
+        filling = self._filling
+        for _ in filling.stages():
+            predictions, results = zip(*filling.parts, strict=True)
+            by_panel = list(zip(*results, strict=True))
+            data = {
+                "panels": [
+                    self._panel(*panel) for panel in zip(self._grids, self._columns, by_panel, strict=True)
+                ],
+                "predictions": pack(np.concatenate(predictions)),
+                "quantity": quantity(self._subject, self._output, self._scale),
+                "method": results[-1][0].method_in_words,
+                # A grid's own note travels with its axis.
+                "note": results[-1][0].note.removeprefix(self._grids[0].note).removeprefix("; "),
+            }
+            yield {"_data": data, "more": filling.more}
+
+    def _panel(self, grid: Grid, column: int, parts: tuple[IceCurves, ...]) -> Payload:
+        order = display_order(grid, parts[0].average.to_numpy())
+        curves = np.concatenate([part.curves.to_numpy()[:, order] for part in parts])
+        return {
+            "axis": pack_axis(grid.take(order), column, self._rows[: len(curves)]),
+            "curves": pack_coarsely(curves),
+            "plain": _summary(curves),
+            "centered": _summary(curves - curves[:, :1]),
+        }
+
+
+def _summary(curves: Floats) -> Payload:
+    low, high = np.quantile(curves, [0.1, 0.9], axis=0)
+    return {
+        "mean": pack(curves.mean(axis=0)),
+        "low": pack(low),
+        "high": pack(high),
+        "extent": [float(curves.min()), float(curves.max())],
+    }

@@ -1,0 +1,1 @@
+"""Teaching views that need no model."""

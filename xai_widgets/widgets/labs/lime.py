@@ -1,0 +1,166 @@
+"""LIME in two dimensions, where all of it can be seen."""
+
+from collections.abc import Callable
+from math import isfinite
+from typing import Any
+
+import ipywidgets
+import numpy as np
+import traitlets
+from scipy.special import expit
+
+from xai_widgets.methods.lime.local_fit import spread_points
+from xai_widgets.runtime.arrays import Floats
+from xai_widgets.widgets.core.figures import FigureView, new_figure
+
+_LOW, _HIGH = np.array([-3.0, -2.0]), np.array([3.0, 2.0])
+_SAMPLES, _NARROWEST, _WIDEST = 1_000, 0.15, 4.0
+_INK, _UP, _DOWN = "#1d2129", "#cf2f4a", "#2169c4"
+
+
+def _wave(points: Floats) -> Floats:
+    return np.asarray(expit(5 * (points[:, 1] - np.sin(1.8 * points[:, 0]))))
+
+
+class LimeLab(FigureView):
+    """A model of two inputs, LIME's samples, and the straight line that it fits near a point. Drag the point.
+
+    ``model`` takes an array of points between (−3, −2) and (3, 2), and returns a probability for each.
+    """
+
+    point: Any = traitlets.Tuple(help="The point that is explained.")
+    kernel_width = traitlets.Float(
+        0.4, min=_NARROWEST, max=_WIDEST, help="How far around the point samples count."
+    )
+
+    def __init__(
+        self,
+        model: Callable[[Floats], Floats] = _wave,
+        point: tuple[float, float] = (0, 0.3),
+        kernel_width: float = 0.4,
+    ) -> None:
+        import bqplot
+
+        self.samples = _LOW + (_HIGH - _LOW) * spread_points(_SAMPLES, 2, 0)
+        self.answers = np.asarray(model(self.samples.copy()), dtype=float)
+        if self.answers.shape != (_SAMPLES,) or not ((self.answers >= 0) & (self.answers <= 1)).all():
+            raise ValueError(
+                "The model must return one probability per point, such as predict_proba(points)[:, 1]."
+            )
+        self.slopes, self.intercept, self.fidelity = np.zeros(2), 0.0, 0.0
+        """The local line, and its weighted R² on the samples."""
+        scales = {
+            name: bqplot.LinearScale(min=low, max=high, allow_padding=False)
+            for name, low, high in zip("xy", _LOW, _HIGH, strict=True)
+        }
+        x, y = np.linspace(_LOW[0], _HIGH[0], 181), np.linspace(_LOW[1], _HIGH[1], 121)
+        surface = np.reshape(
+            model(np.column_stack([each.ravel() for each in np.meshgrid(x, y)])), (len(y), len(x))
+        )
+        pale = bqplot.ColorScale(colors=["#c3d7f2", "#f7f5f2", "#f3c6cd"], min=0, max=1)
+        backdrop = bqplot.HeatMap(x=x, y=y, color=surface, scales=scales | {"color": pale})
+        colours = {"color": bqplot.ColorScale(colors=[_DOWN, "#8a919c", _UP], min=0, max=1)}
+        sizes = {"size": bqplot.LinearScale(min=0, max=1)}
+        self._dots = bqplot.Scatter(
+            x=self.samples[:, 0], y=self.samples[:, 1], color=self.answers, default_size=70, opacities=[0.8],
+            scales=scales | colours | sizes,
+        )  # fmt: skip
+        self._ring = bqplot.Lines(scales=scales, colors=[_INK], stroke_width=1, line_style="dashed")
+        self._line = bqplot.Lines(scales=scales, colors=[_INK], stroke_width=2.5)
+        handle = {"scales": scales, "enable_move": True, "stroke": _INK, "stroke_width": 2}
+        self._query = bqplot.Scatter(colors=["#ffb347"], default_size=240, **handle)
+        self._edge = bqplot.Scatter(colors=["#ffffff"], marker="square", default_size=110, **handle)
+        axes = [
+            bqplot.Axis(
+                scale=scales[name],
+                label=label,
+                side=side,
+                grid_lines="none",
+                tick_format="d",
+                label_offset="34px",
+                num_ticks=n,
+            )
+            for name, label, side, n in (("x", "x₁", "bottom", 7), ("y", "x₂", "left", 5))
+        ]
+        figure = new_figure(
+            [backdrop, self._dots, self._ring, self._line, self._edge, self._query], axes[0], axes[1], 48
+        )
+        figure.min_aspect_ratio = figure.max_aspect_ratio = 1.5
+        figure.layout.max_width, figure.layout.height, figure.padding_y = "720px", "min(490px, 62vw)", 0
+        slider = ipywidgets.FloatSlider(min=_NARROWEST, max=_WIDEST, step=0.05, description="Kernel width")
+        super().__init__("lime-lab", figure, [slider], point=point, kernel_width=kernel_width)
+        traitlets.link((self, "kernel_width"), (slider, "value"))
+        self._query.on_drag(self._move_point)
+        self._edge.on_drag(self._move_edge)
+        for mark in (self._query, self._edge):
+            mark.on_drag_end(self._drop)
+        self._held: Any = None
+        self.observe(self._refresh, ["point", "kernel_width"])
+        self._refresh()
+
+    @property
+    def weights(self) -> Floats:
+        """How much each sample counts."""
+        return np.asarray(np.exp(-((self.samples - self.point) ** 2).sum(axis=1) / self.kernel_width**2))
+
+    @traitlets.validate("point")
+    def _check_point(self, proposal: Any) -> tuple[float, ...]:
+        if len(proposal.value) != 2 or not all(map(isfinite, proposal.value)):
+            raise ValueError(f"point is two numbers, such as (0, 0.3), not {proposal.value!r}.")
+        return tuple(np.clip(proposal.value, _LOW, _HIGH).tolist())
+
+    def _move_point(self, mark: Any, drag: dict[str, Any]) -> None:
+        self._held = mark
+        self.point = drag["point"]["x"], drag["point"]["y"]
+
+    def _move_edge(self, mark: Any, drag: dict[str, Any]) -> None:
+        self._held = mark
+        distance = np.hypot(drag["point"]["x"] - self.point[0], drag["point"]["y"] - self.point[1])
+        self.kernel_width = float(np.clip(distance, _NARROWEST, _WIDEST))
+
+    def _drop(self, mark: Any, drag: dict[str, Any]) -> None:
+        (self._move_point if mark is self._query else self._move_edge)(mark, drag)
+        self._held = None
+        self._refresh()
+
+    def _refresh(self, _: Any = None) -> None:
+        weights, design = self.weights, np.column_stack([np.ones(_SAMPLES), self.samples])
+        fit = np.linalg.lstsq(
+            design * np.sqrt(weights)[:, None], self.answers * np.sqrt(weights), rcond=None
+        )[0]
+        missed = np.average((design @ fit - self.answers) ** 2, weights=weights)
+        spread = np.average((self.answers - np.average(self.answers, weights=weights)) ** 2, weights=weights)
+        self.intercept, self.slopes, self.fidelity = float(fit[0]), fit[1:], float(1 - missed / (spread or 1))
+        self._deliver({"_data": weights})
+
+    def _draw(self, weights: Floats) -> None:
+        point, width, slopes = np.array(self.point), self.kernel_width, self.slopes
+        turn = np.linspace(0, 2 * np.pi, 72)
+        # The square sits on the ring, on the side that is towards the middle of the figure.
+        inwards = np.array([-1.0 if point[0] > 0 else 1.0, 0.0])
+        edge = np.clip(point + width * inwards, _LOW, _HIGH)
+        length = np.hypot(*slopes) or 1e-12
+        nearest = point + slopes * (0.5 - self.intercept - slopes @ point) / length**2
+        ends = nearest + np.outer([-9, 9], [slopes[1], -slopes[0]]) / length
+        ring = point + width * np.column_stack([np.cos(turn), np.sin(turn)])
+        for mark, places in (
+            (self._ring, ring),
+            (self._line, ends),
+            (self._query, point[None]),
+            (self._edge, edge[None]),
+        ):
+            if mark is not self._held:
+                with mark.hold_sync():
+                    mark.x, mark.y = places.T.clip(-1e3, 1e3).copy()
+        self._dots.size = weights.round(2).clip(0.015)
+        per_unit = [f"{100 * slope:+.0f}".replace("-", "−") for slope in slopes]
+        self._write(
+            "LIME fits a straight line near one point",
+            f"Here the line changes by {per_unit[0]} points per unit of x₁ and {per_unit[1]} per unit of x₂. "
+            f"It reproduces {self.fidelity:.0%} of the model's variation nearby.",
+            f"Probability · {_SAMPLES:,} samples, which count as {weights.sum() ** 2 / (weights**2).sum():,.0f} · "
+            "drag the orange point, and the square on the ring",
+            "The model says yes where the ground is red, and no where it is blue. Each dot is a sample, drawn as large "
+            f"as it counts: a third as much at the dashed ring, {width:.2g} away. The solid line is where LIME's flat "
+            "stand-in says 50%, and its slopes are the explanation.",
+        )

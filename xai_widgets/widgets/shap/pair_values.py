@@ -1,0 +1,45 @@
+"""SHAP interaction values for views: in blocks, of which only a summary is kept."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from xai_widgets.context.subject import Subject
+from xai_widgets.errors import UnsupportedError
+from xai_widgets.methods.shap.values import ShapInteractions, shap_interactions
+from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.runtime.work import spans
+
+_BLOCK_VALUES = 2_000_000
+_ENUMERATED_ROWS = 2**17
+
+
+def can_split_pairs(subject: Subject) -> bool:
+    """Whether interaction values are within a view's reach: from trees or weights, or by enumerating few columns."""
+    if not subject.has_model or len(subject.table.features) < 2:
+        return False
+    try:
+        if subject.is_trees or subject.is_linear:
+            return bool(subject.trees() if subject.is_trees else subject.linear())
+    except UnsupportedError:
+        pass
+    return bool(2 ** len(subject.table.features) * len(subject.reference) <= _ENUMERATED_ROWS)
+
+
+def require_pairs(subject: Subject) -> None:
+    if not can_split_pairs(subject):
+        raise ValueError(
+            "Interaction values need a tree or linear model, or else a model of about ten columns at most. "
+            "PDPGrid ranks the pairs of any model."
+        )
+
+
+def kept_pairs(
+    subject: Subject, rows: Ints, output: int, keep: Callable[[Floats], Floats]
+) -> tuple[Floats, ShapInteractions]:
+    """What `keep` makes of the rows' values, and the last block's result, which says what they are."""
+    parts = []
+    for block in spans(len(rows), _BLOCK_VALUES // len(subject.table.features) ** 2):
+        result = shap_interactions(subject, rows[block], output)
+        parts.append(np.array(keep(result.values)))
+    return np.concatenate(parts), result
