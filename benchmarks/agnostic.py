@@ -12,7 +12,9 @@ from sklearn.preprocessing import StandardScaler
 
 from .measure import Line, boosted, census, explain
 
-BUDGET, BACKGROUND, ROWS = 30_000, 100, 20
+BUDGET = 30_000
+BACKGROUND = 100
+ROWS = 20
 APPROXIMATORS: dict[str, Callable[..., Any]] = {
     "KernelSHAP": lambda n, seed: approximator.KernelSHAP(n, pairing_trick=True, random_state=seed),
     "LeverageSHAP": lambda n, seed: approximator.LeverageSHAP(n, random_state=seed),
@@ -23,7 +25,9 @@ APPROXIMATORS: dict[str, Callable[..., Any]] = {
 
 def for_model(name: str, predict: Callable[[Any], Any]) -> Iterator[Line]:
     cells = census()[0].to_numpy()
-    X, background, columns = cells[:ROWS], cells[-BACKGROUND:], cells.shape[1]
+    X = cells[:ROWS]
+    background = cells[-BACKGROUND:]
+    columns = cells.shape[1]
     ex = explain(predict, X, background=background)
     exact = ex.shap(method="exact").values.to_numpy()
 

@@ -94,7 +94,8 @@ def restyling(server: Server, browser: Any) -> list[Line]:
         )
 
     with server.notebook(browser, CENSUS) as notebook:
-        page, turns = notebook.page, range(16)
+        page = notebook.page
+        turns = range(16)
 
         def cost(restyle: Callable[[int], object], shown: str, pause: int) -> float:
             """Per change, over a run of them, as in a drag. `pause` is long enough for each to be drawn."""
@@ -112,7 +113,8 @@ def restyling(server: Server, browser: Any) -> list[Line]:
 
         notebook.run(CURVES + "stage.children = [ours]")
         surface = notebook.view("ice").locator("[data-brush]")
-        start, ends = (0.3, 0.05), [(0.5, 0.25 + turn / 60) for turn in turns]
+        start = (0.3, 0.05)
+        ends = [(0.5, 0.25 + turn / 60) for turn in turns]
         for end in ends:
             notebook.drag(surface, start, end)
             notebook.sees("len(ex.selection) > (selections[-1].sum() if selections else 0)")

@@ -11,11 +11,13 @@ import xai_widgets as xw
 
 from .measure import Line, boosted, census, explain, race, timed
 
-ROWS, SEEDS = 60, 6
+ROWS = 60
+SEEDS = 6
 
 
 def run() -> Iterator[Line]:
-    X, model = census()[0], boosted()
+    X = census()[0]
+    model = boosted()
     cells = X.to_numpy()
     words = np.flatnonzero([kind.kind != "i" for kind in xw.datasets.census_income()[0].dtypes]).tolist()
 
@@ -34,10 +36,12 @@ def run() -> Iterator[Line]:
 
     # Our default number of columns, then lime's. Each chooses the columns in its default way.
     for count in (6, 10):
-        times, tops = {}, {}
+        times = {}
+        tops = {}
         for make in (ours, theirs):
             runs = [timed(partial(list, map(make(seed, count), range(ROWS))), 1) for seed in range(SEEDS)]
-            times[make], tops[make] = min(taken for taken, _ in runs) / ROWS, [top for _, top in runs]
+            times[make] = min(taken for taken, _ in runs) / ROWS
+            tops[make] = [top for _, top in runs]
         shared = np.mean([len(set(a) & set(b)) for a, b in zip(tops[ours][0], tops[theirs][0], strict=True)])
         assert shared > 3.5, f"on average the two share only {shared} of their top five"
         yield race(f"Time per row, {count} columns", times[ours], {"lime": times[theirs]}, 3)

@@ -32,7 +32,8 @@ def run() -> Iterator[Line]:
 
     torch.set_num_threads(THREADS)
     net, images, labels = mnist()
-    inputs, background = images[:10], images[-124:]
+    inputs = images[:10]
+    background = images[-124:]
     ours, result = timed(lambda: deep_shap(net, inputs, background))
     by_shap, values = timed(lambda: shap.DeepExplainer(deepcopy(net), background).shap_values(inputs))
     agree("shap", result.values, np.moveaxis(values, -1, 1), 0.005)
@@ -49,7 +50,8 @@ def relevance(zennit: Any, net: nn.Sequential, images: torch.Tensor, labels: tor
     # Captum has no rule for a Flatten module.
     flat = Custom(lambda own, x: own.dense(own.early(x).flatten(1)), early=net[:7], dense=net[8:])
     rules = [(nn.ReLU, zennit.rules.Pass()), ((nn.Conv2d, nn.Linear), zennit.rules.Epsilon())]
-    plain, mixed = zennit.composites.LayerMapComposite(rules), zennit.composites.EpsilonGammaBox(0.0, 1.0)
+    plain = zennit.composites.LayerMapComposite(rules)
+    mixed = zennit.composites.EpsilonGammaBox(0.0, 1.0)
     calls = {
         "epsilon": lambda: lrp(net, images, labels, rule="epsilon").values,
         "Captum": lambda: LRP(flat).attribute(images, labels).detach().numpy(),

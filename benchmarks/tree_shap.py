@@ -83,13 +83,16 @@ def contest(
 
     ours(model, X[:9], None if background is None else background[:9])  # compiled code is warm
     our_time, _ = timed(lambda: ours(model, X, background))
-    times, gaps = {}, {}
+    times = {}
+    gaps = {}
     for name, share in shares.items():
-        part, rows = model, X[: share.get("rows")]
+        part = model
+        rows = X[: share.get("rows")]
         others = None if background is None else background[: share.get("background")]
         if "trees" in share:
             part = copy(model)
-            part.estimators_, part.n_estimators = model.estimators_[: share["trees"]], share["trees"]
+            part.estimators_ = model.estimators_[: share["trees"]]
+            part.n_estimators = share["trees"]
         taken, theirs = timed(lambda: PEERS[name](part, rows, others, pairs), 2)  # noqa: B023
         gaps[name] = float(np.abs(np.asarray(ours(part, rows, others)) - theirs).max())
         if "rows" in share:  # its set-up is paid once, however many rows there are

@@ -84,15 +84,20 @@ def _serve(options: argparse.Namespace) -> None:
         sys.exit(
             f"xai-widgets: {notebook} cannot be read as a notebook. Open it in JupyterLab, and save it again."
         )
-    is_local, token = options.ip in _LOCAL, os.environ.pop(_TOKEN, "")
+    is_local = options.ip in _LOCAL
+    token = os.environ.pop(_TOKEN, "")
     config = Config()
-    config.Voila.ip, config.Voila.open_browser = options.ip, not options.no_browser
-    config.Voila.token, config.Voila.auto_token = token or None, options.token or not is_local
+    config.Voila.ip = options.ip
+    config.Voila.open_browser = not options.no_browser
+    config.Voila.token = token or None
+    config.Voila.auto_token = options.token or not is_local
     if options.port:
-        config.Voila.port, config.Voila.port_retries = options.port, 0
+        config.Voila.port = options.port
+        config.Voila.port_retries = 0
     # Without this, any web page could reach a local server through a host name of its own.
     config.Voila.tornado_settings = {"allow_remote_access": not is_local or bool(token or options.token)}
     config.VoilaConfiguration.strip_sources = config.VoilaConfiguration.preheat_kernel = True
     # Voila would hand out every picture in the notebook's folder, even without the token.
-    config.VoilaConfiguration.file_allowlist, config.HTMLExporter.embed_images = [], True
+    config.VoilaConfiguration.file_allowlist = []
+    config.HTMLExporter.embed_images = True
     Voila.launch_instance([str(notebook)], config=config)

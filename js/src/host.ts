@@ -47,7 +47,8 @@ async function read(block: string): Promise<Page> {
   ).arrayBuffer();
   const length = new DataView(bytes).getUint32(0, true);
   const arrayAt = ([start, size, width]: number[]) => {
-    const [planes, count] = [new Uint8Array(bytes, 4 + length + start, size), size / width];
+    const planes = new Uint8Array(bytes, 4 + length + start, size);
+    const count = size / width;
     return new DataView(planes.map((_, i) => planes[(i % width) * count + Math.floor(i / width)]).buffer);
   };
   return JSON.parse(new TextDecoder().decode(new Uint8Array(bytes, 4, length)), (_, value) =>

@@ -46,7 +46,9 @@ class Server:
     """`kind` is the module that serves: jupyterlab, notebook or voila. With `arguments` it is our own command."""
 
     def __init__(self, kind, folder, *arguments):
-        self.kind, self.folder, self.token = kind, Path(folder), secrets.token_hex(8)
+        self.kind = kind
+        self.folder = Path(folder)
+        self.token = secrets.token_hex(8)
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port = probe.getsockname()[1]
@@ -147,7 +149,9 @@ def visit(browser, address, origin=("file:", "blob:"), width=1300, scale=1, **op
 
 class Notebook:
     def __init__(self, page, origin):
-        self.page, self.errors, self.outside = page, [], []
+        self.page = page
+        self.errors = []
+        self.outside = []
         page.on("pageerror", lambda error: self.errors.append(error.stack or error.message))
         page.route(
             lambda url: not url.startswith(origin),
@@ -193,7 +197,8 @@ class Notebook:
 
     def drag(self, surface, start, end, shift=False):
         """From and to shares of the surface's width and height."""
-        mouse, keyboard = self.page.mouse, self.page.keyboard
+        mouse = self.page.mouse
+        keyboard = self.page.keyboard
         mouse.move(*self.spot(surface, *start))
         if shift:
             keyboard.down("Shift")

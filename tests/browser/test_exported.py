@@ -14,7 +14,8 @@ from tests.support.networks import normal, seeded
 from xai_widgets.deep import RETAIN
 
 X, Y = xw.datasets.census_income()
-X, Y = X[:5_000], Y[:5_000]
+X = X[:5_000]
+Y = Y[:5_000]
 NASTY = "</script><img src=x onerror=window.hacked=1><!--"
 
 
@@ -42,7 +43,8 @@ def test_the_census_dashboard_is_small_and_works(census, show):
     ex, report = census
     assert report.size == report.path.stat().st_size < 5_000_000
     page = show(report)
-    ice, force = page.view("ice"), page.view("force")
+    ice = page.view("ice")
+    force = page.view("force")
     ice.get_by_label("Column", exact=True).select_option("hours_per_week")
     expect(ice.get_by_role("heading")).to_contain_text("hours_per_week")
     expect(ice.locator(".xw-help")).to_contain_text(f"{ex.pdp('hours_per_week').values.max():.0%}")
@@ -99,7 +101,8 @@ def test_axe_finds_nothing_serious_in_the_file(census, show, scheme):
 
 def test_every_view_exports_and_names_stay_text(tmp_path, show):
     table = pd.DataFrame({NASTY: X.age, "words": X.sex + NASTY, "hours": X.hours_per_week})[:300]
-    table.index, y = [f"{NASTY}{i}" for i in table.index], (Y[:300] + NASTY).to_numpy()
+    table.index = [f"{NASTY}{i}" for i in table.index]
+    y = (Y[:300] + NASTY).to_numpy()
     ex = xw.explain(fit_pipeline(table, y), table, y)
     ex.selection.set(table.hours > 45)
     stump = xw.explain(DecisionTreeClassifier(max_depth=1).fit(table[["hours"]], y), table)

@@ -140,10 +140,8 @@ def test_disputed_rows_are_selected_in_every_explainer(nb):
 @pytest.mark.parametrize(("kind", "dark"), [("jupyterlab", False), ("voila", True)])
 def test_the_bqplot_views(servers, browser, kind, dark):
     with servers(kind).notebook(browser, *FIGURES, dark=dark) as nb:
-        curve, (shapes, alone) = (
-            nb.page.locator(".xw-learning-curve"),
-            (nb.page.locator(".xw-silhouette").nth(i) for i in (0, 1)),
-        )
+        curve = nb.page.locator(".xw-learning-curve")
+        (shapes, alone) = (nb.page.locator(".xw-silhouette").nth(i) for i in (0, 1))
         expect(curve).to_contain_text(
             re.compile("(High bias|High variance|Neither).*on new ones"), timeout=60_000
         )

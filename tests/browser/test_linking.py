@@ -46,7 +46,9 @@ def brush(view):
 
 
 def test_a_drag_over_ice_curves_selects_rows_and_changes_the_force_plots(nb):
-    ice, force, stacked = nb.view("ice"), nb.view("force"), nb.view("stacked-force")
+    ice = nb.view("ice")
+    force = nb.view("force")
+    stacked = nb.view("stacked-force")
     before = force.inner_text(), stacked.locator("canvas").last.evaluate("canvas => canvas.toDataURL()")
     nb.drag(brush(ice), (0.3, 0.1), (0.5, 0.25))
     nb.sees("len(ex.selection) > 20")

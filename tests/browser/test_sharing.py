@@ -56,7 +56,8 @@ def test_two_visitors_at_once_each_have_their_own_selection(serve, browser, tmp_
     write(tmp_path / "app.ipynb", HEART, WATCH)
     server = serve("serve", "app.ipynb")
     until(lambda: "is filled with 1 kernel" in (tmp_path / "server.log").read_text(), 60)
-    visitors, counts = [visit(browser, server.url, server.url) for _ in range(2)], []
+    visitors = [visit(browser, server.url, server.url) for _ in range(2)]
+    counts = []
     for visitor, end in zip(visitors, (0.2, 0.7), strict=True):
         stacked = visitor.view("stacked-force")
         expect(stacked).to_have_attribute("data-selected", "0")
@@ -111,7 +112,8 @@ def test_a_saved_notebook_reopens_with_its_views(servers, browser, kind):
     with server.notebook(browser, HEART) as nb:
         nb.drag(nb.view("stacked-force").locator("[data-brush]"), (0.1, 0.5), (0.4, 0.5))
         nb.sees("len(ex.selection) > 50")
-        count, title = nb.value("len(ex.selection)"), nb.view("force").get_by_role("heading").inner_text()
+        count = nb.value("len(ex.selection)")
+        title = nb.view("force").get_by_role("heading").inner_text()
         nb.run("dashboard.wait()")
         nb.view("dashboard")
         nb.command("docmanager:save")

@@ -129,7 +129,8 @@ def test_a_click_on_a_node_selects_its_rows(nb):
 def test_what_if_follows_a_drag_and_leaves_the_frame_alone(nb):
     nb.run("ex.selection.focus = X.index[X.kind.notna() & (X[EVIL] > 0.5) & (X.x2 < -0.5)][0]")
     view = tab(nb, "What if?", "what-if")
-    slider, mouse = view.get_by_label("x2, slider"), nb.page.mouse
+    slider = view.get_by_label("x2, slider")
+    mouse = nb.page.mouse
     mouse.move(*nb.spot(slider, 0.3, 0.5))
     mouse.down()
     mouse.move(*nb.spot(slider, 0.9, 0.5), steps=25)

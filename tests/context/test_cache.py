@@ -52,7 +52,8 @@ def test_a_second_visitor_who_trains_the_same_model_computes_nothing(tmp_path):
         )
         for _ in range(2)
     )
-    (numbers, computed), again = first.stdout.splitlines(), second.stdout.splitlines()
+    (numbers, computed) = first.stdout.splitlines()
+    again = second.stdout.splitlines()
     assert int(computed) > 20, first.stderr
     assert again == [numbers, "0"], second.stderr
 
@@ -69,7 +70,8 @@ def assert_as_without_a_cache(folder, model, X, y=Y, **settings):
 
 
 def test_data_and_settings_are_in_the_key(tmp_path):
-    model, edited = Ridge().fit(X, Y), X.copy()
+    model = Ridge().fit(X, Y)
+    edited = X.copy()
     edited.iloc[1, 1] += 1e-9  # a row that the model is not probed on
     for table, settings in (
         (X, {}),
@@ -131,7 +133,8 @@ def test_a_model_that_cannot_be_told_from_others_is_refused(tmp_path):
 
 
 def test_code_in_the_users_own_modules_is_in_the_key(monkeypatch):
-    package, inner = ModuleType("mine"), ModuleType("mine.inner")
+    package = ModuleType("mine")
+    inner = ModuleType("mine.inner")
     package.inner = inner
     monkeypatch.setitem(sys.modules, "mine", package)
 

@@ -110,7 +110,8 @@ INDEXES = {
 def test_the_index_changes_no_number(name, case):
     model, X = ZOO[case].build()
     labelled = X.set_axis(INDEXES[name])
-    plain, ex = xw.explain(model, X), xw.explain(model, labelled, pd.Series(range(40), labelled.index))
+    plain = xw.explain(model, X)
+    ex = xw.explain(model, labelled, pd.Series(range(40), labelled.index))
     assert_frame_equal(ex.shap().values, plain.shap().values.set_axis(labelled.index))
     assert_frame_equal(
         ex.ice("age", rows=labelled.visits > 2).curves.reset_index(drop=True),
@@ -271,7 +272,8 @@ def test_polars():
 
 def test_an_index_that_was_reset_on_one_side_is_noticed():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
-    y, shuffled = X.a + X.b, X.sample(frac=1, random_state=0)
+    y = X.a + X.b
+    shuffled = X.sample(frac=1, random_state=0)
 
     def model(rows):
         return rows.a + rows.b

@@ -45,10 +45,8 @@ def test_one_output_serves_two_classes(ending):
 
 def test_more_training_is_noticed():
     net = spelled("modules")
-    ex, pictures = (
-        xw.explain(net, X),
-        xw.explain_images(Custom(lambda n, x: n.net(x.flatten(1)), net=net), normal(2, 2, 2)),
-    )
+    ex = xw.explain(net, X)
+    pictures = xw.explain_images(Custom(lambda n, x: n.net(x.flatten(1)), net=net), normal(2, 2, 2))
     before = ex.shap().prediction, pictures.shap(0).prediction
     net.c.bias.data += 1
     np.testing.assert_allclose(ex.shap().prediction, before[0] + 1)
@@ -81,7 +79,8 @@ def test_a_deletion_curve_is_what_the_network_says_without_those_pixels():
     net, images, _ = mnist()
     ex = xw.explain_images(net, images[:6])
     curves = ex.deletion(0)
-    label, image = ex.lrp(0).output, images[0].flatten().clone()
+    label = ex.lrp(0).output
+    image = images[0].flatten().clone()
     image[np.argsort(-ex.lrp(0).values.ravel())[:78]] = 0
     assert curves.lrp[0.1] == pytest.approx(
         net(image.view(1, 1, 28, 28)).softmax(1)[0, label].item(), abs=1e-5

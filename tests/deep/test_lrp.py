@@ -27,7 +27,8 @@ RULES = [Zero(), Epsilon(0.1), Gamma(0.5), AlphaBeta(2), ZPlus(), Bounded(-9, 8)
 def shares(rule, x, weight, bias, is_first):
     """(Inputs + the bias) × units."""
     z = np.vstack([x[:, None] * weight, bias])
-    up, down = z.clip(min=0), z.clip(max=0)
+    up = z.clip(min=0)
+    down = z.clip(max=0)
 
     def normalised(z, extra=0):
         return np.divide(z, z.sum(0) + extra, out=np.zeros_like(z), where=z.sum(0) != 0)
@@ -51,7 +52,8 @@ def shares(rule, x, weight, bias, is_first):
 def by_formula(net, x, output, rule):
     """Every layer but an activation is unrolled into a matrix."""
     inputs = [x := x[None]] + [x := layer(x).detach() for layer in net]
-    relevance, biases = x[0].numpy() * (np.arange(x.shape[1]) == output), 0
+    relevance = x[0].numpy() * (np.arange(x.shape[1]) == output)
+    biases = 0
     for i, layer in reversed(list(enumerate(net))):
         if hasattr(layer, "weight"):
             x = inputs[i]
@@ -72,7 +74,8 @@ def convolutional():
 @pytest.mark.parametrize("rule", RULES, ids=repr)
 @given(seed=st.integers(0, 1_000), output=st.integers(0, 2))
 def test_each_rule_is_its_matrix_formula(rule, seed, output):
-    net, inputs = seeded(convolutional, seed), normal(2, 2, 4, 4, seed=seed)
+    net = seeded(convolutional, seed)
+    inputs = normal(2, 2, 4, 4, seed=seed)
     result = lrp(net, inputs, output, rule=rule)
     values, biases = by_formula(net, inputs[1], output, rule)
     np.testing.assert_allclose(result.values[1], values, atol=1e-9)
@@ -88,7 +91,8 @@ def test_each_rule_is_its_matrix_formula(rule, seed, output):
 @pytest.mark.parametrize("rule", ["zero", "gamma", "alpha_beta"])
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_how_a_relu_is_written_changes_nothing(spelling, rule):
-    net, plain = spelled(spelling), spelled("modules")
+    net = spelled(spelling)
+    plain = spelled("modules")
     if spelling == "transposed":  # its bias is not folded into the layer
         net.a.bias.data.zero_(), plain.a.bias.data.zero_()
     result, expected = (lrp(each, normal(5, 4), 1, rule=rule) for each in (net, plain))
@@ -128,7 +132,8 @@ def test_batch_norm_is_folded(rule):
 
 
 def test_normalising_inside_the_network_changes_no_default_map():
-    net, x = seeded(convolutional), normal(2, 2, 4, 4).clamp(min=0)
+    net = seeded(convolutional)
+    x = normal(2, 2, 4, 4).clamp(min=0)
     wrapped = Custom(lambda wrapper, x: wrapper.net((x - 0.3) / 0.5).log_softmax(1), net=net)
     result = lrp(wrapped, x, 1)
     np.testing.assert_allclose(result.values, lrp(net, (x - 0.3) / 0.5, 1).values, atol=1e-12)
@@ -136,7 +141,8 @@ def test_normalising_inside_the_network_changes_no_default_map():
 
 
 def test_zero_is_gradient_times_input_in_a_resnet_18():
-    net, x = seeded(type(resnet18())), normal(1, 3, 64, 64).requires_grad_()
+    net = seeded(type(resnet18()))
+    x = normal(1, 3, 64, 64).requires_grad_()
     gradient = torch.autograd.grad(net(x)[0, 281], x)[0]
     np.testing.assert_allclose(lrp(net, x, 281, rule="zero").values, (gradient * x).detach(), atol=1e-12)
     result = lrp(resnet18(), normal(2, 3, 224, 224))
@@ -166,7 +172,8 @@ def test_mnist_agrees_with_captum_and_does_not_depend_on_the_batch():
 
 
 def test_rules_go_by_layer_name_then_place_then_kind():
-    net, x = seeded(convolutional), normal(1, 2, 4, 4)
+    net = seeded(convolutional)
+    x = normal(1, 2, 4, 4)
     rules = lrp(net, x, rule={"7": "zero", "first": "z_plus", "dense": AlphaBeta(3)}).rules
     assert rules.to_dict() == {"0": "z_plus", "2": "gamma 0.25", "5": "alpha_beta 3", "7": "zero"}
     for rule, message in (
@@ -209,7 +216,8 @@ def test_a_scikit_learn_pipeline_is_explained_in_its_own_columns(target):
     mlp = (MLPRegressor if target == "age" else MLPClassifier)(
         hidden_layer_sizes=(8, 4), max_iter=50, random_state=0
     )
-    model, output = make_pipeline(encode, mlp).fit(X, y), None if target == "age" else min(y)
+    model = make_pipeline(encode, mlp).fit(X, y)
+    output = None if target == "age" else min(y)
     result = lrp(model, X[:20], output, rule="zero")
 
     def logit(data):
@@ -217,7 +225,8 @@ def test_a_scikit_learn_pipeline_is_explained_in_its_own_columns(target):
             data = (data.clip(min=0) if i else data) @ weight + bias
         return data[:, 0] * (-1 if target == "sex" else 1)
 
-    data, names = encode.transform(X[:20]), pd.Series(encode.get_feature_names_out()).str.split("__").str[1]
+    data = encode.transform(X[:20])
+    names = pd.Series(encode.get_feature_names_out()).str.split("__").str[1]
     np.testing.assert_allclose(result.prediction, logit(data))
     for j, name in enumerate(X):
         nudged = data * (1 + 1e-7 * ((names == name) | names.str.startswith(f"{name}_")).to_numpy())

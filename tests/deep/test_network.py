@@ -27,7 +27,8 @@ class Untidy(nn.Module):
         self.body = nn.Sequential(nn.Linear(4, 5), nn.BatchNorm1d(5), nn.Dropout(), nn.ReLU())
         self.head = nn.utils.parametrizations.weight_norm(nn.Linear(5, 2))
         self.features = lambda x: self.body(x.relu_())
-        self.lock, self.fails = threading.Lock(), False
+        self.lock = threading.Lock()
+        self.fails = False
 
     def forward(self, x):
         self.kept = self.features(x)
@@ -38,7 +39,8 @@ class Untidy(nn.Module):
 @each_method
 @pytest.mark.parametrize("fails", [False, True])
 def test_the_network_and_the_inputs_are_left_as_they_were(explain, fails):
-    net, x = seeded(Untidy).train(), normal(3, 4)
+    net = seeded(Untidy).train()
+    x = normal(3, 4)
     net.head.eval()
     net.body[0].register_forward_hook(lambda *_: None)
     net(x.clone()).sum().backward()
@@ -54,7 +56,8 @@ def test_the_network_and_the_inputs_are_left_as_they_were(explain, fails):
             [value.tolist() for value in (*net.state_dict().values(), x, net.kept, torch.get_rng_state())],
         )
 
-    before, net.fails = state(), fails
+    before = state()
+    net.fails = fails
     if fails:
         with pytest.raises(ValueError, match="raised AssertionError: on purpose"):
             explain(net, x)
@@ -70,7 +73,8 @@ def test_the_network_and_the_inputs_are_left_as_they_were(explain, fails):
 @each_method
 @pytest.mark.filterwarnings("ignore:.*torch.jit.*")
 def test_dtypes_containers_and_grad_modes_change_nothing(explain):
-    net, x = spelled("modules"), normal(3, 4)
+    net = spelled("modules")
+    x = normal(3, 4)
     expected = explain(net, x).values
     for other, data, tolerance in (
         (net, x.numpy()[:, ::-1].copy()[:, ::-1], 1e-12),
@@ -103,7 +107,8 @@ def test_bad_input_is_named(explain, body, x, message):
 
 
 def test_outputs_that_do_not_exist_or_fit_are_refused():
-    net, x = spelled("modules"), normal(3, 4)
+    net = spelled("modules")
+    x = normal(3, 4)
     for call in (lambda: lrp(net, x, 3), lambda: deep_shap(net, x, x, outputs=[0, -1])):
         with pytest.raises(ValueError, match=r"There is no output .* Choose from 0, 1, 2"):
             call()

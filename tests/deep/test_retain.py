@@ -18,7 +18,8 @@ import xai_widgets as xw
 from xai_widgets.deep import RETAIN
 
 HISTORIES, Y = xw.datasets.synthetic_histories(5_000)
-TRAIN, TEST = slice(3_000), slice(3_000, None)
+TRAIN = slice(3_000)
+TEST = slice(3_000, None)
 CODES = sorted({code for history in HISTORIES for visit in history for code in visit})
 both = pytest.mark.parametrize("attention", ["softmax", "sparsemax"])
 visits = st.dictionaries(st.sampled_from(CODES), st.sampled_from([1, 2, -0.5]), min_size=1, max_size=4)
@@ -37,8 +38,10 @@ def gru_auc():
         for j, visit in enumerate(history):
             x[i, j - len(history), [CODES.index(code) for code in visit]] = 1
     torch.manual_seed(0)
-    gru, head = nn.GRU(len(CODES), 32, batch_first=True), nn.Linear(32, 1)
-    optimiser, aucs = torch.optim.Adam([*gru.parameters(), *head.parameters()], 0.005), []
+    gru = nn.GRU(len(CODES), 32, batch_first=True)
+    head = nn.Linear(32, 1)
+    optimiser = torch.optim.Adam([*gru.parameters(), *head.parameters()], 0.005)
+    aucs = []
     for _ in range(10):
         for rows in torch.randperm(TRAIN.stop).split(64):
             optimiser.zero_grad()
@@ -62,7 +65,8 @@ def test_it_matches_a_gru_and_ranks_the_planted_cause_first(attention):
 @given(history=st.lists(visits, min_size=1, max_size=30))
 def test_contributions_follow_the_papers_formula_and_add_up_to_the_logit(attention, history):
     model = fitted(attention)
-    net, result = model.network_, model.contributions(history)
+    net = model.network_
+    result = model.contributions(history)
     x = torch.tensor(
         [[visit.get(code, 0) for code in model.codes_] for visit in history], dtype=torch.float64
     )
@@ -127,7 +131,8 @@ def test_it_is_a_repeatable_estimator_of_any_classes():
 
 
 def test_the_risk_after_a_visit_is_the_prediction_for_the_history_so_far():
-    model, history = fitted("softmax"), [["cough"], ["rash"], ["fever"], ["drug X"], ["cough"]]
+    model = fitted("softmax")
+    history = [["cough"], ["rash"], ["fever"], ["drug X"], ["cough"]]
     risk = xw.explain_histories(model, [history]).risk(0)
     assert risk.tolist() == pytest.approx([model.predict_proba([history[:end]])[0, 1] for end in range(1, 6)])
     assert risk[2] < 0.15 and risk[3] > 0.7

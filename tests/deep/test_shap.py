@@ -37,7 +37,8 @@ def by_captum(net, inputs, background, outputs):
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_how_a_relu_is_written_changes_nothing(spelling):
-    inputs, background = normal(5, 4), normal(7, 4, seed=1)
+    inputs = normal(5, 4)
+    background = normal(7, 4, seed=1)
     result = deep_shap(spelled(spelling), inputs, background)
     np.testing.assert_allclose(
         result.values, by_captum(spelled("modules"), inputs, background, range(3)), atol=1e-9
@@ -68,7 +69,8 @@ ACTIVATIONS = [
 @pytest.mark.parametrize("activation", ACTIVATIONS, ids=lambda each: type(each).__name__)
 def test_an_activation_follows_the_rescale_rule(activation):
     net = seeded(lambda: nn.Sequential(nn.Linear(4, 6), activation, nn.Linear(6, 2)))
-    x, reference = normal(1, 4), normal(1, 4, seed=1)
+    x = normal(1, 4)
+    reference = normal(1, 4, seed=1)
     with torch.no_grad():
         slopes = (net[:2](x) - net[:2](reference)) / (net[0](x) - net[0](reference))
         expected = (net[2].weight * slopes) @ net[0].weight * (x - reference)
@@ -85,18 +87,21 @@ def test_changes_that_cancel_keep_their_credit(activation):
 
 @pytest.mark.parametrize("combine", [torch.mul, torch.div, torch.maximum, torch.atan2])
 def test_two_operands_get_their_shapley_values(combine):
-    net, (x, reference) = Custom(lambda _, x: combine(x[:, 0], x[:, 1])), normal(2, 1, 2)
+    net = Custom(lambda _, x: combine(x[:, 0], x[:, 1]))
+    (x, reference) = normal(2, 1, 2)
     expected = np.zeros(2)
     for order in permutations(range(2)):
         mixed = reference.clone()
         for j in order:
-            before, mixed[0, j] = float(net(mixed)), x[0, j]
+            before = float(net(mixed))
+            mixed[0, j] = x[0, j]
             expected[j] += (float(net(mixed)) - before) / 2
     np.testing.assert_allclose(deep_shap(net, x, reference).values[0, 0], expected)
 
 
 def test_softmax_of_two_is_the_sigmoid_and_ignores_a_shift():
-    inputs, background = 20 * normal(6, 3), normal(4, 3, seed=1)
+    inputs = 20 * normal(6, 3)
+    background = normal(4, 3, seed=1)
     sigmoid = Custom(lambda _, x: (x[:, 1] - x[:, 0]).sigmoid())
     shifted = Custom(lambda _, x: (x[:, :2] + x[:, 2:]).softmax(1)[:, 1])
     np.testing.assert_allclose(
@@ -140,15 +145,18 @@ BODIES = {
 def test_values_add_up(body, seed, size):
     layers = lambda: {"conv": nn.Conv2d(3, 3, 3, padding=1), "norm": nn.BatchNorm2d(3), "gru": nn.GRU(4, 2)}  # noqa: E731
     net = seeded(lambda: Custom(BODIES[body], **layers()), seed)
-    inputs, background = size * normal(2, 3, 2, 4, seed=seed), size * normal(3, 3, 2, 4, seed=seed + 1)
+    inputs = size * normal(2, 3, 2, 4, seed=seed)
+    background = size * normal(3, 3, 2, 4, seed=seed + 1)
     result = deep_shap(net, inputs, background, outputs=[0, 1])
     assert_adds_up(result, net, inputs, background, 1e-9 * max(1, size))
 
 
 def test_batches_are_bounded_and_change_nothing(monkeypatch):
-    sizes, net = [], spelled("modules")
+    sizes = []
+    net = spelled("modules")
     net.register_forward_pre_hook(lambda _, args: sizes.append(len(args[0])))
-    inputs, background = normal(9, 4), normal(101, 4, seed=1)
+    inputs = normal(9, 4)
+    background = normal(101, 4, seed=1)
     whole = deep_shap(net, inputs, background)
     monkeypatch.setattr(network, "WORKING_BYTES", 30_000)
     sizes.clear()
@@ -161,7 +169,8 @@ def test_mnist_agrees_with_shap_for_all_ten_classes():
     """Captum is no peer here: behind max pooling its values do not add up."""
     net, images, labels = mnist()
     assert (net(images).argmax(1) == labels).float().mean() > 0.93
-    inputs, background = images[:2], images[-124:]
+    inputs = images[:2]
+    background = images[-124:]
     result = deep_shap(net, inputs, background)
     assert result.values.shape == (2, 10, 1, 28, 28)
     assert_adds_up(result, net, inputs, background, 1e-4)
@@ -173,7 +182,8 @@ def test_mnist_agrees_with_shap_for_all_ten_classes():
 
 
 def test_a_resnet_18_adds_up():
-    inputs, background = normal(1, 3, 224, 224).float(), normal(2, 3, 224, 224, seed=1).float()
+    inputs = normal(1, 3, 224, 224).float()
+    background = normal(2, 3, 224, 224, seed=1).float()
     result = deep_shap(resnet18(), inputs, background, outputs=[7, 281])
     assert_adds_up(result, resnet18(), inputs, background, 1e-4)
     assert np.abs(result.prediction - result.base_value).min() > 1e-2
@@ -191,7 +201,8 @@ NO_RULE = {
 @pytest.mark.parametrize("name", NO_RULE)
 def test_no_rule_is_an_error_whose_remedy_works(name):
     net = seeded(lambda: Custom(NO_RULE[name], last=nn.Linear(4, 2)))
-    inputs, background = normal(2, 4), normal(3, 4, seed=1)
+    inputs = normal(2, 4)
+    background = normal(3, 4, seed=1)
     with pytest.raises(NoRuleError, match=f"operation {name}.*expected_gradients"):
         deep_shap(net, inputs, background)
     result = expected_gradients(net, inputs, background)
@@ -206,7 +217,8 @@ def test_no_rule_is_an_error_whose_remedy_works(name):
 
 def test_standard_errors_cover_the_truth():
     net = seeded(lambda: nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 1)))
-    x, background = 3 * normal(1, 4), normal(20, 4, seed=1)
+    x = 3 * normal(1, 4)
+    background = normal(20, 4, seed=1)
     exact = np.mean([IntegratedGradients(net).attribute(x, b[None], 0) for b in background], axis=0)
     runs = [expected_gradients(net, x, background, n_samples=80, seed=seed) for seed in range(150)]
     assert 0.91 < np.mean([np.abs(run.values - exact) < 1.96 * run.stderr for run in runs]) < 0.98

@@ -69,7 +69,8 @@ def test_segments_follow_a_small_images_size():
 
 
 def test_batches_are_bounded_and_a_background_hides():
-    sizes, image = [], np.random.default_rng(0).random((600, 600, 3))
+    sizes = []
+    image = np.random.default_rng(0).random((600, 600, 3))
 
     def model(batch):
         sizes.append(batch.nbytes)

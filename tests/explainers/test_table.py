@@ -96,7 +96,8 @@ def test_y_is_matched_by_index():
 def test_results_cannot_be_changed_through_what_they_hand_out():
     mine = X.copy()
     ex = xw.explain(MODEL, mine)
-    result, before = ex.shap(), ex.shap().values.copy()
+    result = ex.shap()
+    before = ex.shap().values.copy()
     handed = [result.values, ex.X, ex.interactions(), mine]
     for frame in handed:
         frame.iloc[:, 2] = 99.0
@@ -157,7 +158,8 @@ def test_columns_and_pairs_that_the_model_does_not_use_get_no_rule_and_no_rank()
 
 
 def test_a_text_model_and_a_table_model_point_to_each_others_call():
-    texts, y = pd.DataFrame({"text": ["good day", "bad day"]}), [1, 0]
+    texts = pd.DataFrame({"text": ["good day", "bad day"]})
+    y = [1, 0]
     with pytest.raises(TypeError, match=r"xw\.explain_text"):
         xw.explain(make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts.text, y), texts)
     model = make_pipeline(make_column_transformer((CountVectorizer(), "text")), LogisticRegression()).fit(

@@ -29,7 +29,8 @@ def test_the_predicted_class_is_explained_and_its_planted_word_found():
     ex = xw.explain_text(
         model, pd.Series(["the meeting was quite Furious today", "a gloomy report"], index=[7, 3])
     )
-    first, other = ex.lime(0), ex.lime(0, output="sad")
+    first = ex.lime(0)
+    other = ex.lime(0, output="sad")
     assert (first.output, first.weights.index[0], ex.lime(1).weights.index[0]) == (
         "angry",
         "furious",
@@ -41,7 +42,8 @@ def test_the_predicted_class_is_explained_and_its_planted_word_found():
 
 
 def test_the_lime_package_agrees():
-    model, text = trained(), "the report was very gloomy and quite delighted today"
+    model = trained()
+    text = "the report was very gloomy and quite delighted today"
     theirs = LimeTextExplainer(random_state=0).explain_instance(
         text, model.predict_proba, labels=[1], num_samples=30_000
     )

@@ -62,7 +62,8 @@ def every_array(value):
 
 
 def test_only_the_rows_and_columns_asked_for_go_in_with_the_notebooks_numbers(tmp_path):
-    ex, rows = xw.explain(MODEL, X, Y, background=BACKGROUND), X.index[50:150]
+    ex = xw.explain(MODEL, X, Y, background=BACKGROUND)
+    rows = X.index[50:150]
     ex.selection.set(["Patient-60", "Patient-200"])
     report = xw.to_html(ex, tmp_path / "a.html", rows=rows)
     text, states = opened(report.path)
@@ -110,7 +111,8 @@ def test_a_view_that_shows_no_table_holds_none(tmp_path, view):
 
 
 def test_a_failed_export_leaves_the_file_as_it_was(tmp_path, monkeypatch):
-    path, is_broken = tmp_path / "a.html", False
+    path = tmp_path / "a.html"
+    is_broken = False
     path.write_text("earlier")
     ex = xw.explain(lambda rows: rows.age / (not is_broken), X[["age", "sex"]])
     is_broken = True

@@ -19,12 +19,11 @@ def last_output(values):
 def test_model(name):
     case = ZOO[name]
     model, X = case.build()
-    background, players = X.iloc[-7:], X.shape[1]
+    background = X.iloc[-7:]
+    players = X.shape[1]
     output = xw.explain(model, X).subject.outputs.labels[-1]
-    ex, against = (
-        xw.explain(model, X, output=output),
-        xw.explain(model, X, background=background, output=output),
-    )
+    ex = xw.explain(model, X, output=output)
+    against = xw.explain(model, X, background=background, output=output)
     close = {"atol": 2e-5 if "xgb" in repr(model).lower() or "init" in name else 1e-9, "rtol": 0}
 
     def raw(rows):
@@ -33,7 +32,8 @@ def test_model(name):
     def response(rows):
         return last_output(own_response(model, rows))
 
-    plain, interventional = ex.shap(), against.shap()
+    plain = ex.shap()
+    interventional = against.shap()
     assert plain.method == case.method, plain.note
     assert interventional.method == case.method.replace("tree_path", "tree"), interventional.note
     assert plain.units == (case.units or plain.units)

@@ -78,7 +78,9 @@ def test_what_cannot_fit_is_refused_before_memory_is_spent():
 def test_an_interrupt_ends_the_work_and_leaves_the_explainer_usable(monkeypatch, n_jobs):
     X = np.random.default_rng(0).normal(size=(20_000, 8))
     model = RandomForestRegressor(30, random_state=0).fit(X[:3000], X[:3000].prod(axis=1))
-    ex, kernel, calls = xw.explain(model, X, n_jobs=n_jobs), walks.path_values, []
+    ex = xw.explain(model, X, n_jobs=n_jobs)
+    kernel = walks.path_values
+    calls = []
 
     def interrupted_at_the_third_call(*arguments):
         calls.append(1)
@@ -97,7 +99,8 @@ def test_an_interrupt_ends_the_work_and_leaves_the_explainer_usable(monkeypatch,
 
 
 def test_a_slow_model_gets_small_batches_and_one_that_is_slow_per_call_does_not(monkeypatch):
-    clock, X = [0.0], np.arange(2000.0)[:, None]
+    clock = [0.0]
+    X = np.arange(2000.0)[:, None]
     monkeypatch.setattr("xai_widgets.models.model.perf_counter", lambda: clock[0])
 
     def batches(per_call, per_row):

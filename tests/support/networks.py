@@ -68,12 +68,15 @@ class _Block(nn.Module):
     def __init__(self, before, after):
         super().__init__()
         stride = after // before
-        self.conv1, self.bn1 = nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after)
-        self.conv2, self.bn2 = nn.Conv2d(after, after, 3, 1, 1, bias=False), nn.BatchNorm2d(after)
+        self.conv1 = nn.Conv2d(before, after, 3, stride, 1, bias=False)
+        self.bn1 = nn.BatchNorm2d(after)
+        self.conv2 = nn.Conv2d(after, after, 3, 1, 1, bias=False)
+        self.bn2 = nn.BatchNorm2d(after)
         shrink = (
             [nn.Conv2d(before, after, 1, stride, bias=False), nn.BatchNorm2d(after)] if stride > 1 else []
         )
-        self.downsample, self.relu = nn.Sequential(*shrink), nn.ReLU(inplace=True)
+        self.downsample = nn.Sequential(*shrink)
+        self.relu = nn.ReLU(inplace=True)
 
     def forward(self, x):
         out = self.bn2(self.conv2(self.relu(self.bn1(self.conv1(x)))))
@@ -86,7 +89,8 @@ class ResNet18(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
+        self.conv1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False)
+        self.bn1 = nn.BatchNorm2d(64)
         for i, width in enumerate((64, 128, 256, 512)):
             self.add_module(
                 f"layer{i + 1}", nn.Sequential(_Block(max(64, width // 2), width), _Block(width, width))

@@ -22,7 +22,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 
 ROWS = 400
-NUMBERS, WORDS = ["age", "dose", "visits"], ["colour", "size"]
+NUMBERS = ["age", "dose", "visits"]
+WORDS = ["colour", "size"]
 
 
 def table(kind):
@@ -205,8 +206,17 @@ class Swap(preprocessing.StandardScaler):
 
 
 P = preprocessing
-forest, ordinal, through = Sk("RandomForestRegressor"), P.OrdinalEncoder, lambda: "passthrough"
-logistic, words, gaps = Sk("LogisticRegression"), "words gaps", "numbers gaps"
+forest = Sk("RandomForestRegressor")
+ordinal = P.OrdinalEncoder
+
+
+def through():
+    return "passthrough"
+
+
+logistic = Sk("LogisticRegression")
+words = "words gaps"
+gaps = "numbers gaps"
 categories = "categories gaps"
 by_six = lambda model, X: model.predict(X, raw_score=True) / 6  # noqa: E731
 

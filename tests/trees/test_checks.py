@@ -29,7 +29,8 @@ def test_a_corrupted_reader_is_caught(monkeypatch, corrupt):
     monkeypatch.setitem(readers._READERS, ("sklearn", "ForestRegressor"), read)
     model, X = ZOO["forest"].build()
     ex = xw.explain(model, X)
-    result, curves = ex.shap(), ex.ice("dose")
+    result = ex.shap()
+    curves = ex.ice("dose")
     assert (result.method, curves.method, ex.interactions().attrs["method"]) == ("exact", "brute", "brute")
     assert "model-agnostic, because" in result.caption
     assert_allclose(

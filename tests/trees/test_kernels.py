@@ -18,7 +18,8 @@ from xai_widgets.trees import walks
 @st.composite
 def forests(draw):
     random = np.random.default_rng(draw(st.integers(0, 10**6)))
-    rows, columns = draw(st.integers(2, 80)), draw(st.integers(2, 5))
+    rows = draw(st.integers(2, 80))
+    columns = draw(st.integers(2, 5))
     cells = random.normal(size=(rows, columns)).round(draw(st.integers(0, 3)))
     cells[random.random(cells.shape) < draw(st.sampled_from([0, 0.2]))] = np.nan
     X = pd.DataFrame(cells, columns=list("abcde")[:columns], index=random.permutation(rows))
@@ -32,7 +33,9 @@ def walked_worth(model, row, players):
     """Reads scikit-learn's own arrays, so it shares nothing with the reader."""
 
     def expected(tree, n, present):
-        left, right, value = tree.children_left[n], tree.children_right[n], row[max(tree.feature[n], 0)]
+        left = tree.children_left[n]
+        right = tree.children_right[n]
+        value = row[max(tree.feature[n], 0)]
         if left < 0:
             return tree.value[n, 0, 0]
         if tree.feature[n] in present:
@@ -49,7 +52,8 @@ def walked_worth(model, row, players):
 @given(forests())
 def test_path_values_are_shapley_values(drawn):
     model, X, size = drawn
-    ex, worth = xw.explain(model, X), walked_worth(model, X.to_numpy()[0], X.shape[1])
+    ex = xw.explain(model, X)
+    worth = walked_worth(model, X.to_numpy()[0], X.shape[1])
     assert ex.shap().method == "tree_path"
     assert_allclose(ex.shap().values.iloc[0], oracles.shapley(worth, X.shape[1]), atol=1e-11 * size)
     assert_allclose(

@@ -37,7 +37,8 @@ def test_shap_agrees_with_a_background(name):
 )
 def test_xgboost_agrees(name):
     model, X = ZOO[name].build()
-    booster, matrix = model.get_booster(), xgb.DMatrix(X, enable_categorical=True)
+    booster = model.get_booster()
+    matrix = xgb.DMatrix(X, enable_categorical=True)
     assert_allclose(ours(model, X), booster.predict(matrix, pred_contribs=True)[:, :-1], atol=1e-5)
     pairs = booster.predict(matrix, pred_interactions=True)[:, :-1, :-1]
     assert_allclose(xw.explain(model, X).shap_interactions().values, pairs, atol=1e-5)

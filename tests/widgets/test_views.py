@@ -23,11 +23,9 @@ def ex():
 
 
 def test_views_are_sent_the_explainers_numbers(ex):
-    ice, stacked, grid = (
-        xw.ICEPlot(ex, "visits").wait(),
-        xw.StackedForcePlot(ex).wait(),
-        xw.PDPGrid(ex, pair=["age", "visits"]).wait(),
-    )
+    ice = xw.ICEPlot(ex, "visits").wait()
+    stacked = xw.StackedForcePlot(ex).wait()
+    grid = xw.PDPGrid(ex, pair=["age", "visits"]).wait()
     rows = ice._link.rows
     assert_allclose(unpack(ice._data["panels"][0]["curves"]), ex.ice("visits").curves.iloc[rows], atol=1e-5)
     assert_allclose(unpack(stacked._feed._data["values"]), ex.shap().values.iloc[rows], atol=1e-6)
@@ -43,10 +41,13 @@ def test_drawing_twice_is_identical():
 
 
 def test_traits_link_to_ordinary_widgets(ex):
-    ice, force = xw.ICEPlot(ex, "age"), xw.ForcePlot(ex, row=3)
-    menu, slider = ipywidgets.Dropdown(options=ex.X.columns), ipywidgets.IntSlider(3)
+    ice = xw.ICEPlot(ex, "age")
+    force = xw.ForcePlot(ex, row=3)
+    menu = ipywidgets.Dropdown(options=ex.X.columns)
+    slider = ipywidgets.IntSlider(3)
     ipywidgets.link((menu, "value"), (ice, "feature")), ipywidgets.link((slider, "value"), (force, "row"))
-    menu.value, slider.value = "dose", 7
+    menu.value = "dose"
+    slider.value = 7
     assert (ice.wait()._data["panels"][0]["axis"]["column"], ex.selection.focus) == (2, 7)
     ex.selection.set([11, 12])
     assert slider.value == 11
@@ -58,7 +59,8 @@ def test_traits_link_to_ordinary_widgets(ex):
 def test_a_tab_is_made_when_it_is_first_opened(ex):
     dashboard = xw.Dashboard(ex)
     assert "pdp_grid" not in dashboard.views
-    dashboard.tab, dashboard.output = "pairs", "no"
+    dashboard.tab = "pairs"
+    dashboard.output = "no"
     assert dashboard.wait().views["pdp_grid"]._data["quantity"]["name"] == "probability of no"
 
 
@@ -78,7 +80,8 @@ def test_a_selection_makes_no_view_compute_its_rows_again():
 
 def test_a_stale_reply_is_dropped():
     model, X = ZOO["function"].build()
-    entered, release = threading.Event(), threading.Event()
+    entered = threading.Event()
+    release = threading.Event()
 
     def slow_once(rows):
         if len(rows) > 100 and not entered.is_set():
@@ -86,7 +89,8 @@ def test_a_stale_reply_is_dropped():
             release.wait(30)
         return model(rows)
 
-    ice, seen = xw.ICEPlot(xw.explain(slow_once, X), "age"), []
+    ice = xw.ICEPlot(xw.explain(slow_once, X), "age")
+    seen = []
     ice.observe(lambda change: seen.append(change.new["panels"][0]["axis"]["column"]), "_data")
     entered.wait(30)
     ice.feature = "visits"

@@ -22,7 +22,8 @@ Outcome = TypeVar("Outcome")
 class Cache:
     def __init__(self, folder: str | PathLike[str], model: Model, rows: pd.DataFrame, rest: Any) -> None:
         """`rest` is whatever else the results depend on."""
-        self.folder, self._model = Path(folder).expanduser().resolve(), model
+        self.folder = Path(folder).expanduser().resolve()
+        self._model = model
         self._probe = rows.iloc[:: -(-len(rows) // _PROBE_ROWS)]
         try:
             self._key = fingerprint([version("xai-widgets"), pd.__version__, model.estimator, rows, rest])

@@ -57,7 +57,8 @@ def _definition(value: Any) -> tuple[Any, ...]:
     names = sorted(set(_names(value.__code__)))
     used = {name: value.__globals__[name] for name in names if name in value.__globals__}
     # A module of the user's may be a global, a cell, or imported in the function itself.
-    waiting, through = [*used.values(), *cells, *(sys.modules.get(name) for name in names)], {}
+    waiting = [*used.values(), *cells, *(sys.modules.get(name) for name in names)]
+    through = {}
     while waiting:
         own = waiting.pop()
         if isinstance(own, ModuleType) and not _version(own.__name__) and own.__name__ not in through:

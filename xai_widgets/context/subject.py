@@ -47,15 +47,14 @@ class Subject:
         n_jobs: int = -1,
         cache: str | PathLike[str] | None = None,
     ) -> None:
-        self.table, self.outputs, self.target, self.background, self.seed = (
-            table,
-            outputs,
-            target,
-            background,
-            seed,
-        )
+        self.table = table
+        self.outputs = outputs
+        self.target = target
+        self.background = background
+        self.seed = seed
         self.threads = n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
-        self.has_model, self._model = model is not None, model
+        self.has_model = model is not None
+        self._model = model
         self._output = None if output is None else outputs.position(output)
         self.recent = Recent().get
         self._parts: dict[Hashable, Any] = {}
@@ -173,7 +172,8 @@ class Subject:
         """The same model, readings and background, with other rows in the table."""
         _ = self.reference
         other = copy(self)
-        other.table, other.cache = self.table.with_rows(rows), None
+        other.table = self.table.with_rows(rows)
+        other.cache = None
         return other
 
     def used_names(self) -> list[Hashable]:
@@ -183,10 +183,12 @@ class Subject:
 
     def excerpt(self, rows: Ints, names: Container[Hashable], index: pd.Index) -> "Subject":
         """Only these rows and features, under other labels. Each row keeps its numbers, since the background stays."""
-        table, old = self.table.excerpt(rows, names, index), self.model
+        table = self.table.excerpt(rows, names, index)
+        old = self.model
         target = None if self.target is None else self.target.iloc[rows].set_axis(index)
         model = Model(old.estimator, table, head=old.head)
-        model.outputs, columns = self.outputs, table.frame.columns
+        model.outputs = self.outputs
+        columns = table.frame.columns
         other = Subject(
             table,
             self.outputs,

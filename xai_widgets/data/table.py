@@ -86,7 +86,8 @@ class Table:
 
     def with_rows(self, frame: pd.DataFrame) -> "Table":
         other = copy(self)
-        other.frame, other.features = frame, [replace(feature, frame=frame) for feature in self.features]
+        other.frame = frame
+        other.features = [replace(feature, frame=frame) for feature in self.features]
         return other
 
     def excerpt(self, rows: Ints, names: Container[Hashable], index: pd.Index) -> "Table":
@@ -99,7 +100,8 @@ class Table:
         }
         frame = self.frame.iloc[rows, sorted(column for each in kept for column in each.columns)]
         other = Table(frame.set_axis(index), groups)
-        other.is_array, other.foreign_template = self.is_array, self.foreign_template
+        other.is_array = self.is_array
+        other.foreign_template = self.foreign_template
         return other
 
     def labels(self, rows: Ints) -> pd.Index:

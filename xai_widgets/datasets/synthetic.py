@@ -23,7 +23,8 @@ def synthetic_histories(count: int = 4_000, seed: int = 0) -> tuple[list[list[li
     check_count("count", count, 1, 1_000_000)
     random = np.random.default_rng(seed)
     frequencies = 1 / np.arange(3, len(_ORDINARY) + 3)
-    histories, logits = [], np.full(count, -3.0)
+    histories = []
+    logits = np.full(count, -3.0)
     for i in range(count):
         length = random.integers(3, 16)
         drawn = random.choice(len(_ORDINARY), (length, 3), p=frequencies / frequencies.sum())

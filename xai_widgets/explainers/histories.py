@@ -21,7 +21,10 @@ class HistoryExplainer:
             raise TypeError(
                 f"explain_histories takes a fitted xai_widgets.deep.RETAIN, not a {type(model).__name__}."
             )
-        self.model, self.items, self._output, self._show = model, read_histories(histories), output, show
+        self.model = model
+        self.items = read_histories(histories)
+        self._output = output
+        self._show = show
         self.outputs.position(self.outputs.labels[0] if output is None else output)
 
     @property
@@ -43,7 +46,8 @@ class HistoryExplainer:
 
     def risk(self, i: Any = 0, *, output: Hashable = None, last: int | None = None) -> pd.Series:
         """By visit: the probability had the history ended there. ``last`` keeps to the latest visits."""
-        history, label = self.item(i), self.contributions(i).output if output is None else output
+        history = self.item(i)
+        label = self.contributions(i).output if output is None else output
         visits = range(len(history))[-last if last else None :]
         # One more, so that a history of no visits is no special case.
         probabilities = self.model.predict_proba([history[: visit + 1] for visit in visits] + [[]])[:-1]

@@ -15,8 +15,10 @@ from xai_widgets.models.heads import Head, comes_from
 from xai_widgets.runtime.arrays import Array, Floats
 
 METHODS = ("shap", "lrp", "lime")
-MAX_PIXELS, MAX_SEGMENTS = 50_000_000, 1_000
-_BATCH_BYTES, _BATCH_IMAGES = 32_000_000, 256
+MAX_PIXELS = 50_000_000
+MAX_SEGMENTS = 1_000
+_BATCH_BYTES = 32_000_000
+_BATCH_IMAGES = 256
 _SEGMENTED_SIDE = 512
 _CHANNELS = (1, 3, 4)
 
@@ -96,7 +98,8 @@ class Picture:
             if pixels.shape[2] >= 3
             else pixels[..., :1].repeat(3, axis=2).astype(float)
         )
-        low, high = values.min(), values.max()
+        low = values.min()
+        high = values.max()
         if pixels.dtype != np.uint8 or high < 64:
             low, high = (0, 1) if low >= 0 and 0.25 < high <= 1 else (low, high)
             values = 255 * (values - low) / (high - low or 1)
@@ -129,11 +132,9 @@ class Regions(Parts):
                 "This image is all of one colour, so hiding a region changes nothing. Pass a "
                 "background= to hide it with."
             )
-        self.picture, self.segments, self.names = (
-            picture,
-            codes.reshape(found.shape),
-            pd.RangeIndex(len(labels), name="region"),
-        )
+        self.picture = picture
+        self.segments = codes.reshape(found.shape)
+        self.names = pd.RangeIndex(len(labels), name="region")
         self.key = sha256(pixels.tobytes() + self.segments.tobytes()).digest()
         self.batch = picture.batch_size
 
@@ -184,7 +185,8 @@ class ImageExplainer(ItemExplainer):
         show: Callable[[Any], Any],
         head: Head | None = None,
     ) -> None:
-        items, self._cover = listed(images), None
+        items = listed(images)
+        self._cover = None
         if background is not None:
             others = listed(background)
             self._cover = np.asarray(

@@ -49,13 +49,14 @@ class ItemExplainer:
         check_count("seed", seed, 0)
         final = unwrap(model)[-1]
         check_fitted(final)
-        self.items, self._seed, self._show, self._model = items, seed, show, model
-        self._head, self._lock, self._samples, self.fit_state = (
-            head or head_of(model, final),
-            threading.RLock(),
-            Recent(),
-            FitState(model),
-        )
+        self.items = items
+        self._seed = seed
+        self._show = show
+        self._model = model
+        self._head = head or head_of(model, final)
+        self._lock = threading.RLock()
+        self._samples = Recent()
+        self.fit_state = FitState(model)
         answer = self._ask(first)
         self.outputs = name_outputs(
             self._head, answer, as_numbers(self._head, answer, 1, "response"), Link("identity"), ()

@@ -18,7 +18,9 @@ from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.runtime.work import Recent
 
 _MOST_OUTPUTS = 10
-_SMALL_SIDE, _PATCHES_A_SIDE, _RANDOM_ORDERS = 32, 14, 5
+_SMALL_SIDE = 32
+_PATCHES_A_SIDE = 14
+_RANDOM_ORDERS = 5
 
 
 class NetworkExplainer(ImageExplainer):
@@ -39,7 +41,9 @@ class NetworkExplainer(ImageExplainer):
     ) -> None:
         images = _prepared(images, "images")
         self._background = None if background is None else _prepared(background, "background")
-        self._link, self._first, self._maps = link, images[:1], Recent(512)
+        self._link = link
+        self._first = images[:1]
+        self._maps = Recent(512)
         self._net = PictureNetwork(net, self._first, link)
         head = Head(self._respond, probabilities=self._net.gives_probabilities)
         super().__init__(net, list(images), None, class_names, seed, show, head)
@@ -56,7 +60,8 @@ class NetworkExplainer(ImageExplainer):
 
     def _forget(self) -> None:
         super()._forget()
-        self._net, self._maps = PictureNetwork(self._model, self._first, self._link), Recent(512)
+        self._net = PictureNetwork(self._model, self._first, self._link)
+        self._maps = Recent(512)
 
     def responses(self, i: int) -> Floats:
         """Per output: its probability, where the network gives those."""
@@ -76,8 +81,10 @@ class NetworkExplainer(ImageExplainer):
         else:
             names = outputs if pd.api.types.is_list_like(outputs) else [outputs]
             positions = [self.outputs.position(name) for name in names]
-        image, picture = self.item(i)[None], Picture(self.item(i))
-        background, notes = self._background, []
+        image = self.item(i)[None]
+        picture = Picture(self.item(i))
+        background = self._background
+        notes = []
         if background is None:
             background = picture.covered(
                 np.zeros((1, *picture.pixels.shape[:2]), bool), picture.typical_colour()
@@ -116,10 +123,8 @@ class NetworkExplainer(ImageExplainer):
         position = int(self.responses(i).argmax()) if output is None else self.outputs.position(output)
         with self._lock:
             result = lrp(self._net.network, self.item(i)[None], position, rule=rule)
-        label, units = (
-            self.outputs.labels[position],
-            result.units if self._net.link == "identity" else "logit",
-        )
+        label = self.outputs.labels[position]
+        units = result.units if self._net.link == "identity" else "logit"
         return result.first(output=label, units=units, quantity=f"{units} of {label}")
 
     def maps(
@@ -179,8 +184,10 @@ class _Patches(Parts):
         height, width = picture.pixels.shape[:2]
         side = 1 if max(height, width) <= _SMALL_SIDE else -(-max(height, width) // _PATCHES_A_SIDE)
         self.of_pixel = np.add.outer(np.arange(height) // side * -(-width // side), np.arange(width) // side)
-        self.names, self.batch = pd.RangeIndex(self.of_pixel.max() + 1), picture.batch_size
-        self._picture, self._cover = picture, picture.typical_colour() if cover is None else cover
+        self.names = pd.RangeIndex(self.of_pixel.max() + 1)
+        self.batch = picture.batch_size
+        self._picture = picture
+        self._cover = picture.typical_colour() if cover is None else cover
 
     def showing(self, kept: Array) -> Any:
         return self._picture.covered(kept[:, self.of_pixel], self._cover)

@@ -26,7 +26,8 @@ class Selection(traitlets.HasTraits):
 
     def __init__(self, subject: Callable[[], Subject]) -> None:
         super().__init__()
-        self._subject, self._table = subject, (table := subject().table)
+        self._subject = subject
+        self._table = (table := subject().table)
         self._mask = np.zeros(len(table), bool)
         self._trait_values.update(index=table.frame.index[:0], focus=self._label(0))
 
@@ -68,7 +69,8 @@ class Selection(traitlets.HasTraits):
         if focus_position is None:
             stays = mask[self.focus_position] or not mask.any()
             focus_position = self.focus_position if stays else int(mask.argmax())
-        changed, before = not np.array_equal(mask, self._mask), self.index
+        changed = not np.array_equal(mask, self._mask)
+        before = self.index
         self._mask = mask
         # Set by hand, since traitlets cannot compare indexes, and observers must see the whole new state.
         self._trait_values.update(index=self._table.frame.index[mask], source=source)
@@ -102,7 +104,8 @@ class Selection(traitlets.HasTraits):
     def notify_change(self, change: Any) -> None:
         """Keeps the focus's label and position in step before any observer runs."""
         if change.name == "focus":
-            old, new = self.focus_position, self._table.row_position(change.new)
+            old = self.focus_position
+            new = self._table.row_position(change.new)
             self._trait_values["focus_position"] = new
             twin = traitlets.Bunch(change, name="focus_position", old=old, new=new)
         elif change.name == "focus_position":

@@ -43,14 +43,17 @@ class Explainer:
     """
 
     def __init__(self, model: Any, build: Callable[[], Subject], show: Callable[["Explainer"], Any]) -> None:
-        self._model, self._build, self._show = model, build, show
+        self._model = model
+        self._build = build
+        self._show = show
         self._load()
         self.selection = Selection(lambda: self.subject)
         self.shared: dict[Hashable, Any] = {}
         """What this explainer's views have in common."""
 
     def _load(self) -> None:
-        self._subject, self._fit = self._build(), FitState(self._model)
+        self._subject = self._build()
+        self._fit = FitState(self._model)
         self._results: OrderedDict[Hashable, Result] = OrderedDict()
 
     @property
@@ -83,7 +86,8 @@ class Explainer:
         ``budget`` is the number of model rows that a model-agnostic method may spend on each row.
         """
         subject = self.subject
-        positions, position = subject.table.row_positions(rows), subject.output_position(output)
+        positions = subject.table.row_positions(rows)
+        position = subject.output_position(output)
         key = ("shap", position, method, scale, budget) if rows is None else None
         return self._remember(key, lambda: shap_values(subject, positions, position, method, scale, budget))
 
@@ -107,7 +111,8 @@ class Explainer:
     ) -> IceCurves:
         """Each row's prediction as one column is set to each value of a grid."""
         subject = self.subject
-        points, positions = self._grid(feature, grid, ICE_POINTS), subject.table.row_positions(rows)
+        points = self._grid(feature, grid, ICE_POINTS)
+        positions = subject.table.row_positions(rows)
         return ice(subject, points, positions, subject.output_position(output), scale)
 
     def pdp(
@@ -196,12 +201,12 @@ class Explainer:
         Only ``n_samples``, ``locality`` and ``n_neighbors`` change which rows the model is asked about; the
         other settings refit the answers that it has given.
         """
-        subject, table = self.subject, self.subject.table
-        sampling, fitting = (
-            Sampling(n_samples, locality, n_neighbors),
-            Fitting(n_features, selection, surrogate),
-        )
-        position, categories = subject.output_position(output), table.feature_positions(categorical)
+        subject = self.subject
+        table = self.subject.table
+        sampling = Sampling(n_samples, locality, n_neighbors)
+        fitting = Fitting(n_features, selection, surrogate)
+        position = subject.output_position(output)
+        categories = table.feature_positions(categorical)
         return lime(
             subject, table.row_position(row), position, sampling, fitting, categories, binned, kernel_width
         )

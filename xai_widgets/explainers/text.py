@@ -14,7 +14,8 @@ from xai_widgets.explainers.items import ItemExplainer, Parts
 from xai_widgets.methods.lime.local_fit import Fitting, Lime
 from xai_widgets.runtime.arrays import Array
 
-MAX_WORDS, MAX_CHARACTERS = 5_000, 1_000_000
+MAX_WORDS = 5_000
+MAX_CHARACTERS = 1_000_000
 _BATCH_CHARACTERS = 5_000_000
 
 Splitter = Callable[[str], Iterable[Any]] | str | None
@@ -44,7 +45,9 @@ class Words(Parts):
             raise TooLargeError(
                 f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Explain a part of it."
             )
-        self.text, self.key, self.spans = text, text, _spans(text, splitter)
+        self.text = text
+        self.key = text
+        self.spans = _spans(text, splitter)
         if not self.spans:
             raise ValueError("The text has no words to explain. Give one with at least one word.")
         self.word_of, self.names = pd.factorize(
@@ -75,7 +78,8 @@ def _spans(text: str, splitter: Splitter) -> list[tuple[int, int]]:
             for start, end in zip(edges[::2], edges[1::2], strict=True)
             if text[start:end].strip()
         ]
-    spans, reached = [], 0
+    spans = []
+    reached = 0
     for token in splitter(text):
         if isinstance(token, str):  # a tokenizer may have lowered the case
             match = regex.compile(regex.escape(token), regex.IGNORECASE).search(text, reached)

@@ -75,12 +75,15 @@ def of_table(
         for shared in excerpt.shared.values():
             if shared is view._link or kind._shows_rows:
                 widgets[_reference(shared)] = {"module": None, "state": _state(shared)}
-        root, link = _reference(view), widgets[_reference(view._link)]["state"]
-    names, count = tuple(excerpt.subject.table.names), len(positions)
+        root = _reference(view)
+        link = widgets[_reference(view._link)]["state"]
+    names = tuple(excerpt.subject.table.names)
+    count = len(positions)
     withheld = tuple(name for name in table.names if name not in names)
     if isinstance(view, SubgroupPanel):  # it draws a few columns, and no labels
         drawn = view._data.get("columns", [])
-        link["table"], names = _only_columns(link["table"], drawn), tuple(names[column] for column in drawn)
+        link["table"] = _only_columns(link["table"], drawn)
+        names = tuple(names[column] for column in drawn)
     if not kind._shows_rows:
         link["table"] = _only_columns(link["table"], []) | {"positions": pack(np.arange(count), "int32")}
         link["selection"] = link["selection"] | {"bits": bytes(len(link["selection"]["bits"])), "focus": 0}
@@ -99,7 +102,8 @@ def of_table(
 
 
 def _positions(subject: Subject, rows: Any) -> Ints:
-    positions, most = np.unique(subject.table.row_positions(rows)), most_rows(subject.table)
+    positions = np.unique(subject.table.row_positions(rows))
+    most = most_rows(subject.table)
     if len(positions) > most:
         positions = np.sort(subject.shuffled[np.isin(subject.shuffled, positions)][:most])
     return positions

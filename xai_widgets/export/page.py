@@ -58,7 +58,8 @@ def write_page(path: Path, title: str, contents: Contents) -> int:
 
 def _block(contents: Contents) -> str:
     """In base64, where no text of the user's can be taken for markup."""
-    arrays, places = bytearray(), dict[bytes, int]()
+    arrays = bytearray()
+    places = dict[bytes, int]()
 
     def plain(value: Any, width: int = 1) -> Any:
         if isinstance(value, bytes | memoryview):

@@ -75,9 +75,11 @@ def check_fitted(final: Any) -> None:
 def training_columns(first: Any) -> Sequence[Hashable] | None:
     """The column names that the first step was fitted on, where it kept real ones."""
     if comes_from(first, "lightgbm"):
-        names, placeholder = getattr(first, "booster_", first).feature_name(), "Column_{}"
+        names = getattr(first, "booster_", first).feature_name()
+        placeholder = "Column_{}"
     elif comes_from(first, "catboost"):
-        names, placeholder = first.feature_names_, "{}"
+        names = first.feature_names_
+        placeholder = "{}"
     elif comes_from(first, "xgboost", "Booster"):
         return first.feature_names  # type: ignore[no-any-return]
     else:
@@ -95,7 +97,8 @@ def head_of(model: Any, final: Any) -> Head:
         return _xgboost_booster(final)
     if comes_from(final, "lightgbm", "Booster"):
         return _lightgbm_booster(final)
-    raw, classes = _raw_method(final), getattr(final, "classes_", None)
+    raw = _raw_method(final)
+    classes = getattr(final, "classes_", None)
     if comes_from(final, "catboost") and len(final.classes_) == 0:
         classes = None
     elif comes_from(final, "catboost") and not hasattr(model, "predict_proba"):
@@ -161,7 +164,8 @@ def _lightgbm_booster(booster: Any) -> Head:
 
 def _xgboost_booster(booster: Any) -> Head:
     learner = json.loads(booster.save_config())["learner"]
-    objective, counts = learner["objective"]["name"], learner["learner_model_param"]
+    objective = learner["objective"]["name"]
+    counts = learner["learner_model_param"]
     raw = partial(_xgboost_predict, booster, True)
     if objective.startswith("multi:"):
         return Head(partial(_softmax_of, raw), raw, range(int(counts["num_class"])), True)

@@ -61,7 +61,8 @@ class Lineage:
             traced = self._through(step, data, sources, width)
             if traced is None or len(traced) != width:
                 traced = np.full(width, self._merged(step, sources))
-            data, sources = result, traced
+            data = result
+            sources = traced
         return sources
 
     def _merged(self, step: Any, sources: Ints) -> int:
@@ -109,7 +110,8 @@ def _elementwise(function: Any) -> bool:
 
 
 def _input_of_each_output(step: Any, inputs: int, outputs: int) -> Array | None:
-    kind, every = type(step), np.arange(inputs)
+    kind = type(step)
+    every = np.arange(inputs)
     if kind is preprocessing.OneHotEncoder:
         return np.repeat(every, step._n_features_outs)
     if kind is preprocessing.KBinsDiscretizer:

@@ -37,8 +37,10 @@ class LinearTerms:
         self._single_precision = weights.dtype == np.float32
         intercepts = np.broadcast_to(np.ravel(model.final.intercept_), len(weights))
         if len(weights) == 1 and len(model.outputs.labels) == 2:
-            weights, intercepts = np.vstack([-weights, weights]), np.hstack([-intercepts, intercepts])
-        self._model, self.intercepts = model, intercepts.astype(float)
+            weights = np.vstack([-weights, weights])
+            intercepts = np.hstack([-intercepts, intercepts])
+        self._model = model
+        self.intercepts = intercepts.astype(float)
         self._columns = np.flatnonzero(weights.any(axis=0))
         features = Lineage(model, table).features_of(self._columns)
         cells = (features, np.arange(len(features)))

@@ -21,7 +21,8 @@ from xai_widgets.runtime.work import checkpoint
 _BATCH_ROWS = 65_536
 _BATCH_CELLS = 4_000_000
 _PROBE_ROWS = 16
-_CALL_SECONDS, _STEP_ROWS = 0.5, 256
+_CALL_SECONDS = 0.5
+_STEP_ROWS = 256
 
 
 class Model:
@@ -44,7 +45,8 @@ class Model:
         started = perf_counter()
         answer = self._ask(probe, "response")
         # A call in native code cannot be interrupted, so calls are kept short; unless even a tiny one is long.
-        self._patience, self._paced_rows = max(_CALL_SECONDS, 4 * (perf_counter() - started)), _STEP_ROWS
+        self._patience = max(_CALL_SECONDS, 4 * (perf_counter() - started))
+        self._paced_rows = _STEP_ROWS
         response = as_numbers(self.head, answer, len(probe), "response")
         finite = np.isfinite(response).all(axis=1)
         if not finite.any():
@@ -75,7 +77,8 @@ class Model:
         while span.stop < len(frame):
             checkpoint()
             span = slice(span.stop, span.stop + min(self.batch_rows, self._paced_rows))
-            batch, started = frame.iloc[span], perf_counter()
+            batch = frame.iloc[span]
+            started = perf_counter()
             values[span] = as_numbers(self.head, self._ask(batch, scale), len(batch), scale)
             taken = max(perf_counter() - started, 1e-6)
             affordable = _STEP_ROWS * max(1, int(len(batch) * self._patience / taken) // _STEP_ROWS)
@@ -165,7 +168,8 @@ def _refuse_non_finite(frame: pd.DataFrame, finite: Any) -> None:
 
 
 def _input_columns(first: Any, table: Table) -> list[int]:
-    columns, names = table.frame.columns, training_columns(first)
+    columns = table.frame.columns
+    names = training_columns(first)
     if names is None or table.is_array:
         expected = len(columns) if names is None else len(names)
         expected = getattr(first, "n_features_in_", expected) or expected
@@ -224,7 +228,8 @@ def _to_foreign(frame: pd.DataFrame, template: Any) -> Any:
 def name_outputs(
     head: Head, answer: Any, response: Floats, link: Link, target_names: Sequence[Hashable]
 ) -> Outputs:
-    count, classes = response.shape[1], head.classes
+    count = response.shape[1]
+    classes = head.classes
     units = "probability" if head.probabilities else "prediction" if classes is None else "decision score"
     in_unit_range = bool(((response >= 0) & (response <= 1)).all())
     sums_to_one = count > 1 and in_unit_range and np.allclose(response.sum(axis=1), 1, atol=1e-5)

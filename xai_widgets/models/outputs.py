@@ -85,7 +85,8 @@ class Outputs:
 
     def describe(self, output: int, scale: Scale) -> str:
         """Such as "log-odds of >50K" or "predicted price"."""
-        label, units = self.labels[output], self.units(scale)
+        label = self.labels[output]
+        units = self.units(scale)
         if self.classes and not isinstance(label, str):
             label = f"class {label}"
         if self.response_units in ("probability", "decision score"):

@@ -29,7 +29,8 @@ def check_order(y: Any, table: Table, outputs: Outputs, predict: Callable[[pd.Da
 
     Matching by index is then the rule, unless the model shows that the rows were meant to stay side by side.
     """
-    index, own = table.frame.index, getattr(y, "index", None)
+    index = table.frame.index
+    own = getattr(y, "index", None)
     if not isinstance(own, pd.Index) or own.equals(index):
         return
     if not any(each.equals(pd.RangeIndex(len(index))) for each in (index, own)):

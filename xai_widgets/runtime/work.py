@@ -112,7 +112,8 @@ def require_memory(numbers: int, what: str, remedy: str) -> None:
     """Refuses a result of that many float64 numbers if it would not fit."""
     if numbers < 1_000_000:
         return  # asking the system would take longer than the work
-    needed, free = 8 * numbers, psutil.virtual_memory().available
+    needed = 8 * numbers
+    free = psutil.virtual_memory().available
     if needed > 0.8 * free:
         raise TooLargeError(
             f"{what} would take {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory is free. {remedy}"
@@ -144,7 +145,8 @@ class Recent:
     """Keeps the last few things that were built."""
 
     def __init__(self, size: int = 8) -> None:
-        self._size, self._lock = size, threading.Lock()
+        self._size = size
+        self._lock = threading.Lock()
         self._kept: dict[Hashable, Any] = {}
 
     def get(self, key: Hashable, build: Callable[[], Outcome]) -> Outcome:

@@ -27,7 +27,8 @@ class TreeEngine:
         reader = reader_for(model.final)
         if reader is None:
             raise UnsupportedError(f"{type(model.final).__name__} is not a tree model that can be read")
-        self._model, self.players = model, len(table.features)
+        self._model = model
+        self.players = len(table.features)
         with model.lock:
             self._reading = reading = reader(model.final)
         self._columns = used_columns(reading.trees)

@@ -87,17 +87,16 @@ class Forest:
 
         Kernels work once per kind of row. Large, deep trees stay whole: their paths would be copied too often.
         """
-        sizes, depths = np.diff(self.starts), np.maximum.reduceat(self.nodes["depth"], self.starts[:-1])
+        sizes = np.diff(self.starts)
+        depths = np.maximum.reduceat(self.nodes["depth"], self.starts[:-1])
         cuts = (sizes <= 128) | ((sizes <= 1024) & (depths <= 14))
         if not cuts.any():
             return self
         nothing = np.empty(0, np.intp)
         count, pieces = cut_into_pieces(self.nodes, self.starts, cuts, nothing, nothing, nothing)
-        origin, right, starts = (
-            np.empty(count, np.intp),
-            np.empty(count, np.intp),
-            np.zeros(pieces + 1, np.intp),
-        )
+        origin = np.empty(count, np.intp)
+        right = np.empty(count, np.intp)
+        starts = np.zeros(pieces + 1, np.intp)
         cut_into_pieces(self.nodes, self.starts, cuts, origin, right, starts)
         nodes = self.nodes.take(origin)
         nodes["right"] = np.maximum(right, -1)
@@ -145,15 +144,19 @@ def _forests(trees: Sequence[Tree], intercepts: Array, columns: Ints, players: I
     renumbered[columns] = np.arange(len(columns))
     column = renumbered[np.where(left < 0, 0, joined("column", np.int32))]
     player = np.append(players, 0)[column]  # a forest of bare leaves has no columns
-    nodes, origin, starts = np.zeros(len(left), NODE), np.empty(len(left), np.intp), np.empty_like(offsets)
+    nodes = np.zeros(len(left), NODE)
+    origin = np.empty(len(left), np.intp)
+    starts = np.empty_like(offsets)
     arrange(offsets, left, joined("right", np.int32), player, joined("cover", float), nodes, origin, starts)
-    nodes, origin = nodes[: starts[-1]], origin[: starts[-1]]
+    nodes = nodes[: starts[-1]]
+    origin = origin[: starts[-1]]
     nodes["column"] = column[origin]
     nodes["threshold"] = joined("threshold", float)[origin]
     nodes["missing_left"] = joined("missing_left", bool)[origin]
     words, first_word, word_count = _pack_categories(trees, offsets)
     if len(words):
-        nodes["first_word"], nodes["word_count"] = first_word[origin], word_count[origin]
+        nodes["first_word"] = first_word[origin]
+        nodes["word_count"] = word_count[origin]
     is_leaf = left[origin] < 0
     values = joined("value", float).reshape(len(left), -1)
     gains = None if trees[0].gain is None else joined("gain", float)[origin]

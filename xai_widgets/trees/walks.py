@@ -105,16 +105,19 @@ class PathGame:
     """Absent players follow the training covers."""
 
     def __init__(self, forest: Forest, players: int) -> None:
-        self.forest, self._players = forest.pieces, players
+        self.forest = forest.pieces
+        self._players = players
 
     def values(self, data: Floats, pairs: bool = False) -> Floats:
         """Players × rows, or players × players × rows."""
-        forest, players = self.forest, self._players
+        forest = self.forest
+        players = self._players
         rules = _quadrature_rules((int(forest.widths.max()) + 1) // 2)
         out = _blank(players, data.shape[1], pairs)
         cost = data.shape[1] * max(rules.shape[2], 1) ** (2 if pairs else 1) / 8
         for trees in _batches(forest, cost):
-            starts, widths = forest.starts_of(trees), forest.widths[trees]
+            starts = forest.starts_of(trees)
+            widths = forest.widths[trees]
             path_values(
                 forest.nodes,
                 forest.words,
@@ -135,7 +138,9 @@ class BackgroundGame:
 
     def __init__(self, forest: Forest, players: int, background: Floats) -> None:
         forest = forest.pieces
-        self.forest, self._players, self._background = forest, players, background
+        self.forest = forest
+        self._players = players
+        self._background = background
         widest = int(forest.widths.max())
         self._patterned = widest <= PATTERN_BITS
         counts = np.arange(1, widest + 2)
@@ -150,7 +155,8 @@ class BackgroundGame:
 
     def values(self, data: Floats, pairs: bool = False) -> Floats:
         """Players × rows, or players × players × rows."""
-        forest, players = self.forest, self._players
+        forest = self.forest
+        players = self._players
         out = _blank(players, data.shape[1], pairs)
         for batch, trees in enumerate(self._trees):
             checkpoint()
@@ -186,7 +192,9 @@ class BackgroundGame:
 
     def _summarised(self, trees: slice) -> tuple[Array, Array, Array]:
         """A large background is summarised in blocks that fit the processor's cache, and the blocks are merged."""
-        forest, total, parts = self.forest, self._background.shape[1], []
+        forest = self.forest
+        total = self._background.shape[1]
+        parts = []
         for rows in spans(total, _SUMMARISED_ROWS):
             checkpoint()
             block = np.ascontiguousarray(self._background[:, rows])
@@ -199,7 +207,8 @@ class BackgroundGame:
             parts.append((owners, patterns.copy(), shares * (block.shape[1] / total)))
         owners, patterns, shares = map(np.concatenate, zip(*parts, strict=True))
         order = np.lexsort((patterns, owners))
-        owners, patterns = owners[order], patterns[order]
+        owners = owners[order]
+        patterns = patterns[order]
         is_new = np.ones(len(order), bool)
         is_new[1:] = (owners[1:] != owners[:-1]) | (patterns[1:] != patterns[:-1])
         merged = np.bincount(np.cumsum(is_new) - 1, shares[order]).astype(float)
@@ -236,7 +245,8 @@ def shuffled_sums(forest: Forest, group_of: Array, own: Floats, donated: Floats)
             )
         return out.T
     out = np.zeros((own.shape[1], group_of.max() + 1))
-    own, donated = np.ascontiguousarray(own.T), np.ascontiguousarray(donated.T)
+    own = np.ascontiguousarray(own.T)
+    donated = np.ascontiguousarray(donated.T)
     for trees in _batches(forest, len(own) / 8):
         starts = forest.starts_of(trees)
         shuffle_changes(
@@ -254,10 +264,12 @@ def saabas_values(forest: Forest, players: int, data: Floats) -> Floats:
 
 def split_totals(forests: Sequence[Forest], players: int) -> tuple[Floats, Array]:
     """Per player, the gain and the number of its splits. Outputs that share their trees count once."""
-    gains, counts = np.zeros(players), np.zeros(players, int)
+    gains = np.zeros(players)
+    counts = np.zeros(players, int)
     for i, forest in enumerate(forests):
         is_new = i == 0 or forest.nodes is not forests[i - 1].nodes
-        is_split, gain = forest.nodes["right"] >= 0, forest.gains
+        is_split = forest.nodes["right"] >= 0
+        gain = forest.gains
         if gain is None:
             variance_gains(forest.nodes, forest.expectations, gain := np.zeros(len(is_split)))
         player = forest.nodes["player"][is_split]

@@ -28,7 +28,9 @@ function stamp(
   mask?: Uint8Array,
   most = Infinity,
 ): void {
-  const [{ cells, width, height, ratio }, { x, y, classOf }, { left, top }] = [pixels, cloud, panel.area];
+  const { cells, width, height, ratio } = pixels;
+  const { x, y, classOf } = cloud;
+  const { left, top } = panel.area;
   const radius = dotRadius(x.length) * ratio;
   const reach = Math.ceil(radius);
   const disc: number[] = [];
@@ -56,7 +58,8 @@ export function paintBackdrop(panel: Panel, clouds: Cloud[], theme: Theme): void
 
 /** The selected rows in colour, or all rows if none are selected. */
 export function paintSelected(panel: Panel, clouds: Cloud[], { selection, moving }: Rows): void {
-  const [pixels, mask] = [panel.pixels(), selection.count ? selection.mask : undefined];
+  const pixels = panel.pixels();
+  const mask = selection.count ? selection.mask : undefined;
   for (const cloud of clouds) {
     stamp(
       pixels,
@@ -78,7 +81,8 @@ export function dotsIn({ x, y }: Cloud, { left, right, top, bottom }: Area, mask
 
 /** The row whose dot is nearest, if one is within a few pixels. */
 export function nearestDot({ x, y }: Cloud, atX: number, atY: number, mask: Uint8Array): number {
-  let [best, distance] = [-1, 36];
+  let best = -1;
+  let distance = 36;
   for (let row = 0; row < x.length; row++) {
     const gap = (x[row] - atX) ** 2 + (y[row] - atY) ** 2 - 9 * mask[row];
     if (gap < distance) [best, distance] = [row, gap];

@@ -17,7 +17,11 @@ export interface Explanation {
   reading: Reading;
 }
 
-const [AXIS, BAR_TOP, BAR_HEIGHT, LANE, LANES] = [24, 50, 24, 18, 5];
+const AXIS = 24;
+const BAR_TOP = 50;
+const BAR_HEIGHT = 24;
+const LANE = 18;
+const LANES = 5;
 
 export function pushMark(view: View<object>, push: Push, units: string, mark: SVGElement): SVGElement {
   const heading = push.members ? push.text : `Pushes ${push.value > 0 ? "up" : "down"}`;
@@ -34,7 +38,8 @@ function sidesOf(explanation: Explanation, width: number) {
     const large = own.filter((push) => (Math.abs(push.value) / reachOf(explanation)) * width >= 9).length;
     let edge = prediction;
     return grouped(own, Math.min(large, LANES - 1)).map((push) => {
-      const [tip, amount] = [edge, pushText(push, units)];
+      const tip = edge;
+      const amount = pushText(push, units);
       edge -= push.value;
       const size = Math.min(0.46 * width, measure(push.text) + measure(amount, 12, true) + 14);
       return { push, sign, tip, tail: edge, middle: (tip + edge) / 2, amount, size };
@@ -69,9 +74,13 @@ export function drawForceBar(
   explanation: Explanation,
   together = [explanation],
 ): void {
-  const [{ base, prediction, units, reading }, { theme, width }] = [explanation, view];
-  const [sides, x, reach] = [sidesOf(explanation, width), scaleFor(together, width), reachOf(explanation)];
-  const [top, bottom] = [BAR_TOP, BAR_TOP + BAR_HEIGHT];
+  const { base, prediction, units, reading } = explanation;
+  const { theme, width } = view;
+  const sides = sidesOf(explanation, width);
+  const x = scaleFor(together, width);
+  const reach = reachOf(explanation);
+  const top = BAR_TOP;
+  const bottom = BAR_TOP + BAR_HEIGHT;
   const marks = sides.flatMap((side) =>
     side.map(({ push, sign, tip, tail, middle, amount, size }, i): Child => {
       const colour = pushColour(sign, theme);
@@ -112,8 +121,10 @@ export function drawForceBar(
 
   const area = { left: 0, right: width, top: 0, bottom: AXIS };
   const ticks = readingTicks(reading, [x.invert(10), x.invert(width - 10)], x, 64);
-  const [result, usual] = [shown(prediction, reading, reach), `base value ${shown(base, reading, reach)}`];
-  const [resultWidth, usualWidth] = [measure(result, 16, true), measure(usual)];
+  const result = shown(prediction, reading, reach);
+  const usual = `base value ${shown(base, reading, reach)}`;
+  const resultWidth = measure(result, 16, true);
+  const usualWidth = measure(usual);
   const resultAt = clamp(x(prediction), resultWidth / 2, width - resultWidth / 2);
   // The base value's label steps aside if the prediction is close.
   const gap = (resultWidth + usualWidth) / 2 + 12;

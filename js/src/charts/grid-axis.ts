@@ -52,9 +52,11 @@ export function placeGrid(
   banded: boolean,
   least = 3,
 ): Placed {
-  const [points, names] = [Array.from(unpack(axis.points)), pointNames(axis, column)];
+  const points = Array.from(unpack(axis.points));
+  const names = pointNames(axis, column);
   const present = points.filter((value) => !Number.isNaN(value)).length;
-  const [length, direction] = [Math.abs(to - from), Math.sign(to - from)];
+  const length = Math.abs(to - from);
+  const direction = Math.sign(to - from);
   const apart = present > 0 && present < points.length ? Math.min(8, length / 40) * direction : 0;
   if (banded || column.kind === "category" || present < least) {
     const step = (to - from - apart) / points.length;

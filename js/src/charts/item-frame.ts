@@ -20,7 +20,8 @@ export interface PartsTraits extends ItemTraits {
 
 /** `page` is how many items are on show at once. */
 export function itemControls(view: Frame<ItemTraits>, noun: string, page = () => 1): void {
-  const [count, place] = [view.get("_count"), html("span", { class: "xw-place" })];
+  const count = view.get("_count");
+  const place = html("span", { class: "xw-place" });
   const step = (by: number) => () => {
     const pages = Math.ceil(count / page());
     view.set({ index: ((Math.floor(view.get("index") / page()) + by + pages) % pages) * page() });
@@ -64,7 +65,8 @@ export function drawSide(
   heading: string,
 ): void {
   const { marks, height } = drawAnswers(fit, width, view.theme);
-  const [top, middle] = [height + 26, Math.min(150, 0.4 * width)];
+  const top = height + 26;
+  const middle = Math.min(150, 0.4 * width);
   panel.resize(width, top + LINE * fit.weights.length);
   panel.marks(
     svg("g", {}, marks),

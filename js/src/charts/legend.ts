@@ -23,7 +23,8 @@ export interface Classes {
   ordered: boolean;
 }
 
-const [BINS, CATEGORIES] = [5, 7];
+const BINS = 5;
+const CATEGORIES = 7;
 
 /** Sorts rows into a few classes: the most frequent categories, or bins that hold like numbers of rows. */
 export const classesOf = perObject((column: Column): Classes => {
@@ -85,11 +86,13 @@ export function classKeys(column: Column, theme: Theme): Key[] {
   ];
 }
 
-const [LINE_HEIGHT, LONGEST] = [18, 190];
+const LINE_HEIGHT = 18;
+const LONGEST = 190;
 
 /** Keys in a row that wraps. */
 export function legend(keys: Key[], width: number, theme: Theme): { marks: Child; height: number } {
-  let [x, y] = [0, LINE_HEIGHT / 2];
+  let x = 0;
+  let y = LINE_HEIGHT / 2;
   const marks = keys.map(({ text, colour, shape, room = LONGEST }) => {
     const lead = !colour ? 0 : shape === "line" || shape === "dash" ? 21 : 14;
     const size = lead + Math.min(room, measure(text, 11, !colour));

@@ -37,7 +37,9 @@ export interface Drawing {
 }
 
 export const LINE = 24;
-const [MOST_OUTPUTS, POOR, ROUGH] = [5, 0.4, 0.7];
+const MOST_OUTPUTS = 5;
+const POOR = 0.4;
+const ROUGH = 0.7;
 
 export function verdict({ fidelity }: LocalFit): string {
   if (fidelity >= ROUGH)
@@ -61,7 +63,9 @@ export function drawAnswers(fit: LocalFit, width: number, theme: Theme): Drawing
     [names + 8, width - (edited ? 104 : 52)],
   );
   const bars = shown.map((k, i) => {
-    const [y, own, now] = [30 + 20 * i, k === fit.output, edited?.[k] ?? responses[k]];
+    const y = 30 + 20 * i;
+    const own = k === fit.output;
+    const now = edited?.[k] ?? responses[k];
     const text = edited ? `${level(responses[k], units)} → ${level(now, units)}` : level(now, units);
     return [
       label(outputs[k], names, y, { fill: theme.ink, bold: own, anchor: "end", room: names }),
@@ -93,7 +97,8 @@ export function drawAnswers(fit: LocalFit, width: number, theme: Theme): Drawing
 /** Ranks and names, a line each. A tie is marked with "=". */
 export function drawNames(weights: Weight[], left: number, right: number, top: number, theme: Theme): Child {
   return weights.map(({ name, rank }, i) => {
-    const [y, tied] = [top + LINE * (i + 0.5), weights.filter((other) => other.rank === rank).length > 1];
+    const y = top + LINE * (i + 0.5);
+    const tied = weights.filter((other) => other.rank === rank).length > 1;
     return [
       label(`${tied ? "=" : ""}${rank}`, left + 20, y, { fill: theme.muted, size: 11, anchor: "end" }),
       label(name, left + 28, y, { fill: theme.ink, room: right - left - 34 }),
@@ -113,14 +118,17 @@ export function drawBars(
 ): Child {
   const { theme } = view;
   const ends = extent.flatMap(({ value, error }) => [value - 1.96 * error, value + 1.96 * error]);
-  const [low, high] = [Math.min(0, ...ends), Math.max(0, ...ends)];
+  const low = Math.min(0, ...ends);
+  const high = Math.max(0, ...ends);
   const room = Math.max(0, ...extent.map(({ value }) => measure(change(value, units), 11, true))) + 6;
   const x = scaleLinear(
     [low, high || -low * 1e-9 || 1],
     [left + (extent.some(({ value }) => value < 0) ? room : 0), right - room],
   );
   const bars = weights.map(({ name, value, error }, i) => {
-    const [y, sign, colour] = [top + LINE * (i + 0.5), value < 0 ? -1 : 1, value < 0 ? theme.down : theme.up];
+    const y = top + LINE * (i + 0.5);
+    const sign = value < 0 ? -1 : 1;
+    const colour = value < 0 ? theme.down : theme.up;
     const mark = svg(
       "g",
       { class: "xw-weight" },

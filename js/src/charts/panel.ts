@@ -42,7 +42,8 @@ export class Panel {
     const { left, top, right, bottom } = area;
     const place = `left:${left}px;top:${top}px;width:${right - left}px;height:${bottom - top}px`;
     if (this.size === `${width} ${height} ${place}`) return;
-    [this.area, this.size] = [area, `${width} ${height} ${place}`];
+    this.area = area;
+    this.size = `${width} ${height} ${place}`;
     Object.assign(this.element.style, { width: `${width}px`, height: `${height}px` });
     for (const sheet of this.sheets) {
       sheet.setAttribute("width", String(width));
@@ -106,7 +107,8 @@ export class Panel {
   }
 
   private sized(layer: number, width: number, height: number): CanvasRenderingContext2D {
-    const [canvas, { left, right, top, bottom }] = [this.canvas(layer), this.area];
+    const canvas = this.canvas(layer);
+    const { left, right, top, bottom } = this.area;
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const pen = context2d(canvas);
     pen.reset();

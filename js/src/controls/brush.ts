@@ -24,7 +24,8 @@ const KEYS: Record<string, [number, number]> = {
   ArrowDown: [0, 1],
 };
 const INSTRUCTIONS = "Arrow keys move, Shift with arrows selects, Enter clicks, Escape clears.";
-const [CLICK_PIXELS, KEY_STEPS] = [4, 24];
+const CLICK_PIXELS = 4;
+const KEY_STEPS = 24;
 
 export class Brush {
   /** The boxes that made the selection, while the chart under them is the same. */
@@ -80,12 +81,14 @@ export class Brush {
       for (const box of this.boxes) this.brushing.hit(box, mask);
       this.view.rows.select(mask, true, true);
     }
-    [this.chart, this.count] = [named, count];
+    this.chart = named;
+    this.count = count;
     this.outline();
   }
 
   private track(event: PointerEvent): { x: number; y: number } {
-    const [frame, { area }] = [this.panel.surface.getBoundingClientRect(), this.panel];
+    const frame = this.panel.surface.getBoundingClientRect();
+    const { area } = this.panel;
     this.keyed = false;
     return this.moveTo(event.clientX - frame.left + area.left, event.clientY - frame.top + area.top);
   }
@@ -101,7 +104,8 @@ export class Brush {
       this.stretch(false);
       return;
     }
-    const [{ x, y }, frame] = [this.cursor, this.panel.element.getBoundingClientRect()];
+    const { x, y } = this.cursor;
+    const frame = this.panel.element.getBoundingClientRect();
     this.unhover();
     const tip = this.brushing.hover?.(x, y);
     if (tip) this.view.showTip({ clientX: frame.left + x, clientY: frame.top + y }, tip);
@@ -118,8 +122,10 @@ export class Brush {
       if (!drag.adding) this.boxes = [];
       this.unhover();
     }
-    const [left, right] = [Math.min(drag.x, cursor.x), Math.max(drag.x, cursor.x)];
-    const [top, bottom] = [Math.min(drag.y, cursor.y), Math.max(drag.y, cursor.y)];
+    const left = Math.min(drag.x, cursor.x);
+    const right = Math.max(drag.x, cursor.x);
+    const top = Math.min(drag.y, cursor.y);
+    const bottom = Math.max(drag.y, cursor.y);
     const box = this.brushing.along ? { ...this.panel.area, left, right } : { left, right, top, bottom };
     const mask = drag.before.slice();
     this.boxes.push(box);

@@ -38,7 +38,8 @@ function follow<Value>(
     const options = choice.options();
     const texts = JSON.stringify(options);
     if (texts !== shown) rebuild(options);
-    [shown, element.hidden] = [texts, options.length < 2 || Boolean(choice.fixed)];
+    shown = texts;
+    element.hidden = options.length < 2 || Boolean(choice.fixed);
     return options.findIndex(([value]) => value === choice.get());
   };
 }
@@ -97,7 +98,8 @@ export function checkbox<Traits extends object>(
   const element = html("label", {}, input, text);
   input.onchange = () => state.set(input.checked);
   view.onUpdate(() => {
-    [input.checked, element.hidden] = [state.get(), !available() || Boolean(state.fixed)];
+    input.checked = state.get();
+    element.hidden = !available() || Boolean(state.fixed);
   });
   view.controls.append(element);
 }

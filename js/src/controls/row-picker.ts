@@ -16,15 +16,18 @@ interface Match {
 
 /** Labels that equal the text come first, then labels and values that contain it. `age=40` asks for one column. */
 function search(rows: Rows, typed: string): Match[] {
-  const [text, { mask, count }] = [typed.trim().toLowerCase(), rows.selection];
+  const text = typed.trim().toLowerCase();
+  const { mask, count } = rows.selection;
   const [exact, partial]: Match[][] = [[], []];
   const split = text.lastIndexOf("=");
-  const [name, value] = [text.slice(0, Math.max(0, split)).trim(), text.slice(split + 1).trim()];
+  const name = text.slice(0, Math.max(0, split)).trim();
+  const value = text.slice(split + 1).trim();
   const tests = rows.table.columns.flatMap((column) => {
     const named = split > 0 && column.name.toLowerCase() === name;
     const wanted = column.labels.map((label) => label.toLowerCase().includes(named ? value : text));
     if (!named && !wanted.includes(true)) return [];
-    const [values, number] = [unpack(column.values), Number(value.replaceAll(",", ""))];
+    const values = unpack(column.values);
+    const number = Number(value.replaceAll(",", ""));
     const matches = (row: number) => {
       if (Number.isNaN(values[row])) return named && value === "missing";
       if (column.kind === "category") return wanted[values[row]];
@@ -61,7 +64,8 @@ export function rowPicker<Traits extends object>(view: View<Traits>): void {
   const choose = (row: number) => {
     rows.focusOn(rows.positions[row]);
     input.focus();
-    [input.value, list.hidden] = ["", true];
+    input.value = "";
+    list.hidden = true;
   };
   input.oninput = () => {
     list.hidden = !input.value.trim();

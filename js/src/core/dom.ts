@@ -53,7 +53,8 @@ export function measure(words: string, size = 12, bold = false): number {
 export function elide(words: string, room: number, size = 12, bold = false): string {
   if (measure(words, size, bold) <= room + 0.5) return words;
   const letters = [...words];
-  let [fits, tooMany] = [0, letters.length];
+  let fits = 0;
+  let tooMany = letters.length;
   while (tooMany - fits > 1) {
     const middle = (fits + tooMany) >> 1;
     if (measure(`${letters.slice(0, middle).join("")}…`, size, bold) <= room) fits = middle;
@@ -109,7 +110,8 @@ export function line(x1: number, y1: number, x2: number, y2: number, stroke: str
 
 /** A rectangle between two corners, in any order. */
 export function box(x1: number, y1: number, x2: number, y2: number, more: Attributes) {
-  const [width, height] = [Math.abs(x2 - x1), Math.abs(y2 - y1)];
+  const width = Math.abs(x2 - x1);
+  const height = Math.abs(y2 - y1);
   return svg("rect", { x: Math.min(x1, x2), y: Math.min(y1, y2), width, height, ...more });
 }
 

@@ -56,7 +56,8 @@ export class Rows {
 
   private readonly decode = perObject((bits: DataView): Selection => {
     const { positions } = this;
-    const [bytes, mask] = [bytesOf(bits), new Uint8Array(positions.length)];
+    const bytes = bytesOf(bits);
+    const mask = new Uint8Array(positions.length);
     for (let row = 0; row < mask.length; row++) mask[row] = has(bytes, positions[row]);
     let count = 0;
     for (let i = 0; i < bytes.length; i++) for (let byte = bytes[i]; byte; byte &= byte - 1) count++;
@@ -103,7 +104,8 @@ export class Rows {
     const { positions } = this;
     const bytes = adding ? bytesOf(this.state.bits).slice() : new Uint8Array(Math.ceil(this.table.total / 8));
     for (let row = 0; row < mask.length; row++) {
-      const [byte, bit] = [positions[row] >> 3, positions[row] & 7];
+      const byte = positions[row] >> 3;
+      const bit = positions[row] & 7;
       bytes[byte] = (bytes[byte] & ~(1 << bit)) | (mask[row] << bit);
     }
     // Early rows are computed first, so the focus moves to one that views can show at once.
@@ -144,7 +146,9 @@ export class Rows {
 
   /** The position after or before the focus, within the selection if there is one. */
   neighbour(step: 1 | -1): number {
-    const [bytes, { total }, { count }] = [bytesOf(this.state.bits), this.table, this.selection];
+    const bytes = bytesOf(this.state.bits);
+    const { total } = this.table;
+    const { count } = this.selection;
     let position = this.state.focus;
     do position = (position + step + total) % total;
     while (count && !has(bytes, position));

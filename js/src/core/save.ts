@@ -3,7 +3,10 @@
 import { context2d, elide, FONT, html, wrapLines } from "./dom";
 import type { Theme } from "./theme";
 
-const [SCALE, MARGIN, TITLE, LINE] = [2, 16, 30, 16];
+const SCALE = 2;
+const MARGIN = 16;
+const TITLE = 30;
+const LINE = 16;
 
 export async function saveImage(
   body: HTMLElement,
@@ -14,16 +17,19 @@ export async function saveImage(
 ) {
   const frame = body.getBoundingClientRect();
   const lines = wrapLines(caption.split(/(?<= )/), frame.width, 11);
-  const [width, height] = [frame.width + 2 * MARGIN, frame.height + 2 * MARGIN + TITLE + LINE * lines.length];
+  const width = frame.width + 2 * MARGIN;
+  const height = frame.height + 2 * MARGIN + TITLE + LINE * lines.length;
   const canvas = html("canvas", { width: width * SCALE, height: height * SCALE });
   const pen = context2d(canvas);
   pen.scale(SCALE, SCALE);
   pen.fillStyle = theme.paper;
   pen.fillRect(0, 0, width, height);
   pen.translate(MARGIN, MARGIN + TITLE);
-  [pen.font, pen.fillStyle] = [`600 15px ${FONT}`, theme.ink];
+  pen.font = `600 15px ${FONT}`;
+  pen.fillStyle = theme.ink;
   pen.fillText(elide(title, frame.width, 15, true), 0, -14);
-  [pen.font, pen.fillStyle] = [`11px ${FONT}`, theme.muted];
+  pen.font = `11px ${FONT}`;
+  pen.fillStyle = theme.muted;
   for (const [i, words] of lines.entries()) pen.fillText(words, 0, frame.height + LINE * (i + 1));
   for (const layer of body.querySelectorAll("canvas, svg")) {
     const place = layer.getBoundingClientRect();

@@ -42,7 +42,8 @@ export const rowCount = (shap: Shap) => shap.values.shape[0];
 
 /** Columns by mean absolute value, largest first. */
 export const byImportance = perObject((shap: Shap): number[] => {
-  const [values, width] = [unpack(shap.values), shap.values.shape[1]];
+  const values = unpack(shap.values);
+  const width = shap.values.shape[1];
   const sums = new Float64Array(width);
   for (let at = 0; at < values.length; at += width)
     for (let j = 0; j < width; j++) sums[j] += Math.abs(values[at + j]);
@@ -51,11 +52,9 @@ export const byImportance = perObject((shap: Shap): number[] => {
 
 /** Largest first; columns with no effect are left out. */
 export function pushesOf(shap: Shap, row: number, columns: Column[]): Push[] {
-  const [values, errors, at] = [
-    unpack(shap.values),
-    shap.errors && unpack(shap.errors),
-    row * columns.length,
-  ];
+  const values = unpack(shap.values);
+  const errors = shap.errors && unpack(shap.errors);
+  const at = row * columns.length;
   const largest = Math.max(...values.subarray(at, at + columns.length).map(Math.abs));
   return range(columns.length)
     .filter((j) => Math.abs(values[at + j]) > 1e-9 * largest)
@@ -105,7 +104,8 @@ export function predictionOf(shap: Shap, row: number): { name: string; text: str
   const { quantity, responses } = shap;
   if (responses)
     return { name: quantity.response.name, text: level(unpack(responses)[row], quantity.response.units) };
-  const [reading, value] = [readAs(quantity, "response"), unpack(shap.predictions)[row]];
+  const reading = readAs(quantity, "response");
+  const value = unpack(shap.predictions)[row];
   return {
     name: reading.name,
     text: shown(value, reading, Math.max(Math.abs(value - shap.base), 1e-9 * Math.abs(value))),

@@ -128,9 +128,11 @@ export class Frame<Traits extends object = object> {
     this.draw = draw;
     // Sizes and colours are read here, not while drawing, where they would force a layout in every frame.
     const measure = () => {
-      const [width, theme] = [this.body.clientWidth, themeAt(this.root)];
+      const width = this.body.clientWidth;
+      const theme = themeAt(this.root);
       if (width === this.width && theme === this.theme) return;
-      [this.width, this.theme] = [width, theme];
+      this.width = width;
+      this.theme = theme;
       applyTheme(this.root, theme);
       this.redraw();
     };
@@ -146,7 +148,8 @@ export class Frame<Traits extends object = object> {
     fill(tooltip, content);
     tooltip.hidden = false;
     const frame = this.root.getBoundingClientRect();
-    const [x, y] = [at.clientX - frame.left, at.clientY - frame.top];
+    const x = at.clientX - frame.left;
+    const y = at.clientY - frame.top;
     const left = x + 16 + tooltip.offsetWidth < frame.width ? x + 16 : x - 16 - tooltip.offsetWidth;
     tooltip.style.left = `${Math.max(0, left)}px`;
     tooltip.style.top = `${clamp(y - 20, 0, frame.height - tooltip.offsetHeight)}px`;
@@ -178,7 +181,8 @@ export class Frame<Traits extends object = object> {
     try {
       for (const update of this.updates) update();
       const words = this.draw();
-      [this.drawn, this.failure] = [Boolean(words), ""];
+      this.drawn = Boolean(words);
+      this.failure = "";
       this.body.classList.toggle("xw-waiting", !words);
       if (!words) return;
       setText(this.title, words.title);

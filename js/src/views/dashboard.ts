@@ -65,7 +65,8 @@ export default defineView<Traits>("dashboard", (view, { host, signal }) => {
 
   const children = () => [...view.body.querySelectorAll<HTMLElement>(".xw-page:not([hidden]) [data-view]")];
   view.inherited = () => {
-    const [states, open] = [children().map((child) => child.dataset.state), pages.get(view.get("tab"))?.page];
+    const states = children().map((child) => child.dataset.state);
+    const open = pages.get(view.get("tab"))?.page;
     if (states.includes("error")) return "error";
     return !states.length || states.length < (open?.children.length ?? 0) || states.includes("busy")
       ? "busy"
@@ -79,7 +80,9 @@ export default defineView<Traits>("dashboard", (view, { host, signal }) => {
     for (const entry of view.get("_tabs")) {
       const { tab, page } = pageFor(entry);
       const open = entry.name === view.get("tab");
-      [tab.ariaSelected, tab.tabIndex, page.hidden] = [String(open), open ? 0 : -1, !open];
+      tab.ariaSelected = String(open);
+      tab.tabIndex = open ? 0 : -1;
+      page.hidden = !open;
       for (const { ref, wide } of open ? entry.views.filter(({ ref }) => !slots.has(ref)) : []) {
         const slot = html("div", { class: wide ? "xw-wide" : null });
         slots.set(ref, slot);

@@ -60,8 +60,10 @@ def test_support_counts_the_nearest_real_rows():
 
 def test_rows_and_scale():
     model, X = ZOO["xgb, count:poisson"].build()
-    ex, some = xw.explain(model, X), X.visits > 3
-    raw, response = ex.ice("age", rows=some, scale="raw"), ex.ice("age", rows=X.index[some])
+    ex = xw.explain(model, X)
+    some = X.visits > 3
+    raw = ex.ice("age", rows=some, scale="raw")
+    response = ex.ice("age", rows=X.index[some])
     assert (raw.units, response.units) == ("log", "prediction")
     assert response.curves.index.equals(X.index[some])
     assert_allclose(np.exp(raw.curves), response.curves)

@@ -23,7 +23,8 @@ def test_figures_equal_scikit_learns_whatever_the_ties_and_the_order(seed, digit
     random = np.random.default_rng(seed)
     X = pd.DataFrame({"score": random.random(60).round(digits)})
     y = pd.Series([0, 1, *(random.random(58) < X.score[2:]).astype(int)])
-    result, said = xw.explain(lambda X: X.score, X, y[::-1]).evaluate(cutoff), X.score >= cutoff
+    result = xw.explain(lambda X: X.score, X, y[::-1]).evaluate(cutoff)
+    said = X.score >= cutoff
     assert_array_equal(result.confusion, metrics.confusion_matrix(y, said))
     precision = metrics.precision_score(y, said, zero_division=np.nan)
     assert_allclose(
@@ -65,7 +66,8 @@ def test_figures_equal_scikit_learns_whatever_the_ties_and_the_order(seed, digit
 )
 def test_real_classifiers(name):
     model, X, y = fitted(name)
-    ex, said = xw.explain(model, X, y), np.ravel(model.predict(X))
+    ex = xw.explain(model, X, y)
+    said = np.ravel(model.predict(X))
     for label in model.classes_:
         result = ex.evaluate(output=label)
         assert_array_equal(result.confusion, metrics.confusion_matrix(y, said, labels=model.classes_))
@@ -86,7 +88,8 @@ def test_what_the_rows_cannot_define_is_nan():
 
 def test_regression():
     model, X, y = fitted("gb")
-    result, said = xw.explain(model, X, y.mask(y.index < 5)).evaluate(), model.predict(X[5:])
+    result = xw.explain(model, X, y.mask(y.index < 5)).evaluate()
+    said = model.predict(X[5:])
     expected = [
         score(y[5:], said)
         for score in (metrics.mean_absolute_error, metrics.root_mean_squared_error, metrics.r2_score)
@@ -106,10 +109,13 @@ def test_regression():
 )
 def test_the_learning_curve_reads_bias_and_variance_from_clones(make, signal, verdict):
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)) * [1, 0.2], columns=["a", "noise"])
-    X, y = data[["a"]], data.eval(signal)
+    X = data[["a"]]
+    y = data.eval(signal)
     model = make().fit(X[:50], y[:50])
-    before, ex = model.predict(X), xw.explain(model, X, y)
-    curve, order = xw.LearningCurve(ex).wait(), ex.subject.shuffled
+    before = model.predict(X)
+    ex = xw.explain(model, X, y)
+    curve = xw.LearningCurve(ex).wait()
+    order = ex.subject.shuffled
     assert curve.verdict == verdict
     assert_allclose(
         curve.scores.query("size == 320").test, cross_val_score(make(), X.iloc[order], y.iloc[order])
@@ -122,7 +128,8 @@ def test_the_learning_curve_reads_bias_and_variance_from_clones(make, signal, ve
 def test_silhouettes_equal_scikit_learns_with_no_model_at_all():
     X, truth = make_blobs(300, centers=4, cluster_std=0.6, random_state=0)
     scaled = StandardScaler().fit_transform(X)
-    pipeline, noisy = make_pipeline(StandardScaler(), KMeans(3, random_state=0)).fit(X), DBSCAN(0.4).fit(X)
+    pipeline = make_pipeline(StandardScaler(), KMeans(3, random_state=0)).fit(X)
+    noisy = DBSCAN(0.4).fit(X)
     assert_allclose(xw.SilhouettePlot(X, truth).values.silhouette, metrics.silhouette_samples(X, truth))
     assert xw.SilhouettePlot(X, pipeline).mean == pytest.approx(
         metrics.silhouette_score(scaled, pipeline.predict(X))
@@ -147,8 +154,10 @@ def test_silhouettes_on_shap_values_and_on_a_sample():
 
 
 def test_compare_shares_the_selection_and_refuses_other_rows():
-    (first, X, y), (second, *_) = fitted("gb"), fitted("linear")
-    a, b = xw.explain(first, X, y), xw.explain(second, X)
+    (first, X, y) = fitted("gb")
+    (second, *_) = fitted("linear")
+    a = xw.explain(first, X, y)
+    b = xw.explain(second, X)
     comparison = xw.compare({"a": a, "b": b}).wait()
     assert_allclose(comparison.disagreement, np.abs(first.predict(X) - second.predict(X)))
     b.selection.set([4, 9])

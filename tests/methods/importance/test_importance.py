@@ -117,7 +117,8 @@ def test_fever_and_cough(extra, shap, saabas, mean_shap, gain, splits, permutati
     # A touch of the lower feature makes both children split, and a touch more of the other puts it at the root.
     root, lower = (X.cough, X.fever) if extra else (X.fever, X.cough)
     ex = xw.explain(DecisionTreeRegressor().fit(X, y + 2e-3 * root + 1e-3 * lower), X, y)
-    overall, local = ex.compare_importance(), ex.compare_importance(rows=[0])
+    overall = ex.compare_importance()
+    local = ex.compare_importance(rows=[0])
     assert_allclose(local[["shap", "saabas"]].T, [shap, saabas], atol=0.01)
     assert_allclose(overall[["shap", "gain", "split_count"]].T, [mean_shap, gain, splits], atol=0.01)
     assert_allclose(overall.permutation, permutation, atol=0.5)
@@ -128,13 +129,15 @@ def test_gain_counts_and_saabas_are_the_libraries_own():
         model, X = ZOO[name].build()
         assert_allclose(xw.explain(model, X).compare_importance().gain, model.feature_importances_, atol=1e-9)
     model, X = ZOO["lgb"].build()
-    ours, gain = xw.explain(model, X).compare_importance(), model.booster_.feature_importance("gain")
+    ours = xw.explain(model, X).compare_importance()
+    gain = model.booster_.feature_importance("gain")
     assert_allclose(
         ours[["gain", "split_count"]].T, [gain / gain.sum(), model.feature_importances_], atol=1e-5
     )
     for name in ("xgb, three classes", "xgb, two classes"):
         model, X = ZOO[name].build()
-        ours, booster = xw.explain(model, X).compare_importance(), model.get_booster()
+        ours = xw.explain(model, X).compare_importance()
+        booster = model.get_booster()
         gain, counts = (
             pd.Series(booster.get_score(importance_type=kind))[X.columns] for kind in ("total_gain", "weight")
         )

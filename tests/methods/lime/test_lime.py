@@ -110,7 +110,8 @@ def test_a_tree_fits_a_step_that_a_line_cannot_and_neighbours_stay_near():
 
 @pytest.mark.parametrize("name", ["pipeline, ordinal", "lgb, three classes", "pipeline, one-hot"])
 def test_real_models_with_strings_and_gaps(name):
-    model, X = ZOO[name].build()[0], table(ZOO[name].data)[0]
+    model = ZOO[name].build()[0]
+    X = table(ZOO[name].data)[0]
     ex = xw.explain(model, X, background=X[50:300])
     result = ex.lime(2)
     assert result.prediction == pytest.approx(ex.subject.predictions(ex.subject.output_position())[2])

@@ -109,9 +109,11 @@ def test_a_large_table_is_searched_on_a_sample_and_counted_whole():
 
 @pytest.mark.parametrize("name", ["pipeline, ordinal", "lgb, categories", "function"])
 def test_the_surrogates_rules_part_the_rows_and_its_fidelity_is_held_out(name):
-    model, X = ZOO[name].build()[0], table(ZOO[name].data)[0]
+    model = ZOO[name].build()[0]
+    X = table(ZOO[name].data)[0]
     ex = xw.explain(model, X)
-    tree, imitation = ex.surrogate_tree(4), pd.Series(np.nan, X.index)
+    tree = ex.surrogate_tree(4)
+    imitation = pd.Series(np.nan, X.index)
     for rule in tree.rules.itertuples():
         rows = X.query(rule.query).index
         assert len(rows) == rule.rows

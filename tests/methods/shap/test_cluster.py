@@ -19,7 +19,10 @@ class Witness:
     """A model that leaves a trace of each time that it is sent, and of each process that calls it."""
 
     def __init__(self, folder, fatal_call=None):
-        self.folder, self.fatal_call, self.home, self.calls = Path(folder), fatal_call, os.getpid(), 0
+        self.folder = Path(folder)
+        self.fatal_call = fatal_call
+        self.home = os.getpid()
+        self.calls = 0
 
     def __getstate__(self):
         if os.getpid() == self.home:
@@ -51,7 +54,8 @@ def test_a_cluster_gives_the_serial_numbers_and_gets_the_model_once(client, tmp_
     with joblib.parallel_config(backend="dask"):
         spread = ex.shap()
         assert len(list(tmp_path.glob("sent *"))) == 1
-        curves, ranking = ex.ice("c1").curves, ex.interactions(max_rows=30)
+        curves = ex.ice("c1").curves
+        ranking = ex.interactions(max_rows=30)
     assert len(list(tmp_path.glob("worker *"))) == 2
     assert_frame_equal(spread.values, serial.shap().values, check_exact=True)
     assert_frame_equal(spread.stderr, serial.shap().stderr, check_exact=True)

@@ -24,7 +24,8 @@ def frame(rows, columns, seed=0):
 @given(st.integers(0, 10**6), st.integers(3, 6), st.integers(1, 9))
 def test_enumeration_gives_shapley_values(seed, columns, background):
     X = frame(background + 1, columns, seed).round()  # rounding makes rows share values, which are skipped
-    ex, worth = xw.explain(tangled, X, background=X[1:]), oracles.background_worth(tangled, X, 0, X[1:])
+    ex = xw.explain(tangled, X, background=X[1:])
+    worth = oracles.background_worth(tangled, X, 0, X[1:])
     result = ex.shap([0])
     assert (result.method, result.exact, result.stderr) == ("exact", True, None)
     assert_allclose(result.values.iloc[0], oracles.shapley(worth, columns), atol=1e-12)
@@ -51,7 +52,8 @@ def test_no_small_weight_is_zeroed(method):
 
 @pytest.mark.parametrize(("background", "budget"), [(40, 4000), (40, 1500), (600, 2500)])
 def test_intervals_hold_the_exact_value_95_times_in_100(background, budget):
-    X, others = frame(4, 10), frame(background, 10, seed=1)
+    X = frame(4, 10)
+    others = frame(background, 10, seed=1)
     exact = xw.explain(tangled, X, background=others).shap(method="exact")
     runs = [xw.explain(tangled, X, background=others, seed=seed).shap(budget=budget) for seed in range(60)]
     errors = np.array([run.values - exact.values for run in runs])[:, :, :-1]

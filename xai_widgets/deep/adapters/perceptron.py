@@ -37,8 +37,10 @@ class Perceptron:
         )
         data = model.transform(table.frame)
         self.inputs = data.toarray() if sparse.issparse(data) else np.asarray(data, dtype=float)
-        self._outputs, self.classes = model.outputs, hasattr(mlp, "classes_")
-        weights, biases = list(mlp.coefs_), list(mlp.intercepts_)
+        self._outputs = model.outputs
+        self.classes = hasattr(mlp, "classes_")
+        weights = list(mlp.coefs_)
+        biases = list(mlp.intercepts_)
         if len(biases[-1]) < len(self._outputs.labels):  # two classes share one logit
             weights[-1], biases[-1] = (np.hstack([-last, last]) for last in (weights[-1], biases[-1]))
         self.module = nn.Sequential()

@@ -19,7 +19,8 @@ def table_head(net: Any, rows: pd.DataFrame, target: pd.DataFrame | None) -> Hea
     """The network's own outputs are the raw scale. They are read as logits where y shows that it classifies."""
     network = Network(net)
     tape, count = network.probe(as_tensor(rows, "X"))
-    returned, own = ending(tape)[0], partial(_predict, network)
+    returned = ending(tape)[0]
+    own = partial(_predict, network)
     labels = None if target is None or target.shape[1] > 1 else target.iloc[:, 0].dropna()
     is_classifier = labels is not None and (count > 1 or set(labels.unique()) == {0, 1})
     classes = range(max(2, count))

@@ -44,7 +44,8 @@ class NoRuleError(UnsupportedError):
 
 
 def kind_of(node: Node) -> Kind:
-    name, operands = node.name, node.operands
+    name = node.name
+    operands = node.operands
     if node.value.is_floating_point() and all(operand.value.is_floating_point() for operand in operands):
         if name in _MOVES or name.startswith(("reflection_pad", "replication_pad", "upsample_nearest")):
             return "move"
@@ -91,7 +92,8 @@ def constant(arg: Any) -> Any:
 
 def scale_and_shift(node: Node) -> tuple[Any, Any] | None:
     """For an operation that is ``scale * x + shift`` with constants, such as batch norm in evaluation mode."""
-    name, args = node.name, node.args
+    name = node.name
+    args = node.args
     if len(node.operands) != 1 or node.operands[0].value.shape != node.value.shape:
         return None
     is_first = args[0] is node.operands[0]
@@ -119,7 +121,8 @@ def before_reshaping(node: Node) -> Node:
 def ending(tape: Tape) -> tuple[str, Node]:
     """What the network returns ("probability", "log probability" or ""), and the logits that it makes it from."""
     last = tape.nodes[-1]
-    node, outer = before_reshaping(last), ""
+    node = before_reshaping(last)
+    outer = ""
     if node.name in ("log", "exp"):
         node, outer = before_reshaping(node.operands[0]), node.name
     returned = {
@@ -150,12 +153,17 @@ class Layer:
 def layer_of(node: Node) -> Layer | None:
     if len(node.operands) != 1 or node.kwargs or node.name not in _PRODUCTS - {"mul", "dot"}:
         return None
-    x, args, none = node.operands[0], list(node.args), node.value.new_zeros(())
+    x = node.operands[0]
+    args = list(node.args)
+    none = node.value.new_zeros(())
     if node.name == "convolution":
         if args[0] is not x:
             return None
-        bias, settings, aten = constant(args[2]), args[3:], torch.ops.aten
-        is_transposed, groups = settings[3], settings[5]
+        bias = constant(args[2])
+        settings = args[3:]
+        aten = torch.ops.aten
+        is_transposed = settings[3]
+        groups = settings[5]
         return Layer(
             "convolution",
             constant(args[1]),
@@ -164,7 +172,8 @@ def layer_of(node: Node) -> Layer | None:
             partial(_convolve_back, x.value, settings),
             (1, 0) if not is_transposed else (1, 1) if groups == 1 else None,
         )
-    bias, (left, right) = constant(args[0]) if len(args) == 3 else none, args[-2:]
+    bias = constant(args[0]) if len(args) == 3 else none
+    (left, right) = args[-2:]
     if left is x and constant(right).ndim == 1:
         return Layer("dense", constant(right), bias, torch.matmul, torch.outer, None)
     if left is x:

@@ -47,7 +47,8 @@ class Node(Held):
         def filled(arg: Any) -> Any:
             return next(given) if isinstance(arg, Node) else arg.value if isinstance(arg, Held) else arg
 
-        args, kwargs = _mapped(self.args, filled), {key: filled(arg) for key, arg in self.kwargs.items()}
+        args = _mapped(self.args, filled)
+        kwargs = {key: filled(arg) for key, arg in self.kwargs.items()}
         result = self.op(*args, **kwargs)
         return result if self.part is None else result[self.part]  # type: ignore[no-any-return]
 
@@ -104,7 +105,8 @@ class _Recorder(TorchDispatchMode):
         return False  # otherwise the first call imports torch's compiler, which takes seconds
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, name = kwargs or {}, func.overloadpacket.__name__
+        kwargs = kwargs or {}
+        name = func.overloadpacket.__name__
         if name.startswith(_RANDOM):
             raise ModelError(
                 f"The network draws random numbers ({name}) even in evaluation mode, so it has no one answer to "
@@ -119,8 +121,10 @@ class _Recorder(TorchDispatchMode):
                 operands.append(arg)
             return arg
 
-        held, named = _mapped(args, read), {key: read(arg) for key, arg in kwargs.items()}
-        op, in_place = func, name.endswith("_") and not name.endswith("__")
+        held = _mapped(args, read)
+        named = {key: read(arg) for key, arg in kwargs.items()}
+        op = func
+        in_place = name.endswith("_") and not name.endswith("__")
         overwrites = in_place and torch.Tag.inplace_view not in func.tags
         if in_place:
             name = name[:-1]
@@ -128,7 +132,8 @@ class _Recorder(TorchDispatchMode):
             is_usable = pure is not None and name != "copy"  # torch's pure copy has no derivative
             op = pure if is_usable else partial(_on_a_copy, func)
         if name == "index_put" and _is_masking(*args):
-            name, op = "where", _masked
+            name = "where"
+            op = _masked
         if overwrites:
             self._preserve(args[0])
         results = func(*args, **kwargs)
@@ -161,7 +166,8 @@ class _Recorder(TorchDispatchMode):
         return self._memories[address]
 
     def _add(self, tensor: Tensor, node: Node, writes: bool) -> None:
-        memory, geometry = self._memory(tensor), _geometry(tensor)
+        memory = self._memory(tensor)
+        geometry = _geometry(tensor)
         if writes or not memory.writes:
             memory.writes.append((geometry, node))
             memory.views.clear()

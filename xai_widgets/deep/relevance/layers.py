@@ -54,7 +54,9 @@ def folded_layers(nodes: list[Node], module: nn.Module, rules: dict[str, Rule]) 
     for node in nodes:
         for operand in node.operands:
             readers[operand].append(node)
-    early, found, counts = before_layers(nodes), [], Counter[str]()
+    early = before_layers(nodes)
+    found = []
+    counts = Counter[str]()
     for node in nodes:
         if layer := layer_of(node):
             counts[layer.kind] += 1
@@ -114,10 +116,12 @@ def _bounds_at(target: Node, early: dict[Node, None], rule: Bounded) -> Bounded:
 
 
 def _folded(found: Folded, readers: dict[Node, list[Node]]) -> Folded:
-    layer, chain = found.layer, list(found.nodes)
+    layer = found.layer
+    chain = list(found.nodes)
     if layer.units is None:
         return found
-    (axis, weight_axis), output = layer.units, chain[0].value
+    (axis, weight_axis) = layer.units
+    output = chain[0].value
     count = output.shape[axis]
     while len(readers[chain[-1]]) == 1:
         node = readers[chain[-1]][0]
@@ -125,7 +129,8 @@ def _folded(found: Folded, readers: dict[Node, list[Node]]) -> Folded:
         if node.name in RESHAPES and axis == -1 and node.value.shape[-1:] == (count,):
             continue
         vectors = [_per_unit(each, node.value, axis) for each in scale_and_shift(node) or [None]]
-        scale, shift = vectors[0], vectors[-1]
+        scale = vectors[0]
+        shift = vectors[-1]
         if scale is None or shift is None:
             break
         weight = layer.weight * _along(scale, layer.weight, weight_axis)

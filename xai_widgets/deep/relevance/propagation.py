@@ -88,15 +88,19 @@ def lrp(net: Any, inputs: Any, output: Any = None, *, rule: Any = "auto") -> Rel
     rules = read_rules(rule)
     perceptron = None if isinstance(net, nn.Module | Network) else Perceptron(net, inputs)
     if perceptron is not None:
-        net, inputs, output = perceptron.module, perceptron.inputs, perceptron.positions(output)
-    network, inputs = Network.of(net), as_tensor(inputs, "inputs")
+        net = perceptron.module
+        inputs = perceptron.inputs
+        output = perceptron.positions(output)
+    network = Network.of(net)
+    inputs = as_tensor(inputs, "inputs")
     output = untensored(output)
     if np.ndim(output) and len(output) != len(inputs):
         raise ValueError(
             f"output lists {len(output):,} outputs for {len(inputs):,} inputs. Give one, or one each."
         )
     require_memory(inputs.numel(), "This relevance", "Pass fewer inputs.")
-    values, parts = np.empty(inputs.shape), []
+    values = np.empty(inputs.shape)
+    parts = []
 
     def explain(span: slice) -> None:
         tape = network.record(network.batch(inputs[span]))
@@ -145,7 +149,8 @@ class _Books(NamedTuple):
 
 def _propagate(tape: Tape, network: Network, rules: dict[str, Rule], output: Any) -> _Books | None:
     returned, last = ending(tape)
-    nodes, count = tape.nodes[: tape.nodes.index(last) + 1], len(tape.nodes[0].value)
+    nodes = tape.nodes[: tape.nodes.index(last) + 1]
+    count = len(tape.nodes[0].value)
     if any(node.value.numel() % count for node in nodes):
         return None
     scores = last.value.reshape(count, -1)
@@ -162,12 +167,14 @@ def _propagate(tape: Tape, network: Network, rules: dict[str, Rule], output: Any
         return relevance.reshape(count, -1).sum(dim=1)
 
     under_way = {last: start.reshape(last.value.shape)}
-    totals, named = [left := total(start)], []
+    totals = [left := total(start)]
+    named = []
     biases = torch.zeros_like(left)
     for node in reversed(nodes[1:]):
         if node not in under_way:
             continue
-        relevance, layer = under_way.pop(node), by_end.get(node)
+        relevance = under_way.pop(node)
+        layer = by_end.get(node)
         if layer is None:
             passed, with_bias = _through(node, relevance, node in untouched, tape)
         else:
@@ -185,7 +192,8 @@ def _propagate(tape: Tape, network: Network, rules: dict[str, Rule], output: Any
             named.append((layer.name, str(layer.rule)))
     values = under_way[nodes[0]]
     books = as_array(torch.stack([biases, left, total(values.abs()), *totals, total(values)], dim=1))
-    (absorbed, expected, size, score), arrived = books.T[:4], books[:, -1]
+    (absorbed, expected, size, score) = books.T[:4]
+    arrived = books[:, -1]
     slack = precision_of(start) ** 0.5 * (size + np.abs(score) + np.abs(absorbed))
     if not (np.abs(arrived - expected) <= slack).all():
         if count > 1:
@@ -200,7 +208,8 @@ Passed = tuple[list[tuple[Node, Tensor]], Tensor | None]
 
 
 def _through_layer(found: Folded, relevance: Tensor) -> Passed:
-    x, shape = found.nodes[0].operands[0], found.nodes[0].value.shape
+    x = found.nodes[0].operands[0]
+    shape = found.nodes[0].value.shape
     passed, absorbed = shared(
         found.rule, found.layer, x.value, found.nodes[-1].value.reshape(shape), relevance.reshape(shape)
     )
@@ -208,7 +217,8 @@ def _through_layer(found: Folded, relevance: Tensor) -> Passed:
 
 
 def _through(node: Node, relevance: Tensor, is_untouched: bool, tape: Tape) -> Passed:
-    kind, operands = kind_of(node), node.operands
+    kind = kind_of(node)
+    operands = node.operands
     values = [operand.value for operand in operands]
     is_activation = kind == "pointwise" and len(operands) == 1 and values[0].shape == node.value.shape
     if is_activation or (is_untouched and scale_and_shift(node)):

@@ -129,7 +129,8 @@ class Bounded(Rule):
 
 def shared(rule: Rule, layer: Layer, x: Tensor, z: Tensor, relevance: Tensor) -> tuple[Tensor, Tensor]:
     """The inputs' relevance, and what each unit's bias absorbed."""
-    passed, absorbed = [], []
+    passed = []
+    absorbed = []
     for own, terms, bias, total, epsilon in rule.parts(layer, x, z, relevance):
         if total is None:
             total = sum((layer.forward(*term) for term in terms[1:]), layer.forward(*terms[0]).add_(bias))

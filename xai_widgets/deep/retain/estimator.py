@@ -22,7 +22,9 @@ from xai_widgets.models.outputs import Link, Outputs
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import spans, tracked
 
-_HELD_OUT, _LEAST_HELD_OUT, _PATIENCE = 0.15, 30, 5
+_HELD_OUT = 0.15
+_LEAST_HELD_OUT = 30
+_PATIENCE = 5
 # A visit that sparsemax shuts out gets no gradient, so its scores are held closer together.
 _SPREAD_PENALTY = {"softmax": 0.003, "sparsemax": 0.05}
 _BLOCK_HISTORIES = 4_096
@@ -65,9 +67,15 @@ class RETAIN(ClassifierMixin, BaseEstimator):
         l1_penalty: float = 0.01,
         random_state: int = 0,
     ) -> None:
-        self.attention, self.embedding_size, self.hidden_size = attention, embedding_size, hidden_size
-        self.max_epochs, self.batch_size, self.learning_rate = max_epochs, batch_size, learning_rate
-        self.weight_decay, self.l1_penalty, self.random_state = weight_decay, l1_penalty, random_state
+        self.attention = attention
+        self.embedding_size = embedding_size
+        self.hidden_size = hidden_size
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.l1_penalty = l1_penalty
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         check_choice("attention", self.attention, ("softmax", "sparsemax"))
@@ -76,7 +84,8 @@ class RETAIN(ClassifierMixin, BaseEstimator):
             check_count(name, getattr(self, name), 1)
         if not (self.learning_rate > 0 and self.weight_decay >= 0 and self.l1_penalty >= 0):
             raise ValueError("learning_rate must be positive, and weight_decay and l1_penalty at least zero.")
-        histories, y = read_histories(X), column_or_1d(y)
+        histories = read_histories(X)
+        y = column_or_1d(y)
         if len(y) != len(histories) or pd.isna(y).any():
             raise ValueError(
                 f"y must hold one label, not a missing one, for each of the {len(histories):,} histories."
@@ -104,7 +113,8 @@ class RETAIN(ClassifierMixin, BaseEstimator):
             )
         # In double precision, how histories are batched changes nothing that could be seen.
         self.network_ = network.double().eval().requires_grad_(False)
-        self.classes_, self.codes_ = classes, positions
+        self.classes_ = classes
+        self.codes_ = positions
         return self
 
     def _train(self, network: RetainNetwork, histories: list[Coded], labels: Tensor) -> None:
@@ -130,7 +140,9 @@ class RETAIN(ClassifierMixin, BaseEstimator):
             {"params": [each for each in network.parameters() if each is not network.head.bias]},
         ]
         optimiser = torch.optim.Adam(groups, self.learning_rate, weight_decay=self.weight_decay)
-        best, best_epoch, kept = np.inf, 0, None
+        best = np.inf
+        best_epoch = 0
+        kept = None
         for epoch in tracked(range(self.max_epochs), self.max_epochs, "Training RETAIN"):
             rows = random.permutation(rows)
             for batch in spans(len(rows), self.batch_size):
@@ -142,7 +154,9 @@ class RETAIN(ClassifierMixin, BaseEstimator):
                 with torch.no_grad():
                     loss = float(loss_on(held_out))
                 if loss < best:
-                    best, best_epoch, kept = loss, epoch, deepcopy(network.state_dict())
+                    best = loss
+                    best_epoch = epoch
+                    kept = deepcopy(network.state_dict())
                 elif epoch - best_epoch >= _PATIENCE:
                     break
         optimiser.zero_grad()
@@ -177,7 +191,8 @@ class RETAIN(ClassifierMixin, BaseEstimator):
 
     def contributions(self, history: Any, output: Hashable = None) -> Contributions:
         """What each code of each visit adds to the logit: by default of the second of two classes, or the likeliest."""
-        outputs, history = self.outputs, read_history(history)
+        outputs = self.outputs
+        history = read_history(history)
         probabilities = self.predict_proba([history])[0]
         usual = 1 if len(probabilities) == 2 else int(probabilities.argmax())
         position = usual if output is None else outputs.position(output)
@@ -234,7 +249,8 @@ class RETAIN(ClassifierMixin, BaseEstimator):
         self, histories: Sequence[Coded], position: int
     ) -> Iterator[tuple[Coded, float, Floats, Floats]]:
         """Each history with its logit, its attention from the latest visit back, and its entries' contributions."""
-        network, weight = self.network_, self._head(position)[0]
+        network = self.network_
+        weight = self._head(position)[0]
         for batch in by_length(histories):
             logits, alphas, betas, _ = network([histories[i] for i in batch])
             for i, logit, alpha, beta in zip(batch, logits, alphas, betas, strict=True):

@@ -41,7 +41,8 @@ class RetainNetwork(nn.Module):
         with torch.device("meta"):  # so that torch's global random state is left alone
             self.embedding = nn.Parameter(torch.empty(codes, size))
             self.visit_rnn, self.variable_rnn = (nn.GRU(size, hidden, batch_first=True) for _ in range(2))
-            self.visit_score, self.variable_score = nn.Linear(hidden, 1), nn.Linear(hidden, size)
+            self.visit_score = nn.Linear(hidden, 1)
+            self.variable_score = nn.Linear(hidden, size)
             self.head = nn.Linear(size, outputs)
         self.to_empty(device="cpu")
         for parameter in self.parameters():

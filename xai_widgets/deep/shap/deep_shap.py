@@ -48,7 +48,8 @@ class Comparison:
             if set(inputs.columns) != set(background.columns):
                 raise ValueError("inputs and background have different columns. Give both the same.")
             background = background[inputs.columns]
-        self.inputs, self.background = as_tensor(inputs, "inputs"), as_tensor(background, "background")
+        self.inputs = as_tensor(inputs, "inputs")
+        self.background = as_tensor(background, "background")
         self.shape = tuple(self.inputs.shape[1:])
         if self.background.shape[1:] != self.shape:
             raise ValueError(
@@ -56,10 +57,8 @@ class Comparison:
                 "be batches of the same kind of input: for a single x, pass x[None]."
             )
         self.probe, count = self.network.probe(self.background)
-        self.outputs, self.precision = (
-            output_positions(outputs, count),
-            precision_of(self.probe.nodes[-1].value),
-        )
+        self.outputs = output_positions(outputs, count)
+        self.precision = precision_of(self.probe.nodes[-1].value)
         require_memory(
             2 * self.inputs.numel() * len(self.outputs),
             "These values",
@@ -86,8 +85,11 @@ def deep_shap(net: Any, inputs: Any, background: Any, *, outputs: Any = None) ->
     ``outputs`` lists the positions of the outputs to explain; by default all. The background is used whole.
     """
     job = Comparison(net, inputs, background, outputs)
-    network, inputs, background = job.network, job.inputs, job.background
-    values, prediction = job.blank(), np.empty((len(inputs), len(job.outputs)))
+    network = job.network
+    inputs = job.inputs
+    background = job.background
+    values = job.blank()
+    prediction = np.empty((len(inputs), len(job.outputs)))
     usual = np.empty((len(background), len(job.outputs)))
     most = network.batch_rows(background, _PASSES)
     references = spans(len(background), most)
@@ -96,12 +98,14 @@ def deep_shap(net: Any, inputs: Any, background: Any, *, outputs: Any = None) ->
     with torch.no_grad():
         for others, own in tracked(product(references, groups), len(references) * len(groups), "Deep SHAP"):
             # Both passes hold a row per pair, so their tensors match wherever a network puts its batch axis.
-            size, count = own.stop - own.start, others.stop - others.start
+            size = own.stop - own.start
+            count = others.stop - others.start
             if kept is None or kept[0] != (others, size):
                 kept = (others, size), network.record(torch.cat([network.batch(background[others])] * size))
             tape = network.record(network.batch(inputs[own]).repeat_interleave(count, dim=0))
             ends = [as_array(each.nodes[-1].value).reshape(size, count, -1) for each in (tape, kept[1])]
-            prediction[own], usual[others] = ends[0][:, 0, job.outputs], ends[1][0][:, job.outputs]
+            prediction[own] = ends[0][:, 0, job.outputs]
+            usual[others] = ends[1][0][:, job.outputs]
             walk = _Walk(tape, kept[1])
             for k, output in enumerate(job.outputs):
                 shares = walk.shares(output).reshape(size, count, -1)
@@ -128,7 +132,8 @@ class _Walk:
             raise NoRuleError(
                 "The network runs other operations for the background than for the inputs", BY_CALLS
             )
-        self._first, self._last = tape.nodes[0], tape.nodes[-1]
+        self._first = tape.nodes[0]
+        self._last = tape.nodes[-1]
         self._change = self._first.value - reference.nodes[0].value
         pairs = zip(tape.nodes[1:], reference.nodes[1:], strict=True)
         self._steps = [(node, backward_of(node, other, tape)) for node, other in pairs][::-1]

@@ -28,14 +28,16 @@ def expected_gradients(
     job = Comparison(net, inputs, background, outputs)
     if step := first_step(job.probe):  # an input behind it would get no credit at all
         raise NoRuleError(f"No gradient passes through {step}", BY_CALLS)
-    network, count = job.network, len(job.background)
+    network = job.network
+    count = len(job.background)
     # Each way is cut into equal stretches with two random points each, whose difference tells the error.
     stretches = -(-n_samples // (2 * count))
     others, stretch = np.divmod(np.arange(count * stretches), stretches)
     places = (stretch + np.random.default_rng(seed).random((2, len(others)))) / stretches
     most = network.batch_rows(job.background, 4, 24 * len(job.outputs) * job.inputs[0].numel())
     work = [(i, span) for i in range(len(job.inputs)) for span in spans(len(others), most)]
-    values, variances = job.blank(), job.blank()
+    values = job.blank()
+    variances = job.blank()
     total_variances = np.zeros(values.shape[:2])
     for i, span in tracked(work, len(work), "Expected gradients"):
         first, second = (_shares(job, i, others[span], place[span]) for place in places)

@@ -45,7 +45,8 @@ def _slopes(node: Node, reference: Node, pairs: list[tuple[Tensor, Tensor]]) -> 
         run = pairs[0][0] - pairs[0][1]
         return [torch.where(run == 0, node.value > 0, (node.value - reference.value) / run)]
     floats = [value.dtype for value in (node.value, *(own for own, _ in pairs)) if value.is_floating_point()]
-    dtype, count = floats[0] if floats else torch.float32, len(pairs)
+    dtype = floats[0] if floats else torch.float32
+    count = len(pairs)
     corners = {
         corner: [pair[side] for pair, side in zip(pairs, corner, strict=True)]
         for corner in product((0, 1), repeat=count)
@@ -54,8 +55,10 @@ def _slopes(node: Node, reference: Node, pairs: list[tuple[Tensor, Tensor]]) -> 
     slopes = [torch.zeros_like(node.value, dtype=dtype) for _ in pairs]
     for corner, i in product(corners, range(count)):
         if corner[i] == 0:
-            own, other = results[corner], results[(*corner[:i], 1, *corner[i + 1 :])]
-            rise, run = own - other, pairs[i][0].to(dtype) - pairs[i][1].to(dtype)
+            own = results[corner]
+            other = results[(*corner[:i], 1, *corner[i + 1 :])]
+            rise = own - other
+            run = pairs[i][0].to(dtype) - pairs[i][1].to(dtype)
             tangent = _derivative(node, corners[corner], i).to(dtype)
             # Over a short run the quotient is mostly rounding, so the derivative is taken wherever it is as exact.
             rounding = 2 * torch.finfo(dtype).eps * torch.maximum(own.abs(), other.abs())
@@ -84,7 +87,8 @@ def _extreme(node: Node, reference: Node, own: Tensor, other: Tensor) -> Backwar
         named = node.args[1] if isinstance(node.args[1], list) else [node.args[1]]
         axes = sorted(axis % own.ndim for axis in named)
     last = list(range(own.ndim - len(axes), own.ndim))
-    arranged, sign = own.movedim(axes, last).shape, -1 if "min" in node.name else 1
+    arranged = own.movedim(axes, last).shape
+    sign = -1 if "min" in node.name else 1
     own, other = (values.movedim(axes, last).flatten(last[0]) for values in (own, other))
     if "pool" in node.name:
         places = [each.results[1].flatten(last[0]) for each in (node, reference)]
@@ -108,8 +112,10 @@ def _softmax(node: Node, own: Tensor, other: Tensor) -> Backward:
     Δp = L Δlog p, and the Δp sum to zero, so Δlog p = Δz − Σ L Δz / Σ L exactly.
     """
     axis = node.args[1]
-    first, second = own.log_softmax(axis), other.log_softmax(axis)
+    first = own.log_softmax(axis)
+    second = other.log_softmax(axis)
     gap = (first - second).abs().nan_to_num(0)
     log_means = torch.maximum(first, second) + torch.where(gap == 0, 1, -torch.expm1(-gap) / gap).log()
-    means, shares = 1 if node.name == "_log_softmax" else log_means.exp(), log_means.softmax(axis)
+    means = 1 if node.name == "_log_softmax" else log_means.exp()
+    shares = log_means.softmax(axis)
     return lambda back: [back * means - shares * (back * means).sum(axis, keepdim=True)]

@@ -86,7 +86,8 @@ def pdp(subject: Subject, grids: Sequence[Grid], rows: Ints, output: int, scale:
 
 def cell_totals(grids: Sequence[Grid], rows: Ints, weights: Floats | None = None) -> Floats:
     """The count, or the sum of weights, of the real rows nearest to each cell."""
-    shape, points = [len(grid) for grid in grids], np.array([grid.nearest(rows) for grid in grids])
+    shape = [len(grid) for grid in grids]
+    points = np.array([grid.nearest(rows) for grid in grids])
     inside = (points >= 0).all(axis=0)
     cells = np.ravel_multi_index(tuple(points[:, inside]), shape)
     totals = np.bincount(cells, None if weights is None else weights[inside], prod(shape))
@@ -107,14 +108,16 @@ def _swept(
             f"The grid has {cells:,} cells; the limit is {MAX_CELLS:,}. Pass a shorter grid=."
         )
     notes = [grid.note for grid in grids if grid.note]
-    summary, method = None, "tree"
+    summary = None
+    method = "tree"
     if subject.is_trees:
         try:
             summary = summarise(_from_trees(subject, grids, rows, output, scale))
         except UnsupportedError as reason:
             notes.append(declined(reason))
     if summary is None:
-        summary, method = summarise(_from_calls(subject, grids, rows, output, scale)), "brute"
+        summary = summarise(_from_calls(subject, grids, rows, output, scale))
+        method = "brute"
     return summary, described(subject, output, scale) | {
         "method": method,
         "note": "; ".join(notes),
@@ -123,7 +126,9 @@ def _swept(
 
 
 def _from_trees(subject: Subject, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale) -> Surfaces:
-    engine, table, shape = subject.trees(), subject.table, tuple(map(len, grids))
+    engine = subject.trees()
+    table = subject.table
+    shape = tuple(map(len, grids))
     cells = prod(shape)
     varied = []
     for grid in grids:
@@ -136,7 +141,8 @@ def _from_trees(subject: Subject, grids: Sequence[Grid], rows: Ints, output: int
         values = engine.respond(engine.encode(frame), output, scale, varied).reshape(cells, len(frame))
         # The model is asked once about every row, each at another cell of the grid.
         turns = np.arange(max(len(frame), min(cells, _CHECKED_CELLS) if block.start == 0 else 0))
-        row, cell = turns % len(frame), to_check[(block.start + turns) % cells]
+        row = turns % len(frame)
+        cell = to_check[(block.start + turns) % cells]
         asked = with_points(frame.take(row), grids, np.unravel_index(cell, shape))
         engine.check(values[cell, row], subject.model.predict(asked, scale)[:, output], output, scale)
         return values.reshape(*shape, len(frame))

@@ -16,8 +16,10 @@ from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import in_threads, require_memory, spans, through_joblib
 from xai_widgets.trees.walks import dependence_at_rows, dependence_batches
 
-TREE_ROWS, TREE_FEATURES = 10_000, 30
-CALLED_FEATURES, MODEL_ROWS = 16, 3_000_000
+TREE_ROWS = 10_000
+TREE_FEATURES = 30
+CALLED_FEATURES = 16
+MODEL_ROWS = 3_000_000
 _LABEL = "Ranking pairs"
 
 
@@ -33,22 +35,26 @@ def interactions(
     for name, limit in (("max_rows", max_rows), ("max_columns", max_columns)):
         if limit is not None:
             check_count(name, limit, 2)
-    notes, parts = [], None
+    notes = []
+    parts = None
     if subject.is_trees:
         try:
             features = _candidates(subject, output, max_columns or TREE_FEATURES)
             rows = subject.sample(max_rows or int(TREE_ROWS * effort))
-            parts, method = _from_trees(subject, output, features, rows), "from the trees"
+            parts = _from_trees(subject, output, features, rows)
+            method = "from the trees"
         except UnsupportedError as reason:
             notes.append(declined(reason))
     if parts is None:
         features = _candidates(subject, output, max_columns or CALLED_FEATURES)
         rows = subject.sample(max_rows or isqrt(int(MODEL_ROWS * effort) // comb(len(features) + 1, 2)))
-        parts, method = _from_calls(subject, output, features, rows), "by calling the model"
+        parts = _from_calls(subject, output, features, rows)
+        method = "by calling the model"
 
     pairs = np.array(list(combinations(range(len(features)), 2)), np.intp).reshape(-1, 2)
     parts = parts - parts.mean(axis=1, keepdims=True)
-    singles, residuals = parts[: len(features)], parts[len(features) :]
+    singles = parts[: len(features)]
+    residuals = parts[len(features) :]
     joint = np.array(
         [
             np.mean((singles[j] + singles[k] + rest) ** 2)
@@ -94,12 +100,14 @@ def _candidates(subject: Subject, output: int, most: int) -> Ints:
 
 def _from_trees(subject: Subject, output: int, features: Ints, rows: Ints) -> Floats:
     """Each feature's dependence and then each pair's residual, at the rows."""
-    engine, frame = subject.trees(), subject.table.take(rows)
+    engine = subject.trees()
+    frame = subject.table.take(rows)
     size = comb(len(features) + 1, 2)
     require_memory(
         size * len(rows) * (2 * subject.threads + 3), "Ranking these pairs", "Lower max_rows or max_columns."
     )
-    data, forest = engine.encode(frame), engine.forests[output].pieces
+    data = engine.encode(frame)
+    forest = engine.forests[output].pieces
     engine.check(
         engine.respond(data, output, "raw")[0, 0], subject.model.predict(frame, "raw")[:, output], output
     )
@@ -131,7 +139,8 @@ def _from_calls(subject: Subject, output: int, features: Ints, rows: Ints) -> Fl
 
 
 def _called_dependence(shared: tuple[Model, pd.DataFrame, int], block: tuple[Array, Array]) -> Floats:
-    (model, frame, output), (is_set, codes) = shared, block
+    (model, frame, output) = shared
+    (is_set, codes) = block
     _, givers, inverse = np.unique(codes, axis=1, return_index=True, return_inverse=True)
     values = np.empty(len(givers) * len(frame))
     for batch in spans(len(values), model.batch_rows):

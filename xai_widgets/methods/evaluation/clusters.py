@@ -17,7 +17,11 @@ from xai_widgets.models.heads import check_fitted, unwrap
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.work import spans
 
-_ROWS, _CALLED_ROWS, _CATEGORIES, _MOST_CLUSTERS, _BLOCK_CELLS = 5_000, 300, 30, 100, 2_000_000
+_ROWS = 5_000
+_CALLED_ROWS = 300
+_CATEGORIES = 30
+_MOST_CLUSTERS = 100
+_BLOCK_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -41,17 +45,17 @@ def silhouettes(
     standardize = labels is None if standardize is None else standardize
     if on == "shap":
         result = subject.once(("silhouette shap", output), lambda: shap_values(subject, rows, output))
-        points, space = result.values.to_numpy(), f"SHAP values ({result.quantity})"
+        points = result.values.to_numpy()
+        space = f"SHAP values ({result.quantity})"
     elif steps:
-        points, space = table.take(rows), "the data as the Pipeline transforms it"
+        points = table.take(rows)
+        space = "the data as the Pipeline transforms it"
         for step in steps:
             points = step.transform(points)
         points = points if sparse.issparse(points) else np.asarray(points, float)
     else:
-        points, space = (
-            _coordinates(subject, rows, rows, standardize),
-            "standardised data" if standardize else "the data",
-        )
+        points = _coordinates(subject, rows, rows, standardize)
+        space = "standardised data" if standardize else "the data"
 
     if labels is None:
         if not 2 <= k < len(rows):
@@ -73,7 +77,8 @@ def silhouettes(
 
     own = clusters.reindex(rows)
     is_noise = own.isna() | (own.eq(-1) if clusterer is not None else False)
-    kept, found = np.flatnonzero(~is_noise), own[~is_noise].nunique()
+    kept = np.flatnonzero(~is_noise)
+    found = own[~is_noise].nunique()
     if not 2 <= found <= min(_MOST_CLUSTERS, len(kept) - 1):
         raise ValueError(
             f"Silhouettes need 2 to {_MOST_CLUSTERS} clusters, and more rows than clusters; these "
@@ -115,7 +120,8 @@ def _coordinates(subject: Subject, rows: Ints, sample: Ints, standardize: bool) 
     """Numbers as they are, with gaps at the median, and categories one-hot. The sample sets the scales."""
     columns = []
     for feature in subject.table.features:
-        values, usual = feature.numbers(rows), feature.numbers(sample)
+        values = feature.numbers(rows)
+        usual = feature.numbers(sample)
         usual = usual[np.isfinite(usual)]
         if feature.kind == "category":
             frequent = pd.Series(usual).value_counts().index[:_CATEGORIES]

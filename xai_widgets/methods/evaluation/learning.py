@@ -18,8 +18,10 @@ from xai_widgets.runtime.arrays import Array, Ints
 from xai_widgets.runtime.work import tracked
 
 MOST_ROWS = 20_000
-_SIZES, _SMALLEST = 6, 0.05
-_WIDE_GAP, _FAR_SHORT = 0.15, 0.6
+_SIZES = 6
+_SMALLEST = 0.05
+_WIDE_GAP = 0.15
+_FAR_SHORT = 0.6
 
 
 def check_refittable(subject: Subject) -> None:
@@ -33,7 +35,9 @@ def check_refittable(subject: Subject) -> None:
 
 def learning_fits(subject: Subject, scoring: Any, folds: int) -> Iterator[dict[str, Any]]:
     """One fit at a time, the smallest first: its ``size``, ``fold``, and ``train``, ``test`` and ``guess`` scores."""
-    model, target, classes = subject.model, subject.outcomes("A learning curve"), subject.outputs.classes
+    model = subject.model
+    target = subject.outcomes("A learning curve")
+    classes = subject.outputs.classes
     rows = subject.shuffled[target.notna().all(axis=1).to_numpy()[subject.shuffled]][:MOST_ROWS]
     y = target.iloc[rows].infer_objects().squeeze(axis=1)
     scorer = Scoring(subject, scoring, target.iloc[rows]).scorer
@@ -48,12 +52,15 @@ def learning_fits(subject: Subject, scoring: Any, folds: int) -> Iterator[dict[s
         return model.native(subject.table.take(rows[positions])), y.iloc[positions].to_numpy()
 
     def fit(size: int, fold: int) -> tuple[dict[str, float], str]:
-        train, test, failure = part(splits[fold][0][:size]), part(splits[fold][1]), ""
+        train = part(splits[fold][0][:size])
+        test = part(splits[fold][1])
+        failure = ""
         try:
             fitted = clone(model.estimator).fit(*train)
             scores = {"train": scorer(fitted, *train), "test": scorer(fitted, *test)}
         except Exception as error:  # a small sample may lack a class or a category
-            failure, scores = str(error), {"train": np.nan, "test": np.nan}
+            failure = str(error)
+            scores = {"train": np.nan, "test": np.nan}
         guess = (DummyClassifier() if classes else DummyRegressor()).fit(np.zeros((size, 1)), train[1])
         try:
             scores["guess"] = scorer(guess, *test)
@@ -61,7 +68,8 @@ def learning_fits(subject: Subject, scoring: Any, folds: int) -> Iterator[dict[s
             scores["guess"] = np.nan
         return scores, failure
 
-    failure, fitted_any = "", False
+    failure = ""
+    fitted_any = False
     for size, fold in tracked(product(sizes.tolist(), range(folds)), len(sizes) * folds, "Fitting"):
         scores, error = subject.kept(["fit", scoring, folds, size, fold], partial(fit, size, fold))
         failure = error or failure

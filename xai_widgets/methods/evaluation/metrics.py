@@ -73,7 +73,8 @@ class Outcomes(NamedTuple):
 
 
 def outcomes(subject: Subject, output: int, rows: Ints) -> Outcomes:
-    target, outputs = subject.outcomes("Judging the model"), subject.outputs
+    target = subject.outcomes("Judging the model")
+    outputs = subject.outputs
     truth = observed(target, outputs, output)
     if truth is None:
         raise ValueError(
@@ -81,7 +82,8 @@ def outcomes(subject: Subject, output: int, rows: Ints) -> Outcomes:
             "predict_proba; else give y as numbers, with a column per output."
         )
     responses = subject.model.predict(subject.table.take(rows), "response")
-    scores, is_yes_no = responses[:, output], np.isin(truth[~np.isnan(truth)], (0, 1)).all()
+    scores = responses[:, output]
+    is_yes_no = np.isin(truth[~np.isnan(truth)], (0, 1)).all()
     if outputs.classes and len(outputs.labels) > 2:
         actual = pd.Index(outputs.labels, dtype=object).get_indexer(target.iloc[rows, 0].astype(object))
         return Outcomes(scores, truth[rows], outputs.labels, output, actual, responses.argmax(axis=1))
@@ -106,7 +108,8 @@ def evaluate(
     known = ~np.isnan(found.truth)
     if not known.any():
         raise ValueError("None of these rows has a known y. Choose other rows.")
-    scores, truth = found.scores[known], found.truth[known]
+    scores = found.scores[known]
+    truth = found.truth[known]
     note = "" if known.all() else f"{counted(int((~known).sum()), 'row')} without y left out"
     fields: dict[str, Any] = described(subject, output, "response") | {
         "method": "counted",
@@ -123,17 +126,22 @@ def evaluate(
             residuals=pd.Series(residuals, index=subject.table.labels(rows[known])),
             **fields,
         )
-    size, positive = len(found.labels), found.positive
+    size = len(found.labels)
+    positive = found.positive
     if found.actual is None or found.likeliest is None:
         actual, predicted = (
             np.where(side, positive, 1 - positive) for side in (truth == 1, scores >= cutoff)
         )
     else:
-        actual, predicted = found.actual[known], found.likeliest[known]
+        actual = found.actual[known]
+        predicted = found.likeliest[known]
     counts = np.bincount(actual * size + predicted, minlength=size * size).reshape(size, size)
-    hits, positives, flagged = counts[positive, positive], counts[positive].sum(), counts[:, positive].sum()
+    hits = counts[positive, positive]
+    positives = counts[positive].sum()
+    flagged = counts[:, positive].sum()
     curves = _curves(scores, truth)
-    gaps, both = (curves.recall - curves.fpr).abs(), 0 < positives < len(scores)
+    gaps = (curves.recall - curves.fpr).abs()
+    both = 0 < positives < len(scores)
     labels = pd.Index(found.labels, tupleize_cols=False)
     return ClassEvaluation(
         cutoff=cutoff,
@@ -163,8 +171,10 @@ def _curves(scores: Floats, truth: Floats) -> pd.DataFrame:
         pd.Series(np.concatenate([[0], np.bincount(group, weights).cumsum()])).astype(int)
         for weights in (None, truth)
     )
-    positives, fp = int(truth.sum()), flagged - tp
-    recall, share = tp / positives, flagged / len(scores)
+    positives = int(truth.sum())
+    fp = flagged - tp
+    recall = tp / positives
+    share = flagged / len(scores)
     counts = {"cutoff": np.concatenate([[np.inf], -negated]), "tp": tp, "fp": fp, "fn": positives - tp}
     rates = {"recall": recall, "fpr": fp / (len(scores) - positives), "precision": tp / flagged}
     return pd.DataFrame(counts | rates | {"share": share, "lift": recall / share})

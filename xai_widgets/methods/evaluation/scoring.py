@@ -19,10 +19,8 @@ def usual_scorers(outputs: Outputs) -> list[str]:
     """The scorers that views offer, the default first."""
     if not outputs.classes:
         return ["r2", "neg_mean_absolute_error", "neg_root_mean_squared_error"]
-    names, has_probabilities = (
-        ["accuracy", "balanced_accuracy", "f1_macro"],
-        outputs.response_units == "probability",
-    )
+    names = ["accuracy", "balanced_accuracy", "f1_macro"]
+    has_probabilities = outputs.response_units == "probability"
     names += ["roc_auc"] if len(outputs.labels) == 2 else ["roc_auc_ovr"] * has_probabilities
     return names + ["neg_log_loss"] * has_probabilities
 
@@ -36,7 +34,8 @@ class _Answers(RegressorMixin, BaseEstimator):
 
 class _Scores(ClassifierMixin, BaseEstimator):
     def __init__(self, labels: Any) -> None:
-        self.labels, self.classes_ = labels, np.array(labels)
+        self.labels = labels
+        self.classes_ = np.array(labels)
 
     def predict(self, answers: Floats) -> Any:
         return self.classes_[answers.argmax(axis=1)]
@@ -63,7 +62,8 @@ class Scoring:
             raise UnknownNameError("scorer", scoring, get_scorer_names())
         if not isinstance(scoring, str) and not callable(scoring):
             raise TypeError("scoring is one scorer's name, such as 'roc_auc', or one scorer(model, X, y).")
-        self._subject, self.scorer = subject, get_scorer(scoring)
+        self._subject = subject
+        self.scorer = get_scorer(scoring)
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", repr(scoring))
         self.takes_answers = hasattr(self.scorer, "_score_func")
         """False for a function of the user's, which may do anything with the model and the table."""

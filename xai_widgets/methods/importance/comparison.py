@@ -13,7 +13,10 @@ from xai_widgets.methods.shap.values import shap_values
 from xai_widgets.runtime.arrays import Ints
 from xai_widgets.trees.walks import saabas_values, split_totals
 
-_MOST_ROWS, _CALLED_ROWS, _TREE_WORK, _MOST_CELLS = 50_000, 200, 1_000_000_000, 5_000_000
+_MOST_ROWS = 50_000
+_CALLED_ROWS = 200
+_TREE_WORK = 1_000_000_000
+_MOST_CELLS = 5_000_000
 
 
 @cached
@@ -21,7 +24,8 @@ def compare_importance(
     subject: Subject, output: int, rows: Ints | None = None, scoring: Any = None
 ) -> pd.DataFrame:
     """`rows` are those that SHAP and Saabas are averaged over; by default a sample that takes a few seconds."""
-    table, notes = subject.table, []
+    table = subject.table
+    notes = []
     try:
         engine = subject.trees() if subject.is_trees else None
     except UnsupportedError as reason:
@@ -36,14 +40,16 @@ def compare_importance(
         if len(rows) < len(table):
             notes.append(f"SHAP on a sample of {len(rows):,} of {len(table):,} rows")
     shap = shap_values(subject, rows, output)
-    columns, units = {"shap": shap.values.abs().mean().to_numpy()}, {"shap": f"mean |SHAP|, {shap.units}"}
+    columns = {"shap": shap.values.abs().mean().to_numpy()}
+    units = {"shap": f"mean |SHAP|, {shap.units}"}
     if subject.target is None:
         notes.append("no permutation, which needs y")
     else:
         # For a number, absolute error is in the same units as SHAP.
         scoring = scoring or (None if subject.outputs.classes else "neg_mean_absolute_error")
         shuffled = permutation_importance(subject, subject.sample(most), scoring)
-        columns["permutation"], units["permutation"] = shuffled.values["mean"].to_numpy(), shuffled.quantity
+        columns["permutation"] = shuffled.values["mean"].to_numpy()
+        units["permutation"] = shuffled.quantity
         if most < len(table):
             notes.append(f"permutation on a sample of {counted(most, 'row')}")
     if engine is not None and shap.method in ("tree", "tree_path"):

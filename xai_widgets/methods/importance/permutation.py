@@ -50,20 +50,23 @@ def permutation_importance(
     if len(rows) < 2:
         raise ValueError("Permutation importance needs at least two rows with a known y.")
     names, group_of = _grouped(subject.table, groups or {})
-    scorer, frame = Scoring(subject, scoring, outcomes[known]), subject.table.take(rows)
+    scorer = Scoring(subject, scoring, outcomes[known])
+    frame = subject.table.take(rows)
     baseline = scorer.of_rows(frame)
     # One shuffle serves every feature in a repeat, and all columns of a group.
     shuffles = [
         np.random.default_rng([subject.seed, repeat]).permutation(len(rows)) for repeat in range(repeats)
     ]
-    falls, method = None, "tree"
+    falls = None
+    method = "tree"
     if subject.is_trees and scorer.takes_answers:
         try:
             falls = _from_trees(subject, frame, scorer, baseline, shuffles, group_of)
         except UnsupportedError as reason:
             notes.append(declined(reason))
     if falls is None:
-        falls, method = np.empty((len(names), repeats)), "brute"
+        falls = np.empty((len(names), repeats))
+        method = "brute"
         for group, repeat in tracked(np.ndindex(falls.shape), falls.size, _LABEL):
             moved = np.flatnonzero(group_of[subject.table.feature_of_column] == group)
             falls[group, repeat] = baseline - scorer.of_rows(
@@ -109,7 +112,8 @@ def _from_trees(
     shuffles: list[Ints],
     group_of: Ints,
 ) -> Floats:
-    engine, link = subject.trees(), subject.outputs.link
+    engine = subject.trees()
+    link = subject.outputs.link
     if not link.known:
         raise UnsupportedError("its response is not a known function of the trees' sum")
     # With two classes, one output gives the other.
@@ -140,13 +144,12 @@ def _from_trees(
         for part in spans(len(falls), _HELD_VALUES // raw.size)
     ]
     for repeat, part in tracked(tasks, len(tasks), _LABEL):
-        shuffle, within = (
-            shuffles[repeat],
-            np.where((group_of >= part.start) & (group_of < part.stop), group_of - part.start, -1),
-        )
+        shuffle = shuffles[repeat]
+        within = np.where((group_of >= part.start) & (group_of < part.stop), group_of - part.start, -1)
 
         def shuffled(block: slice, shuffle: Ints = shuffle, within: Array = within) -> Floats:
-            own, donated = engine.encode(frame.iloc[block]), engine.encode(frame.take(shuffle[block]))
+            own = engine.encode(frame.iloc[block])
+            donated = engine.encode(frame.take(shuffle[block]))
             return np.stack([shuffled_sums(forest, within, own, donated) for forest in forests], axis=-1)
 
         changes = np.concatenate(list(in_threads(shuffled, blocks, subject.threads, _LABEL)))

@@ -31,7 +31,8 @@ def leading_names(subject: Subject, output: int, count: int) -> list[Hashable]:
 def _influence(subject: Subject, output: int) -> Floats:
     if isinstance(subject, GivenValues):
         return np.asarray(np.abs(subject.look_up(subject.sample(10_000), output).values).mean(axis=0))
-    table, model = subject.table, subject.model
+    table = subject.table
+    model = subject.model
     features = len(table.features)
     frame = table.take(subject.shuffled[:_ROWS])
     try:
@@ -47,7 +48,8 @@ def _influence(subject: Subject, output: int) -> Floats:
         pass
     # How far the prediction moves when a feature is taken from the next row of the sample.
     count = int(min(len(frame), max(16, _CELLS // (features * frame.shape[1]))))
-    before, after = model.predict(frame.iloc[:count], "raw")[:, output], np.empty(features * count)
+    before = model.predict(frame.iloc[:count], "raw")[:, output]
+    after = np.empty(features * count)
     batches = spans(len(after), model.batch_rows)
     for batch in tracked(batches, len(batches), "Ranking the columns"):
         feature, row = np.divmod(np.arange(batch.start, batch.stop), count)

@@ -20,7 +20,8 @@ from xai_widgets.runtime.work import require_memory
 
 SELECTIONS = ("highest_weights", "forward", "lasso_path", "tree")
 SURROGATES = ("linear", "tree")
-LEAST_SAMPLES, MOST_SAMPLES = 100, 1_000_000
+LEAST_SAMPLES = 100
+MOST_SAMPLES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -90,11 +91,14 @@ def check_width(width: float) -> float:
 
 def fit_locally(around: Neighbourhood, outputs: Outputs, output: int, fitting: Fitting) -> dict[str, Any]:
     """The fields of a `Lime`."""
-    design, target, count = around.design, around.responses[:, output], len(around.design)
+    design = around.design
+    target = around.responses[:, output]
+    count = len(around.design)
     # Any aligned run of 2^k Sobol points is evenly spread by itself. Some runs are fitted; the rest is held out.
     run = 1 << ((count // 8).bit_length() - 1)
     runs = int(0.85 * count) // run
-    fitted, held_out = slice(runs * run), slice(runs * run, None)
+    fitted = slice(runs * run)
+    held_out = slice(runs * run, None)
     nearness = around.nearness / (around.nearness[fitted].mean() or 1)
     if min(nearness[part].sum() ** 2 / ((nearness[part] ** 2).sum() or 1) for part in (fitted, held_out)) < 4:
         raise ValueError("Hardly any samples lie within the kernel. Raise kernel_width or n_samples.")
@@ -103,7 +107,8 @@ def fit_locally(around: Neighbourhood, outputs: Outputs, output: int, fitting: F
     gram, moments = _covariances(sum(_products(named, target, nearness, piece) for piece in pieces))
     chosen = _select(gram, moments, (named[fitted], target[fitted], nearness[fitted]), fitting)
     columns = np.concatenate([chosen, np.arange(len(around.names), design.shape[1])])
-    design, own = design[:, columns], around.own[columns]
+    design = design[:, columns]
+    own = around.own[columns]
     products = [_products(design, target, nearness, piece) for piece in pieces]
 
     def without(left_out: int) -> _Line | _Tree:
@@ -114,15 +119,14 @@ def fit_locally(around: Neighbourhood, outputs: Outputs, output: int, fitting: F
         kept = np.flatnonzero(np.arange(fitted.stop) // run != left_out)
         return _Tree(design[kept], target[kept], nearness[kept], len(chosen))
 
-    whole, parts = without(-1), np.array([without(i).weights for i in range(runs)])
+    whole = without(-1)
+    parts = np.array([without(i).weights for i in range(runs)])
     # The jackknife over runs, widened by Student's t so that 1.96 of these errors make a 95% interval.
     stderr = parts.std(axis=0) * np.sqrt(runs - 1) * stdtrit(runs - 1, 0.975) / 1.96
     missed = np.average((whole.predict(design[held_out]) - target[held_out]) ** 2, weights=nearness[held_out])
     centre = np.average(target[held_out], weights=nearness[held_out])
-    spread, rounding = (
-        np.average((target[held_out] - centre) ** 2, weights=nearness[held_out]),
-        1e-20 * centre**2,
-    )
+    spread = np.average((target[held_out] - centre) ** 2, weights=nearness[held_out])
+    rounding = 1e-20 * centre**2
     order = np.argsort(-np.abs(whole.weights), kind="stable")
     index: pd.Index[Hashable] = around.names[chosen[order]]
     return {
@@ -144,7 +148,8 @@ def fit_locally(around: Neighbourhood, outputs: Outputs, output: int, fitting: F
 
 def _ranks(sizes: Floats, errors: Floats) -> list[int]:
     """A weight ties with the first of the run above it, unless that one is clearly larger."""
-    ranks, first = [], 0
+    ranks = []
+    first = 0
     for i in range(len(sizes)):
         if sizes[first] - sizes[i] > 1.96 * np.hypot(errors[first], errors[i]) + 1e-9 * sizes[0]:
             first = i
@@ -171,7 +176,8 @@ def _solve(gram: Floats, moments: Floats) -> Floats:
 
 class _Line:
     def __init__(self, products: Any, offset: float, named: int) -> None:
-        self._slopes, means = _solve(*_covariances(products)), products[0, 1:] / products[0, 0]
+        self._slopes = _solve(*_covariances(products))
+        means = products[0, 1:] / products[0, 0]
         self._intercept = offset + means[-1] - means[:-1] @ self._slopes
         self.weights = self._slopes[:named]
 
@@ -186,7 +192,9 @@ class _Tree:
         self._tree = _grown(self._padded(design), target, nearness, named)
         self.weights = np.zeros(named)
         for j in range(named):
-            low, high, is_binary = design.copy(), design.copy(), np.isin(design[:, j], (0, 1)).all()
+            low = design.copy()
+            high = design.copy()
+            is_binary = np.isin(design[:, j], (0, 1)).all()
             low[:, j], high[:, j] = (0, 1) if is_binary else (design[:, j] - 0.5, design[:, j] + 0.5)
             self.weights[j] = np.average(self.predict(high) - self.predict(low), weights=nearness)
 
@@ -208,7 +216,9 @@ def _select(gram: Floats, moments: Floats, samples: tuple[Floats, Floats, Floats
     varied = np.flatnonzero(
         np.diag(gram) > 1e-12
     )  # nothing can be learnt about a condition that never changes
-    gram, moments, count = gram[np.ix_(varied, varied)], moments[varied], fitting.n_features
+    gram = gram[np.ix_(varied, varied)]
+    moments = moments[varied]
+    count = fitting.n_features
     if len(varied) <= count:
         return varied
     if fitting.selection == "forward":
@@ -235,6 +245,7 @@ def _forward(gram: Floats, moments: Floats, count: int) -> list[int]:
             break
         best = int(np.where(usable, moments**2 / np.maximum(np.diag(gram), 1e-10), -1).argmax())
         slopes = gram[best] / gram[best, best]
-        gram, moments = gram - np.outer(slopes, gram[best]), moments - slopes * moments[best]
+        gram = gram - np.outer(slopes, gram[best])
+        moments = moments - slopes * moments[best]
         chosen.append(best)
     return chosen

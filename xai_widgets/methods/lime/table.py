@@ -25,8 +25,10 @@ from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import spans, tracked
 
 LOCALITIES = ("global", "local")
-_POOL_ROWS, _POOL_CELLS = 50_000, 10_000_000
-_CANDIDATES, _BLOCK_ROWS = 100, 64
+_POOL_ROWS = 50_000
+_POOL_CELLS = 10_000_000
+_CANDIDATES = 100
+_BLOCK_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -88,14 +90,20 @@ def lime(
     whole = subject.once("lime pool", lambda: _pool(subject))
     block, place = divmod(row, _BLOCK_ROWS)
     own_rows = subject.recent(("lime rows", block), lambda: _own_rows(subject, whole, block))
-    places, own_responses = own_rows[0][:, place], own_rows[1][place]
+    places = own_rows[0][:, place]
+    own_responses = own_rows[1][place]
     # Samples from the whole data do not depend on the row, so all rows share them.
     key = ("lime samples", sampling, row if sampling.locality == "local" else None)
     samples = subject.recent(key, lambda: _sample(subject, whole, places, sampling))
-    pool, columns, gaps, scales = samples.pool, [], [], {}
+    pool = samples.pool
+    columns = []
+    gaps = []
+    scales = {}
     conditions: list[Callable[[], str]] = []  # only the chosen columns' are put into words
     for j, feature in enumerate(subject.table.features):
-        own, drawn, ordered = places[j], samples.drawn[j], pool.ordered[j]
+        own = places[j]
+        drawn = samples.drawn[j]
+        ordered = pool.ordered[j]
         finite = slice(np.searchsorted(ordered, -np.inf, "right"), np.searchsorted(ordered, np.inf))
         if (
             feature.kind == "category"
@@ -124,7 +132,8 @@ def lime(
     nearness = np.exp(distances / (-2 * width**2))
     around = Neighbourhood(names, design, centre, nearness, samples.responses, own_responses)
     fields = fit_locally(around, subject.outputs, output, fitting)
-    weights, chosen = fields["weights"], names.get_indexer(fields["weights"].index)
+    weights = fields["weights"]
+    chosen = names.get_indexer(fields["weights"].index)
     sloped = np.isin(chosen, list(scales))
     source = "its nearest " if sampling.locality == "local" else ""
     return TableLime(
@@ -139,13 +148,15 @@ _UNITS = {"date": " ms", "duration": " s"}
 
 
 def _sample(subject: Subject, pool: _Pool, own: Floats, sampling: Sampling) -> _Samples:
-    table, count = subject.table, sampling.n_samples
+    table = subject.table
+    count = sampling.n_samples
     points = spread_points(count, len(own), subject.seed)
     if sampling.locality == "local":
         pool = pool.of(np.argsort(_distances(pool, own), kind="stable")[: sampling.n_neighbors])
     # Evenly spread points become evenly spread quantiles, so each column gets its real values in their real shares.
     ranks = np.ascontiguousarray(points.T * pool.orders.shape[1], np.intp)
-    donors, ordered = np.take_along_axis(pool.orders, ranks, axis=1), pool.ordered
+    donors = np.take_along_axis(pool.orders, ranks, axis=1)
+    ordered = pool.ordered
     batches = spans(count, subject.model.batch_rows)
     mixed = (recombine(pool.table.frame, donors[table.feature_of_column, batch]) for batch in batches)
     responses = [subject.model.predict(rows, "response") for rows in tracked(mixed, len(batches), "LIME")]
@@ -153,7 +164,8 @@ def _sample(subject: Subject, pool: _Pool, own: Floats, sampling: Sampling) -> _
 
 
 def _pool(subject: Subject) -> _Pool:
-    table, most = subject.table, min(_POOL_ROWS, _POOL_CELLS // subject.table.frame.shape[1])
+    table = subject.table
+    most = min(_POOL_ROWS, _POOL_CELLS // subject.table.frame.shape[1])
     rows = (
         table.take(subject.sample(most))
         if subject.background is None
@@ -200,8 +212,10 @@ def _bin(feature: Feature, ordered: Floats, rows: Ints, own: float) -> tuple[flo
         edges = np.flatnonzero(ordered < ordered[-1])[-1:]
     edges = edges[ordered[edges] < ordered[-1]]
     values = ordered[edges]
-    below, above = edges[values < own][-1:], edges[values >= own][:1]
-    low, high = max(ordered[below], default=-np.inf), min(ordered[above], default=np.inf)
+    below = edges[values < own][-1:]
+    above = edges[values >= own][:1]
+    low = max(ordered[below], default=-np.inf)
+    high = min(ordered[above], default=np.inf)
     return low, high, partial(_between, feature, rows[below], rows[above])
 
 
@@ -211,7 +225,9 @@ def _equality(feature: Feature, row: int, own: float) -> str:
 
 
 def _between(feature: Feature, below: Ints, above: Ints) -> str:
-    name, low, high = feature.name, _edge_text(feature, below), _edge_text(feature, above)
+    name = feature.name
+    low = _edge_text(feature, below)
+    high = _edge_text(feature, above)
     if low:
         return f"{low} < {name} ≤ {high}" if high else f"{name} > {low}"
     return f"{name} ≤ {high}" if high else f"{name} is present"
@@ -240,7 +256,8 @@ def representative_rows(subject: Subject, output: int, count: int) -> Ints:
     sizes = pd.DataFrame(
         [dict(zip(each.conditions, each.weights.abs(), strict=True)) for each in results], index=candidates
     ).fillna(0)
-    covers, worth = sizes.to_numpy() > 0, np.sqrt(sizes.sum().to_numpy())
+    covers = sizes.to_numpy() > 0
+    worth = np.sqrt(sizes.sum().to_numpy())
     picked: list[int] = []
     for _ in range(count):
         gains = covers @ worth

@@ -15,7 +15,9 @@ from xai_widgets.context.subject import Subject
 from xai_widgets.data.features import Feature
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 
-_NAMED_CATEGORIES, _LISTED_CATEGORIES, _LONGEST_CATEGORY = 50, 8, 48
+_NAMED_CATEGORIES = 50
+_LISTED_CATEGORIES = 8
+_LONGEST_CATEGORY = 48
 
 Score = Callable[[Floats, Floats], Floats]
 """Rates conditions by how many rows each takes, and by the sum of the target over those rows."""
@@ -36,7 +38,8 @@ class Coded:
                 np.argsort(-counts, kind="stable")[: min(_NAMED_CATEGORIES, int((counts > 1).sum()))]
             )
             codes = np.where(np.isin(codes, named), np.searchsorted(named, codes), len(named))
-            self.values, self._examples = self.values[named], self._examples[named]
+            self.values = self.values[named]
+            self._examples = self._examples[named]
         self.codes = np.full(len(rows), len(self.values) + 1, np.int32)
         self.codes[present] = codes
 
@@ -51,9 +54,12 @@ class Coded:
         self, within: Array, target: Floats, score: Score, wordiness: float
     ) -> tuple[float, "Condition | None"]:
         """The best condition for the rows in `within`. Each category past the first costs `wordiness`."""
-        size, codes = len(self.values) + 2, self.codes[within]
-        counts, sums = np.bincount(codes, minlength=size), np.bincount(codes, target[within], size)
-        is_category, occupied = self.feature.kind == "category", np.flatnonzero(counts[:-1])
+        size = len(self.values) + 2
+        codes = self.codes[within]
+        counts = np.bincount(codes, minlength=size)
+        sums = np.bincount(codes, target[within], size)
+        is_category = self.feature.kind == "category"
+        occupied = np.flatnonzero(counts[:-1])
         order = (
             occupied[np.argsort(sums[occupied] / counts[occupied], kind="stable")]
             if is_category
@@ -81,7 +87,8 @@ class Coded:
         if not allowed.any():
             return -np.inf, None
         is_rest, gaps, cut = np.unravel_index(scores.argmax(), scores.shape)
-        low, high = order[:cut], order[cut:]
+        low = order[:cut]
+        high = order[cut:]
         if not len(low) or not len(high):
             condition = Condition(self, None, (), not len(high), bool(gaps))
         elif is_category:
@@ -97,7 +104,9 @@ class Coded:
 
     def _threshold(self, below: int, above: int) -> Any:
         """The roundest number that parts two neighbouring values."""
-        low, high, dtype = self.values[below], self.values[above], self.feature.series.dtype
+        low = self.values[below]
+        high = self.values[above]
+        dtype = self.feature.series.dtype
         if self.feature.kind != "number" or abs(high) >= 2**53 or not np.isfinite(low):
             return self.example(above)
         if low < 0 <= high:
@@ -138,7 +147,8 @@ class Condition:
 
     @property
     def text(self) -> str:
-        name, gaps = str(self.column.feature.name), self.takes_gaps and self.column.has_gaps
+        name = str(self.column.feature.name)
+        gaps = self.takes_gaps and self.column.has_gaps
         values = [_short(str(self.column.example(code))) for code in self.listed]
         if self.threshold is not None:
             value = str(self.threshold).removesuffix(" 00:00:00")
@@ -150,12 +160,14 @@ class Condition:
 
     def query(self, literal: Callable[[Any], str]) -> str:
         """With any `literal` but repr, it names its column only once."""
-        feature, gaps = self.column.feature, self.takes_gaps and self.column.has_gaps
+        feature = self.column.feature
+        gaps = self.takes_gaps and self.column.has_gaps
         name = subject = _quoted(feature.name)
         if self.threshold is not None:
             value = literal(str(self.threshold)) if feature.kind == "date" else self.threshold
             if feature.kind == "duration":
-                subject, value = f"{name}.dt.total_seconds()", self.threshold.total_seconds()
+                subject = f"{name}.dt.total_seconds()"
+                value = self.threshold.total_seconds()
             if gaps and literal is not repr:
                 return f"not ({subject} {'>=' if self.negated else '<'} {value})"
             test = f"{subject} {'<' if self.negated else '>='} {value}"
@@ -164,11 +176,13 @@ class Condition:
             return f"{name}.isna()" if gaps else f"{name}.notna()"
         values = [self.column.example(code) for code in self.listed]
         if not all(isinstance(value, str | int | float) for value in values):
-            values, subject = [str(value) for value in values], f"{name}.astype({literal('str')})"
+            values = [str(value) for value in values]
+            subject = f"{name}.astype({literal('str')})"
         lists_gaps = self.column.has_gaps and gaps != self.negated
         if lists_gaps and literal is not repr:
             subject = f"{subject}.astype({literal('object')}).fillna({literal('(missing)')})"
-            values, lists_gaps = [*values, "(missing)"], False
+            values = [*values, "(missing)"]
+            lists_gaps = False
         if len(values) == 1 and not self.column.has_gaps:
             return f"{subject} {'!=' if self.negated else '=='} {literal(values[0])}"
         test = f"{subject} {'not in' if self.negated else 'in'} [{', '.join(map(literal, values))}]"

@@ -13,10 +13,15 @@ from xai_widgets.models.target import observed
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.runtime.work import checkpoint
 
-_MOST_CONDITIONS, _BEAM, _SEARCHED_COLUMNS = 3, 4, 24
-_SEARCHED_ROWS, _SEARCHED_CELLS = 50_000, 10_000_000
-_WORTH_A_CONDITION, _WORTH_A_CATEGORY = 0.01, 0.002
-_LEAST_FIT, _LEAST_GAIN = 0.5, 0.3
+_MOST_CONDITIONS = 3
+_BEAM = 4
+_SEARCHED_COLUMNS = 24
+_SEARCHED_ROWS = 50_000
+_SEARCHED_CELLS = 10_000_000
+_WORTH_A_CONDITION = 0.01
+_WORTH_A_CATEGORY = 0.002
+_LEAST_FIT = 0.5
+_LEAST_GAIN = 0.3
 
 Rule = tuple[Condition, ...]
 
@@ -47,10 +52,12 @@ class Description(Result):
 
 
 def describe(subject: Subject, mask: Array, output: int) -> Description:
-    table, size = subject.table, int(mask.sum())
+    table = subject.table
+    size = int(mask.sum())
     rule: Rule = ()
     query = precision = recall = None
-    differences, note = pd.Series(dtype=float), ""
+    differences = pd.Series(dtype=float)
+    note = ""
     text = "No rows are selected." if size == 0 else "All rows are selected."
     if 0 < size < len(table):
         # A sample keeps all of a small side, and the larger side's rows stand for several each.
@@ -66,17 +73,21 @@ def describe(subject: Subject, mask: Array, output: int) -> Description:
             [np.ones(len(table), bool), *(condition.holds() for condition in rule)]
         )
         hits = int((picked & mask).sum())
-        fit, trivial = 2 * hits / (picked.sum() + size), 2 * size / (len(table) + size)
+        fit = 2 * hits / (picked.sum() + size)
+        trivial = 2 * size / (len(table) + size)
         if rule and fit >= _LEAST_FIT and fit - trivial >= _LEAST_GAIN * (1 - trivial):
-            text, query = " and ".join(condition.text for condition in rule), query_of(rule, table.frame)
-            precision, recall = hits / int(picked.sum()), hits / size
+            text = " and ".join(condition.text for condition in rule)
+            query = query_of(rule, table.frame)
+            precision = hits / int(picked.sum())
+            recall = hits / size
             note = (
                 f"the rule was sought on a sample of {len(rows):,} rows, and counted on all"
                 if len(rows) < len(table)
                 else ""
             )
         else:
-            rule, text = (), "No rule of up to three conditions fits these rows."
+            rule = ()
+            text = "No rule of up to three conditions fits these rows."
     outcomes = {
         "prediction": subject.predictions(output),
         "observed": observed(subject.target, subject.outputs, output),
@@ -103,14 +114,16 @@ def describe(subject: Subject, mask: Array, output: int) -> Description:
 
 def _distance(feature: Feature, chosen: Array, others: Array) -> float:
     """The largest difference in share between the two sides that one condition can show."""
-    first, second = feature.numbers(chosen), feature.numbers(others)
+    first = feature.numbers(chosen)
+    second = feature.numbers(others)
     values, codes = np.unique(np.concatenate([first, second]), return_inverse=True)
     counts = [np.bincount(part, minlength=len(values)) for part in np.split(codes, [len(first)])]
     gaps = counts[0] / len(first) - counts[1] / len(second)
     if feature.kind == "category":  # rare categories count as one, or an identifier would seem to tell all
         is_rare = counts[0] + counts[1] < min(5, len(codes) / 10)
         return float((np.abs(gaps[~is_rare]).sum() + abs(gaps[is_rare].sum())) / 2)
-    below, missing = np.cumsum(gaps[~np.isnan(values)]), gaps[np.isnan(values)].sum()
+    below = np.cumsum(gaps[~np.isnan(values)])
+    missing = gaps[np.isnan(values)].sum()
     return float(np.abs(np.concatenate([below, below + missing, [missing]])).max())
 
 
@@ -118,13 +131,17 @@ class _Search:
     """Seeks the conditions with the highest F1, the harmonic mean of precision and recall."""
 
     def __init__(self, columns: list[Coded], rows: Array, chosen: Array, weights: list[float]) -> None:
-        self._columns, self._rows, self._chosen, self._weights = columns, rows, chosen.astype(float), weights
+        self._columns = columns
+        self._rows = rows
+        self._chosen = chosen.astype(float)
+        self._weights = weights
         self._selected = self._chosen.sum()
 
     def best_rule(self) -> Rule:
         singles = self._extended(())
         self._columns = [rule[0].column for _, rule in singles[:_SEARCHED_COLUMNS]]
-        beam, (fit, best) = singles[:_BEAM], next(iter(singles), (0.0, ()))
+        beam = singles[:_BEAM]
+        (fit, best) = next(iter(singles), (0.0, ()))
         for _ in range(_MOST_CONDITIONS - 1):
             if fit > 1 - _WORTH_A_CONDITION:
                 break
@@ -162,5 +179,6 @@ class _Search:
         for i in [*range(len(rule))] * 2:
             for better, changed in self._extended(rule[:i] + rule[i + 1 :], [rule[i].column]):
                 if better >= fit:
-                    fit, rule = better, (*rule[:i], changed[-1], *rule[i + 1 :])
+                    fit = better
+                    rule = (*rule[:i], changed[-1], *rule[i + 1 :])
         return fit, rule

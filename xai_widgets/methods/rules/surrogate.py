@@ -14,7 +14,9 @@ from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import checkpoint
 
 MAX_DEPTH = 6
-_FITTED_ROWS, _FITTED_CELLS, _QUERIED_ROWS = 50_000, 10_000_000, 5_000
+_FITTED_ROWS = 50_000
+_FITTED_CELLS = 10_000_000
+_QUERIED_ROWS = 5_000
 _HELD_OUT = 0.25
 _WORTH_A_SPLIT = 1e-4  # of the variance
 
@@ -42,13 +44,15 @@ class Surrogate(Result):
 @cached
 def surrogate_tree(subject: Subject, output: int, max_depth: int) -> Surrogate:
     check_count("max_depth", max_depth, 1, MAX_DEPTH)
-    table, target = subject.table, subject.predictions(output)
+    table = subject.table
+    target = subject.predictions(output)
     if len(table) < 8:
         raise ValueError(
             f"A surrogate tree needs at least 8 rows, to fit on some and test on others; X has {len(table)}."
         )
     cut = min(int(len(table) * (1 - _HELD_OUT)), _FITTED_ROWS, _FITTED_CELLS // table.frame.shape[1])
-    fitted, held_out = np.sort(subject.shuffled[:cut]), subject.shuffled[cut:]
+    fitted = np.sort(subject.shuffled[:cut])
+    held_out = subject.shuffled[cut:]
     used = set(subject.model.used_columns(table))  # a rule on any other column could only be a coincidence
     columns = [column for i, column in enumerate(coded_columns(subject, fitted)) if i in used]
     goal = target[fitted]
@@ -78,7 +82,8 @@ def surrogate_tree(subject: Subject, output: int, max_depth: int) -> Surrogate:
     grow((), np.arange(cut), np.arange(len(table)))
     frame = pd.DataFrame(rules)
     missed = np.mean((frame.prediction.to_numpy()[leaves[held_out]] - target[held_out]) ** 2)
-    spread, rounding = target[held_out].var(), 1e-24 * np.mean(target**2)
+    spread = target[held_out].var()
+    rounding = 1e-24 * np.mean(target**2)
     return Surrogate(
         fidelity=float(1 - missed / spread if spread > rounding else missed <= rounding),
         rules=frame,
@@ -93,7 +98,9 @@ def surrogate_tree(subject: Subject, output: int, max_depth: int) -> Surrogate:
 
 def _best_split(columns: list[Coded], within: Array, goal: Floats) -> Condition | None:
     checkpoint()
-    centred, size, least = goal - goal[within].mean(), len(within), max(1, len(goal) // 200)
+    centred = goal - goal[within].mean()
+    size = len(within)
+    least = max(1, len(goal) // 200)
     worth = _WORTH_A_SPLIT * goal.var() * len(goal) + 1e-24 * (goal**2).sum()
 
     def explained(counts: Floats, sums: Floats) -> Floats:

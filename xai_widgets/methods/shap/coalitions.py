@@ -64,7 +64,8 @@ class _Plays:
 
 def play(game: Game, rows: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
     """Values (rows × features, or × features again for pairs), their standard errors, and predictions."""
-    count, features = len(rows), int(game.feature_of_column.max()) + 1
+    count = len(rows)
+    features = int(game.feature_of_column.max()) + 1
     pool = stack(rows, game.background)
     predictions = game.model.predict(rows, game.scale)[:, game.output]
     codes = _cell_codes(pool)
@@ -124,15 +125,18 @@ def _plan(
 ) -> tuple[Ints, int, list[_Plays]]:
     """The background rows that this row is played against, the walks for each, and the plays."""
     sizes = differs.sum(axis=1)
-    walk_cost, whole_cost = 2 * np.maximum(sizes - 1, 0), np.maximum(2.0 ** np.minimum(sizes, 62) - 2, 0)
-    others, walks = np.arange(len(sizes)), 2**40
+    walk_cost = 2 * np.maximum(sizes - 1, 0)
+    whole_cost = np.maximum(2.0 ** np.minimum(sizes, 62) - 2, 0)
+    others = np.arange(len(sizes))
+    walks = 2**40
     if budget is not None:
         walks = bisect_right(
             range(1, budget + 1), budget, key=lambda n: np.minimum(n * walk_cost, whole_cost).sum()
         )
     if walks < 2:  # a standard error needs two walks, so play a random part of the background
         assert budget is not None
-        walks, affordable = 2, budget // (2 * walk_cost.max())
+        walks = 2
+        affordable = budget // (2 * walk_cost.max())
         others = np.sort(random.permutation(len(sizes))[:affordable])
     all_plays = []
     for size in np.unique(sizes[others][sizes[others] > 0]):
@@ -140,10 +144,8 @@ def _plan(
         players = np.nonzero(differs[other])[1].reshape(-1, size)
         enumerated = bool(whole_cost[other[0]] <= walks * walk_cost[other[0]])
         if not enumerated:
-            other, players = (
-                np.repeat(other, walks),
-                random.permuted(np.repeat(players, walks, axis=0), axis=1),
-            )
+            other = np.repeat(other, walks)
+            players = random.permuted(np.repeat(players, walks, axis=0), axis=1)
         all_plays.append(_Plays(enumerated, np.full(len(other), row), other, players))
     return others, walks, all_plays
 
@@ -164,14 +166,16 @@ def _merged(all_plays: list[_Plays]) -> list[_Plays]:
 def _evaluate(game: Game, pool: pd.DataFrame, count: int, all_plays: list[_Plays]) -> Iterator[Floats]:
     """Per plays, games × steps. One batch of the model may serve several plays, or part of one."""
     offsets = np.cumsum([0, *(len(plays.row) * plays.steps for plays in all_plays)])
-    worth, features = np.empty(offsets[-1]), int(game.feature_of_column.max()) + 1
+    worth = np.empty(offsets[-1])
+    features = int(game.feature_of_column.max()) + 1
     for batch in spans(len(worth), game.model.batch_rows):
         donors = np.empty((features, batch.stop - batch.start), np.intp)
         for plays, start, stop in zip(all_plays, offsets, offsets[1:], strict=False):
             places = np.arange(max(start, batch.start), min(stop, batch.stop))
             if len(places):
                 unit, step = np.divmod(places - start, plays.steps)
-                own, other = plays.row[unit, None], count + plays.other[unit, None]
+                own = plays.row[unit, None]
+                other = count + plays.other[unit, None]
                 part = donors[:, places[0] - batch.start : places[-1] + 1 - batch.start]
                 part[:] = other.T
                 np.put_along_axis(
@@ -188,7 +192,8 @@ def _enumerated_credits(worth: Floats, pairs: bool) -> Floats:
     cube = worth.reshape(len(worth), *[2] * size)  # player j is axis -1 - j
 
     def effect(*players: int) -> Floats:
-        change, rest = cube, size - len(players)
+        change = cube
+        rest = size - len(players)
         for player in players:
             change = np.diff(change, axis=-1 - player)
         present = np.zeros(1)
@@ -219,7 +224,8 @@ def _average(
     means: Floats, variances: Floats, walks: int, population: int, total: float
 ) -> tuple[Floats, Floats]:
     """The mean over background rows and its standard error, as a two-stage sample."""
-    played, values = len(means), means.mean(axis=0)
+    played = len(means)
+    values = means.mean(axis=0)
     variance = variances.mean(axis=0) / population
     # Welch's degrees of freedom: a few background rows, each walked a few times, may carry most of the variance.
     unevenness = ((variances / (played * population)) ** 2).sum(axis=0) / (walks - 1)

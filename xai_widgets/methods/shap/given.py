@@ -22,7 +22,8 @@ class GivenValues(Subject):
             raise TypeError(
                 "from_shap takes a shap.Explanation: call explainer(X), not explainer.shap_values(X)."
             )
-        values, data = np.array(explanation.values, dtype=float), explanation.display_data
+        values = np.array(explanation.values, dtype=float)
+        data = explanation.display_data
         data = X if X is not None else explanation.data if data is None else data
         if data is None or explanation.base_values is None:
             raise ValueError(
@@ -30,7 +31,9 @@ class GivenValues(Subject):
             )
         bases = np.array(explanation.base_values, dtype=float)
         if np.ndim(data) == 1:
-            values, data, bases = values[None], np.asarray(data)[None], bases[None]
+            values = values[None]
+            data = np.asarray(data)[None]
+            bases = bases[None]
         if not isinstance(data, pd.DataFrame) and X is None:
             data = pd.DataFrame(data, columns=explanation.feature_names).infer_objects()
         table = Table(data, names=explanation.feature_names)
@@ -75,11 +78,13 @@ class GivenValues(Subject):
     def excerpt(self, rows: Ints, names: Container[Hashable], index: pd.Index) -> Subject:
         other = copy(self)
         vars(other).pop("shuffled", None)
-        table, output = self.table.excerpt(rows, names, index), self.outputs.labels[self.output_position()]
+        table = self.table.excerpt(rows, names, index)
+        output = self.outputs.labels[self.output_position()]
         Subject.__init__(other, table, self.outputs, output=output)
         other._values = self._values[rows]
         return other
 
     def look_up(self, rows: Ints, output: int) -> Solution:
-        values, base = self._values[rows, :, output], float(self._bases[output])
+        values = self._values[rows, :, output]
+        base = float(self._bases[output])
         return Solution("given", values, base, base + values.sum(axis=1))

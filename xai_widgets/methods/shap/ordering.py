@@ -15,7 +15,8 @@ def by_similarity(values: Floats) -> Ints:
     """Clusters the rows, chains the clusters, and runs each cluster's rows along the chain."""
     points = values[:, np.argsort(-values.std(axis=0), kind="stable")[:_COLUMNS]]
     points = points / (np.abs(points).max() or 1)
-    centres, sample = np.unique(points[:_CENTRES], axis=0), points[:_FITTED_ROWS]
+    centres = np.unique(points[:_CENTRES], axis=0)
+    sample = points[:_FITTED_ROWS]
     if len(centres) < 3:
         return np.argsort(-values.sum(axis=1), kind="stable")
     for _ in range(5):

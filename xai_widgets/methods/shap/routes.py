@@ -64,10 +64,13 @@ def by_trees(subject: Subject, rows: Ints, output: int, scale: Scale, method: st
 
 
 def by_linear_terms(subject: Subject, rows: Ints, output: int, scale: Scale, pairs: bool) -> Solution:
-    linear, model, reference = subject.linear(), subject.model, subject.reference
+    linear = subject.linear()
+    model = subject.model
+    reference = subject.reference
 
     def checked_terms(frame: object) -> tuple[Floats, Floats]:
-        terms, predictions = linear.terms(frame, output), model.predict(frame, scale)[:, output]
+        terms = linear.terms(frame, output)
+        predictions = model.predict(frame, scale)[:, output]
         gaps = np.abs(linear.intercepts[output] + terms.sum(axis=0) - predictions)
         if not (gaps <= linear.tolerance(terms, output)).all():
             raise UnsupportedError(f"the weights miss the model's own predictions by up to {gaps.max():.3g}")
@@ -89,7 +92,8 @@ def by_linear_terms(subject: Subject, rows: Ints, output: int, scale: Scale, pai
 
 
 def by_network(subject: Subject, rows: Ints, output: int, scale: Scale) -> Solution:
-    model, table = subject.model, subject.table
+    model = subject.model
+    table = subject.table
     if model.head.deep is None:
         raise UnsupportedError("the model is not a PyTorch network")
     if scale != "raw" and subject.outputs.link.name != "identity":
@@ -104,7 +108,8 @@ def by_network(subject: Subject, rows: Ints, output: int, scale: Scale) -> Solut
 
 
 def by_catboost(subject: Subject, rows: Ints, output: int) -> Solution:
-    model, features = subject.model, len(subject.table.features)
+    model = subject.model
+    features = len(subject.table.features)
     lineage = Lineage(model, subject.table)
     players = lineage.features_of(np.arange(len(lineage.sources)))
     if len(set(players)) < len(players):
@@ -138,7 +143,8 @@ def by_catboost(subject: Subject, rows: Ints, output: int) -> Solution:
 def by_calls(
     subject: Subject, rows: Ints, output: int, scale: Scale, budget: int | None, pairs: bool
 ) -> Solution:
-    table, background = subject.table, subject.reference
+    table = subject.table
+    background = subject.reference
     features = len(table.features)
     cost = budget or 2**features * len(background)
     least = min(LEAST_BUDGET_PER_FEATURE, 4 * len(background)) * features

@@ -70,7 +70,8 @@ class ShapValues(Additive):
             from shap import Explanation
         except ImportError as error:
             raise ImportError("to_shap needs the shap package: pip install shap") from error
-        data, stderr = self._data(), self.stderr
+        data = self._data()
+        stderr = self.stderr
         return Explanation(
             self.values.to_numpy(copy=True),
             base_values=np.full(len(data), self.base_value),
@@ -99,7 +100,8 @@ def shap_values(
         len(rows) * (2 * len(subject.table.features) + 1), "These SHAP values", "Pass fewer rows with rows=."
     )
     scale = scale or subject.default_scale
-    table, solution = subject.table, _solve(subject, rows, output, method, scale, budget, False)
+    table = subject.table
+    solution = _solve(subject, rows, output, method, scale, budget, False)
 
     def framed(values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, index=table.labels(rows), columns=table.names, copy=False)
@@ -157,7 +159,8 @@ def _solve(
                 raise UnsupportedError(
                     f"method={method!r} cannot be used: {cause}. Use method='auto'."
                 ) from reason
-            solution, note = None, declined(reason)
+            solution = None
+            note = declined(reason)
         if solution is not None:
             return solution
     features = len(subject.table.features)

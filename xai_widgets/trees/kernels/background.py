@@ -23,19 +23,27 @@ def summarise(
 ) -> tuple[Array, Array, Array]:
     """Per node of these trees: where its patterns start, then the patterns, and their shares of the rows."""
     count = data.shape[1]
-    keys, table = np.empty(count, np.uint64), np.empty(4 * count, np.uint32)
-    classes, firsts, rows = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.uint32)
-    strays, left = np.zeros((depth + 1, count), np.uint64), np.empty((depth + 1, count), np.uint8)
-    path, spare, weights = np.zeros(depth + 1, np.int64), np.empty(count), np.empty(count)
+    keys = np.empty(count, np.uint64)
+    table = np.empty(4 * count, np.uint32)
+    classes = np.empty(count, np.uint32)
+    firsts = np.empty(count, np.uint32)
+    rows = np.empty(count, np.uint32)
+    strays = np.zeros((depth + 1, count), np.uint64)
+    left = np.empty((depth + 1, count), np.uint8)
+    path = np.zeros(depth + 1, np.int64)
+    spare = np.empty(count)
+    weights = np.empty(count)
     bounds = np.zeros(starts[-1] - starts[0] + 1, np.int64)
     room = 0
     for n in range(starts[0], starts[-1]):
         if nodes[n].right < 0 and values[n] != 0:
             room += min(count, 1 << nodes[n].width)
-    patterns, shares = np.empty(room, np.uint64), np.zeros(room)
+    patterns = np.empty(room, np.uint64)
+    shares = np.zeros(room)
     used = 0
     for tree in range(len(starts) - 1):
-        root, end = starts[tree], starts[tree + 1]
+        root = starts[tree]
+        end = starts[tree + 1]
         distinct = distinct_rows(nodes[root:end], words, data, keys, left[0], table, classes, rows)
         count_classes(classes, distinct, weights)
         for n in range(root, end):
@@ -64,7 +72,9 @@ def _descend(
     if k > 0:
         bit = _ONE << np.uint64(nodes[path[k - 1]].slot)
         side = np.uint8(n == path[k - 1] + 1)
-        above, here, went = strays[k - 1], strays[k], left[k - 1]
+        above = strays[k - 1]
+        here = strays[k]
+        went = left[k - 1]
         for i in range(count):
             here[i] = above[i] | (bit if went[i] != side else np.uint64(0))
     if node.right >= 0:
@@ -85,26 +95,37 @@ def pattern_values(
     shares: Array, beta: Array, data: Array, players: int, out: Array,
 ) -> None:  # fmt: skip
     """Adds to `out`: players × rows, or players² × rows for pairs, of which half is filled."""
-    count, pairs = data.shape[1], len(out) > players
-    keys, table = np.empty(count, np.uint64), np.empty(4 * count, np.uint32)
-    twins, rows = np.empty(count, np.uint32), np.empty(count, np.uint32)
-    classes, firsts = np.empty(count, np.uint32), np.empty(count, np.uint32)
-    strays, left = np.zeros((depth + 1, count), np.uint64), np.empty((depth + 1, count), np.uint8)
-    path, spare = np.zeros(depth + 1, np.int64), np.empty(count)
-    local, touched = np.zeros(out.shape), np.zeros(len(out), np.bool_)
+    count = data.shape[1]
+    pairs = len(out) > players
+    keys = np.empty(count, np.uint64)
+    table = np.empty(4 * count, np.uint32)
+    twins = np.empty(count, np.uint32)
+    rows = np.empty(count, np.uint32)
+    classes = np.empty(count, np.uint32)
+    firsts = np.empty(count, np.uint32)
+    strays = np.zeros((depth + 1, count), np.uint64)
+    left = np.empty((depth + 1, count), np.uint8)
+    path = np.zeros(depth + 1, np.int64)
+    spare = np.empty(count)
+    local = np.zeros(out.shape)
+    touched = np.zeros(len(out), np.bool_)
     widest = min(depth, players, PATTERN_BITS)
     credit = np.empty((min(count, 1 << widest), widest * widest if pairs else widest))
-    player_of, hits = np.empty(widest, np.int64), np.empty(len(patterns) + 1, np.uint32)
+    player_of = np.empty(widest, np.int64)
+    hits = np.empty(len(patterns) + 1, np.uint32)
     for tree in range(len(starts) - 1):
-        root, end = starts[tree], starts[tree + 1]
+        root = starts[tree]
+        end = starts[tree + 1]
         distinct = distinct_rows(nodes[root:end], words, data, keys, left[0], table, twins, rows)
         for n in range(root, end):
             if not _descend(nodes, words, n, data, rows, distinct, path, strays, left, spare):
                 player_of[nodes[n].slot] = nodes[n].player
             elif values[n] != 0:
-                width, seen = int(nodes[n].width), strays[nodes[n].depth]
+                width = int(nodes[n].width)
+                seen = strays[nodes[n].depth]
                 found = classify(seen, distinct, 1 << width, table, classes, firsts)
-                low, high = bounds[n - starts[0]], bounds[n - starts[0] + 1]
+                low = bounds[n - starts[0]]
+                high = bounds[n - starts[0] + 1]
                 for i in range(found):
                     _credit(
                         seen[firsts[i]],
@@ -118,7 +139,8 @@ def pattern_values(
                     )
                 for a in range(width):
                     for b in range(a, width if pairs else a + 1):
-                        first, second = min(player_of[a], player_of[b]), max(player_of[a], player_of[b])
+                        first = min(player_of[a], player_of[b])
+                        second = max(player_of[a], player_of[b])
                         cell = first * players + second if pairs else first
                         touched[cell] = True
                         _look_up(
@@ -152,14 +174,18 @@ def _credit(
     for i in range(len(patterns)):
         hits[found] = i
         found += np.uint32((patterns[i] & own) == 0)
-    outside, stride, withheld = bit_count(own), width + 1 if pairs else 1, 0.0
+    outside = bit_count(own)
+    stride = width + 1 if pairs else 1
+    withheld = 0.0
     for hit in range(found):
-        other, share = patterns[hits[hit]], shares[hits[hit]]
+        other = patterns[hits[hit]]
+        share = shares[hits[hit]]
         inside = bit_count(other)
         if outside:
             withheld -= share * beta[inside, outside - 1]
         if inside:
-            given, rest = share * beta[inside - 1, outside], other
+            given = share * beta[inside - 1, outside]
+            rest = other
             while rest:
                 credit[np.uint64(lowest_bit(rest) * stride)] += given
                 rest &= rest - _ONE
@@ -181,10 +207,13 @@ def pairwise_values(
     data: Array, players: int, out: Array,
 ) -> None:  # fmt: skip
     """The same values, a row and a background row at a time, for paths with too many players for a pattern."""
-    pairs, others = len(out) > players, background.shape[1]
-    path, went = np.zeros(depth + 1, np.int64), np.empty((depth + 1, 2), np.uint8)
+    pairs = len(out) > players
+    others = background.shape[1]
+    path = np.zeros(depth + 1, np.int64)
+    went = np.empty((depth + 1, 2), np.uint8)
     strays = np.zeros(depth + 1, np.int64)  # on this edge's player so far: 1 the row, 2 the background row
-    both, reached = np.empty(2), np.empty((depth + 1, 2), np.int64)
+    both = np.empty(2)
+    reached = np.empty((depth + 1, 2), np.int64)
     for row in range(data.shape[1]):
         for other in range(others):
             for tree in range(len(starts) - 1):
@@ -201,22 +230,22 @@ def pairwise_values(
                         while nodes[n].right >= 0:
                             n = nodes[n].right
                     elif node.right >= 0:
-                        both[0], both[1] = data[node.column, row], background[node.column, other]
+                        both[0] = data[node.column, row]
+                        both[1] = background[node.column, other]
                         decide(node, words, both, 2, went[k])
                     else:
                         found = inside = 0
                         for j in range(1, k + 1):
                             parent = nodes[path[j - 1]]
                             if strays[j] != strays[parent.repeat]:
-                                reached[found, 0], reached[found, 1] = parent.player, strays[j] - 1
+                                reached[found, 0] = parent.player
+                                reached[found, 1] = strays[j] - 1
                                 inside += strays[j] - 1
                                 found += 1
                         for a in range(found):
                             for b in range(a, found if pairs else a + 1):
-                                first, second = (
-                                    min(reached[a, 0], reached[b, 0]),
-                                    max(reached[a, 0], reached[b, 0]),
-                                )
+                                first = min(reached[a, 0], reached[b, 0])
+                                second = max(reached[a, 0], reached[b, 0])
                                 given = reached[a, 1] + (reached[b, 1] if b != a else 0)
                                 weight = _weight(beta, inside, found - inside, given, 1 + (b != a) - given)
                                 out[first * players + second if pairs else first, row] += (

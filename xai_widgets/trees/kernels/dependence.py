@@ -28,17 +28,25 @@ def dependence(
     A cell of -1 is not wanted.
     """
     count = data.shape[1]
-    keys, table = np.empty(count, np.uint64), np.empty(4 * count, np.uint32)
-    classes, rows = np.empty(count, np.uint32), np.empty(count, np.uint32)
-    local, touched = np.zeros(out.shape), np.zeros(len(out), np.bool_)
-    follows, left = np.ones((depth + 1, count), np.uint8), np.empty((depth + 1, count), np.uint8)
+    keys = np.empty(count, np.uint64)
+    table = np.empty(4 * count, np.uint32)
+    classes = np.empty(count, np.uint32)
+    rows = np.empty(count, np.uint32)
+    local = np.zeros(out.shape)
+    touched = np.zeros(len(out), np.bool_)
+    follows = np.ones((depth + 1, count), np.uint8)
+    left = np.empty((depth + 1, count), np.uint8)
     # Per row: how many players it has strayed on, and the sums of their slots and of their squares.
     strays = np.zeros((depth + 1, 3, count), np.uint32)
-    path, slots = np.zeros(depth + 1, np.int64), np.empty((2, depth + 1), np.int64)
-    spare, weights, near = np.empty(count), np.empty(count), np.empty(count + 1, np.uint32)
+    path = np.zeros(depth + 1, np.int64)
+    slots = np.empty((2, depth + 1), np.int64)
+    spare = np.empty(count)
+    weights = np.empty(count)
+    near = np.empty(count + 1, np.uint32)
     shares = np.empty((depth + 1, depth + 1))
     for tree in range(len(starts) - 1):
-        root, end = starts[tree], starts[tree + 1]
+        root = starts[tree]
+        end = starts[tree + 1]
         distinct = distinct_rows(nodes[root:end], words, data, keys, left[0], table, classes, rows)
         count_classes(classes, distinct, weights)
         for n in range(root, end):
@@ -64,7 +72,8 @@ def dependence(
                 continue
             for j in range(1, k + 1):
                 parent = nodes[path[j - 1]]
-                slots[0, parent.slot], slots[1, parent.slot] = parent.player, j
+                slots[0, parent.slot] = parent.player
+                slots[1, parent.slot] = j
             _count(strays[k], weights, distinct, node.width, near, shares)
             _add(values[n] / count, shares, node.width, slots, follows, distinct, cells, local, touched)
         spread(local, touched, distinct, classes, out)
@@ -77,11 +86,9 @@ def _step(
     for i in range(count):
         now[i] = before[i] & (went[i] ^ flip)
     for power in range(3):
-        source, target, step = (
-            above[power],
-            here[power],
-            np.uint32(1 if power == 0 else slot if power == 1 else slot * slot),
-        )
+        source = above[power]
+        target = here[power]
+        step = np.uint32(1 if power == 0 else slot if power == 1 else slot * slot)
         for i in range(count):
             target[i] = source[i] + (step if before[i] != now[i] else np.uint32(0))
 
@@ -92,7 +99,8 @@ def _count(strays: Array, weights: Array, count: int, width: int, near: Array, s
     for a in range(width + 1):
         for b in range(width + 1):
             shares[a, b] = 0.0
-    times, found = strays[0], np.uint64(0)
+    times = strays[0]
+    found = np.uint64(0)
     for i in range(count):
         near[found] = i
         found += np.uint64(times[i] <= 2)
@@ -116,10 +124,13 @@ def _add(
     for a in range(width):
         for b in range(a, width):
             cell = cells[slots[0, a], slots[0, b]]
-            first, second = value * (always + shares[a, a]), value * (always + shares[b, b])
+            first = value * (always + shares[a, a])
+            second = value * (always + shares[b, b])
             both = first if a == b else value * (shares[a, b] - always)
             if cell >= 0 and (first != 0 or second != 0 or both != 0):
                 touched[cell] = True
-                target, one, other = local[cell], follows[slots[1, a]], follows[slots[1, b]]
+                target = local[cell]
+                one = follows[slots[1, a]]
+                other = follows[slots[1, b]]
                 for i in range(count):
                     target[i] += (both if other[i] else -first) if one[i] else (-second if other[i] else 0.0)

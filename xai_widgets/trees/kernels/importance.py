@@ -37,21 +37,26 @@ def shuffle_changes(
     for tree in range(len(starts) - 1):
         for row in range(len(own)):
             walk += 1
-            n, found = starts[tree], 0
+            n = starts[tree]
+            found = 0
             while nodes[n].right >= 0:
                 node = nodes[n]
-                group, left = group_of[node.player], _goes_left(node, words, own[row, node.column])
+                group = group_of[node.player]
+                left = _goes_left(node, words, own[row, node.column])
                 differs = left != _goes_left(node, words, donated[row, node.column])
-                turns[found, 0], turns[found, 1] = group, node.right if left else n + 1
+                turns[found, 0] = group
+                turns[found, 1] = node.right if left else n + 1
                 is_first = differs & (group >= 0) & (turned[group + 1] != walk)
                 turned[group + 1] = walk if is_first else turned[group + 1]
                 found += is_first
                 n = n + 1 if left else node.right
             for turn in range(found):
-                group, m = turns[turn, 0], turns[turn, 1]
+                group = turns[turn, 0]
+                m = turns[turn, 1]
                 while nodes[m].right >= 0:
                     node = nodes[m]
-                    mine, theirs = own[row, node.column], donated[row, node.column]
+                    mine = own[row, node.column]
+                    theirs = donated[row, node.column]
                     left = _goes_left(node, words, theirs if group_of[node.player] == group else mine)
                     m = m + 1 if left else node.right
                 out[row, group] += values[m] - values[n]
@@ -90,12 +95,15 @@ def shuffle_changes_in_small_trees(
 
     Every split is decided for every row. Leaves' numbers then flow up the tree as bytes, without a branch.
     """
-    went, reached = np.empty((2, SMALL_TREE, _LANES), np.uint8), np.empty((2, SMALL_TREE, _LANES), np.uint8)
-    before, marks = np.empty(_LANES), np.empty((2, max(SMALL_TREE, len(out) + 1)), np.uint8)
+    went = np.empty((2, SMALL_TREE, _LANES), np.uint8)
+    reached = np.empty((2, SMALL_TREE, _LANES), np.uint8)
+    before = np.empty(_LANES)
+    marks = np.empty((2, max(SMALL_TREE, len(out) + 1)), np.uint8)
     for low in range(0, own.shape[1], _LANES):
         size = min(_LANES, own.shape[1] - low)
         for tree in range(len(starts) - 1):
-            root, end = starts[tree], starts[tree + 1]
+            root = starts[tree]
+            end = starts[tree + 1]
             _one_tree(
                 nodes[root:end],
                 words,
@@ -119,9 +127,12 @@ def _one_tree(
     tree: Array, words: Array, values: Array, root: int, group_of: Array, own: Array, donated: Array, low: int,
     size: int, went: Array, reached: Array, before: Array, marks: Array, out: Array,
 ) -> None:  # fmt: skip
-    done, moved = marks[0], marks[1]  # per group; and per node, whether the group's splits lie at or below it
+    # per group; and per node, whether the group's splits lie at or below it
+    done = marks[0]
+    moved = marks[1]
     for n in range(len(tree) - 1, -1, -1):
-        node, here = tree[n], reached[0, n]
+        node = tree[n]
+        here = reached[0, n]
         moved[n] = 0
         if node.right >= 0:
             done[group_of[node.player] + 1] = group_of[node.player] < 0
@@ -131,17 +142,20 @@ def _one_tree(
         else:
             for i in range(size):
                 here[i] = n
-    usual, leaves = reached[0, 0], reached[1, 0]
+    usual = reached[0, 0]
+    leaves = reached[1, 0]
     for i in range(size):
         before[i] = values[usual[i]]
     for turn in range(len(tree)):
         group = group_of[tree[turn].player]
         if tree[turn].right < 0 or done[group + 1]:
             continue
-        done[group + 1], changes = 1, out[group][low:]
+        done[group + 1] = 1
+        changes = out[group][low:]
         for n in range(len(tree) - 1, -1, -1):
             if tree[n].right >= 0:
-                is_own, right = int(group_of[tree[n].player] == group), tree[n].right - root
+                is_own = int(group_of[tree[n].player] == group)
+                right = tree[n].right - root
                 moved[n] = is_own | moved[n + 1] | moved[right]
                 if moved[n]:
                     _choose(
@@ -158,5 +172,6 @@ def _one_tree(
 @helper
 def _choose(left: Array, first: Array, second: Array, size: int, out: Array) -> None:
     for i in range(size):
-        a, b = first[i], second[i]
+        a = first[i]
+        b = second[i]
         out[i] = a if left[i] else b

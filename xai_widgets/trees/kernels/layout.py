@@ -44,14 +44,17 @@ def arrange(
     for tree in range(len(offsets) - 1):
         offset = offsets[tree]
         starts[tree] = placed
-        pending[0, 0], pending[0, 1] = offset, -1
+        pending[0, 0] = offset
+        pending[0, 1] = -1
         waiting = 1
         while waiting:
             waiting -= 1
-            old, parent = pending[waiting, 0], pending[waiting, 1]
+            old = pending[waiting, 0]
+            parent = pending[waiting, 1]
             node = nodes[placed]
             origin[placed] = old
-            node.right, node.share = -1, 1.0
+            node.right = -1
+            node.share = 1.0
             if parent >= 0:
                 above = nodes[parent]
                 if placed != parent + 1:
@@ -62,13 +65,17 @@ def arrange(
                 node.share = cover[old] / total if total > 0 else 0.5
             path[node.depth] = placed
             if left[old] >= 0:
-                node.player, node.slot = player[old], node.width
+                node.player = player[old]
+                node.slot = node.width
                 for depth in range(node.depth, 0, -1):
                     if nodes[path[depth - 1]].player == node.player:
-                        node.repeat, node.slot = depth, nodes[path[depth - 1]].slot
+                        node.repeat = depth
+                        node.slot = nodes[path[depth - 1]].slot
                         break
-                pending[waiting, 0], pending[waiting, 1] = offset + right[old], placed
-                pending[waiting + 1, 0], pending[waiting + 1, 1] = offset + left[old], placed
+                pending[waiting, 0] = offset + right[old]
+                pending[waiting, 1] = placed
+                pending[waiting + 1, 0] = offset + left[old]
+                pending[waiting + 1, 1] = placed
                 waiting += 2
             placed += 1
     starts[len(offsets) - 1] = placed
@@ -91,14 +98,16 @@ def cut_into_pieces(
     Fills, per new node, its `origin` and its `right` child: -1 at a leaf, and -2 at a stub that stands for
     a branch of another piece. Returns the counts of nodes and of pieces. With empty arrays it only counts.
     """
-    ends, path = np.empty(len(nodes), np.int64), np.empty(len(nodes) + 1, np.int64)
+    ends = np.empty(len(nodes), np.int64)
+    path = np.empty(len(nodes) + 1, np.int64)
     for n in range(len(nodes) - 1, -1, -1):
         ends[n] = n + 1 if nodes[n].right < 0 else ends[nodes[n].right]
     placed = pieces = 0
     for tree in range(len(cuts)):
         first = starts[tree]
         while first < starts[tree + 1]:
-            last, splits = first, nodes[first].depth
+            last = first
+            splits = nodes[first].depth
             most = max(_PIECE_SPLITS, splits + 5) if cuts[tree] else len(nodes)
             for n in range(first, starts[tree + 1]):
                 splits += nodes[n].right >= 0
@@ -108,13 +117,17 @@ def cut_into_pieces(
                     last = n + 1
             n = starts[tree]
             while n < starts[tree + 1]:
-                is_stub, depth = ends[n] <= first or n >= last, nodes[n].depth
+                is_stub = ends[n] <= first or n >= last
+                depth = nodes[n].depth
                 if len(origin):
-                    origin[placed], right[placed], path[depth] = n, -2 if is_stub else -1, placed
+                    origin[placed] = n
+                    right[placed] = -2 if is_stub else -1
+                    path[depth] = placed
                     if depth > 0:
                         right[path[depth - 1]] = placed  # the right child comes last
                     bounds[pieces + 1] = placed + 1
                 placed += 1
                 n = ends[n] if is_stub else n + 1
-            first, pieces = last, pieces + 1
+            first = last
+            pieces = pieces + 1
     return placed, pieces

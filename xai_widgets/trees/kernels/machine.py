@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     def choose(flags: Any, start: int, if_set: Any, if_clear: Any) -> Any: ...
 
 else:
-    _DOUBLES, _BYTES = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(8), WIDTH)
+    _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
+    _BYTES = ir.VectorType(ir.IntType(8), WIDTH)
 
     class _Vector(types.Type):
         def __init__(self):

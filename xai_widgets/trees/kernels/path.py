@@ -29,19 +29,27 @@ def path_values(
     """
     count = data.shape[1]
     lanes = min(count + WIDTH, _LANES)  # the last vector may run past the last row
-    keys, table = np.empty(count, np.uint64), np.empty(4 * count, np.uint32)
-    classes, firsts = np.empty(count, np.uint32), np.empty(count, np.uint32)
-    local, touched = np.zeros((len(out), count + WIDTH)), np.zeros(len(out), np.bool_)
+    keys = np.empty(count, np.uint64)
+    table = np.empty(4 * count, np.uint32)
+    classes = np.empty(count, np.uint32)
+    firsts = np.empty(count, np.uint32)
+    local = np.zeros((len(out), count + WIDTH))
+    touched = np.zeros(len(out), np.bool_)
     # Per depth: F on the way down, then the sums that come up from the left and from the right.
     products = np.ones((depth + 1, 3, rules.shape[2], lanes))
-    follows, left = np.ones((depth + 1, lanes), np.uint8), np.zeros((depth + 1, lanes), np.uint8)
-    shares, trail = np.ones(depth + 1), np.zeros((2, depth + 1), np.int64)
-    spare, flags = np.zeros(lanes), np.empty(count, np.uint8)
+    follows = np.ones((depth + 1, lanes), np.uint8)
+    left = np.zeros((depth + 1, lanes), np.uint8)
+    shares = np.ones(depth + 1)
+    trail = np.zeros((2, depth + 1), np.int64)
+    spare = np.zeros(lanes)
+    flags = np.empty(count, np.uint8)
     for tree in range(len(widths)):
-        root, end = starts[tree], starts[tree + 1]
+        root = starts[tree]
+        end = starts[tree + 1]
         distinct = distinct_rows(nodes[root:end], words, data, keys, flags, table, classes, firsts)
         order = (widths[tree] + 1) // 2
-        points, weights = rules[order, 0, :order], rules[order, 1, :order]
+        points = rules[order, 0, :order]
+        weights = rules[order, 1, :order]
         for low in range(0, distinct, _LANES):
             rows = firsts[low : min(low + _LANES, distinct)]
             _walk(nodes, words, values, root, end, data, rows, points, weights, products, follows, left,
@@ -56,8 +64,12 @@ def _walk(
     players: int, local: Array, low: int, touched: Array,
 ) -> None:  # fmt: skip
     """At a split, a row has strayed on its player before, or follows one child and strays from the other."""
-    size, pairs, nothing = len(rows), len(local) > players, splat(0.0)
-    path, latest = trail[0], trail[1]  # by depth, the node; by slot, the depth of its last edge
+    size = len(rows)
+    pairs = len(local) > players
+    nothing = splat(0.0)
+    # by depth, the node; by slot, the depth of its last edge
+    path = trail[0]
+    latest = trail[1]
     for n in range(root, end):
         node = nodes[n]
         k = int(node.depth)
@@ -66,7 +78,9 @@ def _walk(
             if k > 0:
                 parent = nodes[path[k - 1]]
                 latest[parent.slot] = k
-                now, before, went = follows[k], follows[parent.repeat], left[k - 1]
+                now = follows[k]
+                before = follows[parent.repeat]
+                went = left[k - 1]
                 flip = np.uint8(n != path[k - 1] + 1)
                 for i in range(size):
                     now[i] = before[i] & (went[i] ^ flip)
@@ -75,12 +89,11 @@ def _walk(
                 for q in range(len(points)):
                     t = points[q]
                     undo = 1 / (was + t * (1 - was))
-                    stays, strays, gone = (
-                        splat(undo * (z + t * (1 - z))),
-                        splat(undo * z * (1 - t)),
-                        splat(node.share),
-                    )
-                    source, target = products[k - 1, 0, q], products[k, 0, q]
+                    stays = splat(undo * (z + t * (1 - z)))
+                    strays = splat(undo * z * (1 - t))
+                    gone = splat(node.share)
+                    source = products[k - 1, 0, q]
+                    target = products[k, 0, q]
                     for i in range(0, size, WIDTH):
                         store(
                             target,
@@ -92,14 +105,19 @@ def _walk(
         # A split is summed once both of its children are done. A leaf's own step down is folded in here.
         while k > 0 and path[k] != path[k - 1] + 1:
             k -= 1
-            node, first, second = nodes[path[k]], path[k] + 1, path[k + 1]
+            node = nodes[path[k]]
+            first = path[k] + 1
+            second = path[k + 1]
             latest[node.slot] = node.repeat
-            before, went, was = follows[node.repeat], left[k], shares[node.repeat]
+            before = follows[node.repeat]
+            went = left[k]
+            was = shares[node.repeat]
             cell = node.player * (players + 1) if pairs else node.player
             credit = local[cell][low:]
             touched[cell] = True
             for q in range(len(points)):
-                t, weight = points[q], weights[q]
+                t = points[q]
+                weight = weights[q]
                 l_on, l_off, l_gone, l_gain, l_loss = _factors(nodes[first], values[first], was, t, weight)
                 r_on, r_off, r_gone, r_gain, r_loss = _factors(nodes[second], values[second], was, t, weight)
                 lefts = products[k, 0 if nodes[first].right < 0 else 1, q]
@@ -107,7 +125,9 @@ def _walk(
                 # The root's sum is not needed; it goes where its left child's was.
                 sums = products[max(k - 1, 0), 2 if k > 0 and path[k] != path[k - 1] + 1 else 1, q]
                 for i in range(0, size, WIDTH):
-                    a, b, so_far = load(lefts, i), load(rights, i), load(credit, i)
+                    a = load(lefts, i)
+                    b = load(rights, i)
+                    so_far = load(credit, i)
                     change = a * choose(went, i, splat(l_gain), splat(l_loss)) + b * choose(
                         went, i, splat(r_loss), splat(r_gain)
                     )
@@ -124,8 +144,11 @@ def _walk(
                         other = nodes[path[j - 1]].player
                         cell = min(node.player, other) * players + max(node.player, other)
                         touched[cell] = True
-                        joint, present, z = local[cell][low:], follows[j], shares[j]
-                        inside, outside = splat((1 - z) / (z + t * (1 - z))), splat(-1 / (1 - t))
+                        joint = local[cell][low:]
+                        present = follows[j]
+                        z = shares[j]
+                        inside = splat((1 - z) / (z + t * (1 - z)))
+                        outside = splat(-1 / (1 - t))
                         for i in range(0, size, WIDTH):
                             store(
                                 joint,
@@ -137,11 +160,15 @@ def _walk(
 @helper
 def _factors(child: Any, value: float, was: float, t: float, weight: float) -> tuple[float, ...]:
     """What scales a child's sum for rows that follow it, stray, or strayed before; and credits the first two."""
-    share, undo = child.share, 1 / (was + t * (1 - was))
+    share = child.share
+    undo = 1 / (was + t * (1 - was))
     z = was * share
     on = off = gone = 1.0
     if child.right < 0:
-        on, off, gone = value * undo * (z + t * (1 - z)), value * undo * z * (1 - t), value * share
+        on = value * undo * (z + t * (1 - z))
+        off = value * undo * z * (1 - t)
+        gone = value * share
     old = (1 - was) * undo
-    gain, loss = on * weight * ((1 - z) / (z + t * (1 - z)) - old), off * weight * (-1 / (1 - t) - old)
+    gain = on * weight * ((1 - z) / (z + t * (1 - z)) - old)
+    loss = off * weight * (-1 / (1 - t) - old)
     return on, off, gone, gain, loss

@@ -59,7 +59,8 @@ def classify(keys: Array, count: int, most: int, table: Array, classes: Array, f
         found = 0
         for key in range(most):
             if table[key] < count:
-                firsts[found], table[key] = table[key], found
+                firsts[found] = table[key]
+                table[key] = found
                 found += 1
         for i in range(count):
             classes[i] = table[keys[i]]
@@ -69,7 +70,8 @@ def classify(keys: Array, count: int, most: int, table: Array, classes: Array, f
         bits += 1
     for i in range(1 << bits):
         table[i] = 0
-    shift, wrap = np.uint64(64 - bits), np.uint64((1 << bits) - 1)
+    shift = np.uint64(64 - bits)
+    wrap = np.uint64((1 << bits) - 1)
     found = 0
     for i in range(count):
         key = keys[i]
@@ -99,7 +101,8 @@ def distinct_rows(
 
     A row's key has a bit per split. Trees with more splits than that tell nearly all rows apart.
     """
-    count, splits = data.shape[1], len(tree) // 2
+    count = data.shape[1]
+    splits = len(tree) // 2
     if splits > _KEY_BITS or count == 1:
         for i in range(count):
             classes[i] = firsts[i] = i
@@ -113,7 +116,8 @@ def distinct_rows(
         for n in range(len(tree)):
             node = tree[n]
             if node.right >= 0:
-                values, threshold = data[node.column][low:], node.threshold
+                values = data[node.column][low:]
+                threshold = node.threshold
                 if node.word_count:
                     decide(node, words, values, size, left)
                     for i in range(size):
@@ -141,7 +145,8 @@ def spread(local: Array, touched: Array, distinct: int, classes: Array, out: Arr
     """Adds each class's values to its rows, and clears them for the next tree."""
     for cell in range(len(touched)):
         if touched[cell]:
-            source, target = local[cell], out[cell]
+            source = local[cell]
+            target = out[cell]
             for i in range(len(target)):
                 target[i] += source[classes[i]]
             for i in range(distinct):

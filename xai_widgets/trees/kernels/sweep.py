@@ -22,14 +22,19 @@ def sweep(
     """
     count = data.shape[1]
     # A node's rows are a run of `rows`. Splitting reorders a run in place, so both sides of a fork can share it.
-    rows, spill = np.empty(count, np.uint32), np.empty(count, np.uint32)
-    spare, left = np.empty(count), np.empty(max(count, GRID_BITS), np.uint8)
-    runs, alive = np.empty((depth + 2, 3), np.int64), np.empty((depth + 2, 2), np.uint64)
+    rows = np.empty(count, np.uint32)
+    spill = np.empty(count, np.uint32)
+    spare = np.empty(count)
+    left = np.empty(max(count, GRID_BITS), np.uint8)
+    runs = np.empty((depth + 2, 3), np.int64)
+    alive = np.empty((depth + 2, 2), np.uint64)
     edges = np.empty((2, GRID_BITS + 1), np.int64)
     for tree in range(len(starts) - 1):
         for i in range(count):
             rows[i] = i
-        runs[0, 0], runs[0, 1], runs[0, 2] = starts[tree], 0, count
+        runs[0, 0] = starts[tree]
+        runs[0, 1] = 0
+        runs[0, 2] = count
         for axis in range(2):
             alive[0, axis] = (_ONE << np.uint64(sizes[axis])) - _ONE
         _walk(
@@ -58,24 +63,29 @@ def _walk(
 ) -> None:  # fmt: skip
     top = 0
     while top >= 0:
-        n, low, high = runs[top, 0], runs[top, 1], runs[top, 2]
-        node, run, size = nodes[n], rows[low:], high - low
+        n = runs[top, 0]
+        low = runs[top, 1]
+        high = runs[top, 2]
+        node = nodes[n]
+        run = rows[low:]
+        size = high - low
         if size == 0 or alive[top, 0] == 0 or alive[top, 1] == 0:
             top -= 1
         elif node.right < 0:
-            across, along = (
-                _edges(alive[top, 0], sizes[0], edges[0]),
-                _edges(alive[top, 1], sizes[1], edges[1]),
-            )
+            across = _edges(alive[top, 0], sizes[0], edges[0])
+            along = _edges(alive[top, 1], sizes[1], edges[1])
             for a in range(across):
                 for b in range(along):
-                    target, step = out[edges[0, a], edges[1, b]], -values[n] if (a + b) & 1 else values[n]
+                    target = out[edges[0, a], edges[1, b]]
+                    step = -values[n] if (a + b) & 1 else values[n]
                     for i in range(size):
                         target[run[i]] += step
             top -= 1
         else:
             runs[top, 0] = node.right
-            runs[top + 1, 0], runs[top + 1, 1], runs[top + 1, 2] = n + 1, low, high
+            runs[top + 1, 0] = n + 1
+            runs[top + 1, 1] = low
+            runs[top + 1, 2] = high
             alive[top + 1, 0], alive[top + 1, 1] = alive[top, 0], alive[top, 1]
             if node.player == varied[0] or node.player == varied[1]:
                 axis = 0 if node.player == varied[0] else 1
@@ -88,16 +98,19 @@ def _walk(
             else:
                 kept = spilt = np.uint64(0)
                 if node.word_count == 0 and not node.missing_left:
-                    column, threshold = data[node.column], node.threshold
+                    column = data[node.column]
+                    threshold = node.threshold
                     for i in range(size):
                         row = run[kept] = spill[spilt] = run[i]
                         goes = np.uint64(column[row] <= threshold)
-                        kept, spilt = kept + goes, spilt + _ONE - goes
+                        kept = kept + goes
+                        spilt = spilt + _ONE - goes
                 else:
                     decide_rows(node, words, data, run, size, spare, left)
                     for i in range(size):
                         run[kept] = spill[spilt] = run[i]
-                        kept, spilt = kept + np.uint64(left[i]), spilt + _ONE - np.uint64(left[i])
+                        kept = kept + np.uint64(left[i])
+                        spilt = spilt + _ONE - np.uint64(left[i])
                 rest = run[np.int64(kept) :]
                 for i in range(np.int64(spilt)):
                     rest[i] = spill[i]

@@ -109,13 +109,15 @@ def _oblivious(stored: dict[str, Any], index: int, splits: _Splits, scale: float
 
 
 def _nested(root: dict[str, Any], splits: _Splits, scale: float) -> Tree:
-    nodes, left = [root], []
+    nodes = [root]
+    left = []
     for node in nodes:
         left.append(len(nodes) if "split" in node else -1)
         nodes.extend(node[side] for side in ("left", "right") if side in node)
     tests = [splits.test(node["split"], None) if "split" in node else (0, 0.0, True) for node in nodes]
     column, threshold, missing_left = map(np.array, zip(*tests, strict=True))
-    cover, value = np.zeros(len(nodes)), np.zeros((len(nodes), np.size(nodes[-1]["value"])))
+    cover = np.zeros(len(nodes))
+    value = np.zeros((len(nodes), np.size(nodes[-1]["value"])))
     for n in reversed(range(len(nodes))):
         cover[n] = nodes[n]["weight"] if left[n] < 0 else cover[left[n]] + cover[left[n] + 1]
         value[n] = nodes[n].get("value", 0.0)

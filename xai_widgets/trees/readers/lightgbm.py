@@ -11,8 +11,10 @@ from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.trees.forest import Reading, Tree, set_bits
 from xai_widgets.trees.readers.encoding import category_positions, coded_columns
 
-_CATEGORICAL, _DEFAULT_LEFT = 1, 2
-_MISSING_NONE, _MISSING_ZERO = 0, 1
+_CATEGORICAL = 1
+_DEFAULT_LEFT = 2
+_MISSING_NONE = 0
+_MISSING_ZERO = 1
 _ZERO = float(np.float32(1e-35))
 
 
@@ -21,7 +23,8 @@ def read_lightgbm(model: Any) -> Reading:
     header, *blocks = booster.model_to_string().partition("\nend of trees")[0].split("\nTree=")
     outputs = booster.num_model_per_iteration()
     divisor = len(blocks) // outputs if "\naverage_output\n" in header else 1
-    trees, zero_is_missing = [], set()
+    trees = []
+    zero_is_missing = set()
     for i, block in enumerate(blocks):
         tree, zero_columns = _tree(
             dict(line.split("=", 1) for line in block.splitlines() if "=" in line), i % outputs, divisor
@@ -50,17 +53,17 @@ def _tree(fields: dict[str, str], output: int, divisor: int) -> tuple[Tree, list
         child = numbers(name, int)
         return padded(np.where(child < 0, splits + ~child, child), -1)
 
-    kind, threshold, column = (
-        numbers("decision_type", int),
-        numbers("threshold"),
-        numbers("split_feature", int),
-    )
-    is_category, missing = (kind & _CATEGORICAL) > 0, kind >> 2
+    kind = numbers("decision_type", int)
+    threshold = numbers("threshold")
+    column = numbers("split_feature", int)
+    is_category = (kind & _CATEGORICAL) > 0
+    missing = kind >> 2
     # A column that had no missing values in training reads NaN as 0.
     missing_left = (
         np.where(missing == _MISSING_NONE, threshold >= 0, (kind & _DEFAULT_LEFT) > 0) & ~is_category
     )
-    bounds, words = numbers("cat_boundaries", int), numbers("cat_threshold", np.uint32)
+    bounds = numbers("cat_boundaries", int)
+    words = numbers("cat_threshold", np.uint32)
     categories = {
         int(n): set_bits(words[bounds[int(threshold[n])] : bounds[int(threshold[n]) + 1]])
         for n in np.flatnonzero(is_category)

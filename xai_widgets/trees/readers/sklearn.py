@@ -13,7 +13,8 @@ from xai_widgets.models.lineage import numeric_columns
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.trees.forest import Reading, Tree, set_bits
 
-_BITSET_SPLIT, _HASH_SPLIT = 1, 2
+_BITSET_SPLIT = 1
+_HASH_SPLIT = 2
 
 
 def read_trees(model: Any) -> Reading:
@@ -48,7 +49,9 @@ def read_gradient_boosting(model: Any) -> Reading:
 
 
 def _tree(tree: Any, value: Array, output: int | None, category_counts: Array | None) -> Tree:
-    left, right, cover = tree.children_left, tree.children_right, tree.weighted_n_node_samples
+    left = tree.children_left
+    right = tree.children_right
+    cover = tree.weighted_n_node_samples
     impurity = tree.impurity * cover
     gain = impurity - impurity[left] - impurity[right]
     categories = {}

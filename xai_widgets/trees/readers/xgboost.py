@@ -34,10 +34,12 @@ def read_xgboost(model: Any) -> Reading:
 
 
 def _tree(stored: dict[str, Any], output: int, weight: float) -> Tree:
-    left, right = np.array(stored["left_children"]), np.array(stored["right_children"])
+    left = np.array(stored["left_children"])
+    right = np.array(stored["right_children"])
     conditions = np.array(stored["split_conditions"], np.float32)
     missing_left = np.array(stored["default_left"], bool)
-    value, leaf_size = conditions, int(stored["tree_param"]["size_leaf_vector"])
+    value = conditions
+    leaf_size = int(stored["tree_param"]["size_leaf_vector"])
     if leaf_size > 1:
         value = np.array(stored["leaf_weights"], np.float32).reshape(-1, leaf_size)[
             np.where(left < 0, right, 0)
@@ -88,7 +90,8 @@ def _encode(trained: list[dict[str, Any]], missing: float, data: Any, columns: I
 def _recode(trained: list[dict[str, Any]], column: int, categories: pd.Index) -> Array:
     if not trained or not trained[column]["values"]:
         return np.arange(len(categories))
-    stored, keys = trained[column]["values"], categories.tolist()
+    stored = trained[column]["values"]
+    keys = categories.tolist()
     if "offsets" in trained[column]:
         text = np.array(stored).astype(np.uint8).tobytes()
         stored = [text[start:end] for start, end in pairwise(trained[column]["offsets"])]

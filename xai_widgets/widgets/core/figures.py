@@ -12,7 +12,9 @@ from xai_widgets.widgets.core.view import static_file, with_summary
 from xai_widgets.widgets.core.worker import Worker
 
 # A figure cannot ask the page for its theme, so these hold up on white and on black.
-TEAL, AMBER, GREY = "#1a93a1", "#d98218", "#8a919c"
+TEAL = "#1a93a1"
+AMBER = "#d98218"
+GREY = "#8a919c"
 CATEGORIES = ("#1f9fa1", "#e08a1e", "#8f6bd9", "#72b23f", "#d96bb0", "#a67c52", "#5a9fe3")
 
 
@@ -20,9 +22,13 @@ class FigureView(ipywidgets.VBox):
     """bqplot is imported by subclasses when they are first made, since it is slow to import."""
 
     def __init__(self, name: str, figure: Any, controls: Sequence[Any], **traits: Any) -> None:
-        self._worker, self.figure, self.error = Worker(self._deliver), figure, ""
+        self._worker = Worker(self._deliver)
+        self.figure = figure
+        self.error = ""
         self._last: Any = None
-        self._head, self._foot, self._notice = ipywidgets.HTML(), ipywidgets.HTML(), ipywidgets.HTML()
+        self._head = ipywidgets.HTML()
+        self._foot = ipywidgets.HTML()
+        self._notice = ipywidgets.HTML()
         self._action = ipywidgets.Button(description="Stop", layout={"width": "auto", "display": "none"})
         self._action.on_click(
             lambda button: self._worker.stop() if button.description == "Stop" else self._worker.resume()
@@ -82,7 +88,8 @@ class FigureView(ipywidgets.VBox):
             self._last = traits["_data"]
             self._draw(traits["_data"])
         if status := traits.get("_status"):
-            state, fraction = status["state"], status["fraction"]
+            state = status["state"]
+            fraction = status["fraction"]
             self.error = status["message"] if state == "error" else ""
             words = {
                 "busy": "Computing" if fraction is None else f"{status['message']}: {fraction:.0%}",

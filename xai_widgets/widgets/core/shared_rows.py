@@ -39,7 +39,8 @@ class Link(Synced):
 
     def __init__(self, explainer: Explainer) -> None:
         subject = explainer.subject
-        table, self._selection = subject.table, explainer.selection
+        table = subject.table
+        self._selection = explainer.selection
         self.rows = subject.shuffled[: most_rows(table)]
         """The rows that views draw, shuffled: every per-row array that is sent covers a start of them."""
         self._lock = threading.RLock()

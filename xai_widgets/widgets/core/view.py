@@ -137,7 +137,8 @@ class Columns(Column):
 
     def __init__(self, help: str, least: int, most: int) -> None:
         super().__init__(help)
-        self._least, self._most = least, most
+        self._least = least
+        self._most = most
 
     def positions(self, view: "View", names: Any) -> list[int]:
         return [self.position(view, name) for name in (names if self._is_many(view, names) else [names])]
@@ -186,7 +187,8 @@ class Drawn(Computed):
         for name in settings:
             if name not in known:
                 raise UnknownNameError(f"{type(self).__name__} setting", name, self.setting_names())
-        self._esm, self._css = static_file(f"{self._module}.js"), static_file("style.css")
+        self._esm = static_file(f"{self._module}.js")
+        self._css = static_file("style.css")
         super().__init__(**hidden, **{name: value for name, value in settings.items() if value is not None})
 
     @classmethod
@@ -224,7 +226,8 @@ class Drawn(Computed):
     def _variants(self, name: str, values: Iterable[Any]) -> Payload:
         """The data for each value of one setting, between which an exported file switches."""
         self._finish()
-        own, variants = getattr(self, name), {}
+        own = getattr(self, name)
+        variants = {}
         for value in (*values, own):
             setattr(self, name, value)
             self._finish()
@@ -256,7 +259,8 @@ class View(Drawn):
                 f"{type(self).__name__} takes an explainer of a table first: ex = xw.explain(model, X). "
                 "Texts, pictures and histories have TextPlot, ImagePlot and RetainPlot."
             )
-        self.explainer, self.subject = explainer, explainer.subject
+        self.explainer = explainer
+        self.subject = explainer.subject
         if self._needs_model:
             _ = self.subject.model
         super().__init__({"_link": Link.of(explainer)}, **traits)

@@ -66,7 +66,8 @@ class Worker:
     def finish(self, is_enough: Callable[[], bool]) -> None:
         """Does the waiting job on this thread, and any that it leads to."""
         while self._waiting is not None and not is_enough():
-            job, self._waiting = self._waiting, None
+            job = self._waiting
+            self._waiting = None
             for traits in job():
                 traits.pop("more", None)
                 self._deliver(traits)
@@ -107,8 +108,12 @@ class _Run(Monitor):
     def __init__(
         self, job: Job, deliver: Callable[[dict[str, Any]], None], lock: threading.RLock, patience: float
     ) -> None:
-        self.job, self.stopped, self.finished = job, threading.Event(), False
-        self._deliver, self._lock, self._patience = deliver, lock, patience
+        self.job = job
+        self.stopped = threading.Event()
+        self.finished = False
+        self._deliver = deliver
+        self._lock = lock
+        self._patience = patience
         self._reported = 0.0
 
     def work(self) -> None:
@@ -129,7 +134,8 @@ class _Run(Monitor):
             self.report("error", str(error) or type(error).__name__)
 
     def report(self, state: str, message: str = "", fraction: float | None = None) -> None:
-        self.finished, self._reported = state != "busy", time.monotonic()
+        self.finished = state != "busy"
+        self._reported = time.monotonic()
         self._send({"_status": {"state": state, "message": message, "fraction": fraction}})
 
     def announce(self, text: str) -> None:
@@ -157,7 +163,9 @@ class Filling(Generic[Part]):
     """Computes rows in stages that grow, so that a view can start on a sample."""
 
     def __init__(self, subject: Subject, total: int, first: int, compute: Callable[[slice], Part]) -> None:
-        self._total, self._next, self._compute = total, total if is_unattended.get() else first, compute
+        self._total = total
+        self._next = total if is_unattended.get() else first
+        self._compute = compute
         self._is_cached = subject.cache is not None
         self.parts: list[Part] = []
         self.done = 0
@@ -170,11 +178,13 @@ class Filling(Generic[Part]):
         if not self.more:  # it was stopped after the sums but before they were sent
             yield
         while self.more:
-            started, stop = time.monotonic(), min(self._total, self.done + self._next)
+            started = time.monotonic()
+            stop = min(self._total, self.done + self._next)
             self.parts.append(self._compute(slice(self.done, stop)))
             pace = (stop - self.done) / max(time.monotonic() - started, 1e-3)
             # A cache knows a stage by its rows, so these must not depend on the clock.
             size = stop if self._is_cached else min(int(pace * _STAGE_SECONDS), 20 * stop)
             # A stage never shrinks, or a high cost per call would wear it down to single rows.
-            self.done, self._next = stop, max(self._next, size)
+            self.done = stop
+            self._next = max(self._next, size)
             yield

@@ -17,16 +17,19 @@ from xai_widgets.widgets.core.worker import Filling, Job
 from xai_widgets.widgets.messages.axis import display_order, pack_axis
 from xai_widgets.widgets.messages.codec import Payload, pack, pack_coarsely
 
-_POINTS, _CATEGORIES = 40, 24
+_POINTS = 40
+_CATEGORIES = 24
 _MOST_VALUES = 12_000_000
-_FILED_COLUMNS, _FILED_VALUES = 30, 2_000_000
+_FILED_COLUMNS = 30
+_FILED_VALUES = 2_000_000
 
 
 class ICEPlot(View):
     """How each row's prediction would change with one column. Drag a box over curves to select their rows."""
 
     _module = "ice"
-    _inputs, _computed_ahead = ("feature", "scale"), ("feature",)
+    _inputs = ("feature", "scale")
+    _computed_ahead = ("feature",)
 
     feature = Columns("A column, or a list of them for small multiples.", 1, 12)
     color = Column("The column that colours the curves.")
@@ -44,7 +47,8 @@ class ICEPlot(View):
 
     def _ahead(self, alone: bool) -> Payload:
         self._finish(lambda: self.feature is not None)
-        subject, output = self.subject, self.subject.output_position(self.output)
+        subject = self.subject
+        output = self.subject.output_position(self.output)
         columns = self._offered(output, _FILED_COLUMNS, ICEPlot.feature.positions(self, self.feature))
         points = sum(len(subject.grid(column, _POINTS, "blend", _CATEGORIES)) for column in columns)
         rows = self._link.rows[: _FILED_VALUES // points]
@@ -71,18 +75,17 @@ def opening_feature(subject: Subject, output: int) -> Any:
 
 class _Curves:
     def __init__(self, subject: Subject, columns: list[int], rows: Ints, output: int, scale: Scale) -> None:
-        self._subject, self._columns, self._rows, self._output, self._scale = (
-            subject,
-            columns,
-            rows,
-            output,
-            scale,
-        )
+        self._subject = subject
+        self._columns = columns
+        self._rows = rows
+        self._output = output
+        self._scale = scale
         self._filling = Filling(subject, len(rows), 1_000 if subject.is_trees else 200, self._compute)
         self._grids: list[Grid] = []
 
     def _compute(self, stage: slice) -> tuple[Floats, list[IceCurves]]:
-        subject, rows = self._subject, self._rows[stage]
+        subject = self._subject
+        rows = self._rows[stage]
         self._grids = [subject.grid(column, _POINTS, "blend", _CATEGORIES) for column in self._columns]
         predictions = subject.model.predict(subject.table.take(rows), self._scale)[:, self._output]
         return predictions, [ice(subject, grid, rows, self._output, self._scale) for grid in self._grids]

@@ -21,8 +21,12 @@ from xai_widgets.widgets.core.worker import Filling, Job
 from xai_widgets.widgets.messages.axis import display_order, pack_axis
 from xai_widgets.widgets.messages.codec import Payload, pack
 
-_POINTS, _OPENING_COLUMNS, _LISTED_PAIRS = 12, 4, 12
-_FILED_FROM_TREES, _FILED_FROM_CALLS = (16, 2_000), (6, 500)  # columns, and rows to average over
+_POINTS = 12
+_OPENING_COLUMNS = 4
+_LISTED_PAIRS = 12
+# columns, and rows to average over
+_FILED_FROM_TREES = (16, 2_000)
+_FILED_FROM_CALLS = (6, 500)
 
 
 class PDPGrid(View):
@@ -54,7 +58,8 @@ class PDPGrid(View):
 
     def _ahead(self, alone: bool) -> Payload:
         self._finish(lambda: self.features is not None and self.pair is not None)
-        subject, output = self.subject, self.subject.output_position(self.output)
+        subject = self.subject
+        output = self.subject.output_position(self.output)
         count, rows = _FILED_FROM_TREES if subject.is_trees else _FILED_FROM_CALLS
         pair = PDPGrid.pair.positions(self, self.pair)
         columns = self._offered(output, count, PDPGrid.features.positions(self, self.features) + pair)
@@ -69,10 +74,8 @@ class PDPGrid(View):
         subject = self.subject
         if self.features is None or self.pair is None:
             return lambda: iter([self._opening(subject, output)])
-        matrix, pair = (
-            PDPGrid.features.positions(self, self.features),
-            PDPGrid.pair.positions(self, self.pair),
-        )
+        matrix = PDPGrid.features.positions(self, self.features)
+        pair = PDPGrid.pair.positions(self, self.pair)
         settings = (subject, output, self.scale, self.axes)
         if self._surfaces is None or self._surfaces.settings != settings:
             self._surfaces = _Surfaces(*settings, self._link.rows)
@@ -110,13 +113,11 @@ class _Surfaces:
         most: int | None = None,
     ) -> None:
         self.settings = (subject, output, scale, spacing)
-        self._subject, self._output, self._scale, self._spacing, self._rows = (
-            subject,
-            output,
-            scale,
-            spacing,
-            rows,
-        )
+        self._subject = subject
+        self._output = output
+        self._scale = scale
+        self._spacing = spacing
+        self._rows = rows
         self._sums: dict[tuple[tuple[int, ...], int, int], Floats] = {}
         self._method = ""
         self._filling = Filling(subject, len(rows[:most]), 500 if subject.is_trees else 100, self._extend)
@@ -147,18 +148,21 @@ class _Surfaces:
             result = pdp(
                 self._subject, [self._grid(column) for column in columns], rows, self._output, self._scale
             )
-            self._sums[key], self._method = result.values.to_numpy() * len(rows), result.method_in_words
+            self._sums[key] = result.values.to_numpy() * len(rows)
+            self._method = result.method_in_words
         return self._sums[key]
 
     def _packed(self, wanted: list[tuple[int, ...]]) -> Payload:
-        subject, stages = self._subject, list(self._filling.parts)
+        subject = self._subject
+        stages = list(self._filling.parts)
         count = stages[-1].stop
         means = {columns: sum(self._sum(columns, stage) for stage in stages) / count for columns in wanted}
         singles = [columns[0] for columns in wanted if len(columns) == 1]
         orders = {
             column: display_order(self._grid(column), self._sum((column,), stages[0])) for column in singles
         }
-        ranking, position = _ranking(subject, self._output), subject.table.feature_position
+        ranking = _ranking(subject, self._output)
+        position = subject.table.feature_position
         ranked = [
             {
                 "first": position(pair.first),

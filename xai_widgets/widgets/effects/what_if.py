@@ -20,7 +20,9 @@ from xai_widgets.widgets.messages.codec import Payload, pack, pack_column, text
 from xai_widgets.widgets.shap.feed import pack_shap
 from xai_widgets.widgets.shap.force import FocusedView
 
-_POINTS, _CATEGORIES, _OPENING_COLUMNS = 30, 100, 8
+_POINTS = 30
+_CATEGORIES = 100
+_OPENING_COLUMNS = 8
 
 
 def _place(feature: Feature, value: Any) -> float:
@@ -45,7 +47,8 @@ def _edits_to_json(edits: dict[Hashable, Any], view: "WhatIf") -> dict[str, floa
 
 
 def _edits_from_json(places: dict[str, float | None], view: "WhatIf") -> dict[Hashable, Any]:
-    features, sent = view.subject.table.features, _edits_to_json(view.edits, view)
+    features = view.subject.table.features
+    sent = _edits_to_json(view.edits, view)
     # An edit that the browser left alone keeps the value that Python gave it, which may be on no axis.
     return {
         (name := features[int(column)].name): view.edits[name]
@@ -102,7 +105,9 @@ class WhatIf(FocusedView):
         super()._follow(change)
 
     def _job(self, output: int) -> Job:
-        subject, position, edits = self.subject, self.explainer.selection.focus_position, dict(self.edits)
+        subject = self.subject
+        position = self.explainer.selection.focus_position
+        edits = dict(self.edits)
         table = subject.table
         if self.features is None:
             return lambda: iter([{"features": leading_names(subject, output, _OPENING_COLUMNS)}])
@@ -111,7 +116,8 @@ class WhatIf(FocusedView):
                 [*WhatIf.features.positions(self, self.features), *map(table.feature_position, edits)]
             )
         )
-        outside, places = [*map(table.feature_position, self.outside)], _edits_to_json(edits, self)
+        outside = [*map(table.feature_position, self.outside)]
+        places = _edits_to_json(edits, self)
         key = (subject, output, position)
 
         def explained(about: Subject, row: int) -> Payload:
@@ -122,7 +128,8 @@ class WhatIf(FocusedView):
         def stages() -> Iterator[dict[str, Any]]:
             if getattr(self, "_before", (None,))[0] != key:
                 self._before = (key, explained(subject, position))
-            before, row = self._before[1], _edited(subject, position, edits)
+            before = self._before[1]
+            row = _edited(subject, position, edits)
             grids = [subject.grid(i, _POINTS, "blend", _CATEGORIES) for i in columns]
             was, now = (
                 _curves(subject, frame, grids, output) for frame in (table.take(np.array([position])), row)
@@ -165,7 +172,8 @@ def _edited(subject: Subject, position: int, edits: dict[Hashable, Any]) -> pd.D
 
 
 def _is_outside(feature: Feature, value: Any) -> bool:
-    place, numbers = _place(feature, value), feature.numbers()
+    place = _place(feature, value)
+    numbers = feature.numbers()
     if np.isnan(place):
         return not np.isnan(numbers).any()
     return not ((numbers <= place).any() and (numbers >= place).any())

@@ -20,8 +20,13 @@ from xai_widgets.widgets.evaluation.performance import pack_outcomes
 from xai_widgets.widgets.messages.axis import display_order, pack_axis
 from xai_widgets.widgets.messages.codec import Payload, pack, pack_exactly, text
 
-_MOST_MODELS, _POINTS, _CATEGORIES, _FILED_COLUMNS = 7, 30, 16, 16
-_PDP_ROWS, _SHAP_ROWS, _CALLED_SHAP_ROWS = 2_000, 500, 40
+_MOST_MODELS = 7
+_POINTS = 30
+_CATEGORIES = 16
+_FILED_COLUMNS = 16
+_PDP_ROWS = 2_000
+_SHAP_ROWS = 500
+_CALLED_SHAP_ROWS = 40
 
 
 class Comparison(View):
@@ -40,7 +45,8 @@ class Comparison(View):
                 'compare takes explainers by name: xw.compare({"forest": xw.explain(forest, X, y), ...}).'
             )
         check_count("The number of explainers", len(explainers), 2, _MOST_MODELS)
-        self.explainers, (first, *others) = dict(explainers), explainers.values()
+        self.explainers = dict(explainers)
+        (first, *others) = explainers.values()
         for name, other in self.explainers.items():
             _check_alike(first.subject, other.subject, name)
         super().__init__(first, **traits)
@@ -85,7 +91,10 @@ class Comparison(View):
         }
 
     def _job(self, output: int) -> Job:
-        first, models, rows, feature = self.subject, self._models(), self._link.rows, self.feature
+        first = self.subject
+        models = self._models()
+        rows = self._link.rows
+        feature = self.feature
         if feature is None:
             return lambda: iter([{"feature": opening_feature(first, output)}])
         judge = next((model for model in models.values() if model[0].target is not None), None)
@@ -132,7 +141,8 @@ def _check_alike(first: Subject, other: Subject, name: Hashable) -> None:
         raise ValueError(
             f"{name!r} explains other rows than the first explainer. Give all the same rows, in the same order."
         )
-    ours, theirs = first.outputs, other.outputs
+    ours = first.outputs
+    theirs = other.outputs
     if ours.response_units != theirs.response_units or (
         len(ours.labels) + len(theirs.labels) > 2 and set(ours.labels) != set(theirs.labels)
     ):

@@ -25,12 +25,16 @@ class LearningCurve(FigureView):
 
         if not isinstance(explainer, Explainer):
             raise TypeError("LearningCurve takes an explainer first: ex = xw.explain(model, X, y).")
-        self.explainer, subject = explainer, explainer.subject
+        self.explainer = explainer
+        subject = explainer.subject
         check_refittable(subject)
-        self.scores, self.verdict = pd.DataFrame(), ""
+        self.scores = pd.DataFrame()
+        self.verdict = ""
         """A row per fit; and "high bias", "high variance" or "neither", once all are done."""
         scales = {"x": bqplot.LinearScale(min=0), "y": bqplot.LinearScale()}
-        self._lines, self._bands, self._names = {}, {}, {}
+        self._lines = {}
+        self._bands = {}
+        self._names = {}
         for side, colour in (("train", AMBER), ("test", TEAL)):
             shared = {"scales": scales, "colors": [colour]}
             self._bands[side] = bqplot.Lines(
@@ -59,7 +63,8 @@ class LearningCurve(FigureView):
         self._refresh()
 
     def _refresh(self, _: Any = None) -> None:
-        scoring, folds = self.scoring, self.folds
+        scoring = self.scoring
+        folds = self.folds
         if scoring in self._menu.options.values():
             self._menu.value = scoring
 
@@ -85,19 +90,20 @@ class LearningCurve(FigureView):
             self._up.tick_values = round_ticks(means.min(axis=None), means.max(axis=None))
         for side, name in (("train", "on training rows"), ("test", "on new rows")):
             by_size = usable.groupby("size")[side]
-            mean, spread = by_size.mean(), by_size.std(ddof=0)
-            x, y = mean.index.to_numpy(float), mean.to_numpy()
+            mean = by_size.mean()
+            spread = by_size.std(ddof=0)
+            x = mean.index.to_numpy(float)
+            y = mean.to_numpy()
             outline = np.concatenate([x, x[::-1]]), np.concatenate([mean - spread, (mean + spread)[::-1]])
             for mark, points in ((self._lines[side], (x, y)), (self._bands[side], outline)):
                 with mark.hold_sync():
                     mark.x, mark.y = points
             with self._names[side].hold_sync():
-                self._names[side].x, self._names[side].y, self._names[side].text = (
-                    x[-1:],
-                    y[-1:],
-                    [name] * len(x[-1:]),
-                )
-        total, failed = len(self.explainer.subject.table), len(self.scores) - len(usable)
+                self._names[side].x = x[-1:]
+                self._names[side].y = y[-1:]
+                self._names[side].text = [name] * len(x[-1:])
+        total = len(self.explainer.subject.table)
+        failed = len(self.scores) - len(usable)
         caption = [f"Mean ± standard deviation over {self.folds} folds"]
         caption += [
             f"a sample of {MOST_ROWS:,} of {total:,} rows" if total > MOST_ROWS else f"{total:,} rows"

@@ -60,7 +60,8 @@ class PerformancePlot(View):
         return float(np.clip(proposal.value, -1e300, 1e300))  # infinity cannot cross to the browser
 
     def _job(self, output: int) -> Job:
-        subject, rows = self.subject, self._link.rows
+        subject = self.subject
+        rows = self._link.rows
 
         def stages() -> Iterator[dict[str, Any]]:
             yield {"_data": pack_outcomes(subject, output, rows)}

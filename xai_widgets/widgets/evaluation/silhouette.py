@@ -47,7 +47,8 @@ class SilhouettePlot(FigureView):
         import bqplot
 
         if isinstance(explainer, Explainer):
-            self._subject, self.selection = explainer.subject, explainer.selection
+            self._subject = explainer.subject
+            self.selection = explainer.selection
         else:
             self._subject = Subject(
                 Table(explainer), Outputs(("prediction",), False, "prediction", Link("identity"))
@@ -92,7 +93,8 @@ class SilhouettePlot(FigureView):
         return float(self.values.silhouette.mean())
 
     def _refresh(self, _: Any = None) -> None:
-        subject, settings = self._subject, (self._labels, self.k, self.on, self.standardize)
+        subject = self._subject
+        settings = (self._labels, self.k, self.on, self.standardize)
 
         def stages() -> Iterator[dict[str, Any]]:
             yield {"_data": silhouettes(subject, subject.output_position(), *settings)}
@@ -102,8 +104,11 @@ class SilhouettePlot(FigureView):
     def _draw(self, data: Silhouettes) -> None:
         import bqplot
 
-        values, old = data.values, list(self.figure.marks)
-        top, shapes, names = 0.0, {}, []
+        values = data.values
+        old = list(self.figure.marks)
+        top = 0.0
+        shapes = {}
+        names = []
         gap = 0.09 * len(values) * max(1, values.cluster.nunique() / 6)  # room for a name above each cluster
         for i, (cluster, own) in enumerate(
             values.groupby("cluster", sort=values.cluster.dtype != object).silhouette
@@ -145,7 +150,8 @@ class SilhouettePlot(FigureView):
             **shared,
         )
         self.figure.layout.height = f"{max(340, 60 + 44 * min(len(shapes), 30))}px"
-        self._found, self._shapes = data, shapes
+        self._found = data
+        self._shapes = shapes
         self._show_selection()
         self.figure.marks = [*shapes.values(), rule, labels]
         for mark in old:
@@ -162,7 +168,8 @@ class SilhouettePlot(FigureView):
         )
 
     def _select(self, cluster: Any, *_: Any) -> None:
-        mask, clusters = np.zeros(len(self._subject.table), bool), self._found.clusters
+        mask = np.zeros(len(self._subject.table), bool)
+        clusters = self._found.clusters
         mask[clusters.index[clusters == cluster]] = True
         self.selection.replace(mask, "silhouette")
 
@@ -170,7 +177,8 @@ class SilhouettePlot(FigureView):
         """Clusters fade as fewer of their rows are selected."""
         if self._found is None:
             return
-        clusters, mask = self._found.clusters, self.selection.mask
+        clusters = self._found.clusters
+        mask = self.selection.mask
         shares = pd.Series(mask[clusters.index], clusters.index).groupby(clusters, sort=False).mean()
         for cluster, shape in self._shapes.items():
             shape.fill_colors = shape.colors

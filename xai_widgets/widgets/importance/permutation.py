@@ -13,7 +13,8 @@ from xai_widgets.widgets.core.view import View, choice
 from xai_widgets.widgets.core.worker import Job
 from xai_widgets.widgets.messages.codec import Payload, text
 
-_ROWS, _CELLS = 20_000, 2_000_000
+_ROWS = 20_000
+_CELLS = 2_000_000
 
 
 def _scorer_name(scoring: Any, _view: Any) -> str | None:
@@ -40,14 +41,13 @@ class ImportancePlot(View):
         super().__init__(explainer, **traits)
 
     def _job(self, output: int) -> Job:
-        subject, kind, scoring, repeats, groups = (
-            self.subject,
-            self.kind,
-            self.scoring,
-            self.repeats,
-            self.groups,
-        )
-        table, outputs = subject.table, subject.outputs
+        subject = self.subject
+        kind = self.kind
+        scoring = self.scoring
+        repeats = self.repeats
+        groups = self.groups
+        table = subject.table
+        outputs = subject.outputs
 
         def shuffled() -> Payload:
             rows = subject.sample(min(_ROWS, _CELLS // len(table.features)))

@@ -13,9 +13,14 @@ from xai_widgets.methods.lime.local_fit import spread_points
 from xai_widgets.runtime.arrays import Floats
 from xai_widgets.widgets.core.figures import FigureView, new_figure
 
-_LOW, _HIGH = np.array([-3.0, -2.0]), np.array([3.0, 2.0])
-_SAMPLES, _NARROWEST, _WIDEST = 1_000, 0.15, 4.0
-_INK, _UP, _DOWN = "#1d2129", "#cf2f4a", "#2169c4"
+_LOW = np.array([-3.0, -2.0])
+_HIGH = np.array([3.0, 2.0])
+_SAMPLES = 1_000
+_NARROWEST = 0.15
+_WIDEST = 4.0
+_INK = "#1d2129"
+_UP = "#cf2f4a"
+_DOWN = "#2169c4"
 
 
 def _wave(points: Floats) -> Floats:
@@ -47,13 +52,16 @@ class LimeLab(FigureView):
             raise ValueError(
                 "The model must return one probability per point, such as predict_proba(points)[:, 1]."
             )
-        self.slopes, self.intercept, self.fidelity = np.zeros(2), 0.0, 0.0
+        self.slopes = np.zeros(2)
+        self.intercept = 0.0
+        self.fidelity = 0.0
         """The local line, and its weighted R² on the samples."""
         scales = {
             name: bqplot.LinearScale(min=low, max=high, allow_padding=False)
             for name, low, high in zip("xy", _LOW, _HIGH, strict=True)
         }
-        x, y = np.linspace(_LOW[0], _HIGH[0], 181), np.linspace(_LOW[1], _HIGH[1], 121)
+        x = np.linspace(_LOW[0], _HIGH[0], 181)
+        y = np.linspace(_LOW[1], _HIGH[1], 121)
         surface = np.reshape(
             model(np.column_stack([each.ravel() for each in np.meshgrid(x, y)])), (len(y), len(x))
         )
@@ -86,7 +94,9 @@ class LimeLab(FigureView):
             [backdrop, self._dots, self._ring, self._line, self._edge, self._query], axes[0], axes[1], 48
         )
         figure.min_aspect_ratio = figure.max_aspect_ratio = 1.5
-        figure.layout.max_width, figure.layout.height, figure.padding_y = "720px", "min(490px, 62vw)", 0
+        figure.layout.max_width = "720px"
+        figure.layout.height = "min(490px, 62vw)"
+        figure.padding_y = 0
         slider = ipywidgets.FloatSlider(min=_NARROWEST, max=_WIDEST, step=0.05, description="Kernel width")
         super().__init__("lime-lab", figure, [slider], point=point, kernel_width=kernel_width)
         traitlets.link((self, "kernel_width"), (slider, "value"))
@@ -124,17 +134,22 @@ class LimeLab(FigureView):
         self._refresh()
 
     def _refresh(self, _: Any = None) -> None:
-        weights, design = self.weights, np.column_stack([np.ones(_SAMPLES), self.samples])
+        weights = self.weights
+        design = np.column_stack([np.ones(_SAMPLES), self.samples])
         fit = np.linalg.lstsq(
             design * np.sqrt(weights)[:, None], self.answers * np.sqrt(weights), rcond=None
         )[0]
         missed = np.average((design @ fit - self.answers) ** 2, weights=weights)
         spread = np.average((self.answers - np.average(self.answers, weights=weights)) ** 2, weights=weights)
-        self.intercept, self.slopes, self.fidelity = float(fit[0]), fit[1:], float(1 - missed / (spread or 1))
+        self.intercept = float(fit[0])
+        self.slopes = fit[1:]
+        self.fidelity = float(1 - missed / (spread or 1))
         self._deliver({"_data": weights})
 
     def _draw(self, weights: Floats) -> None:
-        point, width, slopes = np.array(self.point), self.kernel_width, self.slopes
+        point = np.array(self.point)
+        width = self.kernel_width
+        slopes = self.slopes
         turn = np.linspace(0, 2 * np.pi, 72)
         # The square sits on the ring, on the side that is towards the middle of the figure.
         inwards = np.array([-1.0 if point[0] > 0 else 1.0, 0.0])

@@ -25,7 +25,8 @@ class TaxiLab(FigureView):
     def __init__(self, fares: dict[str, float] | None = None) -> None:
         import bqplot
 
-        self._across, self._known = bqplot.LinearScale(), _FARES
+        self._across = bqplot.LinearScale()
+        self._known = _FARES
         scales = {"x": self._across, "y": bqplot.LinearScale(min=-7.5, max=0.5)}
         shared = {"scales": scales, "apply_clip": False}
         self._bars = [
@@ -50,7 +51,9 @@ class TaxiLab(FigureView):
         )
         up = bqplot.Axis(scale=scales["y"], side="left", visible=False, grid_lines="none")
         figure = new_figure([*self._bars, *self._figures, self._names, self._rule], self._axis, up, 72)
-        figure.layout.height, figure.layout.max_width, figure.padding_y = "440px", "900px", 0
+        figure.layout.height = "440px"
+        figure.layout.max_width = "900px"
+        figure.padding_y = 0
         self._boxes = {
             group: ipywidgets.FloatText(
                 description="+".join(group), step=1, layout={"width": f"{60 + 18 * len(group)}px"}
@@ -106,7 +109,8 @@ class TaxiLab(FigureView):
         lines.append((list(_RIDERS), values, -6.6))
         low = min(0, *self.fares.values(), *values.cumsum())
         high = max(low + 1, 0, *self.fares.values(), *values.cumsum())
-        self._across.min, self._across.max = low, high + 0.14 * (high - low)
+        self._across.min = low
+        self._across.max = high + 0.14 * (high - low)
         self._axis.tick_values = round_ticks(low, high)
         for rider, bars, figures in zip(_RIDERS, self._bars, self._figures, strict=True):
             ends = np.array([costs[order].cumsum()[rider] for order, costs, _ in lines])
@@ -115,12 +119,15 @@ class TaxiLab(FigureView):
             with bars.hold_sync(), figures.hold_sync():
                 bars.x = np.column_stack([starts, ends, ends, starts])
                 bars.y = levels[:, None] + 0.4 * _LANE * np.array([1, 1, -1, -1])
-                figures.x, figures.y = np.maximum(starts, ends), levels
+                figures.x = np.maximum(starts, ends)
+                figures.y = levels
                 figures.text = [f"{rider} {cost:+.3g}".replace("-", "−") for cost in ends - starts]
         with self._names.hold_sync(), self._rule.hold_sync():
-            self._names.x, self._names.y = [low] * len(lines), [level for _, _, level in lines]
+            self._names.x = [low] * len(lines)
+            self._names.y = [level for _, _, level in lines]
             self._names.text = [*orderings.index, "average"]
-            self._rule.x, self._rule.y = [low, self._across.max], [-5.8, -5.8]
+            self._rule.x = [low, self._across.max]
+            self._rule.y = [-5.8, -5.8]
         shares = [f"{rider} {'pays ' * (rider == 'A')}{value:.3g}" for rider, value in values.items()]
         self._write(
             "Who pays what for the taxi?",

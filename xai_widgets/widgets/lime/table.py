@@ -46,16 +46,17 @@ class LimePlot(FocusedView):
     shap = switch(False, "Show the row's SHAP values beside the weights.")
 
     def _job(self, output: int) -> Job:
-        subject, table, position = self.subject, self.subject.table, self.explainer.selection.focus_position
+        subject = self.subject
+        table = self.subject.table
+        position = self.explainer.selection.focus_position
         sampling = Sampling(self.n_samples, self.locality, self.n_neighbors)
         fitting = Fitting(self.n_features, self.selection, self.surrogate)
-        options, with_shap = (
-            (table.feature_positions(self.categorical), self.binned, self.kernel_width),
-            self.shap,
-        )
+        options = (table.feature_positions(self.categorical), self.binned, self.kernel_width)
+        with_shap = self.shap
 
         def stages() -> Iterator[dict[str, Any]]:
-            rows, result = np.array([position]), lime(subject, position, output, sampling, fitting, *options)
+            rows = np.array([position])
+            result = lime(subject, position, output, sampling, fitting, *options)
             columns = table.names.get_indexer(result.weights.index)
             data = pack_lime(result, result.conditions) | {
                 "label": text(table.labels(rows)[0]),
@@ -79,13 +80,12 @@ class LimePlot(FocusedView):
     def _on_request(self, widget: Any, content: Any, buffers: Any) -> None:
         if content != "representatives":
             return super()._on_request(widget, content, buffers)
-        subject, output = self.subject, self.subject.output_position(self.output)
+        subject = self.subject
+        output = self.subject.output_position(self.output)
 
         def pick() -> Iterator[dict[str, Any]]:
-            mask, rows = (
-                np.zeros(len(subject.table), bool),
-                representative_rows(subject, output, min(_REPRESENTATIVES, len(subject.table))),
-            )
+            mask = np.zeros(len(subject.table), bool)
+            rows = representative_rows(subject, output, min(_REPRESENTATIVES, len(subject.table)))
             mask[rows] = True
             self.explainer.selection.replace(mask, "lime", int(rows[0]))
             yield {}

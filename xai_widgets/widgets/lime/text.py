@@ -65,7 +65,10 @@ class PartsView(ItemView):
 class TextPlot(PartsView):
     """Which words move the prediction. Click a word to strike it out, or type a text of your own."""
 
-    _module, _explains, _made_by, _taken_out = "text", TextExplainer, "explain_text(model, texts)", "removed"
+    _module = "text"
+    _explains = TextExplainer
+    _made_by = "explain_text(model, texts)"
+    _taken_out = "removed"
     _inputs = ("text", "n_features", "n_samples")
 
     text = traitlets.Unicode(
@@ -83,12 +86,14 @@ class TextPlot(PartsView):
         super()._show_other(change)
 
     def _work(self) -> Job:
-        explainer, removed = self.explainer, [word.lower() for word in self.removed]
+        explainer = self.explainer
+        removed = [word.lower() for word in self.removed]
         text = explainer.item(self.index) if self.text is None else self.text
         options = {"output": self.output, "n_features": self.n_features, "n_samples": self.n_samples}
 
         def stages() -> Iterator[dict[str, Any]]:
-            words, result = explainer.words(text), explainer.lime(text, **options)
+            words = explainer.words(text)
+            result = explainer.lime(text, **options)
             # Pieces, not offsets: Python counts characters, and the browser counts UTF-16 units.
             data = {
                 "pieces": [clean(piece) for piece in words.pieces],

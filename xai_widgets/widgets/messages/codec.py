@@ -62,7 +62,8 @@ def pack_labels(index: pd.Index) -> Payload | list[str]:
 
 
 def pack_column(feature: Feature, rows: Array) -> Payload:
-    values, labels = feature.numbers(rows), []
+    values = feature.numbers(rows)
+    labels = []
     if feature.kind == "category":  # only the categories of these rows travel
         present = ~np.isnan(values)
         used, values[present] = np.unique(values[present], return_inverse=True)

@@ -10,15 +10,20 @@ from xai_widgets.explainers.images import METHODS, Picture
 from xai_widgets.runtime.arrays import Floats
 from xai_widgets.widgets.messages.codec import Payload, pack, text
 
-_PICTURE_SIDE, _HEAT_SIDE = 256, 64
+_PICTURE_SIDE = 256
+_HEAT_SIDE = 64
 
 
 class HeatMaps:
     def __init__(
         self, explainer: Any, shown: range, classes: Any, output: Hashable, settings: dict[str, Any]
     ) -> None:
-        self._explainer, self._shown, self._settings = explainer, shown, settings
-        self._classes, self._output, self._fit = classes, output, explainer.fit_state
+        self._explainer = explainer
+        self._shown = shown
+        self._settings = settings
+        self._classes = classes
+        self._output = output
+        self._fit = explainer.fit_state
         self._rows: dict[int, Payload] = {}
         self._refusals: dict[str, str] = {}
 
@@ -64,7 +69,8 @@ class HeatMaps:
         }
 
     def _row(self, i: int) -> Payload:
-        explainer, position = self._explainer, self._explainer.outputs.position
+        explainer = self._explainer
+        position = self._explainer.outputs.position
         responses = explainer.responses(i)
         if isinstance(self._classes, int):
             classes = np.argsort(-responses, kind="stable")[: self._classes].tolist()
@@ -84,13 +90,13 @@ class HeatMaps:
         }
 
     def _maps(self, i: int, method: str) -> Payload:
-        explainer, row = self._explainer, self._rows[i]
-        labels, own = (
-            [explainer.outputs.labels[k] for k in row["classes"]],
-            row["classes"].index(row["judged"]),
-        )
+        explainer = self._explainer
+        row = self._rows[i]
+        labels = [explainer.outputs.labels[k] for k in row["classes"]]
+        own = row["classes"].index(row["judged"])
         heat, results = explainer.maps(i, method, labels, **self._settings)
-        result, step = results[min(own, len(results) - 1)], -(-max(heat.shape[1:]) // _HEAT_SIDE)
+        result = results[min(own, len(results) - 1)]
+        step = -(-max(heat.shape[1:]) // _HEAT_SIDE)
         maps = {
             "heat": pack(heat[:, ::step, ::step] if method == "lime" else _pooled(heat, step), "float32"),
             "step": step,

@@ -15,18 +15,17 @@ from xai_widgets.widgets.lime.text import PartsView
 from xai_widgets.widgets.messages.codec import Payload, pack
 from xai_widgets.widgets.networks.heat_maps import HeatMaps
 
-_SHOWN_SIDE, _MOST_CLASSES = 512, 10
+_SHOWN_SIDE = 512
+_MOST_CLASSES = 10
 
 
 class ImagePlot(PartsView):
     """Which parts of a picture move the prediction. A network gets a heat map per picture, class and method."""
 
-    _module, _explains, _made_by, _taken_out = (
-        "image",
-        ImageExplainer,
-        "explain_images(model, images)",
-        "hidden",
-    )
+    _module = "image"
+    _explains = ImageExplainer
+    _made_by = "explain_images(model, images)"
+    _taken_out = "hidden"
     _inputs = ("n_features", "n_samples", "segments", "method", "pictures", "classes", "rule")
     _computed_ahead = ("method",)
 
@@ -57,7 +56,8 @@ class ImagePlot(PartsView):
 
     @traitlets.validate("classes")
     def _check_classes(self, proposal: Any) -> int | list[Hashable]:
-        is_count, outputs = isinstance(proposal.value, int), self.explainer.outputs
+        is_count = isinstance(proposal.value, int)
+        outputs = self.explainer.outputs
         classes = [] if is_count else [outputs.labels[outputs.position(name)] for name in proposal.value]
         if not 1 <= (proposal.value if is_count else len(classes)) <= _MOST_CLASSES:
             raise ValueError(
@@ -66,13 +66,14 @@ class ImagePlot(PartsView):
         return int(proposal.value) if is_count else classes
 
     def _work(self) -> Job:
-        explainer, index, segments, hidden = self.explainer, self.index, self.segments, list(self.hidden)
-        output, n_samples, fitting, method = (
-            self.output,
-            self.n_samples,
-            Fitting(self.n_features),
-            self.method,
-        )
+        explainer = self.explainer
+        index = self.index
+        segments = self.segments
+        hidden = list(self.hidden)
+        output = self.output
+        n_samples = self.n_samples
+        fitting = Fitting(self.n_features)
+        method = self.method
 
         def by_regions(output: Hashable) -> Payload:
             regions: Regions = explainer.regions(index, segments)

@@ -22,12 +22,10 @@ def _entries(view: "RetainPlot") -> list[tuple[int, Hashable]]:
 class RetainPlot(ItemView):
     """The risk after each visit, each visit's attention and each code's contribution. Click a code to remove it."""
 
-    _module, _explains, _made_by, _taken_out = (
-        "retain",
-        HistoryExplainer,
-        "explain_histories(model, histories)",
-        "removed",
-    )
+    _module = "retain"
+    _explains = HistoryExplainer
+    _made_by = "explain_histories(model, histories)"
+    _taken_out = "removed"
 
     removed: Any = traitlets.List(help="The codes that are taken out, each as (visit's position, code).").tag(
         sync=True,
@@ -54,18 +52,23 @@ class RetainPlot(ItemView):
 
     @traitlets.validate("removed")
     def _check_removed(self, proposal: Any) -> list[tuple[int, Hashable]]:
-        removed, known = [tuple(entry) for entry in proposal.value], _entries(self)
+        removed = [tuple(entry) for entry in proposal.value]
+        known = _entries(self)
         for entry in removed:
             if entry not in known:
                 raise UnknownNameError("(visit, code) pair", entry, known)
         return removed
 
     def _work(self) -> Job:
-        explainer, index, output, edited = self.explainer, self.index, self.output, self.edited
+        explainer = self.explainer
+        index = self.index
+        output = self.output
+        edited = self.edited
 
         def stages() -> Iterator[dict[str, Any]]:
             before = explainer.contributions(index, output=output)
-            now, entries = explainer.contributions(edited, output=before.output), before.values
+            now = explainer.contributions(edited, output=before.output)
+            entries = before.values
             now_by_entry = {
                 (visit, code): value for visit, code, _, value in now.values.itertuples(index=False)
             }

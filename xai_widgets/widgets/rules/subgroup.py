@@ -21,7 +21,8 @@ class SubgroupPanel(View):
     _follows = ("index",)
 
     def _job(self, output: int) -> Job:
-        subject, mask = self.subject, self.explainer.selection.mask
+        subject = self.subject
+        mask = self.explainer.selection.mask
 
         def stages() -> Iterator[dict[str, Any]]:
             data: dict[str, Any] = {"size": int(mask.sum())}

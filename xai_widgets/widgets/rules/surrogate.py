@@ -28,7 +28,9 @@ class SurrogateTree(View):
         return state
 
     def _job(self, output: int) -> Job:
-        subject, depth, rows = self.subject, self.max_depth, self._link.rows
+        subject = self.subject
+        depth = self.max_depth
+        rows = self._link.rows
 
         def stages() -> Iterator[dict[str, Any]]:
             tree = surrogate_tree(subject, output, depth)

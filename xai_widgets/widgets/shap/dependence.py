@@ -14,7 +14,8 @@ from xai_widgets.widgets.messages.codec import pack
 from xai_widgets.widgets.shap.feed import ShapView, first_rows
 from xai_widgets.widgets.shap.pair_values import can_split_pairs, kept_pairs, require_pairs
 
-_PARTNER_ROWS, _PARTNER_COLUMNS = 200, 100
+_PARTNER_ROWS = 200
+_PARTNER_COLUMNS = 100
 
 
 class DependencePlot(ShapView):
@@ -31,15 +32,14 @@ class DependencePlot(ShapView):
         super().__init__(explainer, feature=feature, **traits)
 
     def _open(self, names: list[Hashable]) -> None:
-        self.feature, self.color = names[0], names[1] if len(names) > 1 else None
+        self.feature = names[0]
+        self.color = names[1] if len(names) > 1 else None
 
     def _job(self, output: int) -> Job:
-        subject, feed, rows, main_effect = (
-            self.subject,
-            self._attach_feed(output),
-            self._link.rows,
-            self.main_effect,
-        )
+        subject = self.subject
+        feed = self._attach_feed(output)
+        rows = self._link.rows
+        main_effect = self.main_effect
         feed.start()
 
         def diagonals(stage: slice) -> Floats:

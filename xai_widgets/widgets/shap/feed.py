@@ -46,7 +46,9 @@ class ShapFeed(Computed):
 
     def __init__(self, subject: Subject, output: int, rows: Ints) -> None:
         super().__init__()
-        self._subject, self._output, self._rows = subject, output, rows
+        self._subject = subject
+        self._output = output
+        self._rows = rows
         self._filling = Filling(subject, len(rows), first_rows(subject), self._compute)
         self._started = False
         self.sent = 0
@@ -96,7 +98,8 @@ class ShapView(View):
         return super()._ahead(alone)
 
     def _attach_feed(self, output: int) -> ShapFeed:
-        shared, key = self.explainer.shared, (self.subject, output)
+        shared = self.explainer.shared
+        key = (self.subject, output)
         if key not in shared or shared[key].comm is None:
             shared[key] = ShapFeed(self.subject, output, self._link.rows)
         self._feed = feed = shared[key]

@@ -60,7 +60,8 @@ class ForcePlot(FocusedView, ShapView):
         return super()._ahead(alone) | {"_data": {}}
 
     def _job(self, output: int) -> Job:
-        subject, feed = self.subject, self._attach_feed(output)
+        subject = self.subject
+        feed = self._attach_feed(output)
         position = self.explainer.selection.focus_position
         # With many classes no axis turns one class's logits into probability, so that is explained afresh.
         afresh = (

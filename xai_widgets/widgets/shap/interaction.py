@@ -14,7 +14,8 @@ from xai_widgets.widgets.messages.codec import Payload, pack, unpack
 from xai_widgets.widgets.shap.feed import first_rows
 from xai_widgets.widgets.shap.pair_values import kept_pairs, require_pairs
 
-_COLUMNS, _ROWS = 12, 10_000
+_COLUMNS = 12
+_ROWS = 10_000
 
 
 class InteractionPlot(View):
@@ -33,7 +34,8 @@ class InteractionPlot(View):
         return {"_data": self._data | {"sizes": pack(sizes, "float32")}}
 
     def _job(self, output: int) -> Job:
-        subject, rows = self.subject, self._link.rows[:_ROWS]
+        subject = self.subject
+        rows = self._link.rows[:_ROWS]
 
         def sizes(stage: slice) -> tuple[Floats, ShapInteractions]:
             columns = ranked_features(subject, output)[:_COLUMNS]

@@ -25,7 +25,8 @@ class SummaryPlot(ShapView):
     ).tag(sync=True)
 
     def _job(self, output: int) -> Job | None:
-        subject, outputs = self.subject, range(len(self.subject.outputs.labels))
+        subject = self.subject
+        outputs = range(len(self.subject.outputs.labels))
         super()._job(output)
         if not subject.outputs.classes or len(outputs) < 3 or getattr(self, "_classes_of", None) is subject:
             return None

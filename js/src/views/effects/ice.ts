@@ -39,7 +39,9 @@ interface Traits {
   scale: Scale;
 }
 
-const [MOST_PANELS, NARROWEST, GAP] = [12, 360, 16];
+const MOST_PANELS = 12;
+const NARROWEST = 360;
+const GAP = 16;
 
 export default defineView<Traits>("ice", (view) => {
   const { rows } = view;
@@ -83,12 +85,11 @@ export default defineView<Traits>("ice", (view) => {
     // An exported file holds every column's curves.
     const panelOf = (column: number) => sent.panels.filter(({ axis }) => axis.column === column);
     const data = view.isExported ? { ...sent, panels: chosen().flatMap(panelOf) } : sent;
-    const [{ theme, width }, { quantity, predictions }] = [view, data];
-    const [centered, actual, colour] = [
-      view.get("centered"),
-      view.get("actual"),
-      columns[view.get("color") ?? -1],
-    ];
+    const { theme, width } = view;
+    const { quantity, predictions } = data;
+    const centered = view.get("centered");
+    const actual = view.get("actual");
+    const colour = columns[view.get("color") ?? -1];
     const count = predictions.shape[0];
 
     const keys: Key[] = [
@@ -139,8 +140,10 @@ export default defineView<Traits>("ice", (view) => {
     }
 
     const [{ axis, plain }] = data.panels;
-    const [column, mean] = [columns[axis.column], unpack(plain.mean)];
-    const [least, most] = [minIndex(mean), maxIndex(mean)];
+    const column = columns[axis.column];
+    const mean = unpack(plain.mean);
+    const least = minIndex(mean);
+    const most = maxIndex(mean);
     const at = (point: number) =>
       `${level(mean[point], quantity.units, mean[most] - mean[least] || Infinity)} at ${pointNames(axis, column)[point]}`;
     return {

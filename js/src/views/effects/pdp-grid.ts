@@ -42,14 +42,16 @@ interface Traits {
   scale: Scale;
 }
 
-const [SIDE_BY_SIDE, GAP] = [780, 28];
+const SIDE_BY_SIDE = 780;
+const GAP = 28;
 
 /** Finds a surface by its two columns, either way round. */
 const surfacesOf = perObject((data: Data) => {
   const known = new Map<string, Surface | undefined>();
   return (across?: PdpAxis, up?: PdpAxis): Surface | undefined => {
     if (!across || !up) return undefined;
-    const [key, pair] = [`${across.column} ${up.column}`, [across.column, up.column]];
+    const key = `${across.column} ${up.column}`;
+    const pair = [across.column, up.column];
     const stored = data.surfaces.find(
       ({ first, second }) => first !== second && pair.includes(first) && pair.includes(second),
     );
@@ -62,7 +64,9 @@ export default defineView<Traits>("pdp-grid", (view) => {
   const { rows } = view;
   const charts = html("div", { class: "xw-multiples", style: `gap:12px ${GAP}px` });
   view.body.append(charts);
-  const [matrix, enlarged, ranking] = [new Panel(charts), new PairPanel(view, charts), new Panel(view.body)];
+  const matrix = new Panel(charts);
+  const enlarged = new PairPanel(view, charts);
+  const ranking = new Panel(view.body);
   const overview = lastAnswer<number>();
   let pair: number[] = [];
 
@@ -99,7 +103,9 @@ export default defineView<Traits>("pdp-grid", (view) => {
   return () => {
     const data = view.get("_data") as Data;
     if (!data.axes) return undefined;
-    const [{ theme, width }, { quantity }, find] = [view, data, surfacesOf(data)];
+    const { theme, width } = view;
+    const { quantity } = data;
+    const find = surfacesOf(data);
     const axisOf = (column: number) => data.axes.find((axis) => axis.column === column);
     const axes = (view.get("features") ?? []).flatMap((column) => axisOf(column) ?? []);
     // The last pair stays up until the kernel has the one that was asked for.
@@ -108,7 +114,8 @@ export default defineView<Traits>("pdp-grid", (view) => {
     pair = [view.get("pair") ?? [], pair].find(surfaceFor) ?? [first, second];
     const surface = surfaceFor(pair) as Surface;
 
-    const [interaction, banded] = [view.get("effect") === "interaction", data.spacing === "quantile"];
+    const interaction = view.get("effect") === "interaction";
+    const banded = data.spacing === "quantile";
     const values = (of: Surface) => (interaction ? of.interaction : of.values);
     const inMatrix = axes.flatMap((across, i) => axes.slice(0, i).flatMap((up) => find(across, up) ?? []));
     const all = [surface, ...inMatrix];
@@ -146,7 +153,8 @@ export default defineView<Traits>("pdp-grid", (view) => {
     });
 
     const [across, up] = pair.map((column) => rows.table.columns[column].name);
-    const [least, most] = [Math.min(...surface.values), Math.max(...surface.values)];
+    const least = Math.min(...surface.values);
+    const most = Math.max(...surface.values);
     const notes = [...new Set([...axes, ...pair.map(axisOf)])].map((axis) => axis?.note);
     const colours = interaction
       ? "Red and blue show where the two together raise or lower the prediction beyond what each does alone"

@@ -35,14 +35,16 @@ interface Traits {
   features: number[] | null;
 }
 
-const [NARROWEST, GAP] = [220, 24];
+const NARROWEST = 220;
+const GAP = 24;
 
 export default defineView<Traits>("what-if", (view) => {
   const { rows } = view;
   const grid = html("div", { class: "xw-multiples", style: `gap:14px ${GAP}px;margin-bottom:12px` });
   view.body.append(grid);
   const bars = [0, 1].map(() => ({ heading: new Panel(view.body), chart: new Panel(view.body) }));
-  const [controls, drawn] = [new Map<number, EditControl>(), lastAnswer<void>()];
+  const controls = new Map<number, EditControl>();
+  const drawn = lastAnswer<void>();
 
   // One edit is with the kernel at a time, and only the latest waits: a drag is never queued behind itself.
   let [waiting, sent]: [Edits | undefined, boolean] = [undefined, false];
@@ -50,7 +52,8 @@ export default defineView<Traits>("what-if", (view) => {
   function flush(): void {
     if (!waiting || sent) return;
     const next = waiting;
-    [waiting, sent] = [undefined, JSON.stringify(next) !== JSON.stringify(view.get("edits"))];
+    waiting = undefined;
+    sent = JSON.stringify(next) !== JSON.stringify(view.get("edits"));
     view.set({ edits: next });
   }
   view.model.on("change:_status", () => {
@@ -82,7 +85,9 @@ export default defineView<Traits>("what-if", (view) => {
   return () => {
     const data = view.get("_data") as Data;
     if (!data.controls) return undefined;
-    const [{ theme, width }, { units, name }, count] = [view, data.quantity, Object.keys(data.edits).length];
+    const { theme, width } = view;
+    const { units, name } = data.quantity;
+    const count = Object.keys(data.edits).length;
     reset.disabled = !Object.keys(edits()).length;
     const size = tiles(width, NARROWEST, 4, GAP);
     const [low = 0, high = 0] = extent([

@@ -26,7 +26,10 @@ interface Data {
   importance?: { names: string[]; shares: number[][]; rows: number };
 }
 
-const [GAP, HEIGHT, BINS, MOST_DISPUTED] = [28, 270, 40, 0.05];
+const GAP = 28;
+const HEIGHT = 270;
+const BINS = 40;
+const MOST_DISPUTED = 0.05;
 const DASHES = ["", "7 3", "2 3", "9 3 2 3"];
 
 /** Per row, the highest prediction less the lowest. */
@@ -59,7 +62,8 @@ export default defineView<{ _data: Partial<Data>; output: number; feature: numbe
       name: "How far the models disagree. Drag across to select rows.",
       along: "x",
       hit({ left, right }, mask) {
-        const [low, high] = [gapAt(left), right >= disputes.area.right ? Infinity : gapAt(right)];
+        const low = gapAt(left);
+        const high = right >= disputes.area.right ? Infinity : gapAt(right);
         for (const [row, gap] of gapsOf(data()).entries()) if (gap >= low && gap <= high) mask[row] = 1;
       },
     });
@@ -79,7 +83,8 @@ export default defineView<{ _data: Partial<Data>; output: number; feature: numbe
       first.element.hidden = !outcomes;
       second.element.hidden = !outcomes?.labels.length;
       if (!outcomes) return [];
-      const [truth, { theme }] = [unpack(outcomes.truth), view];
+      const truth = unpack(outcomes.truth);
+      const { theme } = view;
       if (!outcomes.labels.length) {
         const misses = models.map(({ scores }) =>
           Float64Array.from(unpack(scores), (value, row) => Math.abs(value - truth[row]))
@@ -136,7 +141,8 @@ export default defineView<{ _data: Partial<Data>; output: number; feature: numbe
     }
 
     function drawDependence({ models, axis, quantity }: Data, width: number): void {
-      const [{ theme }, column] = [view, rows.table.columns[axis.column]];
+      const { theme } = view;
+      const column = rows.table.columns[axis.column];
       const [low = 0, high = 0] = extent(models.flatMap((model) => [...unpack(model.dependence)]));
       const y = scaleLinear(padded(low, high), [HEIGHT - 38, 42]);
       const ticks = numberTicks(y.domain()[0], y.domain()[1], 4, y, quantity.units);
@@ -164,14 +170,14 @@ export default defineView<{ _data: Partial<Data>; output: number; feature: numbe
     }
 
     function drawImportance({ models, importance: found }: Data, width: number): void {
-      const [{ theme }, { names, shares }] = [view, found ?? { names: [], shares: [] }];
-      const [left, tall] = [
-        Math.min(0.36 * width, Math.max(0, ...names.map((name) => measure(name, 11)))) + 8,
-        Math.max(22, 5 * models.length + 7),
-      ];
+      const { theme } = view;
+      const { names, shares } = found ?? { names: [], shares: [] };
+      const left = Math.min(0.36 * width, Math.max(0, ...names.map((name) => measure(name, 11)))) + 8;
+      const tall = Math.max(22, 5 * models.length + 7);
       const x = scaleLinear([0, max(shares.flat()) || 1], [left, width - 44]);
       const lines = names.map((name, j) => {
-        const [top, thick] = [42 + tall * j, (tall - 7) / models.length];
+        const top = 42 + tall * j;
+        const thick = (tall - 7) / models.length;
         const bars = shares[j].map((share, i) =>
           box(left, top + thick * i, x(share), top + thick * (i + 1) - 1, { fill: theme.categories[i] }),
         );
@@ -204,8 +210,11 @@ export default defineView<{ _data: Partial<Data>; output: number; feature: numbe
     }
 
     function drawDisputes(found: Data, width: number): void {
-      const [{ theme }, gaps, { mask }] = [view, gapsOf(found), rows.selection];
-      const [most, [counts, chosen]] = [max(gaps) || 1, [0, 0].map(() => new Int32Array(BINS))];
+      const { theme } = view;
+      const gaps = gapsOf(found);
+      const { mask } = rows.selection;
+      const most = max(gaps) || 1;
+      const [counts, chosen] = [0, 0].map(() => new Int32Array(BINS));
       for (const [row, gap] of gaps.entries()) {
         const bin = Math.min(BINS - 1, Math.floor((BINS * gap) / most));
         counts[bin]++;
@@ -245,7 +254,9 @@ export default defineView<{ _data: Partial<Data>; output: number; feature: numbe
     return () => {
       const found = data();
       if (!found.models) return undefined;
-      const [{ theme, width }, { quantity, models }, gaps] = [view, found, gapsOf(found)];
+      const { theme, width } = view;
+      const { quantity, models } = found;
+      const gaps = gapsOf(found);
       const size = tiles(width, 300, 3, GAP);
       drawn([found, theme, width], () => {
         const figures = drawCurves(found, size);

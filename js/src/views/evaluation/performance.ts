@@ -20,7 +20,9 @@ interface Traits {
   by: number | null;
 }
 
-const [NARROWEST, GAP, HEIGHT] = [228, 24, 250];
+const NARROWEST = 228;
+const GAP = 24;
+const HEIGHT = 250;
 
 export default defineView<Traits>("performance", (view) => {
   const { rows } = view;
@@ -28,12 +30,10 @@ export default defineView<Traits>("performance", (view) => {
   const grid = html("div", { class: "xw-multiples", style: `gap:12px ${GAP}px;margin:6px 0 10px` });
   view.body.append(grid);
   const table = new Panel(view.body);
-  const [ranked, chosen, grouped, cheapest] = [
-    lastAnswer<Ranking>(),
-    lastAnswer<Ranking | undefined>(),
-    lastAnswer<Ranking[]>(),
-    lastAnswer<number | undefined>(),
-  ];
+  const ranked = lastAnswer<Ranking>();
+  const chosen = lastAnswer<Ranking | undefined>();
+  const grouped = lastAnswer<Ranking[]>();
+  const cheapest = lastAnswer<number | undefined>();
   let classCharts: { matrix: Panel; curves: CutoffChart[] } | undefined;
   let errorCharts: ErrorChart[] | undefined;
 
@@ -71,7 +71,10 @@ export default defineView<Traits>("performance", (view) => {
   outputMenu(view);
 
   function judgeClasses(data: Outcomes, sample: string): Words {
-    const [{ theme, width }, truth, { selection }, at] = [view, unpack(data.truth), rows, view.get("cutoff")];
+    const { theme, width } = view;
+    const truth = unpack(data.truth);
+    const { selection } = rows;
+    const at = view.get("cutoff");
     classCharts ??= {
       matrix: new Panel(grid),
       curves: CURVES.map((kind) => new CutoffChart(view, grid, kind, move)),
@@ -123,7 +126,8 @@ export default defineView<Traits>("performance", (view) => {
 
     const column = rows.table.columns[view.get("by") ?? -1];
     if (column) {
-      const [{ of }, names] = [classesOf(column), rangeNames(classesOf(column))];
+      const { of } = classesOf(column);
+      const names = rangeNames(classesOf(column));
       const rankings = grouped([data, column], () =>
         names.map((_, i) => new Ranking(data.scores, truth, (row) => of[row] === i)),
       );
@@ -149,10 +153,8 @@ export default defineView<Traits>("performance", (view) => {
       drawGroups(view, table, column.name, titles, groups, percent, [0, 1]);
     }
     const positive = data.labels[data.positive];
-    const [name, missing] = [
-      /^(\d+(\.0)?|True|False)$/.test(positive) ? `class ${positive}` : positive,
-      truth.length - all.size,
-    ];
+    const name = /^(\d+(\.0)?|True|False)$/.test(positive) ? `class ${positive}` : positive;
+    const missing = truth.length - all.size;
     const found = `finds ${percent(figures.recall)} of ${name}`;
     return {
       title: !Number.isFinite(figures.recall)

@@ -41,7 +41,9 @@ const TITLES: Record<string, string> = {
   gain: "Gain",
   split_count: "Splits",
 };
-const [LINE, MOST_LINES, MOST_NEGATIVE] = [20, 14, 3];
+const LINE = 20;
+const MOST_LINES = 14;
+const MOST_NEGATIVE = 3;
 
 export default defineView<Traits>("importance", (view) => {
   const panel = new Panel(view.body);
@@ -64,7 +66,8 @@ export default defineView<Traits>("importance", (view) => {
   return () => {
     const data = known() as Data;
     if (!data.measures) return undefined;
-    const [{ theme, width, rows }, { names, measures }] = [view, data];
+    const { theme, width, rows } = view;
+    const { names, measures } = data;
     const [first] = measures;
     const order = range(names.length).sort((a, b) => first.values[b] - first.values[a]);
     // Columns that the model does better without are worth seeing, however many there are above them.
@@ -91,7 +94,9 @@ export default defineView<Traits>("importance", (view) => {
       const x = scaleLinear([low, high || -low || 1], [left + 4, area.right - measure(texts[0], 11) - 10]);
       const ticks = numberTicks(low, x.domain()[1], (area.right - left) / 100, x);
       const bars = shown.map((j, i) => {
-        const [value, spread, y] = [first.values[j], data.spread[j], middle(i)];
+        const value = first.values[j];
+        const spread = data.spread[j];
+        const y = middle(i);
         return [
           box(x(0), y - 6, x(value), y + 6, { fill: value < 0 ? theme.rest : theme.marks }),
           line(x(value - spread), y, x(value + spread), y, theme.ink, { "stroke-width": 1.5 }),
@@ -119,12 +124,11 @@ export default defineView<Traits>("importance", (view) => {
     function comparison(): Child {
       const step = (width - left) / measures.length;
       const marks = measures.map(({ name, values }, m) => {
-        const [start, most] = [left + step * m, Math.max(...values.map(Math.abs)) || 1];
+        const start = left + step * m;
+        const most = Math.max(...values.map(Math.abs)) || 1;
         const bars = shown.map((j, i) => {
-          const [end, colour] = [
-            start + 20 + ((step - 28) * Math.abs(values[j])) / most,
-            differs(m, j) ? theme.focus : theme.marks,
-          ];
+          const end = start + 20 + ((step - 28) * Math.abs(values[j])) / most;
+          const colour = differs(m, j) ? theme.focus : theme.marks;
           return [
             label(String(ranks[m][j] + 1), start + 15, middle(i), {
               fill: differs(m, j) ? colour : theme.muted,

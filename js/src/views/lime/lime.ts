@@ -41,12 +41,15 @@ const SELECTIONS: Option<string>[] = [
   ["lasso_path", "lasso path"],
   ["tree", "a tree"],
 ];
-const [SIDE, GAP, TOP] = [290, 32, 22];
+const SIDE = 290;
+const GAP = 32;
+const TOP = 22;
 
 export default defineView<Traits>("lime", (view) => {
   const charts = html("div", { class: "xw-multiples", style: `gap:8px ${GAP}px` });
   view.body.append(charts);
-  const [answers, weights] = [new Panel(charts), new Panel(charts)];
+  const answers = new Panel(charts);
+  const weights = new Panel(charts);
   const usual = 0.75 * Math.sqrt(view.rows.table.columns.length);
 
   if (!view.isExported) {
@@ -79,7 +82,8 @@ export default defineView<Traits>("lime", (view) => {
   return () => {
     const data = view.get("_data") as Data;
     if (!data.weights) return undefined;
-    const [{ theme }, { units, shap }] = [view, data];
+    const { theme } = view;
+    const { units, shap } = data;
     const beside = view.width >= 900;
     const [side, width] = beside ? [SIDE, view.width - SIDE - GAP] : [view.width, view.width];
     const drawing = drawAnswers(data, side, theme);
@@ -98,7 +102,8 @@ export default defineView<Traits>("lime", (view) => {
             0.17 * width,
             Math.max(measure("This row", 12, true), ...values.map((text) => measure(text))) + 16,
           );
-    const [left, step] = [names + own, (width - names - own) / (shap ? 2 : 1)];
+    const left = names + own;
+    const step = (width - names - own) / (shap ? 2 : 1);
     const pushes = shap
       ? data.weights.map((weight, i) => ({ ...weight, value: shap.values[i], error: shap.errors[i] }))
       : [];

@@ -22,13 +22,16 @@ interface Traits extends PartsTraits {
   removed: string[];
 }
 
-const [SIDE, GAP] = [380, 32];
+const SIDE = 380;
+const GAP = 32;
 
 export default defineFrame<Traits>("text", (view) => {
-  const [prose, editor] = [
-    html("div", { class: "xw-prose", dir: "auto" }),
-    html("textarea", { "aria-label": "A text of your own", placeholder: "Type a text of your own", rows: 2 }),
-  ];
+  const prose = html("div", { class: "xw-prose", dir: "auto" });
+  const editor = html("textarea", {
+    "aria-label": "A text of your own",
+    placeholder: "Type a text of your own",
+    rows: 2,
+  });
   const explain = () => view.set({ text: editor.value, removed: [] });
   const restore = button("Put words back", () => view.set({ removed: [] }));
   const left = html(
@@ -39,7 +42,8 @@ export default defineFrame<Traits>("text", (view) => {
     html("div", { class: "xw-fields" }, html("span"), restore, button("Explain this text", explain)),
   );
   const columns = html("div", { class: "xw-multiples", style: `gap:12px ${GAP}px` }, left);
-  const [side, written] = [new Panel(columns), lastAnswer<HTMLElement[]>()];
+  const side = new Panel(columns);
+  const written = lastAnswer<HTMLElement[]>();
   view.body.append(columns);
   itemControls(view as Frame<PartsTraits>, "text");
   partsMenu(view as Frame<PartsTraits>, "Words");
@@ -101,7 +105,8 @@ export default defineFrame<Traits>("text", (view) => {
       width < view.width ? SIDE : width,
       `Words for (+) and against (−) ${data.outputs[data.output]}`,
     );
-    const [[first], now] = [data.weights, data.edited?.[data.output]];
+    const [first] = data.weights;
+    const now = data.edited?.[data.output];
     return {
       title: `${capital(data.name)} is ${level(data.prediction, data.units)}${now === undefined ? "" : `, or ${level(now, data.units)} without the struck words`}`,
       caption: [capital(data.caption)],

@@ -19,15 +19,20 @@ interface Traits extends RegionTraits {
   pictures: number;
 }
 
-const [SIDE, WIDEST_SIDE, GAP] = [330, 440, 28];
+const SIDE = 330;
+const WIDEST_SIDE = 440;
+const GAP = 28;
 
 export default defineFrame<Traits>("image", (view) => {
   const data = () => view.get("_data") as Data;
   const [overview, checks] = [0, 1].map(() =>
     html("div", { class: "xw-multiples", style: `gap:12px ${GAP}px` }),
   );
-  const [maps, deletion, layers] = [new Panel(overview), new Panel(checks), new Panel(checks)];
-  const [refusal, detail] = [html("p", { class: "xw-notice", role: "alert" }), html("div")];
+  const maps = new Panel(overview);
+  const deletion = new Panel(checks);
+  const layers = new Panel(checks);
+  const refusal = html("p", { class: "xw-notice", role: "alert" });
+  const detail = html("div");
   const drawn = lastAnswer<number>();
   overview.append(checks);
   view.body.append(refusal, overview, detail);
@@ -41,8 +46,11 @@ export default defineFrame<Traits>("image", (view) => {
   const drawRegions = regionCharts(view as Frame<RegionTraits>, detail);
 
   return () => {
-    const [{ grid, outputs = [], colours }, method, index] = [data(), view.get("method"), view.get("index")];
-    [overview.hidden, detail.hidden] = [!grid, !colours || method !== "lime"];
+    const { grid, outputs = [], colours } = data();
+    const method = view.get("method");
+    const index = view.get("index");
+    overview.hidden = !grid;
+    detail.hidden = !colours || method !== "lime";
     refusal.textContent = grid?.refusals[method] ?? "";
     refusal.hidden = !refusal.textContent;
     regionMenu.hidden ||= detail.hidden;

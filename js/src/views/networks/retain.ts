@@ -41,7 +41,9 @@ interface Traits extends ItemTraits {
   max_codes: number;
 }
 
-const [LINE, TOTALS, WIDEST_VISIT] = [24, 64, 84];
+const LINE = 24;
+const TOTALS = 64;
+const WIDEST_VISIT = 84;
 const [RISK, ATTENTION, CODES] = [[26, 120], [160, 200], 236] as const;
 
 export default defineFrame<Traits>("retain", (view) => {
@@ -53,7 +55,8 @@ export default defineFrame<Traits>("retain", (view) => {
   return () => {
     const data = view.get("_data") as unknown as Data;
     if (!data.entries) return undefined;
-    const [{ theme }, { entries, attention, risks, risksBefore, units }] = [view, data];
+    const { theme } = view;
+    const { entries, attention, risks, risksBefore, units } = data;
     const first = attention.length - risks.length;
     const byCode = data.codes.map((name, code) => ({
       name,
@@ -119,9 +122,12 @@ export default defineFrame<Traits>("retain", (view) => {
       Math.abs(value) < 0.005 ? "0.00" : `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
 
     function drawCell(members: Entry[], at: number, level: number): Child {
-      const [value, isGone] = [totalOf(members), members.every(({ value }) => value === null)];
-      const [{ visit, code }, size] = [members[0], 3 + 8 * Math.sqrt(Math.abs(value) / largest)];
-      const [half, tip] = [Math.min(size, Math.max(1.5, band / 2)), value < 0 ? size : -size];
+      const value = totalOf(members);
+      const isGone = members.every(({ value }) => value === null);
+      const { visit, code } = members[0];
+      const size = 3 + 8 * Math.sqrt(Math.abs(value) / largest);
+      const half = Math.min(size, Math.max(1.5, band / 2));
+      const tip = value < 0 ? size : -size;
       const places = members.map((each) => entries.indexOf(each));
       const press = () => {
         view.hideTip();
@@ -160,7 +166,8 @@ export default defineFrame<Traits>("retain", (view) => {
     const figure = (value: number, level: number, fill: string) =>
       label(said(value), right + TOTALS - 2, level, { fill, bold: true, size: 11, anchor: "end" });
     const codes = lines.map(({ name, members }, i) => {
-      const [level, total] = [CODES + LINE * (i + 0.5), totalOf(members)];
+      const level = CODES + LINE * (i + 0.5);
+      const total = totalOf(members);
       return [
         label(name, left - 8, level, { fill: theme.ink, anchor: "end", room: left - 10 }),
         [...cells[i]].map(([visit, members]) => visit >= first && drawCell(members, x(visit), level)),

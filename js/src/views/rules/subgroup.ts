@@ -29,15 +29,17 @@ interface Bars {
   say: (value: number) => string;
 }
 
-const [LINE, MOST_LINES, NARROWEST, GAP] = [26, 5, 215, 20];
+const LINE = 26;
+const MOST_LINES = 5;
+const NARROWEST = 215;
+const GAP = 20;
 
 /** The shares of the selection, and of the rest, in each of a column's classes. */
 function sharesOf(column: Column, mask: Uint8Array): Bars {
-  const [{ of, ordered }, names] = [classesOf(column), rangeNames(classesOf(column))];
-  const [counts, totals] = [
-    [names.map(() => 0), names.map(() => 0)],
-    [0, 0],
-  ];
+  const { of, ordered } = classesOf(column);
+  const names = rangeNames(classesOf(column));
+  const counts = [names.map(() => 0), names.map(() => 0)];
+  const totals = [0, 0];
   of.forEach((i, row) => {
     counts[1 - mask[row]][i]++;
     totals[1 - mask[row]]++;
@@ -59,7 +61,8 @@ function sharesOf(column: Column, mask: Uint8Array): Bars {
 
 export default defineView<{ _data: Partial<Data>; output: number }>("subgroup", (view) => {
   const { rows } = view;
-  const [panel, rule] = [new Panel(view.body), html("div", { class: "xw-rule" })];
+  const panel = new Panel(view.body);
+  const rule = html("div", { class: "xw-rule" });
   const drawn = lastAnswer<Bars[]>();
   view.body.append(rule);
   view.body.style.minHeight = "0";
@@ -69,7 +72,8 @@ export default defineView<{ _data: Partial<Data>; output: number }>("subgroup", 
     const { theme } = view;
     const names = Math.min(0.5 * width, max(lines, ([name]) => measure(name, 11)) ?? 0);
     const values = lines.flatMap(([, ...pair]) => pair.filter(Number.isFinite));
-    const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
+    const low = Math.min(0, ...values);
+    const high = Math.max(0, ...values);
     const x = (value: number) =>
       left + names + 8 + ((width - names - 52) * (value - low)) / (high - low || 1);
     return [
@@ -77,7 +81,8 @@ export default defineView<{ _data: Partial<Data>; output: number }>("subgroup", 
       lines.map(([name, ...pair], i) => {
         const y = top + 32 + LINE * i;
         const bars = pair.map((value, side) => {
-          const [middle, colour] = [y - 5.5 + 11 * side, side ? theme.rest : theme.selected];
+          const middle = y - 5.5 + 11 * side;
+          const colour = side ? theme.rest : theme.selected;
           return (
             Number.isFinite(value) && [
               box(x(0), middle - 4, x(value), middle + 4, { fill: colour }),
@@ -115,10 +120,8 @@ export default defineView<{ _data: Partial<Data>; output: number }>("subgroup", 
       outcomes,
       ...visible.map((column) => sharesOf(rows.table.columns[column], rows.selection.mask)),
     ];
-    const [step, height] = [
-      (width + GAP) / Math.min(across, Math.max(2, charts.length)),
-      28 + LINE * Math.max(...charts.map((chart) => chart.lines.length)),
-    ];
+    const step = (width + GAP) / Math.min(across, Math.max(2, charts.length));
+    const height = 28 + LINE * Math.max(...charts.map((chart) => chart.lines.length));
     const top = data.conditions.length ? 22 * data.conditions.length + 30 : 26;
     const said = data.conditions.length
       ? data.conditions.map((condition, i) => (i ? `and ${condition}` : condition))

@@ -29,7 +29,9 @@ interface Data {
   caption: string;
 }
 
-const [LINE, TOP, DEEPEST] = [24, 22, 6];
+const LINE = 24;
+const TOP = 22;
+const DEEPEST = 6;
 
 export default defineView<{ _data: Partial<Data>; output: number; max_depth: number }>(
   "surrogate-tree",
@@ -46,12 +48,10 @@ export default defineView<{ _data: Partial<Data>; output: number; max_depth: num
     return () => {
       const data = view.get("_data") as Data;
       if (!data.nodes) return undefined;
-      const [{ theme, width }, { nodes, fidelity }, { units, name }, leaves] = [
-        view,
-        data,
-        data.quantity,
-        unpack(data.leaves),
-      ];
+      const { theme, width } = view;
+      const { nodes, fidelity } = data;
+      const { units, name } = data.quantity;
+      const leaves = unpack(data.leaves);
       const [root] = nodes;
       const [drawn, chosen] = [0, 0].map(() => new Int32Array(root.last_leaf + 1));
       leaves.forEach((leaf, row) => {
@@ -72,7 +72,9 @@ export default defineView<{ _data: Partial<Data>; output: number; max_depth: num
       const say = (value: number) => level(value, units, high - low || Infinity);
       const middle = (i: number) => TOP + LINE * (i + 0.5);
       const marks = nodes.map((node, i) => {
-        const [y, left, isLeaf] = [middle(i), node.depth * indent + 4, node.first_leaf === node.last_leaf];
+        const y = middle(i);
+        const left = node.depth * indent + 4;
+        const isLeaf = node.first_leaf === node.last_leaf;
         const above = nodes.findLastIndex((other, j) => j < i && other.depth < node.depth);
         const colour = i === 0 ? theme.ink : node.prediction > root.prediction ? theme.up : theme.down;
         const bar = (count: number) => counts.left + ((counts.right - counts.left - 44) * count) / root.rows;

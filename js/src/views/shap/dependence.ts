@@ -29,18 +29,23 @@ interface Traits {
   main_effect: boolean;
 }
 
-const [PLOT_HEIGHT, JUDGED_ROWS, JUDGED_COLUMNS, SLICES] = [290, 4000, 30, 24];
+const PLOT_HEIGHT = 290;
+const JUDGED_ROWS = 4000;
+const JUDGED_COLUMNS = 30;
+const SLICES = 24;
 
 export default defineView<Traits>("dependence", (view) => {
   const { rows } = view;
   const { columns } = rows.table;
   const panel = new Panel(view.body);
-  const [drawn, judged] = [lastAnswer<{ cloud: Cloud; note: string }>(), lastAnswer<number>()];
+  const drawn = lastAnswer<{ cloud: Cloud; note: string }>();
+  const judged = lastAnswer<number>();
   let shown: { cloud: Cloud; feature: number; colour: number; value: (row: number) => number; units: string };
 
   /** The column whose classes best explain how pushes differ among rows with a like value of the feature. */
   function likelyPartner(feed: Feed, feature: number): number {
-    const [values, own] = [unpack(feed.values), unpack(columns[feature].values)];
+    const values = unpack(feed.values);
+    const own = unpack(columns[feature].values);
     const order = range(Math.min(JUDGED_ROWS, rowCount(feed))).sort(
       (a, b) => own[a] - own[b] || +Number.isNaN(own[a]) - +Number.isNaN(own[b]),
     );
@@ -57,7 +62,8 @@ export default defineView<Traits>("dependence", (view) => {
       const cells = new Map<number, [number, number]>();
       let squares = 0;
       for (const [i, row] of order.entries()) {
-        const [key, value] = [slices[i] * 16 + classOf(row), values[row * columns.length + feature]];
+        const key = slices[i] * 16 + classOf(row);
+        const value = values[row * columns.length + feature];
         const [count, total] = cells.get(key) ?? [0, 0];
         cells.set(key, [count + 1, total + value]);
         squares += value * value;
@@ -111,22 +117,18 @@ export default defineView<Traits>("dependence", (view) => {
   );
 
   return () => {
-    const [feed, feature, data, mainOnly] = [
-      feedOf(view),
-      view.get("feature"),
-      view.get("_data"),
-      view.get("main_effect"),
-    ];
+    const feed = feedOf(view);
+    const feature = view.get("feature");
+    const data = view.get("_data");
+    const mainOnly = view.get("main_effect");
     const current = data.output === view.get("output");
     const packed = mainOnly ? current && data.main : feed?.values;
     panel.surface.hidden = !feed || !packed || feature === null;
     if (!feed || !packed || feature === null) return undefined;
-    const [{ theme, width }, column, count, { units, name }] = [
-      view,
-      columns[feature],
-      packed.shape[0],
-      feed.quantity,
-    ];
+    const { theme, width } = view;
+    const column = columns[feature];
+    const count = packed.shape[0];
+    const { units, name } = feed.quantity;
     const colour =
       view.get("color") ??
       (current ? data.partners?.[feature] : undefined) ??
@@ -173,7 +175,8 @@ export default defineView<Traits>("dependence", (view) => {
     });
     shown = { cloud, feature, colour, value, units };
     paintSelected(panel, [cloud], rows);
-    const [cx, cy] = [cloud.x[rows.focus], cloud.y[rows.focus]];
+    const cx = cloud.x[rows.focus];
+    const cy = cloud.y[rows.focus];
     panel.live(
       Number.isFinite(cx) &&
         svg("circle", { cx, cy, r: 4.5, fill: theme.focus, stroke: theme.paper, "stroke-width": 1.5 }),

@@ -32,7 +32,8 @@ export default defineView<Traits>("force", (view) => {
 
   /** The focused row, from the shared values if they have it, or else from the kernel's reply. */
   function focused(): { shap: Shap; row: number; columns: Column[]; label: string } | undefined {
-    const [feed, own] = [feedOf(view), view.get("_data") as OneRow];
+    const feed = feedOf(view);
+    const own = view.get("_data") as OneRow;
     const afresh = view.get("scale") === "response";
     if (feed && rows.focus >= 0 && rows.focus < rowCount(feed) && !(afresh && feed.responses)) {
       return { shap: feed, row: rows.focus, columns: rows.table.columns, label: rows.label(rows.focus) };
@@ -64,13 +65,16 @@ export default defineView<Traits>("force", (view) => {
     const found = focused();
     if (!found) return undefined;
     const { shap, row, columns, label } = found;
-    const [pushes, { units }] = [pushesOf(shap, row, columns), shap.quantity];
-    const [reading, prediction] = [readAs(shap.quantity, wanted()), unpack(shap.predictions)[row]];
+    const pushes = pushesOf(shap, row, columns);
+    const { units } = shap.quantity;
+    const reading = readAs(shap.quantity, wanted());
+    const prediction = unpack(shap.predictions)[row];
     const draw = view.get("kind") === "waterfall" ? drawWaterfall : drawForceBar;
     drawn([shap, row, draw, reading.name, view.theme, view.width], () =>
       draw(view, panel, { pushes, base: shap.base, prediction, units, reading }),
     );
-    const [headline, { count, mask }] = [predictionOf(shap, row), rows.selection];
+    const headline = predictionOf(shap, row);
+    const { count, mask } = rows.selection;
     const span = Math.abs(prediction - shap.base) || Infinity;
     const largest = pushes.length
       ? `The largest push is ${pushes[0].text}, at ${change(pushes[0].value, units)}.`

@@ -28,13 +28,13 @@ export default defineView<{ _data: Partial<Data>; output: number }>("interaction
   return () => {
     const data = view.get("_data") as Data;
     if (!data.sizes) return undefined;
-    const [{ theme, width }, { units, name }, [count, stride]] = [view, data.quantity, data.sizes.shape];
+    const { theme, width } = view;
+    const { units, name } = data.quantity;
+    const [count, stride] = data.sizes.shape;
     const selected = rowsIn(count, rows.selection.mask);
-    const [used, sizes, means] = [
-      selected.length ? selected : rowsIn(count),
-      unpack(data.sizes),
-      new Float64Array(stride),
-    ];
+    const used = selected.length ? selected : rowsIn(count);
+    const sizes = unpack(data.sizes);
+    const means = new Float64Array(stride);
     for (const row of used)
       for (let cell = 0; cell < stride; cell++) means[cell] += sizes[row * stride + cell] / used.length;
 
@@ -53,7 +53,9 @@ export default defineView<{ _data: Partial<Data>; output: number }>("interaction
     const say = alike(points * Math.max(most, Math.max(...means) / 100), step > 44 ? 3 : 2);
     const shade = interpolateLab(theme.neutral, theme.marks);
     const marks = cells.map(({ i, j, size }) => {
-      const [x, y, own] = [left + step * j, LINE * i, i === j];
+      const x = left + step * j;
+      const y = LINE * i;
+      const own = i === j;
       const place: [number, number, number, number] = [x + 1, y + 1, x + step - 1, y + LINE - 1];
       const text = say(points * size).replace(/^0\./, step > 44 ? "0." : ".");
       const [title, pair] = own

@@ -25,7 +25,8 @@ const HEIGHT = 330;
 const TINTS = [0, 0.3, 0.12, 0.45];
 
 function orderOf(feed: Feed, order: Traits["order"], column: Column): Numbers {
-  const [similar, predictions] = [unpack(feed.similar), unpack(feed.predictions)];
+  const similar = unpack(feed.similar);
+  const predictions = unpack(feed.predictions);
   if (order === "similarity") return similar;
   const rows = Int32Array.from(similar);
   if (order === "prediction") return rows.sort((a, b) => predictions[b] - predictions[a]);
@@ -55,7 +56,8 @@ export default defineView<Traits>("stacked-force", (view) => {
   const { rows } = view;
   const { columns } = rows.table;
   const panel = new Panel(view.body);
-  const [arranged, averaged] = [lastAnswer<Bands>(), lastAnswer<(Slice | null)[]>()];
+  const arranged = lastAnswer<Bands>();
+  const averaged = lastAnswer<(Slice | null)[]>();
   const backdrop = lastAnswer<void>();
   let chart: { feed: Feed; order: Numbers; x: ScaleLinear<number, number> };
 
@@ -77,7 +79,8 @@ export default defineView<Traits>("stacked-force", (view) => {
       for (let place = Math.max(0, Math.floor(x.invert(left))); place < last; place++) mask[order[place]] = 1;
     },
     hover(pixel) {
-      const [{ feed, order, x }, place] = [chart, placeAt(pixel)];
+      const { feed, order, x } = chart;
+      const place = placeAt(pixel);
       const heading = `Row ${rows.label(order[place])}: ${predictionOf(feed, order[place]).text}`;
       panel.hover(line(x(place + 0.5), panel.area.top, x(place + 0.5), panel.area.bottom, view.theme.ink));
       return pushTable(heading, pushesOf(feed, order[place], columns), feed.quantity.units, view.theme);
@@ -119,13 +122,12 @@ export default defineView<Traits>("stacked-force", (view) => {
     const inks = colours.map((colour) =>
       TINTS.map((tint) => ink(interpolateRgb(colour, view.theme.paper)(tint))),
     );
-    const [zero, gain] = [(y(0) - panel.area.top) * ratio, (y(1) - y(0)) * ratio];
+    const zero = (y(0) - panel.area.top) * ratio;
+    const gain = (y(1) - y(0)) * ratio;
     const gap = width / slices.length > 6 * ratio ? Math.round(ratio) : 0;
     for (const [i, slice] of slices.entries()) {
-      const [left, right] = [
-        Math.round((width * i) / slices.length),
-        Math.round((width * (i + 1)) / slices.length) - gap,
-      ];
+      const left = Math.round((width * i) / slices.length);
+      const right = Math.round((width * (i + 1)) / slices.length) - gap;
       slice?.spans.forEach(([from, to], band) => {
         const colour = inks[to > from ? 0 : 1][band % TINTS.length];
         const bottom = Math.min(height, Math.round(zero + gain * Math.min(from, to)));
@@ -139,7 +141,8 @@ export default defineView<Traits>("stacked-force", (view) => {
 
   /** Names each band, once in red and once in blue, where it is thickest and no other name is in the way. */
   function bandNames(bands: Bands, slices: (Slice | null)[], y: (value: number) => number): Child {
-    const [{ left, right }, { theme }] = [panel.area, view];
+    const { left, right } = panel.area;
+    const { theme } = view;
     const step = (right - left) / slices.length;
     const reach = Math.ceil(8 / step) - 1;
     const taken: { x: number; y: number; room: number }[] = [];
@@ -186,7 +189,8 @@ export default defineView<Traits>("stacked-force", (view) => {
     panel.surface.hidden = !feed;
     if (!feed) return undefined;
     const { theme, width } = view;
-    const [by, column] = [view.get("order"), columns[view.get("feature") ?? 0]];
+    const by = view.get("order");
+    const column = columns[view.get("feature") ?? 0];
     const bands = arranged([feed, by, column], () => bandsOf(feed, orderOf(feed, by, column)));
     const { order } = bands;
     const count = Math.min(order.length, Math.floor((width - 50) / 2));

@@ -33,12 +33,11 @@ const LANE = 38;
 
 /** Mean absolute values, columns × classes, of the selected rows and of the rest. A side with no rows is left out. */
 function meanSizes(packed: Packed, mask: Uint8Array, step: number): (Float64Array | undefined)[] {
-  const [values, count] = [unpack(packed), packed.shape[0]];
+  const values = unpack(packed);
+  const count = packed.shape[0];
   const width = values.length / count;
-  const [sums, counts] = [
-    [new Float64Array(width), new Float64Array(width)],
-    [0, 0],
-  ];
+  const sums = [new Float64Array(width), new Float64Array(width)];
+  const counts = [0, 0];
   for (let row = 0; row < count; row += step) {
     const side = sums[1 - mask[row]];
     counts[1 - mask[row]]++;
@@ -52,7 +51,8 @@ export default defineView<Traits>("summary", (view) => {
   const { columns, outputs } = rows.table;
   const panel = new Panel(view.body);
   const laidOut = lastAnswer<{ lanes: Lane[]; bars: Area }>();
-  let [lanes, units] = [[] as Lane[], ""];
+  let lanes = [] as Lane[];
+  let units = "";
 
   const dotAt = (x: number, y: number) => {
     const lane = lanes[clamp(Math.floor((y - panel.area.top) / LANE), 0, lanes.length - 1)];
@@ -103,7 +103,9 @@ export default defineView<Traits>("summary", (view) => {
   outputMenu(view);
 
   function layOut(feed: Feed, stacked: boolean) {
-    const [{ theme, width }, order, source] = [view, byImportance(feed), unpack(feed.values)];
+    const { theme, width } = view;
+    const order = byImportance(feed);
+    const source = unpack(feed.values);
     const kept = order.length > view.get("max_columns") + 1 ? view.get("max_columns") : order.length;
     const members = [...order.slice(0, kept).map((column) => [column]), order.slice(kept)].filter(
       (list) => list.length,
@@ -197,7 +199,8 @@ export default defineView<Traits>("summary", (view) => {
   }
 
   function drawBars(packed: Packed, bars: Area): Child {
-    const [{ theme }, classes] = [view, packed.shape[2] ?? 1];
+    const { theme } = view;
+    const classes = packed.shape[2] ?? 1;
     const sides = meanSizes(
       packed,
       rows.selection.mask,
@@ -208,12 +211,14 @@ export default defineView<Traits>("summary", (view) => {
     const longest = Math.max(
       ...sides.flatMap((side) => (side ? lanes.map((lane) => sum(parts(side, lane))) : [])),
     );
-    const [scale, both] = [(bars.right - bars.left - 46) / (longest || 1), sides.every(Boolean)];
+    const scale = (bars.right - bars.left - 46) / (longest || 1);
+    const both = sides.every(Boolean);
     const heading = both ? "selected" : "mean size";
     const marks = lanes.flatMap((lane) =>
       sides.map((side, i) => {
         if (!side) return null;
-        const [y, half] = [(lane.area.top + lane.area.bottom) / 2 + (both ? 12 * i - 6 : 0), both ? 4.5 : 6];
+        const y = (lane.area.top + lane.area.bottom) / 2 + (both ? 12 * i - 6 : 0);
+        const half = both ? 4.5 : 6;
         let end = bars.left;
         const pieces = parts(side, lane).map((size, k) => {
           end += size * scale;
@@ -252,11 +257,13 @@ export default defineView<Traits>("summary", (view) => {
     const feed = feedOf(view);
     panel.surface.hidden = !feed;
     if (!feed) return undefined;
-    const [{ theme, width }, { sizes }] = [view, view.get("_data")];
+    const { theme, width } = view;
+    const { sizes } = view.get("_data");
     const layout = laidOut([feed, theme, width, view.get("max_columns"), Boolean(sizes)], () =>
       layOut(feed, Boolean(sizes)),
     );
-    [lanes, units] = [layout.lanes, feed.quantity.units];
+    lanes = layout.lanes;
+    units = feed.quantity.units;
     paintSelected(
       panel,
       lanes.map((lane) => lane.cloud),

@@ -88,14 +88,20 @@ export class Curves {
   /** Marks the curves that pass through the box: those that are not wholly above or below it on the way across. */
   hit(box: Area, mask: Uint8Array): void {
     const { values, points, centring, gain, offset, count } = this;
-    const [least, most] = [(box.bottom - offset) / gain, (box.top - offset) / gain];
+    const least = (box.bottom - offset) / gain;
+    const most = (box.top - offset) / gain;
     const share = (s: Segment, x: number) => clamp((x - s.left) / (s.right - s.left || 1), 0, 1);
     for (const run of this.runs()) {
       const pieces = run.filter(({ left, right }) => right >= box.left && left <= box.right);
       if (!pieces.length) continue;
-      const [first, last] = [pieces[0], pieces[pieces.length - 1]];
-      const [enter, leave] = [share(first, box.left), share(last, box.right)];
-      const [a, b, c, d] = [first.from, first.to, last.from, last.to];
+      const first = pieces[0];
+      const last = pieces[pieces.length - 1];
+      const enter = share(first, box.left);
+      const leave = share(last, box.right);
+      const a = first.from;
+      const b = first.to;
+      const c = last.from;
+      const d = last.to;
       for (let row = 0; row < count; row++) {
         const at = row * points;
         const zero = centring * values[at];
@@ -124,7 +130,8 @@ export class Curves {
   /** The curve nearest a point, if one is within a few pixels. Selected curves win a near tie. */
   nearest(x: number, y: number, mask: Uint8Array): number {
     const segment = this.segments.find(({ left, right }) => x >= left - 1 && x <= right + 1);
-    let [best, distance] = [-1, 6];
+    let best = -1;
+    let distance = 6;
     for (let row = 0; segment && row < this.count; row++) {
       const start = this.pixel(row, segment.from);
       const at =
@@ -140,9 +147,11 @@ export class Curves {
   addTo(density: Density, rows: Int32Array): void {
     const { values, points, centring } = this;
     const { ratio, height } = density;
-    const [offset, gain] = [(this.offset - this.area.top) * ratio * FINE, this.gain * ratio * FINE];
+    const offset = (this.offset - this.area.top) * ratio * FINE;
+    const gain = this.gain * ratio * FINE;
     if (sharing.length < height * height) sharing = new Int32Array(height * height);
-    const [weights, found] = [sharing, new Int32Array(rows.length)];
+    const weights = sharing;
+    const found = new Int32Array(rows.length);
     for (const { left, right, from, to } of this.segments) {
       const [first, last] = [left, right].map((x) =>
         Math.round(((x - this.area.left) * density.width) / (this.area.right - this.area.left)),

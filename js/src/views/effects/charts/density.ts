@@ -29,7 +29,9 @@ export class Density {
   private readonly changes: Float32Array;
 
   constructor(private readonly pixels: Pixels) {
-    [this.ratio, this.height, this.stride] = [pixels.ratio, pixels.height * FINE, pixels.width + 2];
+    this.ratio = pixels.ratio;
+    this.height = pixels.height * FINE;
+    this.stride = pixels.width + 2;
     this.width = pixels.width;
     this.changes = zeros("changes", this.stride * (this.height + 4 * FINE));
   }
@@ -91,7 +93,9 @@ export function paintLevels(
     .sort();
   const half = 0.55 * Math.max(8, sample[Math.floor(0.97 * sample.length)] ?? 0) - 1;
   const lone = 255 * Math.min(0.8, Math.max(0.07, 1.7 / lines ** 0.36));
-  const [only, mixed, parts] = [ink(colours[0], 0), layers.length > 1, colours.map((colour) => rgb(colour))];
+  const only = ink(colours[0], 0);
+  const mixed = layers.length > 1;
+  const parts = colours.map((colour) => rgb(colour));
   for (let i = 0; i < total.length; i++) {
     const level = total[i];
     if (level < 0.05) continue;

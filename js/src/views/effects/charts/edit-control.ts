@@ -29,7 +29,8 @@ export interface ControlState {
   prediction: number;
 }
 
-const [HEIGHT, THUMB] = [58, 8];
+const HEIGHT = 58;
+const THUMB = 8;
 
 export class EditControl {
   readonly element = html("div", { class: "xw-edit" });
@@ -50,7 +51,8 @@ export class EditControl {
   ) {
     const { name, kind } = column;
     const finite = Array.from(unpack(data.points)).filter(Number.isFinite);
-    const [min, max] = [Math.min(...finite), Math.max(...finite)];
+    const min = Math.min(...finite);
+    const max = Math.max(...finite);
     const step = data.whole && kind === "number" ? 1 : 10 ** Math.floor(Math.log10((max - min || 1) / 100));
     const range = { min: Math.floor(min / step) * step, max: Math.ceil(max / step) * step, step };
     this.slider = html("input", {
@@ -91,7 +93,8 @@ export class EditControl {
   update(data: ControlData, ownText: string, state: ControlState): void {
     const { column, input, panel } = this;
     const { theme } = this.view;
-    const [points, own] = [Array.from(unpack(data.points)), unpack(data.own)[0]];
+    const points = Array.from(unpack(data.points));
+    const own = unpack(data.own)[0];
     const value = state.edit ?? own;
     if (input instanceof HTMLSelectElement) {
       const names = pointNames(data, column);
@@ -116,10 +119,8 @@ export class EditControl {
       input.value = Number.isFinite(value) ? String(Number(value.toPrecision(value % 1 ? 7 : 17))) : "";
     if (Number.isFinite(value)) this.slider.value = String(value);
     this.slider.style.opacity = Number.isNaN(value) ? "0.25" : "";
-    [this.missing.checked, this.undo.style.visibility] = [
-      Number.isNaN(value),
-      state.edit === undefined ? "hidden" : "",
-    ];
+    this.missing.checked = Number.isNaN(value);
+    this.undo.style.visibility = state.edit === undefined ? "hidden" : "";
     setText(
       this.flag,
       data.outside

@@ -22,16 +22,21 @@ export function countsOf({ of, cells }: Omit<Bins, "counts">, rows: Int32Array):
 
 /** Bars of equal width on a continuous axis, with whole numbers never split unevenly; else a bar per point. */
 export function binsOf(axis: GridAxis, column: Column, placed: Placed, count: number): Bins {
-  const [values, points, { scale, present }] = [unpack(column.values), unpack(axis.points), placed];
+  const values = unpack(column.values);
+  const points = unpack(axis.points);
+  const { scale, present } = placed;
   let cells = placed.cells.map(([start, end]): [number, number] => [
     start + (end - start) * 0.15,
     end - (end - start) * 0.15,
   ]);
   let of = Int8Array.from(unpack(axis.nearest));
   if (scale) {
-    const [low, high, whole] = [points[0], points[present - 1], values.every((value) => !(value % 1))];
+    const low = points[0];
+    const high = points[present - 1];
+    const whole = values.every((value) => !(value % 1));
     const size = whole ? Math.ceil((high - low + 1) / BINS) : ((high - low) / BINS) * (1 + 1e-9);
-    const [start, bins] = [whole ? low - 0.5 : low, Math.floor((high - low) / size) + 1];
+    const start = whole ? low - 0.5 : low;
+    const bins = Math.floor((high - low) / size) + 1;
     const edge = (bin: number) => scale(Math.min(high, Math.max(low, start + bin * size)));
     cells = [
       ...Array.from({ length: bins }, (_, bin): [number, number] => [edge(bin), edge(bin + 1) - 1]),

@@ -50,9 +50,12 @@ export interface Settings {
 }
 
 export const MOST_DOTS = 600;
-const [STRIP, TRACED_CURVES, DRAGGED_WIDTH] = [26, 70, 400];
+const STRIP = 26;
+const TRACED_CURVES = 70;
+const DRAGGED_WIDTH = 400;
 /** During a drag, the selection's curves and average come from this many of its rows. */
-const [DRAGGED_CURVES, DRAGGED_MEAN] = [800, 5000];
+const DRAGGED_CURVES = 800;
+const DRAGGED_MEAN = 5000;
 
 interface Chart {
   data: PanelData;
@@ -90,11 +93,13 @@ export class IcePanel {
   }
 
   draw(data: PanelData, settings: Settings): void {
-    const [{ panel }, { theme, rows }] = [this, this.view];
+    const { panel } = this;
+    const { theme, rows } = this.view;
     const { width, plotHeight, centered, colour, domain, quantity } = settings;
     const keys = [data, theme, width, plotHeight, centered, colour, ...domain];
     this.shown = this.backdrop(keys, () => this.drawAllRows(data, settings));
-    const [{ curves, summary, y }, { selection, focus }] = [this.shown, rows];
+    const { curves, summary, y } = this.shown;
+    const { selection, focus } = rows;
     const selectionMarks = this.highlight([this.shown, selection, settings.actual], () =>
       this.drawSelection(settings.actual),
     );
@@ -111,9 +116,11 @@ export class IcePanel {
   }
 
   private drawAllRows(data: PanelData, settings: Settings): Chart {
-    const [{ panel }, { theme, rows }] = [this, this.view];
+    const { panel } = this;
+    const { theme, rows } = this.view;
     const { width, plotHeight, domain, centered, quantity } = settings;
-    const [column, summary] = [rows.table.columns[data.axis.column], centered ? data.centered : data.plain];
+    const column = rows.table.columns[data.axis.column];
+    const summary = centered ? data.centered : data.plain;
     const bounded = quantity.units === "probability" && !centered;
     const [low, high] = bounded ? [Math.max(0, domain[0]), Math.min(1, domain[1])] : domain;
     const y = scaleLinear(domain, [plotHeight, 6]);
@@ -129,7 +136,8 @@ export class IcePanel {
 
     const pen = this.paint(rowsIn(curves.count), theme.marks, 0);
     // A density hides which way single curves run, so a few are traced over it.
-    [pen.lineWidth, pen.globalAlpha] = [0.7, settings.colour ? 0.7 : 0.4];
+    pen.lineWidth = 0.7;
+    pen.globalAlpha = settings.colour ? 0.7 : 0.4;
     for (const group of this.grouped(
       rowsIn(curves.count > 4 * TRACED_CURVES ? TRACED_CURVES : 0),
       theme.marks,
@@ -139,7 +147,9 @@ export class IcePanel {
     }
     const grey = panel.pen(1);
     grey.drawImage(panel.canvas(0), area.left, area.top, area.right - area.left, area.bottom - area.top);
-    [grey.globalCompositeOperation, grey.fillStyle, grey.globalAlpha] = ["source-in", theme.rest, 0.6];
+    grey.globalCompositeOperation = "source-in";
+    grey.fillStyle = theme.rest;
+    grey.globalAlpha = 0.6;
     grey.fillRect(0, 0, width, height);
 
     const [under, over] = [summary.low, summary.high].map(
@@ -167,10 +177,14 @@ export class IcePanel {
   }
 
   private drawSelection(withDots: boolean): Child {
-    const [{ panel }, { theme, rows }, { curves, bins, strip, y }] = [this, this.view, this.shown];
-    const [{ moving, selection }, some] = [rows, rows.selection.count > 0];
+    const { panel } = this;
+    const { theme, rows } = this.view;
+    const { curves, bins, strip, y } = this.shown;
+    const { moving, selection } = rows;
+    const some = rows.selection.count > 0;
     const selected = rowsIn(curves.count, selection.mask);
-    [panel.canvas(0).hidden, panel.canvas(1).hidden] = [some, !some];
+    panel.canvas(0).hidden = some;
+    panel.canvas(1).hidden = !some;
     const pen = this.paint(
       moving ? selected.subarray(0, DRAGGED_CURVES) : selected,
       theme.selected,
@@ -178,7 +192,8 @@ export class IcePanel {
       moving,
     );
     const dots = withDots && !moving ? (some ? selected : rowsIn(curves.count)).subarray(0, MOST_DOTS) : [];
-    [pen.fillStyle, pen.globalAlpha] = [theme.ink, dots.length > 200 ? 0.4 : 0.65];
+    pen.fillStyle = theme.ink;
+    pen.globalAlpha = dots.length > 200 ? 0.4 : 0.65;
     for (const row of dots) {
       const [across, up] = this.place(row);
       if (dots.length > 200) pen.fillRect(across - 1, up - 1, 2, 2);
@@ -198,10 +213,10 @@ export class IcePanel {
 
   private paint(rows: Int32Array, plain: string, layer: number, quickly = false): CanvasRenderingContext2D {
     // Curves run mostly level, so fewer columns of pixels hardly show during a drag.
-    const [pixels, groups] = [
-      quickly ? this.panel.pixels(1, DRAGGED_WIDTH) : this.panel.pixels(Math.min(2, pixelRatio())),
-      this.grouped(rows, plain),
-    ];
+    const pixels = quickly
+      ? this.panel.pixels(1, DRAGGED_WIDTH)
+      : this.panel.pixels(Math.min(2, pixelRatio()));
+    const groups = this.grouped(rows, plain);
     const levels = groups.map((group, i) => {
       const density = new Density(pixels);
       this.shown.curves.addTo(density, group.rows);
@@ -230,7 +245,8 @@ export class IcePanel {
   /** Where a row really is: its own value, and its prediction. Rows of one category are spread a little. */
   private place(row: number): Point {
     const { data, column, curves, settings, y } = this.shown;
-    const [value, { scale, at, band }] = [unpack(column.values)[row], curves.placed];
+    const value = unpack(column.values)[row];
+    const { scale, at, band } = curves.placed;
     const aside = jitter(row) * Math.min(band || 30, 40) * 0.3;
     const across = scale && !Number.isNaN(value) ? scale(value) : at[unpack(data.axis.nearest)[row]] + aside;
     return [across, y(unpack(settings.predictions)[row] - (settings.centered ? curves.value(row, 0) : 0))];
@@ -246,8 +262,10 @@ export class IcePanel {
 
   private hover(x: number, y: number): Child {
     const { curves, column, settings, summary } = this.shown;
-    const [{ rows, theme }, { units }] = [this.view, settings.quantity];
-    const [row, point] = [curves.nearest(x, y, rows.selection.mask), nearestPoint(curves.placed, x)];
+    const { rows, theme } = this.view;
+    const { units } = settings.quantity;
+    const row = curves.nearest(x, y, rows.selection.mask);
+    const point = nearestPoint(curves.placed, x);
     const say = (value: number) =>
       settings.centered ? change(value, units) : level(value, units, settings.domain[1] - settings.domain[0]);
     const lines: [string, string][] = [["average of all rows", say(unpack(summary.mean)[point])]];

@@ -66,14 +66,17 @@ export function drawMatrix(
   pairs: Pairs,
   settings: MatrixSettings,
 ): number {
-  const [{ theme, rows }, { width, banded, shade }] = [view, settings];
+  const { theme, rows } = view;
+  const { width, banded, shade } = settings;
   const [low = 0, high = 0] = extent(axes.flatMap((axis) => [...unpack(axis.mean)]));
   const y = scaleLinear(padded(low, high, 0.1), [0, 1]);
   const ticksAt = () =>
     numberTicks(y.domain()[0], y.domain()[1], 2.5, y, settings.units).filter(
       ({ text }) => text[0] !== "−" || low < 0,
     );
-  const [left, top, gap] = [widest(ticksAt()) + 2, 20, 7];
+  const left = widest(ticksAt()) + 2;
+  const top = 20;
+  const gap = 7;
   const size = Math.floor((width - left - 18 - gap * (axes.length - 1)) / axes.length);
   const start = (i: number) => i * (size + gap);
   const height = top + start(axes.length) - gap + 20;
@@ -87,12 +90,11 @@ export function drawMatrix(
         top: top + start(row),
         bottom: top + start(row) + size,
       };
-      const [column, place] = [
-        rows.table.columns[across.column],
-        [area.left, area.top, area.right, area.bottom] as [number, number, number, number],
-      ];
+      const column = rows.table.columns[across.column];
+      const place = [area.left, area.top, area.right, area.bottom] as [number, number, number, number];
       const x = placeGrid(across, column, area.left, area.right, banded);
-      const [from, to] = [x.names[0], x.names[x.names.length - 1]];
+      const from = x.names[0];
+      const to = x.names[x.names.length - 1];
       const room = (other: string) => Math.max(size / 2 - 3, size - measure(other, 10) - 8);
       const edge = [
         row === 0 &&
@@ -181,11 +183,14 @@ export function drawRanking(
   const { theme, rows } = view;
   const across = Math.max(1, Math.min(3, Math.floor(width / 330)));
   const listed = pairs.ranking.filter(({ rank }) => rank <= (across === 1 ? 6 : 12));
-  const [lines, span] = [Math.ceil(listed.length / across), (width + 28) / across];
+  const lines = Math.ceil(listed.length / across);
+  const span = (width + 28) / across;
   const strongest = listed[0]?.strength ?? 0;
   const marks = listed.map((pair, i) => {
-    const [left, y] = [span * Math.floor(i / lines), 34 + LINE * (i % lines)];
-    const [right, columns] = [left + span - 28, [pair.first, pair.second]];
+    const left = span * Math.floor(i / lines);
+    const y = 34 + LINE * (i % lines);
+    const right = left + span - 28;
+    const columns = [pair.first, pair.second];
     const bar = right - 0.3 * span;
     const name = columns.map((column) => rows.table.columns[column].name).join(" × ");
     const isOpen = samePair(columns, pairs.current);

@@ -85,7 +85,8 @@ export class PairPanel {
   }
 
   draw(surface: Surface, settings: PairSettings): void {
-    const [{ panel }, { theme, rows }] = [this, this.view];
+    const { panel } = this;
+    const { theme, rows } = this.view;
     const { width, height, interaction, banded, quantity, shade } = settings;
     const [across, up] = [surface.across, surface.up].map((axis) => rows.table.columns[axis.column]);
     const left = Math.min(0.3 * width, widest(placeGrid(surface.up, up, height, 0, banded).ticks) + 4);
@@ -117,7 +118,8 @@ export class PairPanel {
     for (let row = 0; count && row < mask.length; row++)
       if (mask[row] && surface.cellOf[row] >= 0) selected[surface.cellOf[row]]++;
     if (count) {
-      [pen.globalCompositeOperation, pen.globalAlpha] = ["saturation", 0.9];
+      pen.globalCompositeOperation = "saturation";
+      pen.globalAlpha = 0.9;
       paintCells(pen, x, y, (cell) => !selected[cell] && "#808080");
     }
 
@@ -184,7 +186,8 @@ export class PairPanel {
     const typical = Math.min(
       ...[x, y].map(({ cells }) => Math.abs(cells[cells.length - 1][1] - cells[0][0]) / cells.length),
     );
-    const [largest, most] = [Math.min(18, typical / 2 - 1.5), Math.max(...surface.counts)];
+    const largest = Math.min(18, typical / 2 - 1.5);
+    const most = Math.max(...surface.counts);
     return surface.observed.map((value, cell) => {
       const { left, right, top, bottom } = cellArea(x, y, cell);
       const r = 2.5 + Math.max(0, largest - 2.5) * Math.sqrt(surface.counts[cell] / most);
@@ -213,8 +216,11 @@ export class PairPanel {
 
   private hover(pixelX: number, pixelY: number): Child {
     if (!this.shown) return null;
-    const [{ surface, x, y, settings }, { theme, rows }] = [this.shown, this.view];
-    const [i, j, { units, response }] = [nearestPoint(x, pixelX), nearestPoint(y, pixelY), settings.quantity];
+    const { surface, x, y, settings } = this.shown;
+    const { theme, rows } = this.view;
+    const i = nearestPoint(x, pixelX);
+    const j = nearestPoint(y, pixelY);
+    const { units, response } = settings.quantity;
     const cell = i * y.at.length + j;
     const { left, right, top, bottom } = cellArea(x, y, cell);
     this.panel.hover(box(left, top, right, bottom, { fill: "none", stroke: theme.ink, "stroke-width": 1.5 }));

@@ -33,11 +33,16 @@ export interface Surface {
 export const FEW_ROWS = 5;
 
 export function surfaceOf(across: PdpAxis, up: PdpAxis, packed: Packed, outcomes: Packed | null): Surface {
-  const [stored, first, second] = [unpack(packed), unpack(across.mean), unpack(up.mean)];
-  const [columns, height] = [first.length, second.length];
+  const stored = unpack(packed);
+  const first = unpack(across.mean);
+  const second = unpack(up.mean);
+  const columns = first.length;
+  const height = second.length;
   const cells = range(columns * height).map((cell) => [Math.floor(cell / height), cell % height]);
   const values = cells.map(([i, j]) => stored[across.column < up.column ? i * height + j : j * columns + i]);
-  const [xs, ys, ends] = [unpack(across.nearest), unpack(up.nearest), outcomes && unpack(outcomes)];
+  const xs = unpack(across.nearest);
+  const ys = unpack(up.nearest);
+  const ends = outcomes && unpack(outcomes);
   const cellOf = new Int16Array(xs.length).fill(-1);
   const [counts, known, sums] = range(3).map(() => values.map(() => 0));
   for (let row = 0; row < xs.length; row++) {
@@ -77,7 +82,8 @@ export interface Shading {
 
 /** Blue below the centre and red above it, equally strong at equal distances. */
 export function shading(values: number[], centre: number, theme: Theme, floor = 0): Shading {
-  const [low, high] = [Math.min(centre, ...values), Math.max(centre, ...values)];
+  const low = Math.min(centre, ...values);
+  const high = Math.max(centre, ...values);
   const reach = Math.max(high - centre, centre - low, floor, 1e-9 * Math.abs(centre)) || 1;
   const [down, up] = [theme.down, theme.up].map((colour) => interpolateLab(theme.neutral, colour));
   const shade = (value: number) =>
@@ -86,10 +92,8 @@ export function shading(values: number[], centre: number, theme: Theme, floor = 
 }
 
 export function cellArea(x: Placed, y: Placed, cell: number): Area {
-  const [[left, right], [bottom, top]] = [
-    x.cells[Math.floor(cell / y.at.length)],
-    y.cells[cell % y.at.length],
-  ];
+  const [left, right] = x.cells[Math.floor(cell / y.at.length)];
+  const [bottom, top] = y.cells[cell % y.at.length];
   return { left, right, top, bottom };
 }
 
@@ -102,7 +106,8 @@ export function paintCells(
   const { a: ratio, e, f } = pen.getTransform();
   const snap = (pixel: number, offset: number) => (Math.round(pixel * ratio + offset) - offset) / ratio;
   for (const cell of range(x.at.length * y.at.length)) {
-    const [colour, { left, right, top, bottom }] = [colourOf(cell), cellArea(x, y, cell)];
+    const colour = colourOf(cell);
+    const { left, right, top, bottom } = cellArea(x, y, cell);
     if (!colour) continue;
     pen.fillStyle = colour;
     pen.fillRect(snap(left, e), snap(top, f), snap(right, e) - snap(left, e), snap(bottom, f) - snap(top, f));
@@ -134,7 +139,9 @@ export function fadeSparse(
     pen.moveTo(start, bottom);
     pen.lineTo(start + bottom - top, top);
   }
-  [pen.strokeStyle, pen.lineWidth, pen.globalAlpha] = [theme.rest, 0.6, 0.6];
+  pen.strokeStyle = theme.rest;
+  pen.lineWidth = 0.6;
+  pen.globalAlpha = 0.6;
   pen.stroke();
   pen.restore();
 }
@@ -178,7 +185,8 @@ export function paintContours(
   const step = levels.length > 1 ? levels[1] - levels[0] : shade.high - shade.low;
   pen.fillStyle = shade(Math.max(shade.low, (levels[0] ?? shade.low) - step / 2));
   pen.fillRect(area.left, area.top, width * GRAIN, height * GRAIN);
-  [pen.strokeStyle, pen.lineWidth] = [theme.paper, 0.8];
+  pen.strokeStyle = theme.paper;
+  pen.lineWidth = 0.8;
   for (const { value, coordinates } of contours().size([width, height]).thresholds(levels)(field)) {
     pen.beginPath();
     for (const ring of coordinates.flat()) {

@@ -16,10 +16,12 @@ function cellFinder(
   cutoff: number,
 ): (row: number) => number {
   if (actual && likeliest) {
-    const [real, said] = [unpack(actual), unpack(likeliest)];
+    const real = unpack(actual);
+    const said = unpack(likeliest);
     return (row) => real[row] * labels.length + said[row];
   }
-  const [values, happened] = [unpack(scores), unpack(truth)];
+  const values = unpack(scores);
+  const happened = unpack(truth);
   return (row) =>
     Number.isNaN(happened[row])
       ? -1
@@ -40,8 +42,11 @@ export function drawConfusion(
   width: number,
   least: number,
 ): Figures {
-  const [{ theme, rows }, { labels, positive }, cellOf] = [view, data, cellFinder(data, cutoff)];
-  const [size, { mask }] = [labels.length, rows.selection];
+  const { theme, rows } = view;
+  const { labels, positive } = data;
+  const cellOf = cellFinder(data, cutoff);
+  const size = labels.length;
+  const { mask } = rows.selection;
   const [counts, chosen] = [0, 0].map(() => new Int32Array(size * size));
   for (let row = 0; row < mask.length; row++) {
     const cell = cellOf(row);
@@ -49,10 +54,8 @@ export function drawConfusion(
     counts[cell]++;
     chosen[cell] += mask[row];
   }
-  const [real, said] = [
-    range(size).map((i) => sum(counts.subarray(i * size, (i + 1) * size))),
-    range(size).map((j) => sum(range(size), (i) => counts[i * size + j])),
-  ];
+  const real = range(size).map((i) => sum(counts.subarray(i * size, (i + 1) * size)));
+  const said = range(size).map((j) => sum(range(size), (i) => counts[i * size + j]));
   const hits = counts[positive * (size + 1)];
   const figures = {
     precision: hits / said[positive],
@@ -61,21 +64,22 @@ export function drawConfusion(
   };
 
   const left = Math.min(0.26 * width, Math.max(36, ...labels.map((text) => measure(text, 11)))) + 8;
-  const [top, step, tall] = [
-    52,
-    (width - left - 8) / size,
-    size > 2 ? Math.max(18, (least - 112) / size) : (least - 112) / 2,
-  ];
+  const top = 52;
+  const step = (width - left - 8) / size;
+  const tall = size > 2 ? Math.max(18, (least - 112) / size) : (least - 112) / 2;
   const small = { fill: theme.muted, size: 11 };
   const cells = range(size * size).map((cell): Child => {
-    const [i, j] = [Math.floor(cell / size), cell % size];
+    const i = Math.floor(cell / size);
+    const j = cell % size;
     const place: [number, number, number, number] = [
       left + step * j + 1,
       top + tall * i + 1,
       left + step * (j + 1) - 1,
       top + tall * (i + 1) - 1,
     ];
-    const [x, y, strength] = [left + step * (j + 0.5), top + tall * (i + 0.5), counts[cell] / real[i] || 0];
+    const x = left + step * (j + 0.5);
+    const y = top + tall * (i + 0.5);
+    const strength = counts[cell] / real[i] || 0;
     const kind =
       size > 2
         ? `${labels[i]} predicted as ${labels[j]}`

@@ -131,7 +131,8 @@ export class CutoffChart {
 
   draw(state: CutoffState): void {
     const { panel, kind } = this;
-    const [{ theme }, { all, selected, cutoff, width, height }] = [this.view, state];
+    const { theme } = this.view;
+    const { all, selected, cutoff, width, height } = state;
     const { x, y } = this.drawn([all, selected, theme, width], () => {
       const [across, up] = kind.axes(all, state.units);
       // A selection with few positives can have a far higher lift.
@@ -204,12 +205,11 @@ export class CutoffChart {
       return Number(x.invert(clamp(pixelX, ...(x.range() as [number, number]))).toFixed(2));
     // On a steep stretch the pointer's height matters too; where the axis is the share flagged, only its place does.
     const height = this.kind.x === flagged ? 0 : 1;
-    const [across, up, [wide, tall]] = [
-      x.invert(pixelX),
-      y.invert(pixelY),
-      [x, y].map((scale) => Math.abs(scale(1) - scale(0))),
-    ];
-    let [best, distance] = [0, Infinity];
+    const across = x.invert(pixelX);
+    const up = y.invert(pixelY);
+    const [wide, tall] = [x, y].map((scale) => Math.abs(scale(1) - scale(0)));
+    let best = 0;
+    let distance = Infinity;
     for (let step = 0; step < all.tp.length; step++) {
       const gap =
         (wide * (this.kind.x(all, step) - across)) ** 2 +

@@ -17,7 +17,8 @@ import type { Outcomes } from "./ranking";
 const student = (freedom: number) => 1.96 + 2.4 / freedom + 3 / freedom ** 2 + 5.4 / freedom ** 3;
 
 export function errorFigures({ scores, truth }: Outcomes, includes: (row: number) => unknown) {
-  const [said, real] = [unpack(scores), unpack(truth)];
+  const said = unpack(scores);
+  const real = unpack(truth);
   const [errors, actual]: number[][] = [[], []];
   for (let row = 0; row < said.length; row++) {
     if (Number.isNaN(real[row]) || !includes(row)) continue;
@@ -25,13 +26,12 @@ export function errorFigures({ scores, truth }: Outcomes, includes: (row: number
     actual.push(real[row]);
   }
   const estimate = (values: number[]): Estimate => {
-    const [value, reach] = [
-      mean(values) ?? Number.NaN,
-      (student(values.length - 1) * (deviation(values) ?? Number.NaN)) / Math.sqrt(values.length),
-    ];
+    const value = mean(values) ?? Number.NaN;
+    const reach = (student(values.length - 1) * (deviation(values) ?? Number.NaN)) / Math.sqrt(values.length);
     return { value, interval: [value - reach, value + reach] };
   };
-  const [count, squared] = [errors.length, mean(errors, (error) => error ** 2) ?? Number.NaN];
+  const count = errors.length;
+  const squared = mean(errors, (error) => error ** 2) ?? Number.NaN;
   const spread = ((variance(actual) ?? 0) * (count - 1)) / count;
   return {
     count,
@@ -59,7 +59,8 @@ export class ErrorChart {
       name: `${residuals ? "Residuals" : "Predicted against actual"}. Drag a box to select rows.`,
       hit: (area, mask) => dotsIn(this.shown.cloud, area, mask),
       hover: (x, y) => {
-        const [{ cloud, data }, row] = [this.shown, nearestDot(this.shown.cloud, x, y, rows.selection.mask)];
+        const { cloud, data } = this.shown;
+        const row = nearestDot(this.shown.cloud, x, y, rows.selection.mask);
         if (row < 0) return null;
         this.panel.hover(
           svg("circle", { cx: cloud.x[row], cy: cloud.y[row], r: 4, fill: "none", stroke: view.theme.ink }),
@@ -77,7 +78,8 @@ export class ErrorChart {
     const { panel, residuals } = this;
     const { theme, rows } = this.view;
     const cloud = this.drawn([data, theme, width], () => {
-      const [said, real] = [Float64Array.from(unpack(data.scores)), unpack(data.truth)];
+      const said = Float64Array.from(unpack(data.scores));
+      const real = unpack(data.truth);
       const heights = said.map((value, row) => real[row] - (residuals ? value : 0));
       const span = (...lists: Iterable<number>[]) =>
         padded(...(extent(lists.flatMap((list) => extent(list) as number[])) as [number, number]));
@@ -110,7 +112,8 @@ export class ErrorChart {
       [{ ...cloud, colours: [rows.selection.count ? theme.selected : theme.marks] }],
       rows,
     );
-    const [cx, cy] = [cloud.x[rows.focus], cloud.y[rows.focus]];
+    const cx = cloud.x[rows.focus];
+    const cy = cloud.y[rows.focus];
     panel.live(
       Number.isFinite(cx + cy) && svg("circle", { cx, cy, r: 4.5, fill: theme.focus, stroke: theme.paper }),
     );

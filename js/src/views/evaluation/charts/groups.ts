@@ -19,7 +19,8 @@ export interface Group {
   estimates: Estimate[];
 }
 
-const [LINE, TOP] = [30, 26];
+const LINE = 30;
+const TOP = 26;
 
 export function drawGroups(
   view: View<object>,
@@ -35,14 +36,17 @@ export function drawGroups(
     0.24 * width,
     Math.max(measure(column, 12, true), ...groups.map(({ name }) => measure(name))),
   );
-  const [left, middle] = [names + 66, (i: number) => TOP + LINE * (i + 0.5)];
+  const left = names + 66;
+  const middle = (i: number) => TOP + LINE * (i + 0.5);
   const step = (width - left) / titles.length;
   const charts = titles.map((title, k) => {
     const [low = 0, high = 0] = extent(groups.flatMap(({ estimates }) => estimates[k].interval));
-    const [start, end] = [left + step * k + 6, left + step * (k + 1) - 12];
+    const start = left + step * k + 6;
+    const end = left + step * (k + 1) - 12;
     const x = scaleLinear(domain ?? padded(low, high), [start, end]);
     const marks = groups.map(({ name, estimates }, i) => {
-      const [{ value, interval }, y] = [estimates[k], middle(i) + 5];
+      const { value, interval } = estimates[k];
+      const y = middle(i) + 5;
       if (!Number.isFinite(value)) return label("undefined", start, y - 5, { fill: theme.muted, size: 11 });
       const [from, to] = interval.every(Number.isFinite) ? interval : [value, value];
       const half = measure(say(value), 11) / 2;

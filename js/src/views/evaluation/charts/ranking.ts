@@ -34,7 +34,8 @@ export class Ranking {
   readonly ksStep: number;
 
   constructor(packed: Packed, truth: Numbers, includes?: (row: number) => unknown) {
-    const [scores, { cutoffs, tp, fp }] = [unpack(packed), this];
+    const scores = unpack(packed);
+    const { cutoffs, tp, fp } = this;
     let hits = 0;
     let misses = 0;
     for (const row of byScore(packed)) {
@@ -46,14 +47,19 @@ export class Ranking {
       tp[step] = hits;
       fp[step] = misses;
     }
-    [this.positives, this.negatives] = [hits, misses];
-    let [area, precisions, widest] = [0, 0, 0];
+    this.positives = hits;
+    this.negatives = misses;
+    let area = 0;
+    let precisions = 0;
+    let widest = 0;
     for (let i = 1; i < tp.length; i++) {
       area += ((fp[i] - fp[i - 1]) * (tp[i] + tp[i - 1])) / 2;
       precisions += (tp[i] - tp[i - 1]) * this.precision(i);
       if (this.gap(i) > this.gap(widest)) widest = i;
     }
-    [this.auc, this.averagePrecision, this.ksStep] = [area / (hits * misses), precisions / hits, widest];
+    this.auc = area / (hits * misses);
+    this.averagePrecision = precisions / hits;
+    this.ksStep = widest;
   }
 
   get size(): number {
@@ -79,7 +85,8 @@ export class Ranking {
 
   /** The shortest number that cuts the rows at that step. */
   cutoffFor(step: number): number {
-    const [high, low] = [this.cutoffs[step], this.cutoffs[step + 1] ?? -Infinity];
+    const high = this.cutoffs[step];
+    const low = this.cutoffs[step + 1] ?? -Infinity;
     const near = step ? high : low + Math.max(1e-3, Math.abs(low) * 1e-3);
     for (let digits = 2; digits < 16; digits++) {
       const rounded = Math.floor(near * 10 ** digits) / 10 ** digits;
@@ -91,6 +98,7 @@ export class Ranking {
 
 /** The 95% Wilson interval of a share. */
 export function interval(hits: number, count: number): [number, number] {
-  const [centre, reach] = [hits + 1.92, 1.96 * Math.sqrt((hits * (count - hits)) / count + 0.96)];
+  const centre = hits + 1.92;
+  const reach = 1.96 * Math.sqrt((hits * (count - hits)) / count + 0.96);
   return [(centre - reach) / (count + 3.84), (centre + reach) / (count + 3.84)];
 }

@@ -19,7 +19,8 @@ export function drawDeletion(
   method: Method,
   width: number,
 ): string {
-  const [{ theme }, { deleted, units, rows }] = [view, grid];
+  const { theme } = view;
+  const { deleted, units, rows } = grid;
   const curveOf = (name: string, colour: string, each: number[][]) => {
     const points = deleted.map((share, i): [number, number] => [share, mean(each, (curve) => curve[i]) ?? 0]);
     const area = sum(pairs(points), ([a, b]) => ((b[0] - a[0]) * (a[1] + b[1])) / 2) / (deleted.at(-1) ?? 1);
@@ -65,7 +66,8 @@ export function drawDeletion(
   );
   panel.resize(width, 234 + key.height, panel.area);
   const slots = deleted.map((share, i) => {
-    const [before, after] = [deleted[i - 1] ?? share, deleted[i + 1] ?? share];
+    const before = deleted[i - 1] ?? share;
+    const after = deleted[i + 1] ?? share;
     const slot = box(x((before + share) / 2), panel.area.top, x((share + after) / 2), panel.area.bottom, {
       fill: "transparent",
     });
@@ -105,7 +107,8 @@ export function drawLayers(
   of: string,
   width: number,
 ): void {
-  const [{ theme }, height] = [view, 190];
+  const { theme } = view;
+  const height = 190;
   const y = scaleLinear([Math.min(0, ...totals), Math.max(0, ...totals) || 1e-9], [height - 22, 46]).nice();
   const ticks = numberTicks(y.domain()[0], y.domain()[1], 3, y);
   const area = { left: widest(ticks) + 2, right: width - 8, top: 46, bottom: height - 22 };

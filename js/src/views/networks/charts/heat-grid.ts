@@ -50,7 +50,10 @@ interface Showing {
   choose: (index: number) => void;
 }
 
-const [LARGEST, GAP, KEY, KEY_STEPS] = [168, 6, 34, 40];
+const LARGEST = 168;
+const GAP = 6;
+const KEY = 34;
+const KEY_STEPS = 40;
 
 export function gridWidth(grid: Grid, room: number): number {
   const across = grid.rows[0].classes.length + 1;
@@ -58,7 +61,8 @@ export function gridWidth(grid: Grid, room: number): number {
 }
 
 function canvasOf(height: number, width: number, colourAt: (at: number) => number[]): HTMLCanvasElement {
-  const [canvas, image] = [html("canvas", { width, height }), new ImageData(width, height)];
+  const canvas = html("canvas", { width, height });
+  const image = new ImageData(width, height);
   for (let at = 0; at < width * height; at++) image.data.set([...colourAt(at), 255].slice(0, 4), 4 * at);
   context2d(canvas).putImageData(image, 0, 0);
   return canvas;
@@ -70,7 +74,9 @@ const pictureOf = perObject((colours: Packed) =>
 
 /** The picture as faint ink, which is where it differs from its own edge. */
 function ghostOf(colours: Packed, theme: Theme): HTMLCanvasElement {
-  const [values, [height, width], { r, g, b }] = [unpack(colours), colours.shape, rgb(theme.ink)];
+  const values = unpack(colours);
+  const [height, width] = colours.shape;
+  const { r, g, b } = rgb(theme.ink);
   const light = (at: number) => (values[3 * at] + values[3 * at + 1] + values[3 * at + 2]) / 765;
   const isBlank = range(width).every((at) => light(at) < 0.05);
   const isInverted = !isBlank && hcl(theme.ink).l < 50;
@@ -95,7 +101,9 @@ export function drawGrid(
   width: number,
   showing: Showing,
 ): number {
-  const [{ theme }, { method, outputs }, count] = [view, showing, grid.rows[0].classes.length];
+  const { theme } = view;
+  const { method, outputs } = showing;
+  const count = grid.rows[0].classes.length;
   const [tall, wide] = grid.rows[0].colours.shape;
   const across = (width + GAP) / (count + 1) - GAP;
   const down = Math.round(clamp((across * tall) / wide, 16, 2 * across));
@@ -172,7 +180,8 @@ export function drawGrid(
   }
 
   const marks = grid.rows.map((row, i) => {
-    const [top, ghost] = [head + i * (head + down + GAP), ghostOf(row.colours, theme)];
+    const top = head + i * (head + down + GAP);
+    const ghost = ghostOf(row.colours, theme);
     const isFocus = row.index === showing.focus && grid.rows.length > 1;
     pen.drawImage(pictureOf(row.colours), 0, top, across, down);
     const cells = row.classes.map((output, k) => {

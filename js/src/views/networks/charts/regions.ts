@@ -23,11 +23,15 @@ export interface RegionTraits extends PartsTraits {
   hidden: number[];
 }
 
-const [SIDE, GAP, LARGEST, MARK] = [340, 24, 400, 9];
+const SIDE = 340;
+const GAP = 24;
+const LARGEST = 400;
+const MARK = 9;
 
 /** Per region, its own pixel that is nearest its centre, as shares of the picture's width and height. */
 function middles(segments: Packed): Map<number, [number, number]> {
-  const [labels, [height, width]] = [unpack(segments), segments.shape];
+  const labels = unpack(segments);
+  const [height, width] = segments.shape;
   const sums: [number, number, number][] = [];
   labels.forEach((region, at) => {
     sums[region] ??= [0, 0, 0];
@@ -35,9 +39,12 @@ function middles(segments: Packed): Map<number, [number, number]> {
     sums[region][1] += Math.floor(at / width);
     sums[region][2]++;
   });
-  const [found, gaps] = [new Map<number, [number, number]>(), sums.map(() => Infinity)];
+  const found = new Map<number, [number, number]>();
+  const gaps = sums.map(() => Infinity);
   labels.forEach((region, at) => {
-    const [x, y, [across, down, count]] = [at % width, Math.floor(at / width), sums[region]];
+    const x = at % width;
+    const y = Math.floor(at / width);
+    const [across, down, count] = sums[region];
     const gap = Math.hypot(x - across / count, y - down / count);
     if (gap < gaps[region]) found.set(region, [(x + 0.5) / width, (y + 0.5) / height]);
     gaps[region] = Math.min(gap, gaps[region]);
@@ -56,13 +63,13 @@ export function regionCharts(view: Frame<RegionTraits>, parent: Element): (data:
   view.controls.append(restore);
 
   function paint(panel: Panel, data: RegionData, withWeights: boolean): void {
-    const [pixels, colours, labels, [rows, across]] = [
-      panel.pixels(),
-      unpack(data.colours),
-      unpack(data.segments),
-      data.segments.shape,
-    ];
-    const [{ width, height, image }, { theme }, hidden] = [pixels, view, new Set(view.get("hidden"))];
+    const pixels = panel.pixels();
+    const colours = unpack(data.colours);
+    const labels = unpack(data.segments);
+    const [rows, across] = data.segments.shape;
+    const { width, height, image } = pixels;
+    const { theme } = view;
+    const hidden = new Set(view.get("hidden"));
     const largest = Math.max(...data.weights.map(({ value }) => Math.abs(value))) || 1;
     const tints = new Map(
       data.regions.map((region, i) => {
@@ -77,8 +84,10 @@ export function regionCharts(view: Frame<RegionTraits>, parent: Element): (data:
       Math.floor((y * rows) / height) * across + Math.floor((x * across) / width);
     for (let y = 0; y < height; y++) {
       for (let x = 0; x < width; x++) {
-        const [at, out] = [source(x, y), 4 * (y * width + x)];
-        const [region, tint] = [labels[at], tints.get(labels[at])];
+        const at = source(x, y);
+        const out = 4 * (y * width + x);
+        const region = labels[at];
+        const tint = tints.get(labels[at]);
         const isEdge =
           region !== labels[source(Math.max(0, x - 1), y)] ||
           region !== labels[source(x, Math.max(0, y - 1))];
@@ -101,7 +110,9 @@ export function regionCharts(view: Frame<RegionTraits>, parent: Element): (data:
   }
 
   return (data) => {
-    const [[rows, across], beside, { theme }] = [data.segments.shape, view.width >= 860, view];
+    const [rows, across] = data.segments.shape;
+    const beside = view.width >= 860;
+    const { theme } = view;
     const most = Math.min(LARGEST, Math.floor((view.width - GAP - (beside ? SIDE + GAP : 0)) / 2));
     const [width, height] = [across, rows].map((size) =>
       Math.max(1, Math.round((most * size) / Math.max(across, rows))),
@@ -166,7 +177,8 @@ export function regionCharts(view: Frame<RegionTraits>, parent: Element): (data:
       beside ? Math.min(520, view.width - 2 * (width + GAP)) : view.width,
       `Regions for (+) and against (−) ${data.outputs[data.output]}`,
     );
-    const [[first], now] = [data.weights, data.edited?.[data.output]];
+    const [first] = data.weights;
+    const now = data.edited?.[data.output];
     return {
       title: `${capital(data.name)} is ${level(data.prediction, data.units)}${now === undefined ? "" : `, or ${level(now, data.units)} with the hatched regions hidden`}`,
       caption: [capital(data.caption)],

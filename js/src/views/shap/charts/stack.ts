@@ -15,7 +15,8 @@ export interface Bands {
 }
 
 export function bandsOf(shap: Shap, order: Numbers): Bands {
-  const [source, stride] = [unpack(shap.values), shap.values.shape[1]];
+  const source = unpack(shap.values);
+  const stride = shap.values.shape[1];
   const columns = byImportance(shap).slice(0, stride > NAMED_BANDS + 1 ? NAMED_BANDS : stride);
   const width = Math.min(stride, columns.length + 1);
   const bandOf = new Uint8Array(stride).fill(columns.length);

@@ -15,11 +15,14 @@ export function swarm(
   column: Column | undefined,
   theme: Theme,
 ): Cloud {
-  const [x, size] = [values.map(place), 2 * dotRadius(values.length)];
+  const x = values.map(place);
+  const size = 2 * dotRadius(values.length);
   const binOf = (row: number) => Math.floor((x[row] - lane.left) / size);
   const [counts, turns] = [0, 0].map(() => new Int32Array(Math.ceil((lane.right - lane.left) / size) + 1));
   for (let row = 0; row < x.length; row++) counts[binOf(row)]++;
-  const [middle, room, most] = [(lane.top + lane.bottom) / 2, lane.bottom - lane.top, Math.max(...counts)];
+  const middle = (lane.top + lane.bottom) / 2;
+  const room = lane.bottom - lane.top;
+  const most = Math.max(...counts);
   const y = x.map((_, row) => {
     const count = counts[binOf(row)];
     return (
@@ -43,9 +46,11 @@ export function categoryNames(cloud: Cloud, column: Column, lane: Area, theme: T
     .filter(({ i, name }) => (i < proper || name === "missing") && counts[i] >= 0.02 * sum(counts))
     .sort((a, b) => a.x - b.x);
   if (means.length < 2) return null;
-  const [low, high] = [means[0], means[means.length - 1]];
+  const low = means[0];
+  const high = means[means.length - 1];
   const apart = Math.max(0, (low.room + high.room) / 2 + 8 - (high.x - low.x)) / 2;
-  const [left, right] = [low.x - apart, high.x + apart];
+  const left = low.x - apart;
+  const right = high.x + apart;
   const shift = clamp(0, lane.left + low.room / 2 - left, lane.right - high.room / 2 - right);
   return [left, right].map((x, side) => {
     const { name, i, room } = side ? high : low;

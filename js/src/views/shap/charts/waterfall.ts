@@ -9,7 +9,8 @@ import { readingTicks } from "../../../core/quantity";
 import { grouped, pushColour, pushText, shown } from "../../../core/shap";
 import type { View } from "../../../core/view";
 
-const [LINE, SHOWN_PUSHES] = [24, 10];
+const LINE = 24;
+const SHOWN_PUSHES = 10;
 
 export function drawWaterfall(view: View<object>, panel: Panel, explanation: Explanation): void {
   const { base, prediction, units, reading } = explanation;
@@ -39,7 +40,9 @@ export function drawWaterfall(view: View<object>, panel: Panel, explanation: Exp
     }),
   ];
   const marks = steps.map(({ push, from, to, amount }, i) => {
-    const [y, sign, colour] = [middle(i + 1), Math.sign(push.value), pushColour(push.value, theme)];
+    const y = middle(i + 1);
+    const sign = Math.sign(push.value);
+    const colour = pushColour(push.value, theme);
     const tip = x(from) + sign * Math.max(1, Math.abs(x(to) - x(from)));
     const neck = tip - sign * clamp(Math.abs(tip - x(from)) - 1, 0, 6);
     const arrow = trace([
