@@ -32,7 +32,7 @@ def for_model(name: str, model: Any) -> Iterator[Line]:
     assert result.values.shape == (20, 20)
     yield race(f"Two-way PDP 20 × 20 on 5,000 rows, {name}", ours, {"scikit-learn": theirs}, 20)
 
-    ours, ranking = timed(lambda: interactions(ex.subject, 1))  # the explainer's method would remember it
+    ours, ranking = timed(lambda: interactions(ex.context, 1))  # the explainer's method would remember it
     assert (len(ranking), ranking.attrs["n_rows"]) == (91, 5000)
     raw = (lambda rows: model.predict(rows, output_margin=True)) if name == "XGBoost" else model.predict_proba
     by_trees, by_calls = (explain(m, X[:40]).interactions() for m in (model, raw))

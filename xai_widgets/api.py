@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.data.table import Groups, Table
 from xai_widgets.errors import check_count
 from xai_widgets.explainers.histories import HistoryExplainer
@@ -30,6 +30,7 @@ def explain(
     background: Any = None,
     output: Hashable = None,
     groups: Groups | None = None,
+    keep: Any = None,
     seed: int = 0,
     n_jobs: int = -1,
     cache: str | PathLike[str] | None = None,
@@ -72,14 +73,14 @@ def explain(
     target = None if y is None else read_target(y, table)
     others = None if background is None else table.conformed(background, "background")
 
-    def build() -> Subject:
+    def build() -> Context:
         head = None
         if is_network(model):
             from xai_widgets.deep.adapters.tables import table_head
 
             head = table_head(model, table.frame, target)
         wrapped = Model(model, table, () if target is None else list(target.columns), head)
-        return Subject(
+        context = Context(
             table,
             wrapped.outputs,
             model=wrapped,
@@ -90,10 +91,12 @@ def explain(
             n_jobs=n_jobs,
             cache=cache,
         )
+        context.keep = list(table.names[table.feature_positions(keep)])
+        return context
 
     explainer = Explainer(model, build, Dashboard)
-    subject = explainer.subject
-    check_order(y, table, subject.outputs, lambda rows: subject.model.predict(rows, "response"))
+    context = explainer.context
+    check_order(y, table, context.outputs, lambda rows: context.model.predict(rows, "response"))
     return explainer
 
 
@@ -105,8 +108,8 @@ def from_shap(
     ``X`` gives the rows' labels and readable values, in place of the Explanation's data. An Explanation does
     not record its units; name them with ``units``, such as ``"log-odds"``.
     """
-    subject = GivenValues(explanation, X, output, units)
-    return Explainer(None, lambda: subject, Dashboard)
+    context = GivenValues(explanation, X, output, units)
+    return Explainer(None, lambda: context, Dashboard)
 
 
 def explain_text(

@@ -54,7 +54,7 @@ def test_the_census_dashboard_is_small_and_works(census, show):
     force.get_by_role("button", name="Next row").click()
     page.page.wait_for_timeout(100)
     _, row, *_, shown = force.get_by_role("heading").inner_text().split()
-    probability = ex.subject.model.estimator.predict_proba(X.loc[[int(row[:-1])]])[0, 1]
+    probability = ex.context.model.estimator.predict_proba(X.loc[[int(row[:-1])]])[0, 1]
     assert float(shown.strip(">%")) == pytest.approx(100 * probability, abs=0.51)
 
     page.page.get_by_role("tab", name="What matters?").click()

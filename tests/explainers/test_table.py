@@ -90,7 +90,7 @@ def test_bad_input_gets_one_clear_error(call, message):
 
 def test_y_is_matched_by_index():
     y = pd.Series(["yes"] + ["no"] * 39)
-    assert xw.explain(MODEL, X, y[::-1]).subject.target.iloc[:, 0].tolist() == y.tolist()
+    assert xw.explain(MODEL, X, y[::-1]).context.target.iloc[:, 0].tolist() == y.tolist()
 
 
 def test_results_cannot_be_changed_through_what_they_hand_out():

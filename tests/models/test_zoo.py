@@ -21,7 +21,7 @@ def test_model(name):
     model, X = case.build()
     background = X.iloc[-7:]
     players = X.shape[1]
-    output = xw.explain(model, X).subject.outputs.labels[-1]
+    output = xw.explain(model, X).context.outputs.labels[-1]
     ex = xw.explain(model, X, output=output)
     against = xw.explain(model, X, background=background, output=output)
     close = {"atol": 2e-5 if "xgb" in repr(model).lower() or "init" in name else 1e-9, "rtol": 0}
@@ -50,7 +50,7 @@ def test_model(name):
             against.shap_interactions([row]).values[0], oracles.shapley_interactions(worth, players), **close
         )
         if case.method == "tree_path":
-            engine = ex.subject.trees()
+            engine = ex.context.trees()
             worth = oracles.path_worth(engine.forests[-1], engine.encode(X)[:, row], players)
             assert_allclose(plain.values.iloc[row], oracles.shapley(worth, players), **close)
             assert_allclose(

@@ -34,7 +34,7 @@ CLAIMS = {
         "above 99%": "(fall := leaky.permutation_importance()).baseline > 0.99",
         "one column carries everything": "fall.values['mean'].tax_paid > 0.98 * fall.values['mean'].sum()",
         "from 67% to 44%": "measures.gain[:, 'cough'].round(2).tolist() == [0.67, 0.44]",
-        "B asks about the cough first": "trees['B'].subject.model.final.tree_.feature[0] == 1",
+        "B asks about the cough first": "trees['B'].context.model.final.tree_.feature[0] == 1",
         "both rank cough higher in B": "(measures.loc['B'][['shap', 'permutation']].idxmax() == 'cough').all()",
         "much more than the sum": "together.family > 1.5 * alone[family['family']].sum()",
         "age has next to no importance": "fall.values['mean'].age < 0.002",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import FitState
+from xai_widgets.context.context import FitState
 from xai_widgets.errors import ModelError, check_count
 from xai_widgets.methods.lime.local_fit import Fitting, Neighbourhood, check_width, fit_locally, spread_points
 from xai_widgets.models.heads import Head, check_fitted, head_of, unwrap

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import traitlets
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.methods.rules.description import Description, describe
 from xai_widgets.runtime.arrays import Array, detached
 
@@ -24,10 +24,10 @@ class Selection(traitlets.HasTraits):
         0, help="The focused row's position, which is unambiguous where labels repeat."
     )
 
-    def __init__(self, subject: Callable[[], Subject]) -> None:
+    def __init__(self, context: Callable[[], Context]) -> None:
         super().__init__()
-        self._subject = subject
-        self._table = (table := subject().table)
+        self._context = context
+        self._table = (table := context().table)
         self._mask = np.zeros(len(table), bool)
         self._trait_values.update(index=table.frame.index[:0], focus=self._label(0))
 
@@ -61,8 +61,8 @@ class Selection(traitlets.HasTraits):
 
     def describe(self, output: Hashable = None) -> Description:
         """Who is selected: a rule of at most three conditions, the columns that differ most, and outcomes."""
-        subject = self._subject()
-        return describe(subject, self._mask, subject.output_position(output))
+        context = self._context()
+        return describe(context, self._mask, context.output_position(output))
 
     def replace(self, mask: Array, source: str = "", focus_position: int | None = None) -> None:
         """Takes a mask by position. Unless it is given, the focus moves into the new selection."""

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import pandas as pd
 
-from xai_widgets.context.subject import FitState, Subject
+from xai_widgets.context.context import Context, FitState
 from xai_widgets.data.grid import Grid, default_grid, given_grid
 from xai_widgets.data.table import Groups
 from xai_widgets.explainers.selection import Selection
@@ -42,35 +42,39 @@ class Explainer:
     ``scale`` is ``"raw"``, where the model adds up, or ``"response"``: probability, or the target's units.
     """
 
-    def __init__(self, model: Any, build: Callable[[], Subject], show: Callable[["Explainer"], Any]) -> None:
+    def __init__(self, model: Any, build: Callable[[], Context], show: Callable[["Explainer"], Any]) -> None:
         self._model = model
         self._build = build
         self._show = show
         self._load()
-        self.selection = Selection(lambda: self.subject)
+        self.selection = Selection(lambda: self.context)
         self.shared: dict[Hashable, Any] = {}
         """What this explainer's views have in common."""
 
     def _load(self) -> None:
-        self._subject = self._build()
+        self._context = self._build()
         self._fit = FitState(self._model)
         self._results: OrderedDict[Hashable, Result] = OrderedDict()
 
     @property
-    def subject(self) -> Subject:
+    def context(self) -> Context:
         """What the methods work on. It is made anew if the model has been fitted again."""
         if self._fit.changed():
             self._load()
-        return self._subject
+        return self._context
+
+    def current(self) -> Context:
+        """The context for the model as it answers now. This may call the model."""
+        return self.context
 
     @property
     def X(self) -> pd.DataFrame:
-        return detached(self._subject.table.frame)
+        return detached(self._context.table.frame)
 
     @property
     def output(self) -> Hashable:
         """The class or output that is explained unless another is named."""
-        return self.subject.outputs.labels[self.subject.output_position()]
+        return self.context.outputs.labels[self.context.output_position()]
 
     def shap(
         self,
@@ -85,19 +89,19 @@ class Explainer:
 
         ``budget`` is the number of model rows that a model-agnostic method may spend on each row.
         """
-        subject = self.subject
-        positions = subject.table.row_positions(rows)
-        position = subject.output_position(output)
+        context = self.context
+        positions = context.table.row_positions(rows)
+        position = context.output_position(output)
         key = ("shap", position, method, scale, budget) if rows is None else None
-        return self._remember(key, lambda: shap_values(subject, positions, position, method, scale, budget))
+        return self._remember(key, lambda: shap_values(context, positions, position, method, scale, budget))
 
     def shap_interactions(
         self, rows: Any = None, *, scale: Scale | None = None, output: Hashable = None
     ) -> ShapInteractions:
         """Each SHAP value, split into a main effect and a share of each pair's interaction."""
-        subject = self.subject
+        context = self.context
         return shap_interactions(
-            subject, subject.table.row_positions(rows), subject.output_position(output), scale
+            context, context.table.row_positions(rows), context.output_position(output), scale
         )
 
     def ice(
@@ -110,10 +114,10 @@ class Explainer:
         output: Hashable = None,
     ) -> IceCurves:
         """Each row's prediction as one column is set to each value of a grid."""
-        subject = self.subject
+        context = self.context
         points = self._grid(feature, grid, ICE_POINTS)
-        positions = subject.table.row_positions(rows)
-        return ice(subject, points, positions, subject.output_position(output), scale)
+        positions = context.table.row_positions(rows)
+        return ice(context, points, positions, context.output_position(output), scale)
 
     def pdp(
         self,
@@ -125,8 +129,8 @@ class Explainer:
         output: Hashable = None,
     ) -> PartialDependence:
         """The mean prediction as one column, or a pair, is set to each value of a grid."""
-        subject = self.subject
-        if not isinstance(feature, list | tuple) or feature in subject.table.names.tolist():
+        context = self.context
+        if not isinstance(feature, list | tuple) or feature in context.table.names.tolist():
             grids = [self._grid(feature, grid, ICE_POINTS)]
         elif len(feature) == 1:
             grids = [self._grid(feature[0], grid, ICE_POINTS)]
@@ -139,7 +143,7 @@ class Explainer:
             ]
             if grids[0].feature is grids[1].feature:
                 raise ValueError(f"The pair names {feature[0]!r} twice. Name two different columns.")
-        return pdp(subject, grids, subject.table.row_positions(rows), subject.output_position(output), scale)
+        return pdp(context, grids, context.table.row_positions(rows), context.output_position(output), scale)
 
     def interactions(
         self, *, output: Hashable = None, max_rows: int | None = None, max_columns: int | None = None
@@ -149,10 +153,10 @@ class Explainer:
         ``strength`` is the size of the interaction on the raw scale, and ``h2`` its share of the pair's
         joint effect. Large tables are sampled; the frame's header says so.
         """
-        subject = self.subject
-        position = subject.output_position(output)
+        context = self.context
+        position = context.output_position(output)
         key = ("interactions", position, max_rows, max_columns)
-        return detached(subject.once(key, lambda: interactions(subject, position, max_rows, max_columns)))
+        return detached(context.remember(key, lambda: interactions(context, position, max_rows, max_columns)))
 
     def permutation_importance(
         self, *, scoring: Any = None, repeats: int = 5, groups: Groups | None = None, rows: Any = None
@@ -162,8 +166,8 @@ class Explainer:
         ``scoring`` is a scikit-learn scorer or its name; by default accuracy or R². Each of ``groups`` is
         shuffled as one.
         """
-        subject = self.subject
-        return permutation_importance(subject, subject.table.row_positions(rows), scoring, repeats, groups)
+        context = self.context
+        return permutation_importance(context, context.table.row_positions(rows), scoring, repeats, groups)
 
     def compare_importance(
         self, *, rows: Any = None, scoring: Any = None, output: Hashable = None
@@ -172,14 +176,14 @@ class Explainer:
 
         ``shap`` and ``saabas`` are mean absolute values over ``rows``, and ``gain`` is a share of the total.
         """
-        subject = self.subject
-        positions = None if rows is None else subject.table.row_positions(rows)
-        return compare_importance(subject, subject.output_position(output), positions, scoring)
+        context = self.context
+        positions = None if rows is None else context.table.row_positions(rows)
+        return compare_importance(context, context.output_position(output), positions, scoring)
 
     def surrogate_tree(self, max_depth: int = 3, *, output: Hashable = None) -> Surrogate:
         """One small tree fitted to the model's predictions, with its fidelity on held-out rows."""
-        subject = self.subject
-        return surrogate_tree(subject, subject.output_position(output), max_depth)
+        context = self.context
+        return surrogate_tree(context, context.output_position(output), max_depth)
 
     def lime(
         self,
@@ -201,31 +205,31 @@ class Explainer:
         Only ``n_samples``, ``locality`` and ``n_neighbors`` change which rows the model is asked about; the
         other settings refit the answers that it has given.
         """
-        subject = self.subject
-        table = self.subject.table
+        context = self.context
+        table = self.context.table
         sampling = Sampling(n_samples, locality, n_neighbors)
         fitting = Fitting(n_features, selection, surrogate)
-        position = subject.output_position(output)
+        position = context.output_position(output)
         categories = table.feature_positions(categorical)
         return lime(
-            subject, table.row_position(row), position, sampling, fitting, categories, binned, kernel_width
+            context, table.row_position(row), position, sampling, fitting, categories, binned, kernel_width
         )
 
     def representative_rows(self, k: int = 5, *, output: Hashable = None) -> pd.Index:
         """The labels of k rows whose LIME explanations together cover the most of the model's behaviour."""
-        subject = self.subject
-        return subject.table.labels(representative_rows(subject, subject.output_position(output), k))
+        context = self.context
+        return context.table.labels(representative_rows(context, context.output_position(output), k))
 
     def evaluate(self, cutoff: float | None = None, rows: Any = None, *, output: Hashable = None) -> Any:
         """The confusion matrix, curves and figures of a classifier, or a regression's errors. It needs y.
 
         Scores from ``cutoff`` up count as positive: by default 0.5, or 0 for a decision score.
         """
-        subject = self.subject
-        return evaluate(subject, subject.output_position(output), subject.table.row_positions(rows), cutoff)
+        context = self.context
+        return evaluate(context, context.output_position(output), context.table.row_positions(rows), cutoff)
 
     def _grid(self, name: Hashable, values: Any, points: int) -> Grid:
-        table = self._subject.table
+        table = self._context.table
         feature = table.features[table.feature_position(name)]
         return default_grid(feature, points) if values is None else given_grid(feature, values)
 
@@ -242,12 +246,12 @@ class Explainer:
 
     @property
     def summary(self) -> str:
-        subject = self.subject
-        quantity = subject.outputs.describe(subject.output_position(), "response")
+        context = self.context
+        quantity = context.outputs.describe(context.output_position(), "response")
         return f"{repr(self).strip('<>')}. It explains the {quantity}."
 
     def __repr__(self) -> str:
-        table = self._subject.table
+        table = self._context.table
         model = (
             "SHAP values"
             if self._model is None

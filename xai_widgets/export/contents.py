@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.methods.result import counted
 from xai_widgets.runtime.arrays import Ints
@@ -52,7 +52,7 @@ def of_items(shown: Any) -> Contents:
 def of_table(
     kind: type[View], explainer: Explainer, live: View | None, rows: Any, labels: bool, keep: Any
 ) -> Contents:
-    table = explainer.subject.table
+    table = explainer.context.table
     sources = live.explainers if isinstance(live, Comparison) else {"": explainer}
     lives = {} if live is None else {"": live, **getattr(live, "views", {})}
     settings = {name: _settings(view) for name, view in lives.items()}  # once, since the views may be at work
@@ -60,8 +60,8 @@ def of_table(
     for name, view in lives.items():
         wanted.update(_columns_set(view, settings[name]))
     for source in sources.values():
-        wanted.update(source.subject.used_names())
-    positions = _positions(explainer.subject, rows)
+        wanted.update(source.context.used_names())
+    positions = _positions(explainer.context, rows)
     excerpts = {name: _excerpt(source, positions, wanted, labels) for name, source in sources.items()}
     excerpt = next(iter(excerpts.values()))
     with unattended(), ExitStack() as opened:
@@ -77,7 +77,7 @@ def of_table(
                 widgets[_reference(shared)] = {"module": None, "state": _state(shared)}
         root = _reference(view)
         link = widgets[_reference(view._link)]["state"]
-    names = tuple(excerpt.subject.table.names)
+    names = tuple(excerpt.context.table.names)
     count = len(positions)
     withheld = tuple(name for name in table.names if name not in names)
     if isinstance(view, SubgroupPanel):  # it draws a few columns, and no labels
@@ -101,18 +101,18 @@ def of_table(
     )
 
 
-def _positions(subject: Subject, rows: Any) -> Ints:
-    positions = np.unique(subject.table.row_positions(rows))
-    most = most_rows(subject.table)
+def _positions(context: Context, rows: Any) -> Ints:
+    positions = np.unique(context.table.row_positions(rows))
+    most = most_rows(context.table)
     if len(positions) > most:
-        positions = np.sort(subject.shuffled[np.isin(subject.shuffled, positions)][:most])
+        positions = np.sort(context.shuffled[np.isin(context.shuffled, positions)][:most])
     return positions
 
 
 def _excerpt(explainer: Explainer, positions: Ints, names: set[Hashable], labels: bool) -> Explainer:
-    index = explainer.subject.table.labels(positions) if labels else pd.RangeIndex(len(positions))
+    index = explainer.context.table.labels(positions) if labels else pd.RangeIndex(len(positions))
     excerpt = Explainer(
-        explainer._model, partial(explainer.subject.excerpt, positions, names, index), Dashboard
+        explainer._model, partial(explainer.context.excerpt, positions, names, index), Dashboard
     )
     focus = np.flatnonzero(positions == explainer.selection.focus_position)
     excerpt.selection.replace(explainer.selection.mask[positions], "", int(focus[0]) if len(focus) else None)
@@ -125,7 +125,7 @@ def _settings(view: Drawn) -> dict[str, Any]:
 
 
 def _columns_set(view: View, settings: dict[str, Any]) -> list[Hashable]:
-    table = view.subject.table
+    table = view.context.table
     positions = table.feature_positions(list(settings.get("edits", ())))
     positions += table.feature_positions(settings.get("categorical"))
     groups = settings.get("groups") or {}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import detached
 
@@ -49,9 +49,9 @@ class Result:
             return detached(value) if isinstance(value, pd.DataFrame | pd.Series) else value
 
 
-def described(subject: Subject, output: int, scale: Scale) -> dict[str, Any]:
+def described(context: Context, output: int, scale: Scale) -> dict[str, Any]:
     """The fields that name a result's output."""
-    outputs = subject.outputs
+    outputs = context.outputs
     return {
         "output": outputs.labels[output],
         "units": outputs.units(scale),

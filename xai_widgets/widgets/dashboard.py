@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import traitlets
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.errors import UnknownNameError
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.widgets.core.view import View
@@ -30,17 +30,17 @@ class _Place(NamedTuple):
     name: str
     view: type[View]
     wide: bool = False
-    fits: Callable[[Subject], bool] = lambda subject: True
+    fits: Callable[[Context], bool] = lambda context: True
     needs_python: str = ""
     """What it is called in the line that says why a file lacks it."""
 
 
-def _has_outcomes(subject: Subject) -> bool:
-    return subject.target is not None and len(subject.table) > 1
+def _has_outcomes(context: Context) -> bool:
+    return context.target is not None and len(context.table) > 1
 
 
-def _has_pairs(subject: Subject) -> bool:
-    return len(subject.table.features) > 1
+def _has_pairs(context: Context) -> bool:
+    return len(context.table.features) > 1
 
 
 _TABS = {
@@ -70,7 +70,7 @@ _TABS = {
     ),
     "rules": (
         "What are its rules?",
-        [_Place("surrogate_tree", SurrogateTree, wide=True, fits=lambda subject: len(subject.table) >= 8)],
+        [_Place("surrogate_tree", SurrogateTree, wide=True, fits=lambda context: len(context.table) >= 8)],
     ),
     "quality": ("Is it any good?", [_Place("performance", PerformancePlot, wide=True, fits=_has_outcomes)]),
     "what_if": (
@@ -127,7 +127,7 @@ class Dashboard(View):
     def _fits(self, place: _Place) -> bool:
         if place.needs_python and is_unattended.get():
             return False
-        return (self.subject.has_model or not place.view._needs_model) and place.fits(self.subject)
+        return (self.context.has_model or not place.view._needs_model) and place.fits(self.context)
 
     def _for_file(self, settings: dict[str, dict[str, Any]]) -> list[View]:
         """Makes every tab's views, with these settings by name."""

@@ -73,7 +73,7 @@ def test_real_classifiers(name):
         assert_array_equal(result.confusion, metrics.confusion_matrix(y, said, labels=model.classes_))
         assert result.precision == pytest.approx(metrics.precision_score(y == label, said == label))
         assert result.auc == pytest.approx(
-            metrics.roc_auc_score(y == label, ex.subject.predictions(list(model.classes_).index(label)))
+            metrics.roc_auc_score(y == label, ex.context.predictions(list(model.classes_).index(label)))
         )
 
 
@@ -115,7 +115,7 @@ def test_the_learning_curve_reads_bias_and_variance_from_clones(make, signal, ve
     before = model.predict(X)
     ex = xw.explain(model, X, y)
     curve = xw.LearningCurve(ex).wait()
-    order = ex.subject.shuffled
+    order = ex.context.shuffled
     assert curve.verdict == verdict
     assert_allclose(
         curve.scores.query("size == 320").test, cross_val_score(make(), X.iloc[order], y.iloc[order])

@@ -114,7 +114,7 @@ def test_real_models_with_strings_and_gaps(name):
     X = table(ZOO[name].data)[0]
     ex = xw.explain(model, X, background=X[50:300])
     result = ex.lime(2)
-    assert result.prediction == pytest.approx(ex.subject.predictions(ex.subject.output_position())[2])
+    assert result.prediction == pytest.approx(ex.context.predictions(ex.context.output_position())[2])
     assert result.conditions["size"] == f"size = {X['size'][2]}"
     assert result.predictions[result.output] == result.prediction
 

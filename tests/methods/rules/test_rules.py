@@ -71,7 +71,7 @@ def test_any_name_and_category_can_be_queried(name):
 )
 def test_any_dtype_gets_a_rule(name):
     X = pd.DataFrame({"odd": COLUMNS[name]})
-    numbers = xw.explain(lambda rows: np.zeros(len(rows)), X).subject.table.features[0].numbers()
+    numbers = xw.explain(lambda rows: np.zeros(len(rows)), X).context.table.features[0].numbers()
     low = numbers <= np.nanquantile(numbers, 0.3, method="lower")
     for mask in (low, ~low, low | np.isnan(numbers)):
         found = described(X, mask)
@@ -119,9 +119,9 @@ def test_the_surrogates_rules_part_the_rows_and_its_fidelity_is_held_out(name):
         assert len(rows) == rule.rows
         assert imitation[rows].isna().all()
         imitation[rows] = rule.prediction
-    held_out = ex.subject.shuffled[tree.n_fitted :]
+    held_out = ex.context.shuffled[tree.n_fitted :]
     assert tree.fidelity == pytest.approx(
-        r2_score(ex.subject.predictions(ex.subject.output_position())[held_out], imitation[held_out])
+        r2_score(ex.context.predictions(ex.context.output_position())[held_out], imitation[held_out])
     )
     assert ex.surrogate_tree(1).fidelity < tree.fidelity
 
@@ -130,8 +130,8 @@ def test_the_surrogate_splits_as_scikit_learn_does_on_numbers():
     X = uniform(150)
     ex = xw.explain(lambda X: np.sin(3 * X.x1) + X.x2 * X.x3, X)
     tree = ex.surrogate_tree(2)
-    fitted = ex.subject.shuffled[: tree.n_fitted]
-    theirs = DecisionTreeRegressor(max_depth=2).fit(X.iloc[fitted], ex.subject.predictions(0)[fitted])
+    fitted = ex.context.shuffled[: tree.n_fitted]
+    theirs = DecisionTreeRegressor(max_depth=2).fit(X.iloc[fitted], ex.context.predictions(0)[fitted])
     assert tree.rules.prediction.to_numpy()[tree.leaves[fitted]] == pytest.approx(
         theirs.predict(X.iloc[fitted])
     )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject, cached
+from xai_widgets.context.context import Context, cached
 from xai_widgets.data.grid import Grid, with_cells, with_points
 from xai_widgets.errors import TooLargeError, UnsupportedError, check_choice
 from xai_widgets.methods.result import Result, counted, declined, described
@@ -57,7 +57,7 @@ class PartialDependence(Dependence):
 
 
 @cached
-def ice(subject: Subject, grid: Grid, rows: Ints, output: int, scale: Scale) -> IceCurves:
+def ice(context: Context, grid: Grid, rows: Ints, output: int, scale: Scale) -> IceCurves:
     require_memory(len(rows) * len(grid), "These curves", "Pass fewer rows with rows=, or a shorter grid=.")
 
     def collect(surfaces: Surfaces) -> Floats:
@@ -66,18 +66,18 @@ def ice(subject: Subject, grid: Grid, rows: Ints, output: int, scale: Scale) -> 
             curves[:, block] = values
         return curves
 
-    curves, fields = _swept(subject, [grid], rows, output, scale, collect)
-    index = subject.table.labels(rows)
+    curves, fields = _swept(context, [grid], rows, output, scale, collect)
+    index = context.table.labels(rows)
     frame = pd.DataFrame(curves.T, index=index, columns=grid.labels, copy=False)
     return IceCurves(curves=frame, average=pd.Series(curves.mean(axis=1), index=grid.labels), **fields)
 
 
 @cached
-def pdp(subject: Subject, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale) -> PartialDependence:
+def pdp(context: Context, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale) -> PartialDependence:
     def average(surfaces: Surfaces) -> Floats:
         return np.asarray(sum(values.sum(axis=-1) for values, _ in surfaces) / len(rows))
 
-    values, fields = _swept(subject, grids, rows, output, scale, average)
+    values, fields = _swept(context, grids, rows, output, scale, average)
     labelled = pd.Series if len(grids) == 1 else pd.DataFrame
     labels = [grid.labels for grid in grids]
     support = cell_totals(grids, rows).astype(int)
@@ -95,7 +95,7 @@ def cell_totals(grids: Sequence[Grid], rows: Ints, weights: Floats | None = None
 
 
 def _swept(
-    subject: Subject,
+    context: Context,
     grids: Sequence[Grid],
     rows: Ints,
     output: int,
@@ -110,24 +110,24 @@ def _swept(
     notes = [grid.note for grid in grids if grid.note]
     summary = None
     method = "tree"
-    if subject.is_trees:
+    if context.is_trees:
         try:
-            summary = summarise(_from_trees(subject, grids, rows, output, scale))
+            summary = summarise(_from_trees(context, grids, rows, output, scale))
         except UnsupportedError as reason:
             notes.append(declined(reason))
     if summary is None:
-        summary = summarise(_from_calls(subject, grids, rows, output, scale))
+        summary = summarise(_from_calls(context, grids, rows, output, scale))
         method = "brute"
-    return summary, described(subject, output, scale) | {
+    return summary, described(context, output, scale) | {
         "method": method,
         "note": "; ".join(notes),
         "n_rows": len(rows),
     }
 
 
-def _from_trees(subject: Subject, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale) -> Surfaces:
-    engine = subject.trees()
-    table = subject.table
+def _from_trees(context: Context, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale) -> Surfaces:
+    engine = context.trees()
+    table = context.table
     shape = tuple(map(len, grids))
     cells = prod(shape)
     varied = []
@@ -144,14 +144,14 @@ def _from_trees(subject: Subject, grids: Sequence[Grid], rows: Ints, output: int
         row = turns % len(frame)
         cell = to_check[(block.start + turns) % cells]
         asked = with_points(frame.take(row), grids, np.unravel_index(cell, shape))
-        engine.check(values[cell, row], subject.model.predict(asked, scale)[:, output], output, scale)
+        engine.check(values[cell, row], context.model.predict(asked, scale)[:, output], output, scale)
         return values.reshape(*shape, len(frame))
 
-    joint = len(engine.forests) if scale == "response" and not subject.outputs.link.elementwise else 1
+    joint = len(engine.forests) if scale == "response" and not context.outputs.link.elementwise else 1
     blocks = spans(
         len(rows), min(engine.block_rows, 8_192, _BLOCK_CELLS // (cells * joint)), 2 if len(rows) > 500 else 1
     )
-    return zip(in_threads(compute, blocks, subject.threads, "Dependence"), blocks, strict=True)
+    return zip(in_threads(compute, blocks, context.threads, "Dependence"), blocks, strict=True)
 
 
 class _Calls(NamedTuple):
@@ -161,11 +161,11 @@ class _Calls(NamedTuple):
     scale: Scale
 
 
-def _from_calls(subject: Subject, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale) -> Surfaces:
+def _from_calls(context: Context, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale) -> Surfaces:
     # A grid refers to the whole table, which a cluster's workers have no need of.
-    calls = _Calls(subject.model, [grid.cells for grid in grids], output, scale)
+    calls = _Calls(context.model, [grid.cells for grid in grids], output, scale)
     blocks = spans(len(rows), _BLOCK_CALLS // prod(map(len, grids)))
-    frames = (subject.table.take(rows[block]) for block in blocks)
+    frames = (context.table.take(rows[block]) for block in blocks)
     return zip(through_joblib(_call_model, calls, frames, len(blocks), "Dependence"), blocks, strict=True)
 
 

@@ -6,7 +6,7 @@ from math import comb, isqrt
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject, cached
+from xai_widgets.context.context import Context, cached
 from xai_widgets.data.table import recombine
 from xai_widgets.errors import UnsupportedError, check_count
 from xai_widgets.methods.importance.screening import ranked_features
@@ -25,7 +25,7 @@ _LABEL = "Ranking pairs"
 
 @cached
 def interactions(
-    subject: Subject,
+    context: Context,
     output: int,
     max_rows: int | None = None,
     max_columns: int | None = None,
@@ -37,18 +37,18 @@ def interactions(
             check_count(name, limit, 2)
     notes = []
     parts = None
-    if subject.is_trees:
+    if context.is_trees:
         try:
-            features = _candidates(subject, output, max_columns or TREE_FEATURES)
-            rows = subject.sample(max_rows or int(TREE_ROWS * effort))
-            parts = _from_trees(subject, output, features, rows)
+            features = _candidates(context, output, max_columns or TREE_FEATURES)
+            rows = context.sample(max_rows or int(TREE_ROWS * effort))
+            parts = _from_trees(context, output, features, rows)
             method = "from the trees"
         except UnsupportedError as reason:
             notes.append(declined(reason))
     if parts is None:
-        features = _candidates(subject, output, max_columns or CALLED_FEATURES)
-        rows = subject.sample(max_rows or isqrt(int(MODEL_ROWS * effort) // comb(len(features) + 1, 2)))
-        parts = _from_calls(subject, output, features, rows)
+        features = _candidates(context, output, max_columns or CALLED_FEATURES)
+        rows = context.sample(max_rows or isqrt(int(MODEL_ROWS * effort) // comb(len(features) + 1, 2)))
+        parts = _from_calls(context, output, features, rows)
         method = "by calling the model"
 
     pairs = np.array(list(combinations(range(len(features)), 2)), np.intp).reshape(-1, 2)
@@ -63,12 +63,12 @@ def interactions(
     )
     power = (residuals**2).mean(axis=1)
     # What rounding leaves of a model that only adds up must not be ranked.
-    rounding = 1e-6 if subject.model.single_precision else 1e-12
-    level = np.mean(subject.model.predict(subject.table.take(rows), "raw")[:, output] ** 2)
+    rounding = 1e-6 if context.model.single_precision else 1e-12
+    level = np.mean(context.model.predict(context.table.take(rows), "raw")[:, output] ** 2)
     power[power <= rounding**2 * level] = 0
     # Two features without any effect leave 0 / 0, or rounding over rounding.
     is_real = joint > 1e-24 * max(joint.max(initial=0), np.finfo(float).tiny)
-    names = subject.table.names
+    names = context.table.names
     ranking = pd.DataFrame(
         {
             "first": names[features[pairs[:, 0]]].to_flat_index(),
@@ -80,36 +80,36 @@ def interactions(
 
     if len(features) < len(names):
         notes.insert(0, f"the {len(features)} most influential of {len(names):,} columns")
-    if len(rows) < len(subject.table):
-        notes.insert(0, f"a sample of {len(rows):,} of {len(subject.table):,} rows")
+    if len(rows) < len(context.table):
+        notes.insert(0, f"a sample of {len(rows):,} of {len(context.table):,} rows")
     ranking.columns.name = "; ".join(notes) or None  # shows wherever the frame is shown
-    quantity = subject.outputs.describe(output, "raw")
+    quantity = context.outputs.describe(output, "raw")
     ranking.attrs = {
         "caption": " · ".join([quantity, f"Friedman's H {method}", counted(len(rows), "row"), *notes]),
         "method": "tree" if method == "from the trees" else "brute",
-        "units": subject.outputs.units("raw"),
+        "units": context.outputs.units("raw"),
         "n_rows": len(rows),
     }
     return ranking
 
 
-def _candidates(subject: Subject, output: int, most: int) -> Ints:
-    count = len(subject.table.features)
-    return np.arange(count) if count <= most else np.sort(ranked_features(subject, output)[:most])
+def _candidates(context: Context, output: int, most: int) -> Ints:
+    count = len(context.table.features)
+    return np.arange(count) if count <= most else np.sort(ranked_features(context, output)[:most])
 
 
-def _from_trees(subject: Subject, output: int, features: Ints, rows: Ints) -> Floats:
+def _from_trees(context: Context, output: int, features: Ints, rows: Ints) -> Floats:
     """Each feature's dependence and then each pair's residual, at the rows."""
-    engine = subject.trees()
-    frame = subject.table.take(rows)
+    engine = context.trees()
+    frame = context.table.take(rows)
     size = comb(len(features) + 1, 2)
     require_memory(
-        size * len(rows) * (2 * subject.threads + 3), "Ranking these pairs", "Lower max_rows or max_columns."
+        size * len(rows) * (2 * context.threads + 3), "Ranking these pairs", "Lower max_rows or max_columns."
     )
     data = engine.encode(frame)
     forest = engine.forests[output].pieces
     engine.check(
-        engine.respond(data, output, "raw")[0, 0], subject.model.predict(frame, "raw")[:, output], output
+        engine.respond(data, output, "raw")[0, 0], context.model.predict(frame, "raw")[:, output], output
     )
     cells = np.full((engine.players, engine.players), -1, np.int32)
     first, second = (features[side] for side in np.triu_indices(len(features), 1))
@@ -117,13 +117,13 @@ def _from_trees(subject: Subject, output: int, features: Ints, rows: Ints) -> Fl
     cells[first, second] = cells[second, first] = np.arange(len(features), size)
     batches = dependence_batches(forest, len(rows))
     parts = in_threads(
-        lambda trees: dependence_at_rows(forest, trees, cells, data), batches, subject.threads, _LABEL
+        lambda trees: dependence_at_rows(forest, trees, cells, data), batches, context.threads, _LABEL
     )
     return np.asarray(sum(parts))
 
 
-def _from_calls(subject: Subject, output: int, features: Ints, rows: Ints) -> Floats:
-    table = subject.table
+def _from_calls(context: Context, output: int, features: Ints, rows: Ints) -> Floats:
+    table = context.table
     sets = [(j,) for j in features] + list(combinations(features, 2))
     require_memory(len(rows) ** 2, "Ranking these pairs", "Lower max_rows.")
     values = np.array([table.features[j].numbers(rows) for j in features])
@@ -131,7 +131,7 @@ def _from_calls(subject: Subject, output: int, features: Ints, rows: Ints) -> Fl
     blocks = (
         (np.isin(table.feature_of_column, members), np.array([codes[j] for j in members])) for members in sets
     )
-    shared = (subject.model, table.take(rows), output)
+    shared = (context.model, table.take(rows), output)
     parts = np.array(list(through_joblib(_called_dependence, shared, blocks, len(sets), _LABEL)))
     for i, (j, k) in enumerate(combinations(range(len(features)), 2), len(features)):
         parts[i] -= parts[j] + parts[k]

@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_samples
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.methods.result import counted
 from xai_widgets.methods.shap.values import shap_values
 from xai_widgets.models.heads import check_fitted, unwrap
@@ -34,17 +34,17 @@ class Silhouettes:
 
 
 def silhouettes(
-    subject: Subject, output: int, labels: Any, k: int, on: str, standardize: bool | None
+    context: Context, output: int, labels: Any, k: int, on: str, standardize: bool | None
 ) -> Silhouettes:
     """`labels` is a cluster per row, a fitted clusterer, or None for k-means."""
-    table = subject.table
-    is_cheap = on == "data" or subject.is_trees or subject.is_linear or not subject.has_model
-    rows = subject.sample(_ROWS if is_cheap else _CALLED_ROWS)
+    table = context.table
+    is_cheap = on == "data" or context.is_trees or context.is_linear or not context.has_model
+    rows = context.sample(_ROWS if is_cheap else _CALLED_ROWS)
     parts_of_model: list[Any] = unwrap(labels) if hasattr(labels, "fit") else [None]
     *steps, clusterer = parts_of_model
     standardize = labels is None if standardize is None else standardize
     if on == "shap":
-        result = subject.once(("silhouette shap", output), lambda: shap_values(subject, rows, output))
+        result = context.remember(("silhouette shap", output), lambda: shap_values(context, rows, output))
         points = result.values.to_numpy()
         space = f"SHAP values ({result.quantity})"
     elif steps:
@@ -54,13 +54,13 @@ def silhouettes(
             points = step.transform(points)
         points = points if sparse.issparse(points) else np.asarray(points, float)
     else:
-        points = _coordinates(subject, rows, rows, standardize)
+        points = _coordinates(context, rows, rows, standardize)
         space = "standardised data" if standardize else "the data"
 
     if labels is None:
         if not 2 <= k < len(rows):
             raise ValueError(f"k must be from 2 to {len(rows) - 1:,}, one less than the rows.")
-        means = KMeans(k, n_init=3, random_state=subject.seed).fit(points)
+        means = KMeans(k, n_init=3, random_state=context.seed).fit(points)
         clusters = pd.Series(means.labels_, rows)
         if on == "data" and len(rows) < len(table):
             blocks = (
@@ -69,11 +69,11 @@ def silhouettes(
             )
             clusters = pd.Series(
                 np.concatenate(
-                    [means.predict(_coordinates(subject, block, rows, standardize)) for block in blocks]
+                    [means.predict(_coordinates(context, block, rows, standardize)) for block in blocks]
                 )
             )
     else:
-        clusters = _given_clusters(subject, labels, clusterer)
+        clusters = _given_clusters(context, labels, clusterer)
 
     own = clusters.reindex(rows)
     is_noise = own.isna() | (own.eq(-1) if clusterer is not None else False)
@@ -103,8 +103,8 @@ def silhouettes(
     return Silhouettes(frame, clusters, " · ".join(parts))
 
 
-def _given_clusters(subject: Subject, labels: Any, clusterer: Any) -> pd.Series:
-    table = subject.table
+def _given_clusters(context: Context, labels: Any, clusterer: Any) -> pd.Series:
+    table = context.table
     if clusterer is not None:
         check_fitted(clusterer)
         data = table.frame.to_numpy() if table.is_array else table.frame
@@ -116,10 +116,10 @@ def _given_clusters(subject: Subject, labels: Any, clusterer: Any) -> pd.Series:
     return table.aligned(labels, "labels").reset_index(drop=True)
 
 
-def _coordinates(subject: Subject, rows: Ints, sample: Ints, standardize: bool) -> Floats:
+def _coordinates(context: Context, rows: Ints, sample: Ints, standardize: bool) -> Floats:
     """Numbers as they are, with gaps at the median, and categories one-hot. The sample sets the scales."""
     columns = []
-    for feature in subject.table.features:
+    for feature in context.table.features:
         values = feature.numbers(rows)
         usual = feature.numbers(sample)
         usual = usual[np.isfinite(usual)]

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.model_selection import KFold, StratifiedKFold
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.errors import ModelError
 from xai_widgets.methods.evaluation.scoring import Scoring
 from xai_widgets.runtime.arrays import Array, Ints
@@ -24,23 +24,23 @@ _WIDE_GAP = 0.15
 _FAR_SHORT = 0.6
 
 
-def check_refittable(subject: Subject) -> None:
-    subject.outcomes("A learning curve")
-    if not all(hasattr(subject.model.estimator, name) for name in ("fit", "get_params")):
+def check_refittable(context: Context) -> None:
+    context.outcomes("A learning curve")
+    if not all(hasattr(context.model.estimator, name) for name in ("fit", "get_params")):
         raise TypeError(
             "A learning curve fits copies of the model, so it needs an estimator or a Pipeline, not "
             "a function or a Booster."
         )
 
 
-def learning_fits(subject: Subject, scoring: Any, folds: int) -> Iterator[dict[str, Any]]:
+def learning_fits(context: Context, scoring: Any, folds: int) -> Iterator[dict[str, Any]]:
     """One fit at a time, the smallest first: its ``size``, ``fold``, and ``train``, ``test`` and ``guess`` scores."""
-    model = subject.model
-    target = subject.outcomes("A learning curve")
-    classes = subject.outputs.classes
-    rows = subject.shuffled[target.notna().all(axis=1).to_numpy()[subject.shuffled]][:MOST_ROWS]
+    model = context.model
+    target = context.outcomes("A learning curve")
+    classes = context.outputs.classes
+    rows = context.shuffled[target.notna().all(axis=1).to_numpy()[context.shuffled]][:MOST_ROWS]
     y = target.iloc[rows].infer_objects().squeeze(axis=1)
-    scorer = Scoring(subject, scoring, target.iloc[rows]).scorer
+    scorer = Scoring(context, scoring, target.iloc[rows]).scorer
     splitter = StratifiedKFold(folds) if classes else KFold(folds)
     splits = [(_interleaved(train, y, classes), test) for train, test in splitter.split(rows, y)]
     largest = min(len(train) for train, _ in splits)
@@ -49,7 +49,7 @@ def learning_fits(subject: Subject, scoring: Any, folds: int) -> Iterator[dict[s
     )
 
     def part(positions: Ints) -> tuple[Any, Any]:
-        return model.native(subject.table.take(rows[positions])), y.iloc[positions].to_numpy()
+        return model.native(context.table.take(rows[positions])), y.iloc[positions].to_numpy()
 
     def fit(size: int, fold: int) -> tuple[dict[str, float], str]:
         train = part(splits[fold][0][:size])
@@ -71,7 +71,7 @@ def learning_fits(subject: Subject, scoring: Any, folds: int) -> Iterator[dict[s
     failure = ""
     fitted_any = False
     for size, fold in tracked(product(sizes.tolist(), range(folds)), len(sizes) * folds, "Fitting"):
-        scores, error = subject.kept(["fit", scoring, folds, size, fold], partial(fit, size, fold))
+        scores, error = context.kept(["fit", scoring, folds, size, fold], partial(fit, size, fold))
         failure = error or failure
         fitted_any |= bool(np.isfinite(scores["test"]))
         yield {"size": int(size), "fold": fold} | scores

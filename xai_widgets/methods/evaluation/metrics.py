@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.methods.result import Result, counted, described
 from xai_widgets.models.target import observed
 from xai_widgets.runtime.arrays import Array, Floats, Ints
@@ -72,16 +72,16 @@ class Outcomes(NamedTuple):
     """Positions in `labels`, where there are more than two."""
 
 
-def outcomes(subject: Subject, output: int, rows: Ints) -> Outcomes:
-    target = subject.outcomes("Judging the model")
-    outputs = subject.outputs
+def outcomes(context: Context, output: int, rows: Ints) -> Outcomes:
+    target = context.outcomes("Judging the model")
+    outputs = context.outputs
     truth = observed(target, outputs, output)
     if truth is None:
         raise ValueError(
             "y cannot be compared with the model's output. For a classifier, pass the classifier itself or its "
             "predict_proba; else give y as numbers, with a column per output."
         )
-    responses = subject.model.predict(subject.table.take(rows), "response")
+    responses = context.model.predict(context.table.take(rows), "response")
     scores = responses[:, output]
     is_yes_no = np.isin(truth[~np.isnan(truth)], (0, 1)).all()
     if outputs.classes and len(outputs.labels) > 2:
@@ -94,24 +94,20 @@ def outcomes(subject: Subject, output: int, rows: Ints) -> Outcomes:
     return Outcomes(scores, truth[rows], (0, 1) if is_probability else (), 1)
 
 
-def usual_cutoff(subject: Subject) -> float:
-    return 0.0 if subject.outputs.response_units == "decision score" else 0.5
-
-
 def evaluate(
-    subject: Subject, output: int, rows: Ints, cutoff: float | None
+    context: Context, output: int, rows: Ints, cutoff: float | None
 ) -> ClassEvaluation | NumberEvaluation:
-    cutoff = usual_cutoff(subject) if cutoff is None else float(cutoff)
+    cutoff = context.cutoff(output) if cutoff is None else float(cutoff)
     if np.isnan(cutoff):
         raise ValueError("cutoff must be a number, such as 0.5.")
-    found = outcomes(subject, output, rows)
+    found = outcomes(context, output, rows)
     known = ~np.isnan(found.truth)
     if not known.any():
         raise ValueError("None of these rows has a known y. Choose other rows.")
     scores = found.scores[known]
     truth = found.truth[known]
     note = "" if known.all() else f"{counted(int((~known).sum()), 'row')} without y left out"
-    fields: dict[str, Any] = described(subject, output, "response") | {
+    fields: dict[str, Any] = described(context, output, "response") | {
         "method": "counted",
         "n_rows": len(scores),
         "note": note,
@@ -123,7 +119,7 @@ def evaluate(
             rmse=float(np.sqrt((residuals**2).mean())),
             r2=1 - _ratio((residuals**2).mean(), truth.var() if np.ptp(truth) else 0),
             bias=float(-residuals.mean()),
-            residuals=pd.Series(residuals, index=subject.table.labels(rows[known])),
+            residuals=pd.Series(residuals, index=context.table.labels(rows[known])),
             **fields,
         )
     size = len(found.labels)

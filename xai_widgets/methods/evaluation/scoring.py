@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.errors import UnknownNameError
 from xai_widgets.models.outputs import Outputs
 from xai_widgets.runtime.arrays import Floats
@@ -55,14 +55,14 @@ class _Probabilities(_Scores):
 
 
 class Scoring:
-    def __init__(self, subject: Subject, scoring: Any, outcomes: pd.DataFrame) -> None:
-        outputs = subject.outputs
+    def __init__(self, context: Context, scoring: Any, outcomes: pd.DataFrame) -> None:
+        outputs = context.outputs
         scoring = usual_scorers(outputs)[0] if scoring is None else scoring
         if isinstance(scoring, str) and scoring not in get_scorer_names():
             raise UnknownNameError("scorer", scoring, get_scorer_names())
         if not isinstance(scoring, str) and not callable(scoring):
             raise TypeError("scoring is one scorer's name, such as 'roc_auc', or one scorer(model, X, y).")
-        self._subject = subject
+        self._context = context
         self.scorer = get_scorer(scoring)
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", repr(scoring))
         self.takes_answers = hasattr(self.scorer, "_score_func")
@@ -90,7 +90,7 @@ class Scoring:
 
     def of_rows(self, frame: pd.DataFrame) -> float:
         """Asks the model itself where it is an estimator, so that its own cutoff counts."""
-        model = self._subject.model
+        model = self._context.model
         is_estimator = hasattr(model.estimator, "__sklearn_tags__") and hasattr(model.estimator, "predict")
         if not self.takes_answers:
             with model.lock:
@@ -104,7 +104,7 @@ class Scoring:
 
     @property
     def _wants_labels(self) -> bool:
-        return self._subject.outputs.classes and self.scorer._response_method == "predict"
+        return self._context.outputs.classes and self.scorer._response_method == "predict"
 
     def _score(self, compute: Callable[[], Any]) -> float:
         try:

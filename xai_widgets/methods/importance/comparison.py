@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject, cached
+from xai_widgets.context.context import Context, cached
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.methods.importance.permutation import permutation_importance
 from xai_widgets.methods.result import counted
@@ -21,33 +21,33 @@ _MOST_CELLS = 5_000_000
 
 @cached
 def compare_importance(
-    subject: Subject, output: int, rows: Ints | None = None, scoring: Any = None
+    context: Context, output: int, rows: Ints | None = None, scoring: Any = None
 ) -> pd.DataFrame:
     """`rows` are those that SHAP and Saabas are averaged over; by default a sample that takes a few seconds."""
-    table = subject.table
+    table = context.table
     notes = []
     try:
-        engine = subject.trees() if subject.is_trees else None
+        engine = context.trees() if context.is_trees else None
     except UnsupportedError as reason:
         engine = None
         notes.append(f"no tree measures, because {reason}")
     most = min(_MOST_ROWS, _MOST_CELLS // len(table.features))
     if rows is None:
         affordable = (
-            _TREE_WORK // len(engine.forests[output].nodes) if engine else most if subject.is_linear else 0
+            _TREE_WORK // len(engine.forests[output].nodes) if engine else most if context.is_linear else 0
         )
-        rows = subject.sample(min(most, max(_CALLED_ROWS, affordable)))
+        rows = context.sample(min(most, max(_CALLED_ROWS, affordable)))
         if len(rows) < len(table):
             notes.append(f"SHAP on a sample of {len(rows):,} of {len(table):,} rows")
-    shap = shap_values(subject, rows, output)
+    shap = shap_values(context, rows, output)
     columns = {"shap": shap.values.abs().mean().to_numpy()}
     units = {"shap": f"mean |SHAP|, {shap.units}"}
-    if subject.target is None:
+    if context.target is None:
         notes.append("no permutation, which needs y")
     else:
         # For a number, absolute error is in the same units as SHAP.
-        scoring = scoring or (None if subject.outputs.classes else "neg_mean_absolute_error")
-        shuffled = permutation_importance(subject, subject.sample(most), scoring)
+        scoring = scoring or (None if context.outputs.classes else "neg_mean_absolute_error")
+        shuffled = permutation_importance(context, context.sample(most), scoring)
         columns["permutation"] = shuffled.values["mean"].to_numpy()
         units["permutation"] = shuffled.quantity
         if most < len(table):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject, cached
+from xai_widgets.context.context import Context, cached
 from xai_widgets.data.grid import with_cells
 from xai_widgets.data.table import Groups, Table, recombine
 from xai_widgets.errors import UnsupportedError, check_count
@@ -40,35 +40,35 @@ class PermutationImportance(Result):
 
 @cached
 def permutation_importance(
-    subject: Subject, rows: Ints, scoring: Any = None, repeats: int = 5, groups: Groups | None = None
+    context: Context, rows: Ints, scoring: Any = None, repeats: int = 5, groups: Groups | None = None
 ) -> PermutationImportance:
     check_count("repeats", repeats, 1, 1_000)
-    outcomes = subject.outcomes("Permutation importance").iloc[rows]
+    outcomes = context.outcomes("Permutation importance").iloc[rows]
     known = outcomes.notna().all(axis=1).to_numpy()
     notes = [] if known.all() else [f"{counted(int((~known).sum()), 'row')} without y left out"]
     rows = rows[known]
     if len(rows) < 2:
         raise ValueError("Permutation importance needs at least two rows with a known y.")
-    names, group_of = _grouped(subject.table, groups or {})
-    scorer = Scoring(subject, scoring, outcomes[known])
-    frame = subject.table.take(rows)
+    names, group_of = _grouped(context.table, groups or {})
+    scorer = Scoring(context, scoring, outcomes[known])
+    frame = context.table.take(rows)
     baseline = scorer.of_rows(frame)
     # One shuffle serves every feature in a repeat, and all columns of a group.
     shuffles = [
-        np.random.default_rng([subject.seed, repeat]).permutation(len(rows)) for repeat in range(repeats)
+        np.random.default_rng([context.seed, repeat]).permutation(len(rows)) for repeat in range(repeats)
     ]
     falls = None
     method = "tree"
-    if subject.is_trees and scorer.takes_answers:
+    if context.is_trees and scorer.takes_answers:
         try:
-            falls = _from_trees(subject, frame, scorer, baseline, shuffles, group_of)
+            falls = _from_trees(context, frame, scorer, baseline, shuffles, group_of)
         except UnsupportedError as reason:
             notes.append(declined(reason))
     if falls is None:
         falls = np.empty((len(names), repeats))
         method = "brute"
         for group, repeat in tracked(np.ndindex(falls.shape), falls.size, _LABEL):
-            moved = np.flatnonzero(group_of[subject.table.feature_of_column] == group)
+            moved = np.flatnonzero(group_of[context.table.feature_of_column] == group)
             falls[group, repeat] = baseline - scorer.of_rows(
                 with_cells(frame, [frame.iloc[:, moved]], [shuffles[repeat]])
             )
@@ -105,26 +105,26 @@ def _grouped(table: Table, groups: Any) -> tuple[pd.Index, Ints]:
 
 
 def _from_trees(
-    subject: Subject,
+    context: Context,
     frame: pd.DataFrame,
     scorer: Scoring,
     baseline: float,
     shuffles: list[Ints],
     group_of: Ints,
 ) -> Floats:
-    engine = subject.trees()
-    link = subject.outputs.link
+    engine = context.trees()
+    link = context.outputs.link
     if not link.known:
         raise UnsupportedError("its response is not a known function of the trees' sum")
     # With two classes, one output gives the other.
-    paired = subject.outputs.classes and len(engine.forests) == 2 and link.name != "softmax"
+    paired = context.outputs.classes and len(engine.forests) == 2 and link.name != "softmax"
     forests = engine.forests[1:] if paired else engine.forests
-    total = float(subject.outputs.units("raw") == "probability")
+    total = float(context.outputs.units("raw") == "probability")
 
     def responses(raw: Floats) -> Floats:
         answers = link(np.column_stack([total - raw[:, 0], raw[:, 0]]) if paired else raw)
         # Rounding must not break a tie of votes, nor push a probability past its ends.
-        return answers.round(12).clip(0, 1) if subject.outputs.response_units == "probability" else answers
+        return answers.round(12).clip(0, 1) if context.outputs.response_units == "probability" else answers
 
     blocks = spans(len(frame), min(engine.block_rows, 8_192), 2)
 
@@ -132,8 +132,8 @@ def _from_trees(
         data = engine.encode(frame.iloc[block])
         return np.column_stack([sweep_grid(forest, data)[0, 0] for forest in forests])
 
-    raw = np.concatenate(list(in_threads(unshuffled, blocks, subject.threads, _LABEL)))
-    _check(subject, frame, responses(raw))
+    raw = np.concatenate(list(in_threads(unshuffled, blocks, context.threads, _LABEL)))
+    _check(context, frame, responses(raw))
     start = scorer.of_answers(responses(raw))
     if not np.isclose(start, baseline, rtol=1e-4, atol=3 / len(frame)):
         raise UnsupportedError("the model's labels do not follow from its largest probability")
@@ -152,21 +152,21 @@ def _from_trees(
             donated = engine.encode(frame.take(shuffle[block]))
             return np.stack([shuffled_sums(forest, within, own, donated) for forest in forests], axis=-1)
 
-        changes = np.concatenate(list(in_threads(shuffled, blocks, subject.threads, _LABEL)))
+        changes = np.concatenate(list(in_threads(shuffled, blocks, context.threads, _LABEL)))
         if repeat == 0:  # the model is asked about some rows, each with another group shuffled
             row = np.arange(min(len(frame), _CHECKED_ROWS))
             group = row % changes.shape[1]
             pool = frame.take(np.concatenate([row, shuffle[row]]))
             mixed = recombine(
-                pool, row + len(row) * (within[subject.table.feature_of_column][:, None] == group)
+                pool, row + len(row) * (within[context.table.feature_of_column][:, None] == group)
             )
-            _check(subject, mixed, responses(raw[row] + changes[row, group]))
+            _check(context, mixed, responses(raw[row] + changes[row, group]))
         for i, change in enumerate(changes.swapaxes(0, 1), part.start):
             falls[i, repeat] = start - scorer.of_answers(responses(raw + change)) if change.any() else 0
     return falls
 
 
-def _check(subject: Subject, frame: pd.DataFrame, ours: Floats) -> None:
-    theirs = subject.model.predict(frame, "response")
+def _check(context: Context, frame: pd.DataFrame, ours: Floats) -> None:
+    theirs = context.model.predict(frame, "response")
     for output in range(ours.shape[1]):
-        subject.trees().check(ours[:, output], theirs[:, output], output, "response")
+        context.trees().check(ours[:, output], theirs[:, output], output, "response")

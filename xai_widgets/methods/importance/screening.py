@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from xai_widgets.context.subject import Subject, cached
+from xai_widgets.context.context import Context, cached
 from xai_widgets.data.table import recombine
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.methods.shap.given import GivenValues
@@ -16,29 +16,31 @@ _ROWS = 128
 _CELLS = 100_000_000
 
 
-def ranked_features(subject: Subject, output: int) -> Ints:
+def ranked_features(context: Context, output: int) -> Ints:
     """Positions of the features, the most influential first. Influence through interactions counts."""
-    return subject.once(("ranking", output), lambda: np.argsort(-_influence(subject, output), kind="stable"))
+    return context.remember(
+        ("ranking", output), lambda: np.argsort(-_influence(context, output), kind="stable")
+    )
 
 
-def leading_names(subject: Subject, output: int, count: int) -> list[Hashable]:
+def leading_names(context: Context, output: int, count: int) -> list[Hashable]:
     """The most influential features, without any that the model does not use."""
-    used = set(subject.used_names())
-    return [name for name in subject.table.names[ranked_features(subject, output)] if name in used][:count]
+    used = set(context.used_names())
+    return [name for name in context.table.names[ranked_features(context, output)] if name in used][:count]
 
 
 @cached
-def _influence(subject: Subject, output: int) -> Floats:
-    if isinstance(subject, GivenValues):
-        return np.asarray(np.abs(subject.look_up(subject.sample(10_000), output).values).mean(axis=0))
-    table = subject.table
-    model = subject.model
+def _influence(context: Context, output: int) -> Floats:
+    if isinstance(context, GivenValues):
+        return np.asarray(np.abs(context.look_up(context.sample(10_000), output).values).mean(axis=0))
+    table = context.table
+    model = context.model
     features = len(table.features)
-    frame = table.take(subject.shuffled[:_ROWS])
+    frame = table.take(context.shuffled[:_ROWS])
     try:
-        if subject.is_linear:
-            return np.asarray(subject.linear().terms(frame, output).std(axis=1))
-        engine = subject.trees()
+        if context.is_linear:
+            return np.asarray(context.linear().terms(frame, output).std(axis=1))
+        engine = context.trees()
         forest = engine.forests[output]
         rows = int(np.clip(30_000_000 // len(forest.nodes), 16, _ROWS))
         return np.asarray(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject, cached
+from xai_widgets.context.context import Context, cached
 from xai_widgets.data.features import Feature
 from xai_widgets.data.table import Table, recombine, stack
 from xai_widgets.errors import check_choice, check_count
@@ -76,7 +76,7 @@ class _Samples(NamedTuple):
 
 
 def lime(
-    subject: Subject,
+    context: Context,
     row: int,
     output: int,
     sampling: Sampling,
@@ -85,22 +85,22 @@ def lime(
     binned: bool = True,
     kernel_width: float | None = None,
 ) -> TableLime:
-    names = subject.table.names
+    names = context.table.names
     width = 0.75 * np.sqrt(len(names)) if kernel_width is None else check_width(kernel_width)
-    whole = subject.once("lime pool", lambda: _pool(subject))
+    whole = context.remember("lime pool", lambda: _pool(context))
     block, place = divmod(row, _BLOCK_ROWS)
-    own_rows = subject.recent(("lime rows", block), lambda: _own_rows(subject, whole, block))
+    own_rows = context.remember(("lime rows", block), lambda: _own_rows(context, whole, block))
     places = own_rows[0][:, place]
     own_responses = own_rows[1][place]
     # Samples from the whole data do not depend on the row, so all rows share them.
     key = ("lime samples", sampling, row if sampling.locality == "local" else None)
-    samples = subject.recent(key, lambda: _sample(subject, whole, places, sampling))
+    samples = context.remember(key, lambda: _sample(context, whole, places, sampling))
     pool = samples.pool
     columns = []
     gaps = []
     scales = {}
     conditions: list[Callable[[], str]] = []  # only the chosen columns' are put into words
-    for j, feature in enumerate(subject.table.features):
+    for j, feature in enumerate(context.table.features):
         own = places[j]
         drawn = samples.drawn[j]
         ordered = pool.ordered[j]
@@ -131,7 +131,7 @@ def lime(
     )
     nearness = np.exp(distances / (-2 * width**2))
     around = Neighbourhood(names, design, centre, nearness, samples.responses, own_responses)
-    fields = fit_locally(around, subject.outputs, output, fitting)
+    fields = fit_locally(around, context.outputs, output, fitting)
     weights = fields["weights"]
     chosen = names.get_indexer(fields["weights"].index)
     sloped = np.isin(chosen, list(scales))
@@ -147,36 +147,36 @@ def lime(
 _UNITS = {"date": " ms", "duration": " s"}
 
 
-def _sample(subject: Subject, pool: _Pool, own: Floats, sampling: Sampling) -> _Samples:
-    table = subject.table
+def _sample(context: Context, pool: _Pool, own: Floats, sampling: Sampling) -> _Samples:
+    table = context.table
     count = sampling.n_samples
-    points = spread_points(count, len(own), subject.seed)
+    points = spread_points(count, len(own), context.seed)
     if sampling.locality == "local":
         pool = pool.of(np.argsort(_distances(pool, own), kind="stable")[: sampling.n_neighbors])
     # Evenly spread points become evenly spread quantiles, so each column gets its real values in their real shares.
     ranks = np.ascontiguousarray(points.T * pool.orders.shape[1], np.intp)
     donors = np.take_along_axis(pool.orders, ranks, axis=1)
     ordered = pool.ordered
-    batches = spans(count, subject.model.batch_rows)
+    batches = spans(count, context.model.batch_rows)
     mixed = (recombine(pool.table.frame, donors[table.feature_of_column, batch]) for batch in batches)
-    responses = [subject.model.predict(rows, "response") for rows in tracked(mixed, len(batches), "LIME")]
+    responses = [context.model.predict(rows, "response") for rows in tracked(mixed, len(batches), "LIME")]
     return _Samples(pool, np.take_along_axis(ordered, ranks, axis=1), np.concatenate(responses))
 
 
-def _pool(subject: Subject) -> _Pool:
-    table = subject.table
-    most = min(_POOL_ROWS, _POOL_CELLS // subject.table.frame.shape[1])
+def _pool(context: Context) -> _Pool:
+    table = context.table
+    most = min(_POOL_ROWS, _POOL_CELLS // context.table.frame.shape[1])
     rows = (
-        table.take(subject.sample(most))
-        if subject.background is None
-        else stack(table.take(slice(0)), subject.background)
+        table.take(context.sample(most))
+        if context.background is None
+        else stack(table.take(slice(0)), context.background)
     )
     pool = table.with_rows(rows)
     numbers = np.array([feature.numbers() for feature in pool.features])
     return _Pool(pool, numbers, numbers, numbers).of(np.arange(len(rows)))
 
 
-def _own_rows(subject: Subject, pool: _Pool, block: int) -> tuple[Floats, Floats]:
+def _own_rows(context: Context, pool: _Pool, block: int) -> tuple[Floats, Floats]:
     """A block of rows' places on the pool's axes, where categories may have other codes, and their responses.
 
     A model takes about as long for a block as for one row, and people step through rows.
@@ -184,9 +184,9 @@ def _own_rows(subject: Subject, pool: _Pool, block: int) -> tuple[Floats, Floats
     rows = slice(block * _BLOCK_ROWS, (block + 1) * _BLOCK_ROWS)
     places = [
         theirs.to_numbers(ours.values(rows)) if theirs.kind == "category" else ours.numbers(rows)
-        for theirs, ours in zip(pool.table.features, subject.table.features, strict=True)
+        for theirs, ours in zip(pool.table.features, context.table.features, strict=True)
     ]
-    return np.array(places), subject.model.predict(subject.table.take(rows), "response")
+    return np.array(places), context.model.predict(context.table.take(rows), "response")
 
 
 def _distances(pool: _Pool, own: Floats) -> Floats:
@@ -245,13 +245,13 @@ def _edge_text(feature: Feature, rows: Ints) -> str:
 
 
 @cached
-def representative_rows(subject: Subject, output: int, count: int) -> Ints:
+def representative_rows(context: Context, output: int, count: int) -> Ints:
     """The submodular pick (Ribeiro et al. 2016): rows whose explanations together cover the weightiest conditions."""
-    check_count("k", count, 1, min(len(subject.table), 1_000))
-    candidates = subject.sample(max(_CANDIDATES, 2 * count))
+    check_count("k", count, 1, min(len(context.table), 1_000))
+    candidates = context.sample(max(_CANDIDATES, 2 * count))
     settings = Sampling(), Fitting(6)
     results = [
-        lime(subject, row, output, *settings) for row in tracked(candidates, len(candidates), "Picking rows")
+        lime(context, row, output, *settings) for row in tracked(candidates, len(candidates), "Picking rows")
     ]
     sizes = pd.DataFrame(
         [dict(zip(each.conditions, each.weights.abs(), strict=True)) for each in results], index=candidates

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 
@@ -162,30 +162,30 @@ class Condition:
         """With any `literal` but repr, it names its column only once."""
         feature = self.column.feature
         gaps = self.takes_gaps and self.column.has_gaps
-        name = subject = _quoted(feature.name)
+        name = operand = _quoted(feature.name)
         if self.threshold is not None:
             value = literal(str(self.threshold)) if feature.kind == "date" else self.threshold
             if feature.kind == "duration":
-                subject = f"{name}.dt.total_seconds()"
+                operand = f"{name}.dt.total_seconds()"
                 value = self.threshold.total_seconds()
             if gaps and literal is not repr:
-                return f"not ({subject} {'>=' if self.negated else '<'} {value})"
-            test = f"{subject} {'<' if self.negated else '>='} {value}"
+                return f"not ({operand} {'>=' if self.negated else '<'} {value})"
+            test = f"{operand} {'<' if self.negated else '>='} {value}"
             return f"({test} or {name}.isna())" if gaps else test
         if not self.listed:
             return f"{name}.isna()" if gaps else f"{name}.notna()"
         values = [self.column.example(code) for code in self.listed]
         if not all(isinstance(value, str | int | float) for value in values):
             values = [str(value) for value in values]
-            subject = f"{name}.astype({literal('str')})"
+            operand = f"{name}.astype({literal('str')})"
         lists_gaps = self.column.has_gaps and gaps != self.negated
         if lists_gaps and literal is not repr:
-            subject = f"{subject}.astype({literal('object')}).fillna({literal('(missing)')})"
+            operand = f"{operand}.astype({literal('object')}).fillna({literal('(missing)')})"
             values = [*values, "(missing)"]
             lists_gaps = False
         if len(values) == 1 and not self.column.has_gaps:
-            return f"{subject} {'!=' if self.negated else '=='} {literal(values[0])}"
-        test = f"{subject} {'not in' if self.negated else 'in'} [{', '.join(map(literal, values))}]"
+            return f"{operand} {'!=' if self.negated else '=='} {literal(values[0])}"
+        test = f"{operand} {'not in' if self.negated else 'in'} [{', '.join(map(literal, values))}]"
         if lists_gaps:
             return f"({test} or {name}.isna())" if gaps else f"({test} and {name}.notna())"
         return test
@@ -221,10 +221,10 @@ def _short(words: str) -> str:
     return words if len(words) <= _LONGEST_CATEGORY else f"“{words[: _LONGEST_CATEGORY // 2]}…”"
 
 
-def coded_columns(subject: Subject, rows: Ints) -> Iterator[Coded]:
+def coded_columns(context: Context, rows: Ints) -> Iterator[Coded]:
     """The table's own columns, since a query knows nothing of groups."""
-    frame = subject.table.frame
-    own = {feature.columns[0]: feature for feature in subject.table.features if not feature.is_group}
+    frame = context.table.frame
+    own = {feature.columns[0]: feature for feature in context.table.features if not feature.is_group}
     for position, name in enumerate(frame.columns):
         feature = own.get(position)
         yield Coded(feature if feature and feature.name == name else Feature(name, (position,), frame), rows)

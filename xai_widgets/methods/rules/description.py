@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
 from xai_widgets.methods.result import Result, counted, described
 from xai_widgets.methods.rules.conditions import Coded, Condition, coded_columns, query_of
@@ -51,8 +51,8 @@ class Description(Result):
         return f"<{counted(self.size, 'row')}: {self.text}{fit}>"
 
 
-def describe(subject: Subject, mask: Array, output: int) -> Description:
-    table = subject.table
+def describe(context: Context, mask: Array, output: int) -> Description:
+    table = context.table
     size = int(mask.sum())
     rule: Rule = ()
     query = precision = recall = None
@@ -62,13 +62,13 @@ def describe(subject: Subject, mask: Array, output: int) -> Description:
     if 0 < size < len(table):
         # A sample keeps all of a small side, and the larger side's rows stand for several each.
         most = min(_SEARCHED_ROWS, _SEARCHED_CELLS // table.frame.shape[1])
-        sides = [subject.shuffled[mask[subject.shuffled] == side] for side in (True, False)]
+        sides = [context.shuffled[mask[context.shuffled] == side] for side in (True, False)]
         kept = [side[: max(most // 2, most - len(other))] for side, other in (sides, sides[::-1])]
         rows = np.sort(np.concatenate(kept))
         weights = [len(side) / len(part) for side, part in zip(sides, kept, strict=True)]
         distances = [_distance(feature, *kept) for feature in table.features]
         differences = pd.Series(distances, index=table.names).sort_values(ascending=False, kind="stable")
-        rule = _Search(list(coded_columns(subject, rows)), rows, mask[rows], weights).best_rule()
+        rule = _Search(list(coded_columns(context, rows)), rows, mask[rows], weights).best_rule()
         picked = np.logical_and.reduce(
             [np.ones(len(table), bool), *(condition.holds() for condition in rule)]
         )
@@ -89,8 +89,8 @@ def describe(subject: Subject, mask: Array, output: int) -> Description:
             rule = ()
             text = "No rule of up to three conditions fits these rows."
     outcomes = {
-        "prediction": subject.predictions(output),
-        "observed": observed(subject.target, subject.outputs, output),
+        "prediction": context.predictions(output),
+        "observed": observed(context.target, context.outputs, output),
     }
     means = {
         name: [pd.Series(values[side]).mean() for side in (mask, ~mask)]
@@ -108,7 +108,7 @@ def describe(subject: Subject, mask: Array, output: int) -> Description:
         outcomes=pd.DataFrame(means, index=["selection", "rest"]),
         method="beam search",
         note=note,
-        **described(subject, output, "response"),
+        **described(context, output, "response"),
     )
 
 

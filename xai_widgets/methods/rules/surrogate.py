@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject, cached
+from xai_widgets.context.context import Context, cached
 from xai_widgets.errors import check_count
 from xai_widgets.methods.result import Result, counted, described
 from xai_widgets.methods.rules.conditions import Coded, Condition, coded_columns, query_of
@@ -42,19 +42,19 @@ class Surrogate(Result):
 
 
 @cached
-def surrogate_tree(subject: Subject, output: int, max_depth: int) -> Surrogate:
+def surrogate_tree(context: Context, output: int, max_depth: int) -> Surrogate:
     check_count("max_depth", max_depth, 1, MAX_DEPTH)
-    table = subject.table
-    target = subject.predictions(output)
+    table = context.table
+    target = context.predictions(output)
     if len(table) < 8:
         raise ValueError(
             f"A surrogate tree needs at least 8 rows, to fit on some and test on others; X has {len(table)}."
         )
     cut = min(int(len(table) * (1 - _HELD_OUT)), _FITTED_ROWS, _FITTED_CELLS // table.frame.shape[1])
-    fitted = np.sort(subject.shuffled[:cut])
-    held_out = subject.shuffled[cut:]
-    used = set(subject.model.used_columns(table))  # a rule on any other column could only be a coincidence
-    columns = [column for i, column in enumerate(coded_columns(subject, fitted)) if i in used]
+    fitted = np.sort(context.shuffled[:cut])
+    held_out = context.shuffled[cut:]
+    used = set(context.model.used_columns(table))  # a rule on any other column could only be a coincidence
+    columns = [column for i, column in enumerate(coded_columns(context, fitted)) if i in used]
     goal = target[fitted]
     nodes: list[dict[str, Any]] = []
     rules: list[dict[str, Any]] = []
@@ -92,7 +92,7 @@ def surrogate_tree(subject: Subject, output: int, max_depth: int) -> Surrogate:
         n_fitted=cut,
         n_held_out=len(held_out),
         method="least squares",
-        **described(subject, output, "response"),
+        **described(context, output, "response"),
     )
 
 

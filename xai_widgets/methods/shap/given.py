@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.data.table import Table
 from xai_widgets.methods.shap.routes import Solution
 from xai_widgets.models.outputs import Link, Outputs
 from xai_widgets.runtime.arrays import Floats, Ints
 
 
-class GivenValues(Subject):
-    """A subject with no model, whose SHAP values are looked up."""
+class GivenValues(Context):
+    """A context with no model, whose SHAP values are looked up."""
 
     def __init__(self, explanation: Any, X: Any, output: Hashable, units: str) -> None:
         if not hasattr(explanation, "base_values"):
@@ -75,12 +75,12 @@ class GivenValues(Subject):
     def predictions(self, output: int) -> Floats:
         return np.asarray(self._bases[output] + self._values[:, :, output].sum(axis=1))
 
-    def excerpt(self, rows: Ints, names: Container[Hashable], index: pd.Index) -> Subject:
+    def excerpt(self, rows: Ints, names: Container[Hashable], index: pd.Index) -> Context:
         other = copy(self)
         vars(other).pop("shuffled", None)
         table = self.table.excerpt(rows, names, index)
         output = self.outputs.labels[self.output_position()]
-        Subject.__init__(other, table, self.outputs, output=output)
+        Context.__init__(other, table, self.outputs, output=output)
         other._values = self._values[rows]
         return other
 

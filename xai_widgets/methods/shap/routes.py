@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.methods.shap.coalitions import LEAST_BUDGET_PER_FEATURE, Game, play
 from xai_widgets.models.lineage import Lineage, as_pandas
@@ -40,33 +40,33 @@ def _gathered(blocks: list[slice], outcomes: Iterable[tuple[Floats, ...]]) -> li
     return wholes
 
 
-def by_trees(subject: Subject, rows: Ints, output: int, scale: Scale, method: str, pairs: bool) -> Solution:
-    engine = subject.trees()
+def by_trees(context: Context, rows: Ints, output: int, scale: Scale, method: str, pairs: bool) -> Solution:
+    engine = context.trees()
     forest = engine.forests[output]
     game: PathGame | BackgroundGame = PathGame(forest, engine.players)
     base_value = forest.expected_value
     if method == "tree":
-        game = subject.background_game(output)
-        base_value = float(subject.reference_predictions(scale)[:, output].mean())
+        game = context.background_game(output)
+        base_value = float(context.reference_predictions(scale)[:, output].mean())
 
     def compute(block: slice) -> tuple[Floats, Floats]:
-        frame = subject.table.take(rows[block])
+        frame = context.table.take(rows[block])
         values = np.moveaxis(game.values(engine.encode(frame), pairs), -1, 0)
-        predictions = subject.model.predict(frame, scale)[:, output]
+        predictions = context.model.predict(frame, scale)[:, output]
         engine.check(base_value + values.sum(axis=(1, 2) if pairs else 1), predictions, output)
         return values, predictions
 
     cells = engine.players ** (2 if pairs else 1)
     most = min(engine.block_rows, _BLOCK_CELLS // cells, max(256, _BLOCK_WORK // len(forest.nodes)))
-    blocks = spans(len(rows), most, subject.threads if len(rows) * len(forest.nodes) > 2_000_000 else 1)
-    values, predictions = _gathered(blocks, in_threads(compute, blocks, subject.threads, _LABEL))
+    blocks = spans(len(rows), most, context.threads if len(rows) * len(forest.nodes) > 2_000_000 else 1)
+    values, predictions = _gathered(blocks, in_threads(compute, blocks, context.threads, _LABEL))
     return Solution(method, values, base_value, predictions)
 
 
-def by_linear_terms(subject: Subject, rows: Ints, output: int, scale: Scale, pairs: bool) -> Solution:
-    linear = subject.linear()
-    model = subject.model
-    reference = subject.reference
+def by_linear_terms(context: Context, rows: Ints, output: int, scale: Scale, pairs: bool) -> Solution:
+    linear = context.linear()
+    model = context.model
+    reference = context.reference
 
     def checked_terms(frame: object) -> tuple[Floats, Floats]:
         terms = linear.terms(frame, output)
@@ -80,51 +80,51 @@ def by_linear_terms(subject: Subject, rows: Ints, output: int, scale: Scale, pai
     usual = sum(checked_terms(reference.iloc[part])[0].sum(axis=0) for part in parts) / len(reference)
     blocks = spans(len(rows), model.batch_rows)
     outcomes = (
-        checked_terms(subject.table.take(rows[block])) for block in tracked(blocks, len(blocks), _LABEL)
+        checked_terms(context.table.take(rows[block])) for block in tracked(blocks, len(blocks), _LABEL)
     )
     values, predictions = _gathered(blocks, outcomes)
     values -= usual
     if pairs:
         values = values[:, :, None] * np.eye(values.shape[1])
     return Solution(
-        "linear", values, float(subject.reference_predictions(scale)[:, output].mean()), predictions
+        "linear", values, float(context.reference_predictions(scale)[:, output].mean()), predictions
     )
 
 
-def by_network(subject: Subject, rows: Ints, output: int, scale: Scale) -> Solution:
-    model = subject.model
-    table = subject.table
+def by_network(context: Context, rows: Ints, output: int, scale: Scale) -> Solution:
+    model = context.model
+    table = context.table
     if model.head.deep is None:
         raise UnsupportedError("the model is not a PyTorch network")
-    if scale != "raw" and subject.outputs.link.name != "identity":
+    if scale != "raw" and context.outputs.link.name != "identity":
         raise UnsupportedError("Deep SHAP explains the network's own outputs, which are scale='raw'")
     frame = table.take(rows)
     with model.lock:
-        by_column = model.head.deep(model.native(frame), model.native(subject.reference), output)
+        by_column = model.head.deep(model.native(frame), model.native(context.reference), output)
     values = np.zeros((len(table.features), len(rows)))
     np.add.at(values, table.feature_of_column, by_column.T)
-    base_value = float(subject.reference_predictions(scale)[:, output].mean())
+    base_value = float(context.reference_predictions(scale)[:, output].mean())
     return Solution("deep", values.T, base_value, model.predict(frame, scale)[:, output])
 
 
-def by_catboost(subject: Subject, rows: Ints, output: int) -> Solution:
-    model = subject.model
-    features = len(subject.table.features)
-    lineage = Lineage(model, subject.table)
+def by_catboost(context: Context, rows: Ints, output: int) -> Solution:
+    model = context.model
+    features = len(context.table.features)
+    lineage = Lineage(model, context.table)
     players = lineage.features_of(np.arange(len(lineage.sources)))
     if len(set(players)) < len(players):
         raise UnsupportedError("some splits combine categories, and some features span several columns")
 
     def compute(block: slice) -> tuple[Floats, Floats, Floats]:
-        frame = subject.table.take(rows[block])
+        frame = context.table.take(rows[block])
         with model.lock:
             pool = pool_of(model.final, as_pandas(model.transform(frame)))
-            native = model.final.get_feature_importance(pool, type="ShapValues", thread_count=subject.threads)
+            native = model.final.get_feature_importance(pool, type="ShapValues", thread_count=context.threads)
         native = (
             native[:, output]
             if native.ndim == 3
             else -native
-            if output < len(subject.outputs.labels) - 1
+            if output < len(context.outputs.labels) - 1
             else native
         )
         predictions = model.predict(frame, "raw")[:, output]
@@ -141,10 +141,10 @@ def by_catboost(subject: Subject, rows: Ints, output: int) -> Solution:
 
 
 def by_calls(
-    subject: Subject, rows: Ints, output: int, scale: Scale, budget: int | None, pairs: bool
+    context: Context, rows: Ints, output: int, scale: Scale, budget: int | None, pairs: bool
 ) -> Solution:
-    table = subject.table
-    background = subject.reference
+    table = context.table
+    background = context.reference
     features = len(table.features)
     cost = budget or 2**features * len(background)
     least = min(LEAST_BUDGET_PER_FEATURE, 4 * len(background)) * features
@@ -152,9 +152,9 @@ def by_calls(
         raise ValueError(
             f"A budget of {budget:,} is too small for {features} columns. Pass at least {least:,}."
         )
-    usual = subject.reference_predictions(scale)[:, output]
+    usual = context.reference_predictions(scale)[:, output]
     game = Game(
-        subject.model, background, usual, table.feature_of_column, output, scale, budget, subject.seed, pairs
+        context.model, background, usual, table.feature_of_column, output, scale, budget, context.seed, pairs
     )
     cells = len(background) * features ** (2 if pairs else 1)
     blocks = spans(len(rows), min(_BLOCK_CALLS // cost, _BLOCK_CELLS // cells))

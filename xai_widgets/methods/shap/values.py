@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject, cached
+from xai_widgets.context.context import Context, cached
 from xai_widgets.errors import TooLargeError, UnsupportedError, check_choice, check_count
 from xai_widgets.methods.result import Result, counted, declined, described
 from xai_widgets.methods.shap.given import GivenValues
@@ -89,7 +89,7 @@ class ShapInteractions(Additive):
 
 
 def shap_values(
-    subject: Subject,
+    context: Context,
     rows: Ints,
     output: int,
     method: str = "auto",
@@ -97,11 +97,11 @@ def shap_values(
     budget: int | None = None,
 ) -> ShapValues:
     require_memory(
-        len(rows) * (2 * len(subject.table.features) + 1), "These SHAP values", "Pass fewer rows with rows=."
+        len(rows) * (2 * len(context.table.features) + 1), "These SHAP values", "Pass fewer rows with rows=."
     )
-    scale = scale or subject.default_scale
-    table = subject.table
-    solution = _solve(subject, rows, output, method, scale, budget, False)
+    scale = scale or context.default_scale
+    table = context.table
+    solution = _solve(context, rows, output, method, scale, budget, False)
 
     def framed(values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, index=table.labels(rows), columns=table.names, copy=False)
@@ -110,29 +110,29 @@ def shap_values(
         return pd.concat([feature.values(rows) for feature in table.features], axis=1, keys=table.names)
 
     stderr = None if solution.stderr is None else framed(solution.stderr)
-    shared = _shared_fields(subject, rows, output, scale, solution)
+    shared = _shared_fields(context, rows, output, scale, solution)
     return ShapValues(values=framed(solution.values), stderr=stderr, _data=data, **shared)
 
 
 def shap_interactions(
-    subject: Subject, rows: Ints, output: int, scale: Scale | None = None, budget: int | None = None
+    context: Context, rows: Ints, output: int, scale: Scale | None = None, budget: int | None = None
 ) -> ShapInteractions:
-    names = subject.table.names
+    names = context.table.names
     require_memory(len(rows) * len(names) ** 2, "These interaction values", "Pass fewer rows with rows=.")
-    scale = scale or subject.default_scale
-    solution = _solve(subject, rows, output, "auto", scale, budget, True)
-    shared = _shared_fields(subject, rows, output, scale, solution)
+    scale = scale or context.default_scale
+    solution = _solve(context, rows, output, "auto", scale, budget, True)
+    shared = _shared_fields(context, rows, output, scale, solution)
     return ShapInteractions(values=solution.values, columns=names.copy(), **shared)
 
 
 def _shared_fields(
-    subject: Subject, rows: Ints, output: int, scale: Scale, solution: Solution
+    context: Context, rows: Ints, output: int, scale: Scale, solution: Solution
 ) -> dict[str, Any]:
-    name: Hashable = subject.outputs.labels[output]
-    return described(subject, output, scale) | {
+    name: Hashable = context.outputs.labels[output]
+    return described(context, output, scale) | {
         "base_value": solution.base_value,
-        "prediction": pd.Series(solution.predictions, index=subject.table.labels(rows), name=name),
-        "background_size": None if solution.method in ("tree_path", "given") else len(subject.reference),
+        "prediction": pd.Series(solution.predictions, index=context.table.labels(rows), name=name),
+        "background_size": None if solution.method in ("tree_path", "given") else len(context.reference),
         "exact": solution.stderr is None and solution.method != "deep",
         "method": solution.method,
         "note": solution.note,
@@ -141,18 +141,18 @@ def _shared_fields(
 
 @cached
 def _solve(
-    subject: Subject, rows: Ints, output: int, method: str, scale: Scale, budget: int | None, pairs: bool
+    context: Context, rows: Ints, output: int, method: str, scale: Scale, budget: int | None, pairs: bool
 ) -> Solution:
     check_choice("method", method, METHODS)
     check_choice("scale", scale, SCALES)
     if budget is not None:
         check_count("budget", budget, 1, MAX_BUDGET)
-    if isinstance(subject, GivenValues) and method == "auto" and not pairs:
-        return subject.look_up(rows, output)
+    if isinstance(context, GivenValues) and method == "auto" and not pairs:
+        return context.look_up(rows, output)
     note = ""
     if method not in ("exact", "sampling"):
         try:
-            solution = _from_structure(subject, rows, output, method, scale, pairs)
+            solution = _from_structure(context, rows, output, method, scale, pairs)
         except UnsupportedError as reason:
             if method != "auto":
                 cause = getattr(reason, "reason", reason)  # without a remedy of its own
@@ -163,43 +163,43 @@ def _solve(
             note = declined(reason)
         if solution is not None:
             return solution
-    features = len(subject.table.features)
-    coalitions = 2**features * len(subject.reference)
+    features = len(context.table.features)
+    coalitions = 2**features * len(context.reference)
     if pairs or method == "exact":
         if coalitions > (budget or MAX_BUDGET):
             remedy = (
                 "Use ex.interactions(), or merge columns with groups=" if pairs else "Use method='sampling'"
             )
             raise TooLargeError(
-                f"Enumerating {features} columns against {counted(len(subject.reference), 'background row')} takes "
+                f"Enumerating {features} columns against {counted(len(context.reference), 'background row')} takes "
                 f"more than {budget or MAX_BUDGET:,} model rows for each row. {remedy}, or pass a smaller background."
             )
         budget = None
     else:
         budget = budget or max(DEFAULT_BUDGET, 100 * features)
         budget = None if method == "auto" and coalitions <= budget else budget
-    return by_calls(subject, rows, output, scale, budget, pairs)._replace(note=note)
+    return by_calls(context, rows, output, scale, budget, pairs)._replace(note=note)
 
 
 def _from_structure(
-    subject: Subject, rows: Ints, output: int, method: str, scale: Scale, pairs: bool
+    context: Context, rows: Ints, output: int, method: str, scale: Scale, pairs: bool
 ) -> Solution | None:
     """Exact values from the model's trees or weights. None where "auto" has no such route to try."""
     if method == "deep":
-        return by_network(subject, rows, output, scale)
-    adds_up = scale == "raw" or subject.outputs.link.name == "identity"
+        return by_network(context, rows, output, scale)
+    adds_up = scale == "raw" or context.outputs.link.name == "identity"
     chosen = method
     if method == "auto":
-        if not adds_up or not (subject.is_trees or subject.is_linear):
+        if not adds_up or not (context.is_trees or context.is_linear):
             return None
-        chosen = "linear" if subject.is_linear else "tree_path" if subject.background is None else "tree"
+        chosen = "linear" if context.is_linear else "tree_path" if context.background is None else "tree"
     if not adds_up:
-        raise UnsupportedError(f"the model adds up only with scale='raw' ({subject.outputs.units('raw')})")
+        raise UnsupportedError(f"the model adds up only with scale='raw' ({context.outputs.units('raw')})")
     if chosen == "linear":
-        return by_linear_terms(subject, rows, output, scale, pairs)
+        return by_linear_terms(context, rows, output, scale, pairs)
     try:
-        return by_trees(subject, rows, output, scale, chosen, pairs)
+        return by_trees(context, rows, output, scale, chosen, pairs)
     except CombinedCategoriesError:
         if chosen == "tree" or pairs:
             raise
-        return by_catboost(subject, rows, output)
+        return by_catboost(context, rows, output)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import anywidget
 import traitlets
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.errors import UnknownNameError
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.methods.importance.screening import ranked_features
@@ -115,10 +115,10 @@ class Output(Named):
     allow_none = False
 
     def names(self, view: "View") -> list[Hashable]:
-        return list(view.subject.outputs.labels)
+        return list(view.context.outputs.labels)
 
     def position(self, view: "View", name: Any) -> int:
-        return view.subject.output_position(name)
+        return view.context.output_position(name)
 
     def default(self, view: Any = None) -> Any:
         return view.explainer.output
@@ -126,10 +126,10 @@ class Output(Named):
 
 class Column(Named):
     def names(self, view: "View") -> list[Hashable]:
-        return list(view.subject.table.names)
+        return list(view.context.table.names)
 
     def position(self, view: "View", name: Any) -> int:
-        return view.subject.table.feature_position(name)
+        return view.context.table.feature_position(name)
 
 
 class Columns(Column):
@@ -260,9 +260,9 @@ class View(Drawn):
                 "Texts, pictures and histories have TextPlot, ImagePlot and RetainPlot."
             )
         self.explainer = explainer
-        self.subject = explainer.subject
+        self.context = explainer.context
         if self._needs_model:
-            _ = self.subject.model
+            _ = self.context.model
         super().__init__({"_link": Link.of(explainer)}, **traits)
         self._link.observe(self._on_opened, "opened")
         for name in self._follows:  # to traitlets, an empty list of names would mean all of them
@@ -280,15 +280,15 @@ class View(Drawn):
         return None
 
     def _work(self) -> Job | None:
-        self.subject = self.explainer.subject
-        return self._job(self.subject.output_position(self.output))
+        self.context = self.explainer.context
+        return self._job(self.context.output_position(self.output))
 
     def _left_out(self) -> str:
         return "Settings that would ask the model again need Python, and are left out."
 
     def _offered(self, output: int, count: int, shown: list[int]) -> list[int]:
         """The columns that are computed ahead for a file: those on show, and the most influential."""
-        return list(dict.fromkeys([*shown, *ranked_features(self.subject, output)[:count].tolist()]))
+        return list(dict.fromkeys([*shown, *ranked_features(self.context, output)[:count].tolist()]))
 
     def _follow(self, _: Any) -> None:
         self._refresh()
@@ -298,12 +298,12 @@ class View(Drawn):
 
     def _on_opened(self, _: Any = None) -> None:
         if columns := self._link.opened["columns"]:
-            self._open([self.subject.table.features[column].name for column in columns])
+            self._open([self.context.table.features[column].name for column in columns])
 
 
-def quantity(subject: Subject, output: int, scale: Scale) -> Payload:
+def quantity(context: Context, output: int, scale: Scale) -> Payload:
     """What the numbers are, and what the other scale is called and how to get there."""
-    outputs = subject.outputs
+    outputs = context.outputs
     return {
         "name": text(outputs.describe(output, scale)),
         "units": outputs.units(scale),

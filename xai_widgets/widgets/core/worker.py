@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.runtime.work import Monitor, Stopped, checkpoint, monitor, stop_on
 
 Job = Callable[[], Iterator[dict[str, Any]]]
@@ -162,11 +162,11 @@ class _Run(Monitor):
 class Filling(Generic[Part]):
     """Computes rows in stages that grow, so that a view can start on a sample."""
 
-    def __init__(self, subject: Subject, total: int, first: int, compute: Callable[[slice], Part]) -> None:
+    def __init__(self, context: Context, total: int, first: int, compute: Callable[[slice], Part]) -> None:
         self._total = total
         self._next = total if is_unattended.get() else first
         self._compute = compute
-        self._is_cached = subject.cache is not None
+        self._is_cached = context.cache is not None
         self.parts: list[Part] = []
         self.done = 0
 

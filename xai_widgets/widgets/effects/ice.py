@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.data.grid import Grid
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.methods.effects.dependence import IceCurves, ice
@@ -47,48 +47,48 @@ class ICEPlot(View):
 
     def _ahead(self, alone: bool) -> Payload:
         self._finish(lambda: self.feature is not None)
-        subject = self.subject
-        output = self.subject.output_position(self.output)
+        context = self.context
+        output = self.context.output_position(self.output)
         columns = self._offered(output, _FILED_COLUMNS, ICEPlot.feature.positions(self, self.feature))
-        points = sum(len(subject.grid(column, _POINTS, "blend", _CATEGORIES)) for column in columns)
+        points = sum(len(context.grid(column, _POINTS, "blend", _CATEGORIES)) for column in columns)
         rows = self._link.rows[: _FILED_VALUES // points]
-        *_, last = _Curves(subject, columns, rows, output, self.scale).stages()
+        *_, last = _Curves(context, columns, rows, output, self.scale).stages()
         return {"_data": last["_data"], "_offered": columns}
 
     def _job(self, output: int) -> Job:
-        subject = self.subject
+        context = self.context
         if self.feature is None:
-            return lambda: iter([{"feature": opening_feature(subject, output)}])
+            return lambda: iter([{"feature": opening_feature(context, output)}])
         columns = ICEPlot.feature.positions(self, self.feature)
         rows = self._link.rows[: _MOST_VALUES // (_POINTS * len(columns))]
-        return _Curves(subject, columns, rows, output, self.scale).stages
+        return _Curves(context, columns, rows, output, self.scale).stages
 
 
-def opening_feature(subject: Subject, output: int) -> Any:
+def opening_feature(context: Context, output: int) -> Any:
     """The most influential column, or one close to it that draws as a curve."""
     leading = [
-        subject.table.features[i] for i in subject.table.feature_positions(leading_names(subject, output, 3))
+        context.table.features[i] for i in context.table.feature_positions(leading_names(context, output, 3))
     ]
     curved = (feature for feature in leading if feature.kind != "category" and feature.series.nunique() > 5)
     return next(curved, leading[0]).name
 
 
 class _Curves:
-    def __init__(self, subject: Subject, columns: list[int], rows: Ints, output: int, scale: Scale) -> None:
-        self._subject = subject
+    def __init__(self, context: Context, columns: list[int], rows: Ints, output: int, scale: Scale) -> None:
+        self._context = context
         self._columns = columns
         self._rows = rows
         self._output = output
         self._scale = scale
-        self._filling = Filling(subject, len(rows), 1_000 if subject.is_trees else 200, self._compute)
+        self._filling = Filling(context, len(rows), 1_000 if context.is_trees else 200, self._compute)
         self._grids: list[Grid] = []
 
     def _compute(self, stage: slice) -> tuple[Floats, list[IceCurves]]:
-        subject = self._subject
+        context = self._context
         rows = self._rows[stage]
-        self._grids = [subject.grid(column, _POINTS, "blend", _CATEGORIES) for column in self._columns]
-        predictions = subject.model.predict(subject.table.take(rows), self._scale)[:, self._output]
-        return predictions, [ice(subject, grid, rows, self._output, self._scale) for grid in self._grids]
+        self._grids = [context.grid(column, _POINTS, "blend", _CATEGORIES) for column in self._columns]
+        predictions = context.model.predict(context.table.take(rows), self._scale)[:, self._output]
+        return predictions, [ice(context, grid, rows, self._output, self._scale) for grid in self._grids]
 
     def stages(self) -> Iterator[dict[str, Any]]:
         filling = self._filling
@@ -100,7 +100,7 @@ class _Curves:
                     self._panel(*panel) for panel in zip(self._grids, self._columns, by_panel, strict=True)
                 ],
                 "predictions": pack(np.concatenate(predictions)),
-                "quantity": quantity(self._subject, self._output, self._scale),
+                "quantity": quantity(self._context, self._output, self._scale),
                 "method": results[-1][0].method_in_words,
                 # A grid's own note travels with its axis.
                 "note": results[-1][0].note.removeprefix(self._grids[0].note).removeprefix("; "),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.data.grid import Grid, Spacing
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.methods.effects.dependence import pdp
@@ -47,9 +47,9 @@ class PDPGrid(View):
     def __init__(self, explainer: Explainer, features: Any = None, **traits: Any) -> None:
         self._surfaces: _Surfaces | None = None
         if isinstance(explainer, Explainer):
-            if len(explainer.subject.table.features) < 2:
+            if len(explainer.context.table.features) < 2:
                 raise ValueError("PDPGrid needs at least two columns. For one, use ICEPlot.")
-            traits.setdefault("observed", explainer.subject.target is not None)
+            traits.setdefault("observed", explainer.context.target is not None)
         super().__init__(explainer, features=features, **traits)
 
     def _open(self, names: list[Hashable]) -> None:
@@ -58,12 +58,12 @@ class PDPGrid(View):
 
     def _ahead(self, alone: bool) -> Payload:
         self._finish(lambda: self.features is not None and self.pair is not None)
-        subject = self.subject
-        output = self.subject.output_position(self.output)
-        count, rows = _FILED_FROM_TREES if subject.is_trees else _FILED_FROM_CALLS
+        context = self.context
+        output = self.context.output_position(self.output)
+        count, rows = _FILED_FROM_TREES if context.is_trees else _FILED_FROM_CALLS
         pair = PDPGrid.pair.positions(self, self.pair)
         columns = self._offered(output, count, PDPGrid.features.positions(self, self.features) + pair)
-        *_, last = _Surfaces(subject, output, self.scale, self.axes, self._link.rows, rows).stages(
+        *_, last = _Surfaces(context, output, self.scale, self.axes, self._link.rows, rows).stages(
             columns, pair
         )
         data = last["_data"]
@@ -71,22 +71,22 @@ class PDPGrid(View):
         return {"_data": data | {"ranking": ranking}, "_offered": columns}
 
     def _job(self, output: int) -> Job:
-        subject = self.subject
+        context = self.context
         if self.features is None or self.pair is None:
-            return lambda: iter([self._opening(subject, output)])
+            return lambda: iter([self._opening(context, output)])
         matrix = PDPGrid.features.positions(self, self.features)
         pair = PDPGrid.pair.positions(self, self.pair)
-        settings = (subject, output, self.scale, self.axes)
+        settings = (context, output, self.scale, self.axes)
         if self._surfaces is None or self._surfaces.settings != settings:
             self._surfaces = _Surfaces(*settings, self._link.rows)
         surfaces = self._surfaces
         return lambda: surfaces.stages(matrix, pair)
 
-    def _opening(self, subject: Subject, output: int) -> dict[str, Any]:
-        ranking = _ranking(subject, output)
-        ranking = ranking[ranking.strength > 1e-9 * ranking.strength.max()] if subject.is_trees else ranking
-        pairs = [] if subject.is_linear else list(zip(ranking["first"], ranking["second"], strict=True))
-        influential = subject.table.names[ranked_features(subject, output)]
+    def _opening(self, context: Context, output: int) -> dict[str, Any]:
+        ranking = _ranking(context, output)
+        ranking = ranking[ranking.strength > 1e-9 * ranking.strength.max()] if context.is_trees else ranking
+        pairs = [] if context.is_linear else list(zip(ranking["first"], ranking["second"], strict=True))
+        influential = context.table.names[ranked_features(context, output)]
         if self.features is None:
             names = dict.fromkeys(
                 [*(self.pair or ()), *(name for pair in pairs for name in pair), *influential]
@@ -96,8 +96,8 @@ class PDPGrid(View):
         return {"pair": list(next(within, self.features[:2]))}
 
 
-def _ranking(subject: Subject, output: int) -> pd.DataFrame:
-    return subject.once(("quick ranking", output), lambda: interactions(subject, output, effort=0.1))
+def _ranking(context: Context, output: int) -> pd.DataFrame:
+    return context.remember(("quick ranking", output), lambda: interactions(context, output, effort=0.1))
 
 
 class _Surfaces:
@@ -105,22 +105,22 @@ class _Surfaces:
 
     def __init__(
         self,
-        subject: Subject,
+        context: Context,
         output: int,
         scale: Scale,
         spacing: Spacing,
         rows: Ints,
         most: int | None = None,
     ) -> None:
-        self.settings = (subject, output, scale, spacing)
-        self._subject = subject
+        self.settings = (context, output, scale, spacing)
+        self._context = context
         self._output = output
         self._scale = scale
         self._spacing = spacing
         self._rows = rows
         self._sums: dict[tuple[tuple[int, ...], int, int], Floats] = {}
         self._method = ""
-        self._filling = Filling(subject, len(rows[:most]), 500 if subject.is_trees else 100, self._extend)
+        self._filling = Filling(context, len(rows[:most]), 500 if context.is_trees else 100, self._extend)
         self._wanted: list[tuple[int, ...]] = []
 
     def stages(self, matrix: list[int], pair: list[int]) -> Iterator[dict[str, Any]]:
@@ -134,7 +134,7 @@ class _Surfaces:
             yield {"_data": self._packed(wanted), "more": filling.more}
 
     def _grid(self, column: int) -> Grid:
-        return self._subject.grid(column, _POINTS, self._spacing, _POINTS)
+        return self._context.grid(column, _POINTS, self._spacing, _POINTS)
 
     def _extend(self, stage: slice) -> slice:
         for columns in self._wanted:
@@ -146,14 +146,14 @@ class _Surfaces:
         if key not in self._sums:
             rows = self._rows[stage]
             result = pdp(
-                self._subject, [self._grid(column) for column in columns], rows, self._output, self._scale
+                self._context, [self._grid(column) for column in columns], rows, self._output, self._scale
             )
             self._sums[key] = result.values.to_numpy() * len(rows)
             self._method = result.method_in_words
         return self._sums[key]
 
     def _packed(self, wanted: list[tuple[int, ...]]) -> Payload:
-        subject = self._subject
+        context = self._context
         stages = list(self._filling.parts)
         count = stages[-1].stop
         means = {columns: sum(self._sum(columns, stage) for stage in stages) / count for columns in wanted}
@@ -161,8 +161,8 @@ class _Surfaces:
         orders = {
             column: display_order(self._grid(column), self._sum((column,), stages[0])) for column in singles
         }
-        ranking = _ranking(subject, self._output)
-        position = subject.table.feature_position
+        ranking = _ranking(context, self._output)
+        position = context.table.feature_position
         ranked = [
             {
                 "first": position(pair.first),
@@ -173,7 +173,7 @@ class _Surfaces:
             }
             for rank, pair in enumerate(ranking.itertuples())
         ]
-        outcomes = observed(subject.target, subject.outputs, self._output)
+        outcomes = observed(context.target, context.outputs, self._output)
         return {
             "axes": [
                 pack_axis(self._grid(column).take(order), column, self._rows)
@@ -198,6 +198,6 @@ class _Surfaces:
             "outcomes": None if outcomes is None else pack(outcomes[self._rows], "float32"),
             "count": count,
             "spacing": self._spacing,
-            "quantity": quantity(subject, self._output, self._scale),
+            "quantity": quantity(context, self._output, self._scale),
             "method": self._method,
         }

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import traitlets
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
 from xai_widgets.data.grid import Grid, given_grid, with_points
 from xai_widgets.methods.importance.screening import leading_names
@@ -39,7 +39,7 @@ def _value_at(feature: Feature, place: float | None) -> Any:
 
 
 def _edits_to_json(edits: dict[Hashable, Any], view: "WhatIf") -> dict[str, float | None]:
-    table = view.subject.table
+    table = view.context.table
     places = {
         (i := table.feature_position(name)): _place(table.features[i], value) for name, value in edits.items()
     }
@@ -47,7 +47,7 @@ def _edits_to_json(edits: dict[Hashable, Any], view: "WhatIf") -> dict[str, floa
 
 
 def _edits_from_json(places: dict[str, float | None], view: "WhatIf") -> dict[Hashable, Any]:
-    features = view.subject.table.features
+    features = view.context.table.features
     sent = _edits_to_json(view.edits, view)
     # An edit that the browser left alone keeps the value that Python gave it, which may be on no axis.
     return {
@@ -73,19 +73,19 @@ class WhatIf(FocusedView):
     @property
     def edited(self) -> pd.DataFrame:
         """The row as edited, with its label. X itself is never changed."""
-        return _edited(self.subject, self.explainer.selection.focus_position, self.edits)
+        return _edited(self.context, self.explainer.selection.focus_position, self.edits)
 
     @property
     def prediction(self) -> float:
         """The model's response for the edited row."""
         return float(
-            self.subject.model.predict(self.edited, "response")[0, self.subject.output_position(self.output)]
+            self.context.model.predict(self.edited, "response")[0, self.context.output_position(self.output)]
         )
 
     @property
     def outside(self) -> list[Hashable]:
         """The edited columns whose value is beyond anything in X."""
-        table = self.subject.table
+        table = self.context.table
         return [
             name
             for name, value in self.edits.items()
@@ -94,8 +94,8 @@ class WhatIf(FocusedView):
 
     @traitlets.validate("edits")
     def _check_edits(self, proposal: Any) -> dict[Hashable, Any]:
-        _edited(self.subject, 0, proposal.value)
-        table = self.subject.table
+        _edited(self.context, 0, proposal.value)
+        table = self.context.table
         return {
             table.features[table.feature_position(name)].name: value for name, value in proposal.value.items()
         }
@@ -105,12 +105,12 @@ class WhatIf(FocusedView):
         super()._follow(change)
 
     def _job(self, output: int) -> Job:
-        subject = self.subject
+        context = self.context
         position = self.explainer.selection.focus_position
         edits = dict(self.edits)
-        table = subject.table
+        table = context.table
         if self.features is None:
-            return lambda: iter([{"features": leading_names(subject, output, _OPENING_COLUMNS)}])
+            return lambda: iter([{"features": leading_names(context, output, _OPENING_COLUMNS)}])
         columns = list(
             dict.fromkeys(
                 [*WhatIf.features.positions(self, self.features), *map(table.feature_position, edits)]
@@ -118,21 +118,21 @@ class WhatIf(FocusedView):
         )
         outside = [*map(table.feature_position, self.outside)]
         places = _edits_to_json(edits, self)
-        key = (subject, output, position)
+        key = (context, output, position)
 
-        def explained(about: Subject, row: int) -> Payload:
+        def explained(about: Context, row: int) -> Payload:
             rows = np.array([row])
             shap = pack_shap(about, output, rows, [shap_values(about, rows, output)])
             return shap | {"columns": [pack_column(feature, rows) for feature in about.table.features]}
 
         def stages() -> Iterator[dict[str, Any]]:
             if getattr(self, "_before", (None,))[0] != key:
-                self._before = (key, explained(subject, position))
+                self._before = (key, explained(context, position))
             before = self._before[1]
-            row = _edited(subject, position, edits)
-            grids = [subject.grid(i, _POINTS, "blend", _CATEGORIES) for i in columns]
+            row = _edited(context, position, edits)
+            grids = [context.grid(i, _POINTS, "blend", _CATEGORIES) for i in columns]
             was, now = (
-                _curves(subject, frame, grids, output) for frame in (table.take(np.array([position])), row)
+                _curves(context, frame, grids, output) for frame in (table.take(np.array([position])), row)
             )
             controls = [
                 pack_axis(grid, i, np.array([position]))
@@ -151,19 +151,19 @@ class WhatIf(FocusedView):
             data = {
                 "label": text(row.index[0]),
                 "before": before,
-                "after": explained(subject.about(row), 0) if edits else before,
-                "response": float(subject.model.predict(row, "response")[0, output]),
+                "after": explained(context.about(row), 0) if edits else before,
+                "response": float(context.model.predict(row, "response")[0, output]),
                 "controls": controls,
                 "edits": places,
-                "quantity": quantity(subject, output, "response"),
+                "quantity": quantity(context, output, "response"),
             }
             yield {"_data": data}
 
         return stages
 
 
-def _edited(subject: Subject, position: int, edits: dict[Hashable, Any]) -> pd.DataFrame:
-    table = subject.table
+def _edited(context: Context, position: int, edits: dict[Hashable, Any]) -> pd.DataFrame:
+    table = context.table
     grids = [
         given_grid(table.features[table.feature_position(name)], [value]) for name, value in edits.items()
     ]
@@ -179,8 +179,8 @@ def _is_outside(feature: Feature, value: Any) -> bool:
     return not ((numbers <= place).any() and (numbers >= place).any())
 
 
-def _curves(subject: Subject, row: pd.DataFrame, grids: list[Grid], output: int) -> list[Floats]:
+def _curves(context: Context, row: pd.DataFrame, grids: list[Grid], output: int) -> list[Floats]:
     """The row's own ICE curve on each grid, from one call of the model."""
     frames = [with_points(row.take([0] * len(grid)), [grid], [np.arange(len(grid))]) for grid in grids]
-    values = subject.model.predict(pd.concat(frames, ignore_index=True), "response")[:, output]
+    values = context.model.predict(pd.concat(frames, ignore_index=True), "response")[:, output]
     return np.split(values, np.cumsum([len(grid) for grid in grids])[:-1])

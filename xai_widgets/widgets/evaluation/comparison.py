@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.data.grid import given_grid
 from xai_widgets.errors import check_count
 from xai_widgets.explainers.table import Explainer
@@ -48,7 +48,7 @@ class Comparison(View):
         self.explainers = dict(explainers)
         (first, *others) = explainers.values()
         for name, other in self.explainers.items():
-            _check_alike(first.subject, other.subject, name)
+            _check_alike(first.context, other.context, name)
         super().__init__(first, **traits)
         self.selection = first.selection
         self._mirrors = [
@@ -67,8 +67,8 @@ class Comparison(View):
     @property
     def predictions(self) -> pd.DataFrame:
         """Rows × models, on the response scale."""
-        columns = {name: subject.predictions(output) for name, (subject, output) in self._models().items()}
-        return pd.DataFrame(columns, self.subject.table.frame.index, copy=True)
+        columns = {name: context.predictions(output) for name, (context, output) in self._models().items()}
+        return pd.DataFrame(columns, self.context.table.frame.index, copy=True)
 
     @property
     def disagreement(self) -> pd.Series:
@@ -78,20 +78,20 @@ class Comparison(View):
 
     def _ahead(self, alone: bool) -> Payload:
         self._finish()
-        subject = self.subject
-        shown = [subject.table.feature_position(self.feature)]
-        columns = self._offered(subject.output_position(self.output), _FILED_COLUMNS, shown)
-        return self._variants("feature", subject.table.names[columns]) | {"_offered": columns}
+        context = self.context
+        shown = [context.table.feature_position(self.feature)]
+        columns = self._offered(context.output_position(self.output), _FILED_COLUMNS, shown)
+        return self._variants("feature", context.table.names[columns]) | {"_offered": columns}
 
-    def _models(self) -> dict[Hashable, tuple[Subject, int]]:
-        subjects = {name: explainer.subject for name, explainer in self.explainers.items()}
+    def _models(self) -> dict[Hashable, tuple[Context, int]]:
+        contexts = {name: explainer.context for name, explainer in self.explainers.items()}
         return {
-            name: (subject, subject.output_position(self.output if len(subject.outputs.labels) > 1 else None))
-            for name, subject in subjects.items()
+            name: (context, context.output_position(self.output if len(context.outputs.labels) > 1 else None))
+            for name, context in contexts.items()
         }
 
     def _job(self, output: int) -> Job:
-        first = self.subject
+        first = self.context
         models = self._models()
         rows = self._link.rows
         feature = self.feature
@@ -108,10 +108,10 @@ class Comparison(View):
                 "models": [
                     {
                         "name": text(name),
-                        "scores": pack_exactly(subject.predictions(own)[rows]),
+                        "scores": pack_exactly(context.predictions(own)[rows]),
                         "dependence": pack(mean[order]),
                     }
-                    for (name, (subject, own)), mean in zip(models.items(), means, strict=True)
+                    for (name, (context, own)), mean in zip(models.items(), means, strict=True)
                 ],
                 "axis": pack_axis(grid.take(order), column, rows[:1]),
                 "outcomes": judge and pack_outcomes(*judge, rows),
@@ -121,8 +121,8 @@ class Comparison(View):
             if "importance" not in self._data:
                 yield {"_data": data}
             sizes = [
-                subject.once(("compared shap", own), partial(_importance, subject, own))
-                for subject, own in models.values()
+                context.remember(("compared shap", own), partial(_importance, context, own))
+                for context, own in models.values()
             ]
             shares = pd.concat([share for share, _ in sizes], axis=1).fillna(0)
             shares = shares.iloc[np.argsort(-shares.max(axis=1).to_numpy(), kind="stable")[:10]]
@@ -135,7 +135,7 @@ class Comparison(View):
         return stages
 
 
-def _check_alike(first: Subject, other: Subject, name: Hashable) -> None:
+def _check_alike(first: Context, other: Context, name: Hashable) -> None:
     _ = other.model
     if not other.table.frame.index.equals(first.table.frame.index):
         raise ValueError(
@@ -158,17 +158,17 @@ def _mirror(source: Explainer, target: Explainer, _: Any) -> None:
     target.selection.replace(selection.mask, selection.source, selection.focus_position)
 
 
-def _dependence(subject: Subject, output: int, feature: Hashable, points: pd.Index, rows: Any) -> Any:
+def _dependence(context: Context, output: int, feature: Hashable, points: pd.Index, rows: Any) -> Any:
     """NaN for a model that does not have this column, or has it in another form."""
     try:
-        grid = given_grid(subject.table.features[subject.table.feature_position(feature)], points)
+        grid = given_grid(context.table.features[context.table.feature_position(feature)], points)
     except ValueError:
         return np.full(len(points), np.nan)
-    return pdp(subject, [grid], rows, output, "response").values.to_numpy()
+    return pdp(context, [grid], rows, output, "response").values.to_numpy()
 
 
-def _importance(subject: Subject, output: int) -> tuple[pd.Series, int]:
+def _importance(context: Context, output: int) -> tuple[pd.Series, int]:
     """Shares of the mean absolute SHAP values, since models differ in their units."""
-    rows = subject.sample(_SHAP_ROWS if subject.is_trees or subject.is_linear else _CALLED_SHAP_ROWS)
-    sizes = shap_values(subject, rows, output).values.abs().mean()
+    rows = context.sample(_SHAP_ROWS if context.is_trees or context.is_linear else _CALLED_SHAP_ROWS)
+    sizes = shap_values(context, rows, output).values.abs().mean()
     return sizes / (sizes.sum() or 1), len(rows)

@@ -26,8 +26,8 @@ class LearningCurve(FigureView):
         if not isinstance(explainer, Explainer):
             raise TypeError("LearningCurve takes an explainer first: ex = xw.explain(model, X, y).")
         self.explainer = explainer
-        subject = explainer.subject
-        check_refittable(subject)
+        context = explainer.context
+        check_refittable(context)
         self.scores = pd.DataFrame()
         self.verdict = ""
         """A row per fit; and "high bias", "high variance" or "neither", once all are done."""
@@ -52,9 +52,9 @@ class LearningCurve(FigureView):
         figure = new_figure(
             [*self._bands.values(), *self._lines.values(), *self._names.values()], across, self._up, 66
         )
-        scorers = usual_scorers(subject.outputs)
+        scorers = usual_scorers(context.outputs)
         scoring = scorers[0] if scoring is None else scoring
-        Scoring(subject, scoring, subject.outcomes("A learning curve"))  # refuses an unknown name at once
+        Scoring(context, scoring, context.outcomes("A learning curve"))  # refuses an unknown name at once
         options = {str(getattr(each, "__name__", each)): each for each in [*scorers, scoring]}
         self._menu = ipywidgets.Dropdown(options=options, value=scoring, description="Score")
         self._menu.observe(lambda change: setattr(self, "scoring", change.new), "value")
@@ -70,7 +70,7 @@ class LearningCurve(FigureView):
 
         def stages() -> Iterator[dict[str, Any]]:
             fits = []
-            for fit in learning_fits(self.explainer.subject, scoring, folds):
+            for fit in learning_fits(self.explainer.context, scoring, folds):
                 fits.append(fit)
                 yield {"_data": (pd.DataFrame(fits), False)}
             yield {"_data": (pd.DataFrame(fits), True)}
@@ -102,7 +102,7 @@ class LearningCurve(FigureView):
                 self._names[side].x = x[-1:]
                 self._names[side].y = y[-1:]
                 self._names[side].text = [name] * len(x[-1:])
-        total = len(self.explainer.subject.table)
+        total = len(self.explainer.context.table)
         failed = len(self.scores) - len(usable)
         caption = [f"Mean ± standard deviation over {self.folds} folds"]
         caption += [

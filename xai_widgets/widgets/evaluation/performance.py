@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import traitlets
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.explainers.table import Explainer
-from xai_widgets.methods.evaluation.metrics import outcomes, usual_cutoff
+from xai_widgets.methods.evaluation.metrics import outcomes
 from xai_widgets.runtime.arrays import Ints
 from xai_widgets.widgets.core.view import Column, View, quantity
 from xai_widgets.widgets.core.worker import Job
 from xai_widgets.widgets.messages.codec import Payload, pack, pack_exactly, text
 
 
-def pack_outcomes(subject: Subject, output: int, rows: Ints) -> Payload:
-    found = outcomes(subject, output, rows)
+def pack_outcomes(context: Context, output: int, rows: Ints) -> Payload:
+    found = outcomes(context, output, rows)
     many = (
         {}
         if found.actual is None
@@ -27,7 +27,7 @@ def pack_outcomes(subject: Subject, output: int, rows: Ints) -> Payload:
         "truth": pack_exactly(found.truth),
         "labels": [text(label) for label in found.labels],
         "positive": found.positive,
-        "quantity": quantity(subject, output, "response"),
+        "quantity": quantity(context, output, "response"),
     }
 
 
@@ -49,8 +49,9 @@ class PerformancePlot(View):
 
     def __init__(self, explainer: Explainer, cutoff: float | None = None, **traits: Any) -> None:
         if isinstance(explainer, Explainer):
-            explainer.subject.outcomes("Judging the model")
-            cutoff = usual_cutoff(explainer.subject) if cutoff is None else cutoff
+            explainer.context.outcomes("Judging the model")
+            if cutoff is None:
+                cutoff = explainer.context.cutoff(explainer.context.output_position(traits.get("output")))
         super().__init__(explainer, cutoff=cutoff, **traits)
 
     @traitlets.validate("cutoff")
@@ -60,10 +61,10 @@ class PerformancePlot(View):
         return float(np.clip(proposal.value, -1e300, 1e300))  # infinity cannot cross to the browser
 
     def _job(self, output: int) -> Job:
-        subject = self.subject
+        context = self.context
         rows = self._link.rows
 
         def stages() -> Iterator[dict[str, Any]]:
-            yield {"_data": pack_outcomes(subject, output, rows)}
+            yield {"_data": pack_outcomes(context, output, rows)}
 
         return stages

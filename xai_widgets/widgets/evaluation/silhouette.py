@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import traitlets
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.data.table import Table
 from xai_widgets.explainers.selection import Selection
 from xai_widgets.explainers.table import Explainer
@@ -47,18 +47,18 @@ class SilhouettePlot(FigureView):
         import bqplot
 
         if isinstance(explainer, Explainer):
-            self._subject = explainer.subject
+            self._context = explainer.context
             self.selection = explainer.selection
         else:
-            self._subject = Subject(
+            self._context = Context(
                 Table(explainer), Outputs(("prediction",), False, "prediction", Link("identity"))
             )
-            self.selection = Selection(lambda: self._subject)
+            self.selection = Selection(lambda: self._context)
             if on == "shap":
                 raise ValueError("on='shap' needs a model. Pass xw.explain(model, X) in place of the table.")
-        if labels is not None and not hasattr(labels, "fit") and len(labels) != len(self._subject.table):
+        if labels is not None and not hasattr(labels, "fit") and len(labels) != len(self._context.table):
             raise ValueError(
-                f"There are {len(labels):,} labels, but X has {len(self._subject.table):,} rows. Give one per row."
+                f"There are {len(labels):,} labels, but X has {len(self._context.table):,} rows. Give one per row."
             )
         self._labels = labels
         self._found: Any = None
@@ -93,11 +93,11 @@ class SilhouettePlot(FigureView):
         return float(self.values.silhouette.mean())
 
     def _refresh(self, _: Any = None) -> None:
-        subject = self._subject
+        context = self._context
         settings = (self._labels, self.k, self.on, self.standardize)
 
         def stages() -> Iterator[dict[str, Any]]:
-            yield {"_data": silhouettes(subject, subject.output_position(), *settings)}
+            yield {"_data": silhouettes(context, context.output_position(), *settings)}
 
         self._worker.start(stages)
 
@@ -168,7 +168,7 @@ class SilhouettePlot(FigureView):
         )
 
     def _select(self, cluster: Any, *_: Any) -> None:
-        mask = np.zeros(len(self._subject.table), bool)
+        mask = np.zeros(len(self._context.table), bool)
         clusters = self._found.clusters
         mask[clusters.index[clusters == cluster]] = True
         self.selection.replace(mask, "silhouette")

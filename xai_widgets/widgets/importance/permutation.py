@@ -37,21 +37,21 @@ class ImportancePlot(View):
 
     def __init__(self, explainer: Explainer, **traits: Any) -> None:
         if isinstance(explainer, Explainer) and traits.get("kind") != "comparison":
-            explainer.subject.outcomes("Permutation importance")
+            explainer.context.outcomes("Permutation importance")
         super().__init__(explainer, **traits)
 
     def _job(self, output: int) -> Job:
-        subject = self.subject
+        context = self.context
         kind = self.kind
         scoring = self.scoring
         repeats = self.repeats
         groups = self.groups
-        table = subject.table
-        outputs = subject.outputs
+        table = context.table
+        outputs = context.outputs
 
         def shuffled() -> Payload:
-            rows = subject.sample(min(_ROWS, _CELLS // len(table.features)))
-            result = permutation_importance(subject, rows, scoring, repeats, groups)
+            rows = context.sample(min(_ROWS, _CELLS // len(table.features)))
+            result = permutation_importance(context, rows, scoring, repeats, groups)
             values = result.values
             return {
                 "names": [text(name) for name in values.index],
@@ -67,7 +67,7 @@ class ImportancePlot(View):
             }
 
         def compared() -> Payload:
-            frame = compare_importance(subject, output, scoring=scoring)
+            frame = compare_importance(context, output, scoring=scoring)
             return {
                 "names": [text(name) for name in frame.index],
                 "columns": list(range(len(frame))),
@@ -82,7 +82,7 @@ class ImportancePlot(View):
             data = shuffled() if kind == "permutation" else compared()
             yield {
                 "_data": data
-                | {"kind": kind, "scorers": [] if subject.target is None else usual_scorers(outputs)}
+                | {"kind": kind, "scorers": [] if context.target is None else usual_scorers(outputs)}
             }
 
         return stages

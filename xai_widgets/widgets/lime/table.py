@@ -46,8 +46,8 @@ class LimePlot(FocusedView):
     shap = switch(False, "Show the row's SHAP values beside the weights.")
 
     def _job(self, output: int) -> Job:
-        subject = self.subject
-        table = self.subject.table
+        context = self.context
+        table = self.context.table
         position = self.explainer.selection.focus_position
         sampling = Sampling(self.n_samples, self.locality, self.n_neighbors)
         fitting = Fitting(self.n_features, self.selection, self.surrogate)
@@ -56,16 +56,16 @@ class LimePlot(FocusedView):
 
         def stages() -> Iterator[dict[str, Any]]:
             rows = np.array([position])
-            result = lime(subject, position, output, sampling, fitting, *options)
+            result = lime(context, position, output, sampling, fitting, *options)
             columns = table.names.get_indexer(result.weights.index)
             data = pack_lime(result, result.conditions) | {
                 "label": text(table.labels(rows)[0]),
                 "columns": [pack_column(table.features[j], rows) for j in columns],
             }
             if with_shap:
-                shap = subject.recent(
+                shap = context.remember(
                     ("response shap", position, output),
-                    lambda: shap_values(subject, rows, output, scale="response"),
+                    lambda: shap_values(context, rows, output, scale="response"),
                 )
                 errors = np.zeros(len(columns)) if shap.stderr is None else shap.stderr.iloc[0, columns]
                 data["shap"] = {
@@ -80,12 +80,12 @@ class LimePlot(FocusedView):
     def _on_request(self, widget: Any, content: Any, buffers: Any) -> None:
         if content != "representatives":
             return super()._on_request(widget, content, buffers)
-        subject = self.subject
-        output = self.subject.output_position(self.output)
+        context = self.context
+        output = self.context.output_position(self.output)
 
         def pick() -> Iterator[dict[str, Any]]:
-            mask = np.zeros(len(subject.table), bool)
-            rows = representative_rows(subject, output, min(_REPRESENTATIVES, len(subject.table)))
+            mask = np.zeros(len(context.table), bool)
+            rows = representative_rows(context, output, min(_REPRESENTATIVES, len(context.table)))
             mask[rows] = True
             self.explainer.selection.replace(mask, "lime", int(rows[0]))
             yield {}

@@ -21,13 +21,13 @@ class SubgroupPanel(View):
     _follows = ("index",)
 
     def _job(self, output: int) -> Job:
-        subject = self.subject
+        context = self.context
         mask = self.explainer.selection.mask
 
         def stages() -> Iterator[dict[str, Any]]:
             data: dict[str, Any] = {"size": int(mask.sum())}
             if mask.any():
-                found = describe(subject, mask, output)
+                found = describe(context, mask, output)
                 outcomes = found.outcomes.astype(object).replace(np.nan, None)
                 data |= {
                     "text": text(found.text),
@@ -36,10 +36,10 @@ class SubgroupPanel(View):
                     "precision": found.precision,
                     "recall": found.recall,
                     "columns": [
-                        subject.table.feature_position(name) for name in found.differences.index[:_COLUMNS]
+                        context.table.feature_position(name) for name in found.differences.index[:_COLUMNS]
                     ],
                     "outcomes": outcomes.to_dict("list"),
-                    "quantity": quantity(subject, output, "response"),
+                    "quantity": quantity(context, output, "response"),
                     "note": found.note,
                 }
             yield {"_data": data}

@@ -28,17 +28,17 @@ class SurrogateTree(View):
         return state
 
     def _job(self, output: int) -> Job:
-        subject = self.subject
+        context = self.context
         depth = self.max_depth
         rows = self._link.rows
 
         def stages() -> Iterator[dict[str, Any]]:
-            tree = surrogate_tree(subject, output, depth)
+            tree = surrogate_tree(context, output, depth)
             data = {
                 "nodes": tree.nodes.assign(condition=tree.nodes.condition.map(text)).to_dict("records"),
                 "leaves": pack(tree.leaves[rows], "uint8"),
                 "fidelity": tree.fidelity,
-                "quantity": quantity(subject, output, "response"),
+                "quantity": quantity(context, output, "response"),
                 "caption": tree.caption,
             }
             yield {"_data": data}

@@ -36,38 +36,38 @@ class DependencePlot(ShapView):
         self.color = names[1] if len(names) > 1 else None
 
     def _job(self, output: int) -> Job:
-        subject = self.subject
+        context = self.context
         feed = self._attach_feed(output)
         rows = self._link.rows
         main_effect = self.main_effect
         feed.start()
 
         def diagonals(stage: slice) -> Floats:
-            return kept_pairs(subject, rows[stage], output, lambda values: np.einsum("ijj->ij", values))[0]
+            return kept_pairs(context, rows[stage], output, lambda values: np.einsum("ijj->ij", values))[0]
 
         def find_partners() -> list[int] | None:
-            if not can_split_pairs(subject) or len(subject.table.features) > _PARTNER_COLUMNS:
+            if not can_split_pairs(context) or len(context.table.features) > _PARTNER_COLUMNS:
                 return None  # the browser then judges from the SHAP values alone
-            some = rows[: min(_PARTNER_ROWS, 4 * first_rows(subject))]
-            strength = kept_pairs(subject, some, output, lambda values: np.abs(values).sum(axis=0)[None])[
+            some = rows[: min(_PARTNER_ROWS, 4 * first_rows(context))]
+            strength = kept_pairs(context, some, output, lambda values: np.abs(values).sum(axis=0)[None])[
                 0
             ].sum(axis=0)
             np.fill_diagonal(strength, 0)
             return [int(row.argmax()) if row.max() > 1e-12 * strength.max() else -1 for row in strength]
 
-        filling = Filling(subject, len(rows), first_rows(subject), diagonals)
+        filling = Filling(context, len(rows), first_rows(context), diagonals)
 
         def stages() -> Iterator[dict[str, Any]]:
             if self.feature is None:
-                yield {"feature": opening_feature(subject, output)}
+                yield {"feature": opening_feature(context, output)}
             data = {
-                "partners": subject.once(("partners", output), find_partners),
-                "splits": can_split_pairs(subject),
+                "partners": context.remember(("partners", output), find_partners),
+                "splits": can_split_pairs(context),
                 "output": output,
             }
             yield {"_data": data}
             if main_effect:
-                require_pairs(subject)
+                require_pairs(context)
                 for _ in filling.stages():
                     yield {
                         "_data": data | {"main": pack(np.concatenate(filling.parts), "float32")},

@@ -60,14 +60,14 @@ class ForcePlot(FocusedView, ShapView):
         return super()._ahead(alone) | {"_data": {}}
 
     def _job(self, output: int) -> Job:
-        subject = self.subject
+        context = self.context
         feed = self._attach_feed(output)
         position = self.explainer.selection.focus_position
         # With many classes no axis turns one class's logits into probability, so that is explained afresh.
         afresh = (
             self.scale == "response"
-            and not subject.outputs.link.elementwise
-            and subject.default_scale == "raw"
+            and not context.outputs.link.elementwise
+            and context.default_scale == "raw"
         )
         in_browser = not afresh and position in self._link.rows[: feed.sent]
 
@@ -75,14 +75,14 @@ class ForcePlot(FocusedView, ShapView):
             if in_browser:
                 return
             rows = np.array([position])
-            result = shap_values(subject, rows, output, scale="response" if afresh else None)
+            result = shap_values(context, rows, output, scale="response" if afresh else None)
             row = {
                 "position": position,
                 "output": output,
                 "label": text(result.prediction.index[0]),
-                "columns": [pack_column(feature, rows) for feature in subject.table.features],
+                "columns": [pack_column(feature, rows) for feature in context.table.features],
                 "afresh": afresh,
             }
-            yield {"_data": row | pack_shap(subject, output, rows, [result])}
+            yield {"_data": row | pack_shap(context, output, rows, [result])}
 
         return explain_row

@@ -34,36 +34,36 @@ class InteractionPlot(View):
         return {"_data": self._data | {"sizes": pack(sizes, "float32")}}
 
     def _job(self, output: int) -> Job:
-        subject = self.subject
+        context = self.context
         rows = self._link.rows[:_ROWS]
 
         def sizes(stage: slice) -> tuple[Floats, ShapInteractions]:
-            columns = ranked_features(subject, output)[:_COLUMNS]
+            columns = ranked_features(context, output)[:_COLUMNS]
             first, second = np.tril_indices(len(columns))
             # A pair's interaction is split evenly between its two cells.
             both = np.where(first == second, 1, 2)
             return kept_pairs(
-                subject,
+                context,
                 rows[stage],
                 output,
                 lambda values: np.abs(values[:, columns[first], columns[second]]) * both,
             )
 
         filling = Filling(
-            subject,
+            context,
             len(rows),
-            max(4, min(first_rows(subject) // 2, 20_000 // len(subject.table.features))),
+            max(4, min(first_rows(context) // 2, 20_000 // len(context.table.features))),
             sizes,
         )
 
         def stages() -> Iterator[dict[str, Any]]:
-            require_pairs(subject)
+            require_pairs(context)
             for _ in filling.stages():
                 values, results = zip(*filling.parts, strict=True)
                 data = {
-                    "columns": ranked_features(subject, output)[:_COLUMNS].tolist(),
+                    "columns": ranked_features(context, output)[:_COLUMNS].tolist(),
                     "sizes": pack(np.concatenate(values), "float32"),
-                    "quantity": quantity(subject, output, results[0].scale),
+                    "quantity": quantity(context, output, results[0].scale),
                     "method": results[0].method_in_words,
                 }
                 yield {"_data": data, "more": filling.more}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xai_widgets.context.subject import Subject
+from xai_widgets.context.context import Context
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.methods.shap.values import ShapInteractions, shap_interactions
 from xai_widgets.runtime.arrays import Floats, Ints
@@ -14,20 +14,20 @@ _BLOCK_VALUES = 2_000_000
 _ENUMERATED_ROWS = 2**17
 
 
-def can_split_pairs(subject: Subject) -> bool:
+def can_split_pairs(context: Context) -> bool:
     """Whether interaction values are within a view's reach: from trees or weights, or by enumerating few columns."""
-    if not subject.has_model or len(subject.table.features) < 2:
+    if not context.has_model or len(context.table.features) < 2:
         return False
     try:
-        if subject.is_trees or subject.is_linear:
-            return bool(subject.trees() if subject.is_trees else subject.linear())
+        if context.is_trees or context.is_linear:
+            return bool(context.trees() if context.is_trees else context.linear())
     except UnsupportedError:
         pass
-    return bool(2 ** len(subject.table.features) * len(subject.reference) <= _ENUMERATED_ROWS)
+    return bool(2 ** len(context.table.features) * len(context.reference) <= _ENUMERATED_ROWS)
 
 
-def require_pairs(subject: Subject) -> None:
-    if not can_split_pairs(subject):
+def require_pairs(context: Context) -> None:
+    if not can_split_pairs(context):
         raise ValueError(
             "Interaction values need a tree or linear model, or else a model of about ten columns at most. "
             "PDPGrid ranks the pairs of any model."
@@ -35,11 +35,11 @@ def require_pairs(subject: Subject) -> None:
 
 
 def kept_pairs(
-    subject: Subject, rows: Ints, output: int, keep: Callable[[Floats], Floats]
+    context: Context, rows: Ints, output: int, keep: Callable[[Floats], Floats]
 ) -> tuple[Floats, ShapInteractions]:
     """What `keep` makes of the rows' values, and the last block's result, which says what they are."""
     parts = []
-    for block in spans(len(rows), _BLOCK_VALUES // len(subject.table.features) ** 2):
-        result = shap_interactions(subject, rows[block], output)
+    for block in spans(len(rows), _BLOCK_VALUES // len(context.table.features) ** 2):
+        result = shap_interactions(context, rows[block], output)
         parts.append(np.array(keep(result.values)))
     return np.concatenate(parts), result

@@ -25,18 +25,18 @@ class SummaryPlot(ShapView):
     ).tag(sync=True)
 
     def _job(self, output: int) -> Job | None:
-        subject = self.subject
-        outputs = range(len(self.subject.outputs.labels))
+        context = self.context
+        outputs = range(len(self.context.outputs.labels))
         super()._job(output)
-        if not subject.outputs.classes or len(outputs) < 3 or getattr(self, "_classes_of", None) is subject:
+        if not context.outputs.classes or len(outputs) < 3 or getattr(self, "_classes_of", None) is context:
             return None
-        self._classes_of = subject
-        rows = self._link.rows[: max(16, _MOST_VALUES // (len(outputs) * len(subject.table.features)))]
+        self._classes_of = context
+        rows = self._link.rows[: max(16, _MOST_VALUES // (len(outputs) * len(context.table.features)))]
 
         def sizes(stage: slice) -> Floats:
-            return np.stack([shap_values(subject, rows[stage], k).values.abs() for k in outputs], axis=-1)
+            return np.stack([shap_values(context, rows[stage], k).values.abs() for k in outputs], axis=-1)
 
-        filling = Filling(subject, len(rows), first_rows(subject), sizes)
+        filling = Filling(context, len(rows), first_rows(context), sizes)
 
         def by_class() -> Iterator[dict[str, Any]]:
             for _ in filling.stages():

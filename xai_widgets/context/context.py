@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Container, Hashable
 from copy import copy
 from functools import cached_property, partial, wraps
+from itertools import count
 from os import PathLike
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
@@ -21,19 +22,19 @@ from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import Outputs, Scale
 from xai_widgets.models.target import check_target
 from xai_widgets.runtime.arrays import Floats, Ints
-from xai_widgets.runtime.work import Recent
 from xai_widgets.trees.engine import TreeEngine
 from xai_widgets.trees.readers import reader_for
 from xai_widgets.trees.walks import BackgroundGame
 
 BACKGROUND_ROWS = 100
 _VOTING_ROWS = 20_000
+_STAMPS = count(1)
 
 Arguments = ParamSpec("Arguments")
 Part = TypeVar("Part")
 
 
-class Subject:
+class Context:
     def __init__(
         self,
         table: Table,
@@ -56,7 +57,10 @@ class Subject:
         self.has_model = model is not None
         self._model = model
         self._output = None if output is None else outputs.position(output)
-        self.recent = Recent().get
+        self.stamp = next(_STAMPS)
+        """Names this state of the model. It differs after the model has changed."""
+        self.keep: list[Hashable] = []
+        """Features that readers may see although the model does not use them."""
         self._parts: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
         if target is not None:
@@ -83,7 +87,7 @@ class Subject:
         """From the cache, if there is one."""
         return compute() if self.cache is None else self.cache.get(request, compute)
 
-    def once(self, key: Hashable, build: Callable[[], Part]) -> Part:
+    def remember(self, key: Hashable, build: Callable[[], Part], rows: Ints | None = None) -> Part:
         """Builds a part the first time that any thread asks for it. A refusal is remembered too."""
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._parts:
@@ -123,12 +127,12 @@ class Subject:
             except Exception as error:  # readers rely on libraries' internals, which a new version may change
                 raise UnsupportedError(f"the model could not be read ({error!r})") from error
 
-        return self.once(key, build)
+        return self.remember(key, build)
 
     def background_game(self, output: int) -> BackgroundGame:
         engine = self.trees()
-        encoded = self.once("encoded background", lambda: engine.encode(self.reference))
-        game = self.once(
+        encoded = self.remember("encoded background", lambda: engine.encode(self.reference))
+        game = self.remember(
             ("game", output), lambda: BackgroundGame(engine.forests[output], engine.players, encoded)
         )
         game.prepare(self.threads)
@@ -148,17 +152,17 @@ class Subject:
         return self.table.take(self.sample(BACKGROUND_ROWS)) if self.background is None else self.background
 
     def reference_predictions(self, scale: Scale) -> Floats:
-        return self.once(("reference", scale), lambda: self.model.predict(self.reference, scale))
+        return self.remember(("reference", scale), lambda: self.model.predict(self.reference, scale))
 
     def grid(self, feature: int, points: int, spacing: Spacing, categories: int) -> Grid:
         settings = (points, spacing, categories)
-        return self.once(
+        return self.remember(
             ("grid", feature, settings), lambda: default_grid(self.table.features[feature], *settings)
         )
 
     def predictions(self, output: int) -> Floats:
         """The response for every row."""
-        return self.once(
+        return self.remember(
             ("predictions", output),
             lambda: self.model.predict(self.table.frame, "response")[:, output].copy(),
         )
@@ -168,7 +172,7 @@ class Subject:
             raise ValueError(f"{purpose} needs the observed outcomes. Pass them: xw.explain(model, X, y).")
         return self.target
 
-    def about(self, rows: pd.DataFrame) -> "Subject":
+    def about(self, rows: pd.DataFrame) -> "Context":
         """The same model, readings and background, with other rows in the table."""
         _ = self.reference
         other = copy(self)
@@ -176,12 +180,16 @@ class Subject:
         other.cache = None
         return other
 
-    def used_names(self) -> list[Hashable]:
+    def used_names(self, rows: Ints | None = None) -> list[Hashable]:
         """The features that reach the model."""
         used = self.model.used_columns(self.table) if self.has_model else range(self.table.frame.shape[1])
         return list(self.table.names[np.unique(self.table.feature_of_column[used])])
 
-    def excerpt(self, rows: Ints, names: Container[Hashable], index: pd.Index) -> "Subject":
+    def cutoff(self, output: int) -> float:
+        """The response from which a row counts as positive for this output."""
+        return 0.0 if self.outputs.response_units == "decision score" else 0.5
+
+    def excerpt(self, rows: Ints, names: Container[Hashable], index: pd.Index) -> "Context":
         """Only these rows and features, under other labels. Each row keeps its numbers, since the background stays."""
         table = self.table.excerpt(rows, names, index)
         old = self.model
@@ -189,7 +197,7 @@ class Subject:
         model = Model(old.estimator, table, head=old.head)
         model.outputs = self.outputs
         columns = table.frame.columns
-        other = Subject(
+        other = Context(
             table,
             self.outputs,
             model=model,
@@ -206,7 +214,7 @@ class Subject:
     def output_position(self, label: Hashable = None) -> int:
         if label is not None:
             return self.outputs.position(label)
-        return self.once("output", self._default_output) if self._output is None else self._output
+        return self.remember("output", self._default_output) if self._output is None else self._output
 
     def _default_output(self) -> int:
         if not self.outputs.classes:
@@ -218,13 +226,13 @@ class Subject:
 
 
 def cached(
-    method: Callable[Concatenate[Subject, Arguments], Part],
-) -> Callable[Concatenate[Subject, Arguments], Part]:
-    """Keeps the method's results in the subject's cache, if it has one."""
+    method: Callable[Concatenate[Context, Arguments], Part],
+) -> Callable[Concatenate[Context, Arguments], Part]:
+    """Keeps the method's results in the context's cache, if it has one."""
 
     @wraps(method)
-    def kept(subject: Subject, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Part:
-        return subject.kept([method, args, kwargs], partial(method, subject, *args, **kwargs))
+    def kept(context: Context, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Part:
+        return context.kept([method, args, kwargs], partial(method, context, *args, **kwargs))
 
     return kept
 
