@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -58,3 +59,16 @@ def test_repeated_labels_stay_apart():
     ex.selection.set(ex.X.age == 50)
     assert ex.selection.frame.age.tolist() == [50]
     assert (ex.selection.focus_position, plot.wait()._data["position"]) == (1, 1)
+
+
+def test_a_change_of_candidates_is_heard_and_python_lifts_the_limit(selection):
+    mask = np.array([True, False, False, False])
+    drawn = np.array([True, True, False, False])
+    seen = []
+    selection.observe(lambda _: seen.append(selection.candidates), "index")
+    selection.replace(mask, "ice", candidates=drawn)
+    selection.replace(mask, "ice", candidates=drawn.copy())
+    assert selection.describe().outcomes.prediction.tolist() == [20, 50]
+    selection.set(["w"])
+    assert [None if each is None else each.tolist() for each in seen] == [drawn.tolist(), None]
+    assert selection.describe().outcomes.prediction.tolist() == pytest.approx([20, 160 / 3])

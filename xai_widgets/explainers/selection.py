@@ -29,12 +29,18 @@ class Selection(traitlets.HasTraits):
         self._context = context
         self._table = (table := context().table)
         self._mask = np.zeros(len(table), bool)
+        self._candidates: Array | None = None
         self._trait_values.update(index=table.frame.index[:0], focus=self._label(0))
 
     @property
     def mask(self) -> Array:
         """True for each selected row."""
         return self._mask.copy()
+
+    @property
+    def candidates(self) -> Array | None:
+        """True for each row that could have been chosen, or None if every row could."""
+        return None if self._candidates is None else self._candidates.copy()
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -62,16 +68,29 @@ class Selection(traitlets.HasTraits):
     def describe(self, output: Hashable = None) -> Description:
         """Who is selected: a rule of at most three conditions, the columns that differ most, and outcomes."""
         context = self._context()
-        return describe(context, self._mask, context.output_position(output))
+        return describe(context, self._mask, context.output_position(output), self._candidates)
 
-    def replace(self, mask: Array, source: str = "", focus_position: int | None = None) -> None:
-        """Takes a mask by position. Unless it is given, the focus moves into the new selection."""
+    def replace(
+        self,
+        mask: Array,
+        source: str = "",
+        focus_position: int | None = None,
+        *,
+        candidates: Array | None = None,
+    ) -> None:
+        """Takes a mask by position. Unless it is given, the focus moves into the new selection.
+
+        To copy another selection, pass its `candidates` too.
+        """
+        if candidates is not None and (candidates.all() or not mask.any()):
+            candidates = None
         if focus_position is None:
             stays = mask[self.focus_position] or not mask.any()
             focus_position = self.focus_position if stays else int(mask.argmax())
-        changed = not np.array_equal(mask, self._mask)
+        changed = not np.array_equal(mask, self._mask) or not _same_candidates(candidates, self._candidates)
         before = self.index
         self._mask = mask
+        self._candidates = candidates
         # Set by hand, since traitlets cannot compare indexes, and observers must see the whole new state.
         self._trait_values.update(index=self._table.frame.index[mask], source=source)
         self.focus_position = focus_position
@@ -115,3 +134,9 @@ class Selection(traitlets.HasTraits):
             return super().notify_change(change)
         super().notify_change(change)
         super().notify_change(twin)
+
+
+def _same_candidates(first: Array | None, second: Array | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return np.array_equal(first, second)

@@ -221,10 +221,14 @@ def _short(words: str) -> str:
     return words if len(words) <= _LONGEST_CATEGORY else f"“{words[: _LONGEST_CATEGORY // 2]}…”"
 
 
-def coded_columns(context: Context, rows: Ints) -> Iterator[Coded]:
-    """The table's own columns, since a query knows nothing of groups."""
+def coded_columns(context: Context, rows: Ints, positions: Ints | None = None) -> Iterator[Coded]:
+    """The table's columns, or those at `positions`. Groups are taken apart, since a query knows nothing of them."""
     frame = context.table.frame
-    own = {feature.columns[0]: feature for feature in context.table.features if not feature.is_group}
+    ungrouped = {feature.columns[0]: feature for feature in context.table.features if not feature.is_group}
     for position, name in enumerate(frame.columns):
-        feature = own.get(position)
-        yield Coded(feature if feature and feature.name == name else Feature(name, (position,), frame), rows)
+        if positions is not None and position not in positions:
+            continue
+        feature = ungrouped.get(position)
+        if feature is None or feature.name != name:
+            feature = Feature(name, (position,), frame)
+        yield Coded(feature, rows)

@@ -1,6 +1,9 @@
 """Says who was selected: a short rule, the columns that differ most, and the group's outcomes."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,11 +13,12 @@ from xai_widgets.data.features import Feature
 from xai_widgets.methods.result import Result, counted, described
 from xai_widgets.methods.rules.conditions import Coded, Condition, coded_columns, query_of
 from xai_widgets.models.target import observed
-from xai_widgets.runtime.arrays import Array, Floats
+from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import checkpoint
 
 _MOST_CONDITIONS = 3
 _BEAM = 4
+_POLISHING_ROUNDS = 2
 _SEARCHED_COLUMNS = 24
 _SEARCHED_ROWS = 50_000
 _SEARCHED_CELLS = 10_000_000
@@ -28,20 +32,54 @@ Rule = tuple[Condition, ...]
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Description(Result):
+    """Who is selected: a short rule, the columns that differ most, and the outcomes.
+
+    Made by ``ex.selection.describe()``. Where the selection was made on a sample, every figure but `size` is
+    counted among ``ex.selection.candidates``, the rows that could have been chosen, and `note` says so.
+
+    Attributes
+    ----------
+    text : str
+        The rule in words, or why there is none.
+    conditions : tuple of str
+        The rule's conditions, at most three. Empty if no short rule fits.
+    query : str or None
+        The rule for ``X.query``. None if no short rule fits, or if pandas cannot name one of its columns.
+    precision : float or None
+        Of the rows that the rule picks, the share that is selected.
+    recall : float or None
+        Of the selected rows, the share that the rule picks.
+    size : int
+        The number of selected rows.
+    differences : pandas.Series
+        By column, largest first: how far the selection's distribution is from the rest's, from 0 to 1.
+    outcomes : pandas.DataFrame
+        The mean ``prediction``, and with y the ``observed`` mean, for the ``selection`` and the ``rest``.
+    note : str
+        Which rows were compared and searched, if not all.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": [22, 35, 47, 61], "visits": [3, 1, 4, 2]})
+    >>> ex = xw.explain(lambda X: 2.0 * X.age + X.visits, X)
+    >>> ex.selection.set([2, 3])
+    >>> description = ex.selection.describe()
+    >>> description.query, description.precision, description.recall
+    ('age >= 40', 1.0, 1.0)
+    >>> description.outcomes.prediction.to_dict()
+    {'selection': 111.0, 'rest': 59.0}
+    """
+
     text: str
-    """The rule in words, or why there is none."""
     conditions: tuple[str, ...]
     query: str | None
-    """For ``X.query``. None if no short rule fits, or if pandas cannot name one of its columns."""
     precision: float | None
-    """Of the rows that the rule picks, the share that is selected."""
     recall: float | None
-    """Of the selected rows, the share that the rule picks."""
     size: int
     differences: pd.Series
-    """By column, largest first: how far the selection's distribution is from the rest's, from 0 to 1."""
     outcomes: pd.DataFrame
-    """The mean ``prediction``, and with y the ``observed`` mean, for the ``selection`` and the ``rest``."""
 
     def _details(self) -> list[str]:
         return [f"{counted(self.size, 'row')} selected"]
@@ -51,65 +89,124 @@ class Description(Result):
         return f"<{counted(self.size, 'row')}: {self.text}{fit}>"
 
 
-def describe(context: Context, mask: Array, output: int) -> Description:
-    table = context.table
-    size = int(mask.sum())
+@dataclass(frozen=True)
+class _Sample:
+    """The rows on which the rule is sought, and how many rows of its side each one stands for."""
+
+    selected: Ints
+    rest: Ints
+    selected_weight: float
+    rest_weight: float
+
+    @property
+    def rows(self) -> Ints:
+        return np.sort(np.concatenate([self.selected, self.rest]))
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """A rule and how well it picks the selection, or in `text` why there is none."""
+
+    text: str
     rule: Rule = ()
-    query = precision = recall = None
+    precision: float | None = None
+    recall: float | None = None
+
+
+def describe(
+    context: Context,
+    mask: Array,
+    output: int,
+    candidates: Array | None = None,
+    features: Sequence[int] | None = None,
+) -> Description:
+    """Compares the rows of `mask` with the rest.
+
+    `candidates` is a mask of the rows to compare, and `features` holds the positions of the features that the rule
+    and the differences may use. Each is all by default.
+    """
+    table = context.table
+    compared = np.ones(len(table), bool) if candidates is None else candidates
+    features = list(range(len(table.features)) if features is None else features)
+    selected = mask & compared
+    rest = ~mask & compared
     differences = pd.Series(dtype=float)
-    note = ""
-    text = "No rows are selected." if size == 0 else "All rows are selected."
-    if 0 < size < len(table):
-        # A sample keeps all of a small side, and the larger side's rows stand for several each.
-        most = min(_SEARCHED_ROWS, _SEARCHED_CELLS // table.frame.shape[1])
-        sides = [context.shuffled[mask[context.shuffled] == side] for side in (True, False)]
-        kept = [side[: max(most // 2, most - len(other))] for side, other in (sides, sides[::-1])]
-        rows = np.sort(np.concatenate(kept))
-        weights = [len(side) / len(part) for side, part in zip(sides, kept, strict=True)]
-        distances = [_distance(feature, *kept) for feature in table.features]
-        differences = pd.Series(distances, index=table.names).sort_values(ascending=False, kind="stable")
-        rule = _Search(list(coded_columns(context, rows)), rows, mask[rows], weights).best_rule()
-        picked = np.logical_and.reduce(
-            [np.ones(len(table), bool), *(condition.holds() for condition in rule)]
+    notes = []
+    if not compared.all():
+        notes.append(
+            f"compared within the {compared.sum():,} of {counted(len(table), 'row')} that could have been chosen"
         )
-        hits = int((picked & mask).sum())
-        fit = 2 * hits / (picked.sum() + size)
-        trivial = 2 * size / (len(table) + size)
-        if rule and fit >= _LEAST_FIT and fit - trivial >= _LEAST_GAIN * (1 - trivial):
-            text = " and ".join(condition.text for condition in rule)
-            query = query_of(rule, table.frame)
-            precision = hits / int(picked.sum())
-            recall = hits / size
-            note = (
-                f"the rule was sought on a sample of {len(rows):,} rows, and counted on all"
-                if len(rows) < len(table)
-                else ""
+    if not selected.any():
+        fit = _Fit("No rows are selected.")
+    elif not rest.any():
+        fit = _Fit("All rows are selected." if mask.all() else "All rows that could be chosen are selected.")
+    else:
+        sample = _sample(context, selected, rest)
+        rows = sample.rows
+        distances = [_distance(table.features[i], sample.selected, sample.rest) for i in features]
+        differences = pd.Series(distances, index=table.names[features], dtype=float)
+        columns = coded_columns(context, rows, np.flatnonzero(np.isin(table.feature_of_column, features)))
+        fit = _judge(_Search(list(columns), sample).best_rule(), selected, compared)
+        if fit.rule and len(rows) < compared.sum():
+            counted_on = "all" if compared.all() else "all of those"
+            notes.append(
+                f"the rule was sought on a sample of {len(rows):,} rows, and counted on {counted_on}"
             )
-        else:
-            rule = ()
-            text = "No rule of up to three conditions fits these rows."
+    return Description(
+        text=fit.text,
+        conditions=tuple(condition.text for condition in fit.rule),
+        query=query_of(fit.rule, table.frame) if fit.rule else None,
+        precision=fit.precision,
+        recall=fit.recall,
+        size=int(mask.sum()),
+        differences=differences.sort_values(ascending=False, kind="stable"),
+        outcomes=_mean_outcomes(context, output, selected, rest),
+        method="beam search",
+        note="; ".join(notes),
+        **described(context, output, "response"),
+    )
+
+
+def _sample(context: Context, selected: Array, rest: Array) -> _Sample:
+    """A small side is taken whole, and the larger side fills the room that is left."""
+    most = min(_SEARCHED_ROWS, _SEARCHED_CELLS // context.table.frame.shape[1])
+    all_selected = context.shuffled[selected[context.shuffled]]
+    all_rest = context.shuffled[rest[context.shuffled]]
+    some_selected = all_selected[: max(most // 2, most - len(all_rest))]
+    some_rest = all_rest[: max(most // 2, most - len(all_selected))]
+    return _Sample(
+        selected=some_selected,
+        rest=some_rest,
+        selected_weight=len(all_selected) / len(some_selected),
+        rest_weight=len(all_rest) / len(some_rest),
+    )
+
+
+def _judge(rule: Rule, selected: Array, compared: Array) -> _Fit:
+    """Accepts a rule whose F1 is good, and well above that of picking every row."""
+    picked = np.logical_and.reduce([compared, *(condition.holds() for condition in rule)])
+    n_picked = int(picked.sum())
+    n_selected = int(selected.sum())
+    hits = int((picked & selected).sum())
+    f1 = 2 * hits / (n_picked + n_selected)
+    trivial_f1 = 2 * n_selected / (compared.sum() + n_selected)
+    if not rule or f1 < _LEAST_FIT or f1 - trivial_f1 < _LEAST_GAIN * (1 - trivial_f1):
+        return _Fit("No rule of up to three conditions fits these rows.")
+    text = " and ".join(condition.text for condition in rule)
+    return _Fit(text, rule, precision=hits / n_picked, recall=hits / n_selected)
+
+
+def _mean_outcomes(context: Context, output: int, selected: Array, rest: Array) -> pd.DataFrame:
     outcomes = {
         "prediction": context.predictions(output),
         "observed": observed(context.target, context.outputs, output),
     }
     means = {
-        name: [pd.Series(values[side]).mean() for side in (mask, ~mask)]
+        name: [pd.Series(values[side]).mean() for side in (selected, rest)]
         for name, values in outcomes.items()
         if values is not None
     }
-    return Description(
-        text=text,
-        conditions=tuple(condition.text for condition in rule),
-        query=query,
-        precision=precision,
-        recall=recall,
-        size=size,
-        differences=differences,
-        outcomes=pd.DataFrame(means, index=["selection", "rest"]),
-        method="beam search",
-        note=note,
-        **described(context, output, "response"),
-    )
+    return pd.DataFrame(means, index=["selection", "rest"])
 
 
 def _distance(feature: Feature, chosen: Array, others: Array) -> float:
@@ -127,58 +224,73 @@ def _distance(feature: Feature, chosen: Array, others: Array) -> float:
     return float(np.abs(np.concatenate([below, below + missing, [missing]])).max())
 
 
-class _Search:
-    """Seeks the conditions with the highest F1, the harmonic mean of precision and recall."""
+class _Scored(NamedTuple):
+    f1: float
+    rule: Rule
 
-    def __init__(self, columns: list[Coded], rows: Array, chosen: Array, weights: list[float]) -> None:
+
+def _best_first(rules: Iterable[_Scored]) -> list[_Scored]:
+    return sorted(rules, key=lambda scored: -scored.f1)
+
+
+class _Search:
+    """A beam search for the conditions with the highest F1, the harmonic mean of precision and recall."""
+
+    def __init__(self, columns: list[Coded], sample: _Sample) -> None:
         self._columns = columns
-        self._rows = rows
-        self._chosen = chosen.astype(float)
-        self._weights = weights
-        self._selected = self._chosen.sum()
+        self._sample = sample
+        self._rows = sample.rows
+        self._is_selected = np.isin(self._rows, sample.selected).astype(float)
 
     def best_rule(self) -> Rule:
-        singles = self._extended(())
-        self._columns = [rule[0].column for _, rule in singles[:_SEARCHED_COLUMNS]]
+        singles = self._extended((), self._columns)
+        promising = [single.rule[0].column for single in singles[:_SEARCHED_COLUMNS]]
         beam = singles[:_BEAM]
-        (fit, best) = next(iter(singles), (0.0, ()))
+        best = singles[0] if singles else _Scored(0.0, ())
         for _ in range(_MOST_CONDITIONS - 1):
-            if fit > 1 - _WORTH_A_CONDITION:
+            if best.f1 > 1 - _WORTH_A_CONDITION:
                 break
-            longer = sorted(
-                (found for _, rule in beam for found in self._extended(rule)[:_BEAM]),
-                key=lambda found: -found[0],
-            )
-            distinct = {round(value, 12): (value, rule) for value, rule in reversed(longer)}
-            beam = sorted(
-                (self._polished(*found) for found in list(distinct.values())[::-1][:_BEAM]),
-                key=lambda found: -found[0],
-            )
-            if beam and beam[0][0] > fit + _WORTH_A_CONDITION * (len(beam[0][1]) - len(best)):
-                fit, best = beam[0]
-        return best
+            beam = self._next_beam(beam, promising)
+            if beam and beam[0].f1 > best.f1 + _WORTH_A_CONDITION * (len(beam[0].rule) - len(best.rule)):
+                best = beam[0]
+        return best.rule
+
+    def _next_beam(self, beam: list[_Scored], columns: list[Coded]) -> list[_Scored]:
+        longer: list[_Scored] = []
+        for scored in beam:
+            longer += self._extended(scored.rule, columns)[:_BEAM]
+        # Rules with the same score are nearly always the same conditions in another order.
+        distinct: dict[float, _Scored] = {}
+        for scored in _best_first(longer):
+            distinct.setdefault(round(scored.f1, 12), scored)
+        return _best_first(self._polished(scored) for scored in list(distinct.values())[:_BEAM])
 
     def _f1(self, counts: Floats, hits: Floats) -> Floats:
-        chosen, other = self._weights
-        return np.asarray(2 * chosen * hits / (chosen * (hits + self._selected) + other * (counts - hits)))
+        sample = self._sample
+        true_positives = sample.selected_weight * hits
+        false_positives = sample.rest_weight * (counts - hits)
+        positives = sample.selected_weight * len(sample.selected)
+        return np.asarray(2 * true_positives / (true_positives + false_positives + positives))
 
-    def _extended(self, rule: Rule, columns: list[Coded] | None = None) -> list[tuple[float, Rule]]:
+    def _extended(self, rule: Rule, columns: list[Coded]) -> list[_Scored]:
         """The rule with each column's best further condition, best first."""
+        checkpoint()
         within = np.arange(len(self._rows))
         for condition in rule:
             within = within[condition.holds(self._rows[within])]
-        found = (
-            column.best(within, self._chosen, self._f1, _WORTH_A_CATEGORY)
-            for column in columns or self._columns
-        )
-        checkpoint()
-        return sorted(((fit, (*rule, added)) for fit, added in found if added), key=lambda each: -each[0])
+        extended = []
+        for column in columns:
+            f1, added = column.best(within, self._is_selected, self._f1, _WORTH_A_CATEGORY)
+            if added is not None:
+                extended.append(_Scored(f1, (*rule, added)))
+        return _best_first(extended)
 
-    def _polished(self, fit: float, rule: Rule) -> tuple[float, Rule]:
-        """A threshold chosen early was chosen without the later conditions, so choose each again."""
-        for i in [*range(len(rule))] * 2:
-            for better, changed in self._extended(rule[:i] + rule[i + 1 :], [rule[i].column]):
-                if better >= fit:
-                    fit = better
-                    rule = (*rule[:i], changed[-1], *rule[i + 1 :])
-        return fit, rule
+    def _polished(self, scored: _Scored) -> _Scored:
+        """A threshold chosen early was chosen without the later conditions, so each is chosen again."""
+        for _, i in product(range(_POLISHING_ROUNDS), range(len(scored.rule))):
+            before = scored.rule[:i]
+            after = scored.rule[i + 1 :]
+            for changed in self._extended(before + after, [scored.rule[i].column]):
+                if changed.f1 >= scored.f1:
+                    scored = _Scored(changed.f1, (*before, changed.rule[-1], *after))
+        return scored

@@ -1,13 +1,14 @@
 """Keeps the browser's selection and the explainer's in step."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import traitlets
 
 from xai_widgets.explainers.table import Explainer
-from xai_widgets.runtime.arrays import Ints
+from xai_widgets.runtime.arrays import Floats, Ints
 
 
 class SharedSelection(traitlets.HasTraits):
@@ -17,11 +18,16 @@ class SharedSelection(traitlets.HasTraits):
     rows: Ints
     """The rows that views draw, shuffled: every per-row array that is sent covers a start of them."""
 
+    disagreements: dict[tuple[str, ...], Callable[[], Floats]]
+    """A comparison puts every row's disagreement here, under its models' names as the browser has them, so that a
+    range of disagreement selects among all rows."""
+
     selection = traitlets.Dict().tag(sync=True)
     """One trait, so that rows and focus change together: a bit per row, the focus's position, the source."""
 
     def _share_selection(self) -> None:
         self._lock = threading.RLock()
+        self.disagreements = {}
         self.selection = self._from_python()
         self.explainer.selection.observe(self._publish, ["index", "focus_position"])
         self.observe(self._receive, "selection")
