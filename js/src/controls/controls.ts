@@ -111,7 +111,8 @@ export function button(text: string, press: () => void, name?: string): HTMLButt
 }
 
 export function columnOptions<Traits extends object>(view: View<Traits>): Option<number>[] {
-  return view.rows.table.columns.map((column, i) => [i, column.name]);
+  const options = view.rows.columns.map((column, i): Option<number> => [i, column.name]);
+  return options.filter(([column]) => view.rows.canOpen(column));
 }
 
 /** The columns that can be computed for: in an exported file, those that were computed ahead. */

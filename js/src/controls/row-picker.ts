@@ -23,6 +23,7 @@ function search(rows: Rows, typed: string): Match[] {
   const name = text.slice(0, Math.max(0, split)).trim();
   const value = text.slice(split + 1).trim();
   const tests = rows.table.columns.flatMap((column) => {
+    if (column.withheld) return [];
     const named = split > 0 && column.name.toLowerCase() === name;
     const wanted = column.labels.map((label) => label.toLowerCase().includes(named ? value : text));
     if (!named && !wanted.includes(true)) return [];

@@ -29,6 +29,13 @@ export interface Column {
   /** Places on the column's axis, or codes into `labels`. NaN is missing. */
   values: Packed;
   labels: string[];
+  /** The model does not use this column, so its values stay in Python until a view is set to it. */
+  withheld?: boolean;
+}
+
+/** The column, unless there is none or its values are withheld. */
+export function ifRevealed(column: Column | undefined): Column | undefined {
+  return column?.withheld ? undefined : column;
 }
 
 /** Remembers the answer for each object that it is asked about. */

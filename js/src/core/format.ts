@@ -76,7 +76,12 @@ export function valueText(column: Column, value: number, digits = 5): string {
 }
 
 export function cellText(column: Column, row: number): string {
-  return valueText(column, unpack(column.values)[row]);
+  return column.withheld ? "" : valueText(column, unpack(column.values)[row]);
+}
+
+/** Such as "age = 41", or just the name of a column that is withheld. */
+export function namedCell(column: Column, row: number): string {
+  return column.withheld ? column.name : `${column.name} = ${cellText(column, row)}`;
 }
 
 /** For numbers that stand together: as many decimals as give the largest that many digits. */

@@ -13,6 +13,8 @@ interface Table {
   columns: Column[];
   outputs: string[];
   classes: boolean;
+  /** Whether this reader may ask for a withheld column. */
+  canReveal: boolean;
 }
 
 interface State {
@@ -40,8 +42,6 @@ const bytesOf = (view: DataView) => new Uint8Array(view.buffer, view.byteOffset,
 const has = (bytes: Uint8Array, position: number) => (bytes[position >> 3] >> (position & 7)) & 1;
 
 export class Rows {
-  readonly table: Table;
-  readonly positions: Numbers;
   private readonly id = String(Math.random());
   private readonly focusAt = lastAnswer<number>();
   private changes = 0;
@@ -49,9 +49,24 @@ export class Rows {
   constructor(
     private readonly model: LinkModel,
     private readonly source: string,
-  ) {
-    this.table = model.get("table");
-    this.positions = unpack(this.table.positions);
+  ) {}
+
+  /** Python replaces the table when it reveals a column, so views must not hold on to it. */
+  get table(): Table {
+    return this.model.get("table");
+  }
+
+  get columns(): Column[] {
+    return this.table.columns;
+  }
+
+  get positions(): Numbers {
+    return unpack(this.table.positions);
+  }
+
+  /** Whether this reader may set a view to the column. */
+  canOpen(column: number): boolean {
+    return !this.columns[column].withheld || this.table.canReveal;
   }
 
   private readonly decode = perObject((bits: DataView): Selection => {
@@ -133,6 +148,7 @@ export class Rows {
 
   /** Asks the other views to show a column, or a pair. */
   open(...columns: number[]): void {
+    if (!columns.every((column) => this.canOpen(column))) return;
     this.model.set("opened", { columns, stamp: `${this.id} ${this.changes++}` });
     this.model.save_changes();
   }

@@ -3,7 +3,7 @@
 import { range } from "d3-array";
 import { type Column, type Packed, perObject, unpack } from "./codec";
 import type { Child } from "./dom";
-import { amount, cellText, change, counted, level } from "./format";
+import { amount, change, counted, level, namedCell } from "./format";
 import { type Quantity, type Reading, readAs } from "./quantity";
 import type { Theme } from "./theme";
 import { tipTable, type View } from "./view";
@@ -59,7 +59,7 @@ export function pushesOf(shap: Shap, row: number, columns: Column[]): Push[] {
   return range(columns.length)
     .filter((j) => Math.abs(values[at + j]) > 1e-9 * largest)
     .map((j) => ({
-      text: `${columns[j].name} = ${cellText(columns[j], row)}`,
+      text: namedCell(columns[j], row),
       value: values[at + j],
       error: errors?.[at + j] ?? 0,
     }))

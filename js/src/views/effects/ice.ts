@@ -14,7 +14,7 @@ import {
   segments,
   trait,
 } from "../../controls/controls";
-import { lastAnswer, type Packed, unpack } from "../../core/codec";
+import { ifRevealed, lastAnswer, type Packed, unpack } from "../../core/codec";
 import { html, label } from "../../core/dom";
 import { capital, coverage, level, whole } from "../../core/format";
 import { computedScales, type Quantity, type Scale } from "../../core/quantity";
@@ -45,31 +45,32 @@ const GAP = 16;
 
 export default defineView<Traits>("ice", (view) => {
   const { rows } = view;
-  const { columns } = rows.table;
   const head = new Panel(view.body);
   const multiples = html("div", { class: "xw-multiples" });
   view.body.append(multiples);
   const panels: { chart: IcePanel; remove: HTMLElement }[] = [];
   const headed = lastAnswer<void>();
   const chosen = () => view.get("feature") ?? [];
-  const everyColumn = computableColumns(view);
+  const everyColumn = () => computableColumns(view);
   view.onOpened(([column, colour]) => view.set({ feature: [column], color: colour ?? view.get("color") }));
 
   menu(view, {
     label: "Column",
-    options: () => everyColumn,
+    options: everyColumn,
     get: () => chosen()[0],
     set: (column) => view.set({ feature: [...new Set([column, ...chosen().slice(1)])] }),
   });
   menu<Traits, number>(view, {
     label: "Add",
     options: () =>
-      chosen().length < MOST_PANELS ? [[-1, "…"], ...everyColumn.filter(([i]) => !chosen().includes(i))] : [],
+      chosen().length < MOST_PANELS
+        ? [[-1, "…"], ...everyColumn().filter(([i]) => !chosen().includes(i))]
+        : [],
     get: () => -1,
     set: (column) => view.set({ feature: [...chosen(), column] }),
   }).classList.add("xw-short");
-  const colours: Option<number | null>[] = [[null, "none"], ...columnOptions(view)];
-  menu(view, { label: "Colour", options: () => colours, ...trait(view, "color") });
+  const colours = (): Option<number | null>[] => [[null, "none"], ...columnOptions(view)];
+  menu(view, { label: "Colour", options: colours, ...trait(view, "color") });
   outputMenu(view);
   checkbox(view, "Centre", trait(view, "centered"));
   checkbox(view, "Actual", trait(view, "actual"));
@@ -85,11 +86,12 @@ export default defineView<Traits>("ice", (view) => {
     // An exported file holds every column's curves.
     const panelOf = (column: number) => sent.panels.filter(({ axis }) => axis.column === column);
     const data = view.isExported ? { ...sent, panels: chosen().flatMap(panelOf) } : sent;
+    if (data.panels.some(({ axis }) => rows.columns[axis.column].withheld)) return undefined;
     const { theme, width } = view;
     const { quantity, predictions } = data;
     const centered = view.get("centered");
     const actual = view.get("actual");
-    const colour = columns[view.get("color") ?? -1];
+    const colour = ifRevealed(rows.columns[view.get("color") ?? -1]);
     const count = predictions.shape[0];
 
     const keys: Key[] = [
@@ -140,7 +142,7 @@ export default defineView<Traits>("ice", (view) => {
     }
 
     const [{ axis, plain }] = data.panels;
-    const column = columns[axis.column];
+    const column = rows.columns[axis.column];
     const mean = unpack(plain.mean);
     const least = minIndex(mean);
     const most = maxIndex(mean);

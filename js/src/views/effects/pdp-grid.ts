@@ -70,7 +70,7 @@ export default defineView<Traits>("pdp-grid", (view) => {
   const overview = lastAnswer<number>();
   let pair: number[] = [];
 
-  const everyColumn = computableColumns(view);
+  const everyColumn = () => computableColumns(view);
   view.onOpened((columns) => columns.length > 1 && view.set({ pair: columns }));
   for (const [side, label] of ["Across", "Up"].entries()) {
     const current = () => view.get("pair") ?? pair;
@@ -84,7 +84,7 @@ export default defineView<Traits>("pdp-grid", (view) => {
       });
     menu(view, {
       label,
-      options: () => (current().length ? everyColumn : []),
+      options: () => (current().length ? everyColumn() : []),
       get: () => current()[side],
       set,
     });
@@ -99,6 +99,10 @@ export default defineView<Traits>("pdp-grid", (view) => {
     ...trait(view, "scale"),
   });
   checkbox(view, "Observed", trait(view, "observed"), () => Boolean(view.get("_data").outcomes));
+
+  function open(...columns: number[]): void {
+    if (columns.every((column) => rows.canOpen(column))) view.set({ pair: columns });
+  }
 
   return () => {
     const data = view.get("_data") as Data;
@@ -123,7 +127,7 @@ export default defineView<Traits>("pdp-grid", (view) => {
     const floor =
       1e-4 * Math.max(...all.flatMap((each) => each.values.map((value) => Math.abs(value - each.centre))));
     const shade = shading(all.flatMap(values), interaction ? 0 : surface.centre, theme, floor);
-    const pairs: Pairs = { ranking: data.ranking, current: pair, open: (...pair) => view.set({ pair }) };
+    const pairs: Pairs = { ranking: data.ranking, current: pair, open };
     const wide = width >= SIDE_BY_SIDE;
     const matrixWidth = wide ? Math.min(560, Math.floor(0.46 * width)) : width;
     const height = overview(

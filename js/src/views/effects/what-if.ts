@@ -94,9 +94,10 @@ export default defineView<Traits>("what-if", (view) => {
       data.response,
       ...data.controls.flatMap(({ before, after }) => [...unpack(before), ...unpack(after)]),
     ]);
-    const wanted = data.controls.map((control) => control.column);
+    const editable = data.controls.filter(({ column }) => !data.before.columns[column].withheld);
+    const wanted = editable.map((control) => control.column);
     for (const column of controls.keys()) if (!wanted.includes(column)) controls.delete(column);
-    const elements = data.controls.map((control) => {
+    const elements = editable.map((control) => {
       const { column } = control;
       const change = (place?: number) => {
         const { [column]: _, ...others } = edits();

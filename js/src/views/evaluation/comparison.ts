@@ -67,8 +67,8 @@ export default defineView<{ _data: Partial<Data>; output: number; feature: numbe
         for (const [row, gap] of gapsOf(data()).entries()) if (gap >= low && gap <= high) mask[row] = 1;
       },
     });
-    const everyColumn: Option<number | null>[] = computableColumns(view);
-    menu(view, { label: "Column", options: () => everyColumn, ...trait(view, "feature") });
+    const everyColumn = (): Option<number | null>[] => computableColumns(view);
+    menu(view, { label: "Column", options: everyColumn, ...trait(view, "feature") });
     outputMenu(view);
     view.controls.append(
       button(`Select the ${percent(MOST_DISPUTED)} most disputed`, () => {

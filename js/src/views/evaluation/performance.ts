@@ -2,7 +2,7 @@ import { classesOf, type Key, legend, rangeNames } from "../../charts/legend";
 import { Panel } from "../../charts/panel";
 import { tiles } from "../../charts/plot";
 import { button, columnOptions, menu, type Option, outputMenu, trait } from "../../controls/controls";
-import { lastAnswer, unpack } from "../../core/codec";
+import { ifRevealed, lastAnswer, unpack } from "../../core/codec";
 import { html, setText } from "../../core/dom";
 import { alike, capital, counted, coverage, number, percent } from "../../core/format";
 import { defineView, type Words } from "../../core/view";
@@ -37,6 +37,8 @@ export default defineView<Traits>("performance", (view) => {
   let classCharts: { matrix: Panel; curves: CutoffChart[] } | undefined;
   let errorCharts: ErrorChart[] | undefined;
 
+  const groupingColumn = () => ifRevealed(rows.columns[view.get("by") ?? -1]);
+
   /** Until the drag is over, the kernel hears nothing. */
   function move(cutoff: number, done: boolean): void {
     view.model.set("cutoff", cutoff);
@@ -66,8 +68,8 @@ export default defineView<Traits>("performance", (view) => {
           : null,
       });
   view.controls.append(...forClasses);
-  const columns: Option<number | null>[] = [[null, "none"], ...columnOptions(view)];
-  menu(view, { label: "By column", options: () => columns, ...trait(view, "by") });
+  const columns = (): Option<number | null>[] => [[null, "none"], ...columnOptions(view)];
+  menu(view, { label: "By column", options: columns, ...trait(view, "by") });
   outputMenu(view);
 
   function judgeClasses(data: Outcomes, sample: string): Words {
@@ -124,7 +126,7 @@ export default defineView<Traits>("performance", (view) => {
       ...(own ? [{ text: own, colour: theme.selected, shape: "line", room: width - 24 } as const] : []),
     ]);
 
-    const column = rows.table.columns[view.get("by") ?? -1];
+    const column = groupingColumn();
     if (column) {
       const { of } = classesOf(column);
       const names = rangeNames(classesOf(column));
@@ -195,7 +197,7 @@ export default defineView<Traits>("performance", (view) => {
         colour: view.theme.selected,
       });
     drawKey(keys);
-    const column = rows.table.columns[view.get("by") ?? -1];
+    const column = groupingColumn();
     if (column && !rows.moving) {
       const classes = classesOf(column);
       const groups = rangeNames(classes).map((name, i) => {
@@ -230,7 +232,7 @@ export default defineView<Traits>("performance", (view) => {
     const data = view.get("_data") as Outcomes;
     for (const control of forClasses) control.hidden = !data.labels?.length;
     if (!data.scores) return undefined;
-    table.element.hidden = view.get("by") === null;
+    table.element.hidden = !groupingColumn();
     return (data.labels.length ? judgeClasses : judgeNumbers)(
       data,
       coverage(data.scores.shape[0], rows.table.total),

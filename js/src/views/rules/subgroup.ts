@@ -115,7 +115,8 @@ export default defineView<{ _data: Partial<Data>; output: number }>("subgroup", 
       say: (value: number) => level(value, data.quantity.units, span),
     };
     const across = Math.max(1, Math.floor((width + GAP) / (NARROWEST + GAP)));
-    const visible = rows.selection.mask.includes(1) ? data.columns.slice(0, across < 5 ? 3 : 4) : [];
+    const revealed = data.columns.filter((column) => !rows.columns[column].withheld);
+    const visible = rows.selection.mask.includes(1) ? revealed.slice(0, across < 5 ? 3 : 4) : [];
     const charts = [
       outcomes,
       ...visible.map((column) => sharesOf(rows.table.columns[column], rows.selection.mask)),
@@ -172,7 +173,7 @@ export default defineView<{ _data: Partial<Data>; output: number }>("subgroup", 
     }
     // Until the kernel has answered for this very selection, the last answer stays up, faded.
     if (data.size !== rows.selection.count || rows.moving) return undefined;
-    const [outcomes, first] = drawn([data, view.theme, view.width], () => draw(data));
+    const [outcomes, first] = drawn([data, rows.columns, view.theme, view.width], () => draw(data));
     const [, ours, rest] = outcomes.lines[0];
     const telling = first?.lines[maxIndex(first.lines, ([, a, b]) => a - b)];
     return {

@@ -7,7 +7,7 @@ import { classColours, classesOf, classKeys, legend } from "../../charts/legend"
 import { Panel } from "../../charts/panel";
 import { Brush } from "../../controls/brush";
 import { checkbox, columnOptions, menu, type Option, outputMenu, trait } from "../../controls/controls";
-import { lastAnswer, type Packed, unpack } from "../../core/codec";
+import { ifRevealed, lastAnswer, type Packed, unpack } from "../../core/codec";
 import { label, line, svg } from "../../core/dom";
 import { cellText, change, coverage } from "../../core/format";
 import { byImportance, type Feed, feedOf, pushColour, rowCount, shapCaption } from "../../core/shap";
@@ -36,7 +36,6 @@ const SLICES = 24;
 
 export default defineView<Traits>("dependence", (view) => {
   const { rows } = view;
-  const { columns } = rows.table;
   const panel = new Panel(view.body);
   const drawn = lastAnswer<{ cloud: Cloud; note: string }>();
   const judged = lastAnswer<number>();
@@ -45,7 +44,7 @@ export default defineView<Traits>("dependence", (view) => {
   /** The column whose classes best explain how pushes differ among rows with a like value of the feature. */
   function likelyPartner(feed: Feed, feature: number): number {
     const values = unpack(feed.values);
-    const own = unpack(columns[feature].values);
+    const own = unpack(rows.columns[feature].values);
     const order = range(Math.min(JUDGED_ROWS, rowCount(feed))).sort(
       (a, b) => own[a] - own[b] || +Number.isNaN(own[a]) - +Number.isNaN(own[b]),
     );
@@ -54,7 +53,7 @@ export default defineView<Traits>("dependence", (view) => {
       slices.push(
         i && Object.is(own[row], own[order[i - 1]])
           ? slices[i - 1]
-          : columns[feature].kind === "category"
+          : rows.columns[feature].kind === "category"
             ? i
             : Math.floor((i * SLICES) / order.length),
       );
@@ -63,7 +62,7 @@ export default defineView<Traits>("dependence", (view) => {
       let squares = 0;
       for (const [i, row] of order.entries()) {
         const key = slices[i] * 16 + classOf(row);
-        const value = values[row * columns.length + feature];
+        const value = values[row * feed.values.shape[1] + feature];
         const [count, total] = cells.get(key) ?? [0, 0];
         cells.set(key, [count + 1, total + value]);
         squares += value * value;
@@ -72,10 +71,11 @@ export default defineView<Traits>("dependence", (view) => {
       return squares / Math.max(1, order.length - cells.size);
     };
     const others = byImportance(feed)
-      .filter((column) => column !== feature)
+      .filter((column) => column !== feature && !rows.columns[column].withheld)
       .slice(0, JUDGED_COLUMNS);
     return (
-      others[minIndex(others, (column) => unexplained((row) => classesOf(columns[column]).of[row]))] ?? -1
+      others[minIndex(others, (column) => unexplained((row) => classesOf(rows.columns[column]).of[row]))] ??
+      -1
     );
   }
 
@@ -91,7 +91,7 @@ export default defineView<Traits>("dependence", (view) => {
       );
       const facts = [feature, colour]
         .filter((j) => j >= 0)
-        .map((j): [string, string] => [columns[j].name, cellText(columns[j], row)]);
+        .map((j): [string, string] => [rows.columns[j].name, cellText(rows.columns[j], row)]);
       return tipTable(`Row ${rows.label(row)}`, [
         ...facts,
         ["push", change(value(row), units), pushColour(value(row), view.theme)],
@@ -103,11 +103,11 @@ export default defineView<Traits>("dependence", (view) => {
     },
   });
   panel.surface.hidden = true;
-  const everyColumn: Option<number | null>[] = columnOptions(view);
-  const colours: Option<number | null>[] = [[null, "strongest partner"], ...everyColumn];
+  const everyColumn = (): Option<number | null>[] => columnOptions(view);
+  const colours = (): Option<number | null>[] => [[null, "strongest partner"], ...everyColumn()];
   view.onOpened(([feature, colour]) => view.set({ feature, color: colour ?? null }));
-  menu(view, { label: "Column", options: () => everyColumn, ...trait(view, "feature") });
-  menu(view, { label: "Colour", options: () => colours, ...trait(view, "color") });
+  menu(view, { label: "Column", options: everyColumn, ...trait(view, "feature") });
+  menu(view, { label: "Colour", options: colours, ...trait(view, "color") });
   outputMenu(view);
   checkbox(
     view,
@@ -123,21 +123,22 @@ export default defineView<Traits>("dependence", (view) => {
     const mainOnly = view.get("main_effect");
     const current = data.output === view.get("output");
     const packed = mainOnly ? current && data.main : feed?.values;
-    panel.surface.hidden = !feed || !packed || feature === null;
-    if (!feed || !packed || feature === null) return undefined;
+    const column = ifRevealed(rows.columns[feature ?? -1]);
+    panel.surface.hidden = !feed || !packed || !column;
+    if (!feed || !packed || feature === null || !column) return undefined;
     const { theme, width } = view;
-    const column = columns[feature];
     const count = packed.shape[0];
     const { units, name } = feed.quantity;
-    const colour =
+    const wanted =
       view.get("color") ??
       (current ? data.partners?.[feature] : undefined) ??
       judged([feed, feature], () => likelyPartner(feed, feature));
-    const value = (row: number) => unpack(packed)[row * columns.length + feature];
+    const colour = ifRevealed(rows.columns[wanted]) ? wanted : -1;
+    const value = (row: number) => unpack(packed)[row * packed.shape[1] + feature];
 
-    const { cloud, note } = drawn([packed, feature, colour, theme, width], () => {
+    const { cloud, note } = drawn([packed, column, colour, theme, width], () => {
       const values = Float32Array.from({ length: count }, (_, row) => value(row));
-      const key = legend(colour < 0 ? [] : classKeys(columns[colour], theme), width, theme);
+      const key = legend(colour < 0 ? [] : classKeys(rows.columns[colour], theme), width, theme);
       const [low = 0, high = 0] = extent([0, ...(extent(values) as number[])]);
       const y = scaleLinear(padded(low, high), [PLOT_HEIGHT, key.height + 28]);
       const ticks = numberTicks(y.domain()[0], y.domain()[1], 5, y, units, true);
@@ -145,7 +146,7 @@ export default defineView<Traits>("dependence", (view) => {
       const axis = placeRows(column, values, area.left + 4, area.right - 4);
       const height = PLOT_HEIGHT + gridAxisHeight(axis.placed, column) + 18;
       const x = axis.x.map((at, row) => at + jitter(row) * axis.spread(row));
-      const classes = colour < 0 ? undefined : classesOf(columns[colour]);
+      const classes = colour < 0 ? undefined : classesOf(rows.columns[colour]);
       const cloud = {
         x,
         y: values.map(y),
@@ -196,7 +197,7 @@ export default defineView<Traits>("dependence", (view) => {
         guessed && "partner judged from the SHAP values",
         feed.note,
       ],
-      help: `Each dot is one row: its ${column.name}, and how far that pushes its prediction, from ${lowest} to ${highest}. ${mainOnly ? "Interactions are left out, so little upright spread remains" : "Upright spread at one value comes from interactions"}${colour < 0 ? "" : `, and colour shows ${columns[colour].name}`}. Drag a box to select rows.`,
+      help: `Each dot is one row: its ${column.name}, and how far that pushes its prediction, from ${lowest} to ${highest}. ${mainOnly ? "Interactions are left out, so little upright spread remains" : "Upright spread at one value comes from interactions"}${colour < 0 ? "" : `, and colour shows ${rows.columns[colour].name}`}. Drag a box to select rows.`,
     };
   };
 });

@@ -54,7 +54,6 @@ function valueTicks(column: Column, order: Numbers, x: (place: number) => number
 
 export default defineView<Traits>("stacked-force", (view) => {
   const { rows } = view;
-  const { columns } = rows.table;
   const panel = new Panel(view.body);
   const arranged = lastAnswer<Bands>();
   const averaged = lastAnswer<(Slice | null)[]>();
@@ -83,7 +82,7 @@ export default defineView<Traits>("stacked-force", (view) => {
       const place = placeAt(pixel);
       const heading = `Row ${rows.label(order[place])}: ${predictionOf(feed, order[place]).text}`;
       panel.hover(line(x(place + 0.5), panel.area.top, x(place + 0.5), panel.area.bottom, view.theme.ink));
-      return pushTable(heading, pushesOf(feed, order[place], columns), feed.quantity.units, view.theme);
+      return pushTable(heading, pushesOf(feed, order[place], rows.columns), feed.quantity.units, view.theme);
     },
     click(pixel) {
       rows.focusOn(rows.positions[chart.order[placeAt(pixel)]]);
@@ -92,14 +91,14 @@ export default defineView<Traits>("stacked-force", (view) => {
   });
   panel.surface.hidden = true;
 
-  const orders: Option<string | number>[] = [
+  const orders = (): Option<string | number>[] => [
     ["similarity", "similarity"],
     ["prediction", "prediction"],
     ...columnOptions(view),
   ];
   menu(view, {
     label: "Order by",
-    options: () => orders,
+    options: orders,
     get: () => (view.get("order") === "column" ? (view.get("feature") ?? 0) : view.get("order")),
     set: (by) =>
       view.set(typeof by === "number" ? { order: "column", feature: by } : { order: by as Traits["order"] }),
@@ -148,7 +147,7 @@ export default defineView<Traits>("stacked-force", (view) => {
     const taken: { x: number; y: number; room: number }[] = [];
     return bands.columns.flatMap((column, band) =>
       [1, -1].map((sign) => {
-        const room = Math.min(120, measure(columns[column].name, 11, true));
+        const room = Math.min(120, measure(rows.columns[column].name, 11, true));
         const spanAt = (i: number) => slices[i]?.spans[band] ?? [0, 0];
         const spots = range(slices.length).map((i) => {
           const [from, to] = spanAt(i);
@@ -172,7 +171,7 @@ export default defineView<Traits>("stacked-force", (view) => {
           );
         if (!spot) return null;
         taken.push(spot);
-        return label(columns[column].name, spot.x, spot.y, {
+        return label(rows.columns[column].name, spot.x, spot.y, {
           fill: theme.ink,
           halo: theme.paper,
           size: 11,
@@ -186,11 +185,12 @@ export default defineView<Traits>("stacked-force", (view) => {
 
   return () => {
     const feed = feedOf(view);
-    panel.surface.hidden = !feed;
-    if (!feed) return undefined;
-    const { theme, width } = view;
     const by = view.get("order");
-    const column = columns[view.get("feature") ?? 0];
+    const column = rows.columns[view.get("feature") ?? 0];
+    const awaitsColumn = by === "column" && Boolean(column.withheld);
+    panel.surface.hidden = !feed || awaitsColumn;
+    if (!feed || awaitsColumn) return undefined;
+    const { theme, width } = view;
     const bands = arranged([feed, by, column], () => bandsOf(feed, orderOf(feed, by, column)));
     const { order } = bands;
     const count = Math.min(order.length, Math.floor((width - 50) / 2));
@@ -269,7 +269,7 @@ export default defineView<Traits>("stacked-force", (view) => {
         each > 1 && `a slice averages up to ${each}`,
         feed.note,
       ],
-      help: `Each upright slice is a force plot of ${each > 1 ? `about ${counted(each, "row")}` : "one row"}: red bands push it up from the base value of ${shown(feed.base, reading)}, blue bands push it down, and they meet at the prediction. ${columns[bands.columns[0]].name} matters most, and lies nearest that line. Hover to read a row, click to focus it, and drag to select.`,
+      help: `Each upright slice is a force plot of ${each > 1 ? `about ${counted(each, "row")}` : "one row"}: red bands push it up from the base value of ${shown(feed.base, reading)}, blue bands push it down, and they meet at the prediction. ${rows.columns[bands.columns[0]].name} matters most, and lies nearest that line. Hover to read a row, click to focus it, and drag to select.`,
     };
   };
 });

@@ -7,9 +7,9 @@ import { type Area, Panel } from "../../charts/panel";
 import { Brush } from "../../controls/brush";
 import { menu, outputMenu, trait } from "../../controls/controls";
 import { markButton } from "../../controls/mark-button";
-import { lastAnswer, type Packed, unpack } from "../../core/codec";
+import { ifRevealed, lastAnswer, type Packed, unpack } from "../../core/codec";
 import { box, type Child, clamp, label, line, measure, svg } from "../../core/dom";
-import { amount, cellText, change, counted, coverage } from "../../core/format";
+import { amount, change, counted, coverage, namedCell } from "../../core/format";
 import { byImportance, type Feed, feedOf, pushColour, rowCount, shapCaption } from "../../core/shap";
 import { defineView, tipTable } from "../../core/view";
 import { categoryNames, swarm } from "./charts/swarm";
@@ -48,7 +48,7 @@ function meanSizes(packed: Packed, mask: Uint8Array, step: number): (Float64Arra
 
 export default defineView<Traits>("summary", (view) => {
   const { rows } = view;
-  const { columns, outputs } = rows.table;
+  const { outputs } = rows.table;
   const panel = new Panel(view.body);
   const laidOut = lastAnswer<{ lanes: Lane[]; bars: Area }>();
   let lanes = [] as Lane[];
@@ -82,8 +82,7 @@ export default defineView<Traits>("summary", (view) => {
           stroke: view.theme.ink,
         }),
       );
-      const name =
-        lane.columns.length > 1 ? lane.name : `${lane.name} = ${cellText(columns[lane.columns[0]], row)}`;
+      const name = lane.columns.length > 1 ? lane.name : namedCell(rows.columns[lane.columns[0]], row);
       return tipTable(`Row ${rows.label(row)}`, [
         [name, change(lane.values[row], units), pushColour(lane.values[row], view.theme)],
       ]);
@@ -97,7 +96,7 @@ export default defineView<Traits>("summary", (view) => {
   const sizes = () => [...new Set([5, 10, 20, 40, view.get("max_columns")])].sort((a, b) => a - b);
   menu(view, {
     label: "Columns",
-    options: () => (columns.length > 5 ? sizes().map((size) => [size, String(size)]) : []),
+    options: () => (rows.columns.length > 5 ? sizes().map((size) => [size, String(size)]) : []),
     ...trait(view, "max_columns"),
   });
   outputMenu(view);
@@ -111,12 +110,12 @@ export default defineView<Traits>("summary", (view) => {
       (list) => list.length,
     );
     const names = members.map((list) =>
-      list.length > 1 ? counted(list.length, "other") : columns[list[0]].name,
+      list.length > 1 ? counted(list.length, "other") : rows.columns[list[0]].name,
     );
     const values = members.map((list) => {
       const totals = new Float32Array(rowCount(feed));
       for (const j of list)
-        for (let row = 0; row < totals.length; row++) totals[row] += source[row * columns.length + j];
+        for (let row = 0; row < totals.length; row++) totals[row] += source[row * order.length + j];
       return totals;
     });
     const ramp = theme.ramp.map((colour, i): Key => ({ text: i < 4 ? "" : "high", colour, shape: "block" }));
@@ -140,7 +139,7 @@ export default defineView<Traits>("summary", (view) => {
     const x = scaleLinear(padded(low, high, 0.02), [area.left, area.right]);
     const made = members.map((list, i): Lane => {
       const lane = { ...area, top: area.top + LANE * i + 11, bottom: area.top + LANE * (i + 1) - 2 };
-      const column = list.length > 1 ? undefined : columns[list[0]];
+      const column = list.length > 1 ? undefined : ifRevealed(rows.columns[list[0]]);
       return {
         name: names[i],
         columns: list,
@@ -177,9 +176,10 @@ export default defineView<Traits>("summary", (view) => {
           room: left - 11,
         }),
         second === undefined &&
-          columns[first].kind === "category" &&
-          categoryNames(cloud, columns[first], lane, theme),
+          ifRevealed(rows.columns[first])?.kind === "category" &&
+          categoryNames(cloud, rows.columns[first], lane, theme),
         second === undefined &&
+          rows.canOpen(first) &&
           view.tipped(
             markButton(view, `Open ${name}`, [0, lane.top - 4, left - 4, lane.bottom + 4], () =>
               rows.open(first),
@@ -259,7 +259,7 @@ export default defineView<Traits>("summary", (view) => {
     if (!feed) return undefined;
     const { theme, width } = view;
     const { sizes } = view.get("_data");
-    const layout = laidOut([feed, theme, width, view.get("max_columns"), Boolean(sizes)], () =>
+    const layout = laidOut([feed, rows.columns, theme, width, view.get("max_columns"), Boolean(sizes)], () =>
       layOut(feed, Boolean(sizes)),
     );
     lanes = layout.lanes;
