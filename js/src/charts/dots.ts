@@ -73,10 +73,13 @@ export function paintSelected(panel: Panel, clouds: Cloud[], { selection, moving
   panel.show(pixels, 1);
 }
 
-/** Marks the rows whose dots lie in the box. */
-export function dotsIn({ x, y }: Cloud, { left, right, top, bottom }: Area, mask: Uint8Array): void {
-  for (let row = 0; row < x.length; row++)
+/** A mask of the rows whose dots lie in the box. */
+export function dotsIn({ x, y }: Cloud, { left, right, top, bottom }: Area): Uint8Array {
+  const mask = new Uint8Array(x.length);
+  for (let row = 0; row < x.length; row++) {
     if (x[row] >= left && x[row] <= right && y[row] >= top && y[row] <= bottom) mask[row] = 1;
+  }
+  return mask;
 }
 
 /** The row whose dot is nearest, if one is within a few pixels. */

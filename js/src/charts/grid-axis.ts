@@ -1,8 +1,9 @@
 /** Places a grid's points along an axis. Categories take equal bands, and "missing" stands apart at the end. */
 
 import { range } from "d3-array";
-import { scaleLinear } from "d3-scale";
+import { type ScaleLinear, scaleLinear } from "d3-scale";
 import { type Column, type Packed, unpack } from "../core/codec";
+import type { Term } from "../core/conditions";
 import type { Child } from "../core/dom";
 import { valueText } from "../core/format";
 import type { Theme } from "../core/theme";
@@ -32,7 +33,7 @@ export interface Placed {
   band: number;
   ticks: Tick[];
   /** On a continuous axis, the pixel for any value. */
-  scale?: (value: number) => number;
+  scale?: ScaleLinear<number, number>;
 }
 
 export function pointNames(axis: Points, column: Column): string[] {
@@ -105,6 +106,25 @@ export function placeGrid(
 
 export function nearestPoint({ at }: Placed, pixel: number): number {
   return at.reduce((best, place, i) => (Math.abs(place - pixel) < Math.abs(at[best] - pixel) ? i : best), 0);
+}
+
+/** The term for the rows that some neighbouring points stand for. A row half way goes to the lower point. */
+export function pointsTerm(axis: GridAxis, column: Column, chosen: number[]): Term {
+  const points = unpack(axis.points);
+  const present = chosen.filter((point) => !Number.isNaN(points[point]));
+  const term: Term = {
+    measure: { name: "column", column: axis.column },
+    missing: present.length < chosen.length,
+  };
+  if (column.kind === "category" || !present.length)
+    return { ...term, values: present.map((point) => points[point]) };
+  const halfWayAfter = (point: number) => points[point] / 2 + points[point + 1] / 2;
+  const above = halfWayAfter(Math.min(...present) - 1);
+  const atMost = halfWayAfter(Math.max(...present));
+  term.range = {};
+  if (Number.isFinite(above)) term.range.above = above;
+  if (Number.isFinite(atMost)) term.range.atMost = atMost;
+  return term;
 }
 
 export function gridAxisHeight({ names, band }: Placed, column: Column): number {

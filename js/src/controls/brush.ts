@@ -2,6 +2,7 @@
 
 import type { Area, Panel } from "../charts/panel";
 import { type Child, clamp, html } from "../core/dom";
+import type { Picked } from "../core/selection";
 import type { View } from "../core/view";
 
 export interface Brushing {
@@ -9,8 +10,8 @@ export interface Brushing {
   name: string;
   /** A brush along one axis spans the whole of the other. */
   along?: "x";
-  /** Sets the mask to 1 for the drawn rows in the box. */
-  hit: (box: Area, mask: Uint8Array) => void;
+  /** The rows in the box. */
+  pick: (box: Area) => Picked;
   /** Highlights what is at a point, and returns its tooltip. */
   hover?: (x: number, y: number) => Child;
   /** Returns false if nothing is there, which clears the selection. */
@@ -30,7 +31,7 @@ const KEY_STEPS = 24;
 export class Brush {
   /** The boxes that made the selection, while the chart under them is the same. */
   private boxes: Area[] = [];
-  private drag?: { x: number; y: number; adding: boolean; before?: Uint8Array };
+  private drag?: { x: number; y: number; adding: boolean; box?: Area };
   private cursor = { x: Number.NaN, y: Number.NaN };
   private chart = "";
   private count = 0;
@@ -65,7 +66,7 @@ export class Brush {
     surface.onpointercancel = () => this.release();
     surface.onpointerleave = surface.onblur = () => this.unhover();
     surface.onkeydown = (event) => this.press(event);
-    surface.onkeyup = (event) => event.key === "Shift" && this.drag?.before && this.keyed && this.release();
+    surface.onkeyup = (event) => event.key === "Shift" && this.drag?.box && this.keyed && this.release();
   }
 
   /**
@@ -74,12 +75,13 @@ export class Brush {
    */
   update(chart: string, count: number): void {
     const named = `${chart} ${JSON.stringify(this.panel.area)}`;
-    const stands = named === this.chart && this.view.rows.own && this.view.rows.selection.count > 0;
-    if (!stands && !this.drag) this.boxes = [];
-    if (count > this.count && this.boxes.length && !this.drag) {
-      const mask = this.view.rows.selection.mask.slice();
-      for (const box of this.boxes) this.brushing.hit(box, mask);
-      this.view.rows.select(mask, true, true);
+    const { rows } = this.view;
+    if (!this.drag) {
+      const stands = named === this.chart && rows.selection.count > 0;
+      this.boxes = this.boxes.filter((box) => stands && rows.includesGesture(box));
+      if (count > this.count) {
+        for (const box of this.boxes) rows.updateGesture(box, this.brushing.pick(box), true);
+      }
     }
     this.chart = named;
     this.count = count;
@@ -114,28 +116,27 @@ export class Brush {
 
   private stretch(done: boolean): void {
     const { drag, cursor, view } = this;
-    if (!drag || (!drag.before && Math.hypot(cursor.x - drag.x, cursor.y - drag.y) < CLICK_PIXELS)) return;
-    if (drag.before) this.boxes.pop();
-    else {
-      const { mask } = view.rows.selection;
-      drag.before = drag.adding ? mask : new Uint8Array(mask.length);
-      if (!drag.adding) this.boxes = [];
+    if (!drag) return;
+    if (!drag.box) {
+      if (Math.hypot(cursor.x - drag.x, cursor.y - drag.y) < CLICK_PIXELS) return;
+      view.rows.beginGesture(drag.adding);
+      drag.box = { ...this.panel.area };
+      this.boxes = [...this.boxes.filter((box) => view.rows.includesGesture(box)), drag.box];
       this.unhover();
     }
-    const left = Math.min(drag.x, cursor.x);
-    const right = Math.max(drag.x, cursor.x);
-    const top = Math.min(drag.y, cursor.y);
-    const bottom = Math.max(drag.y, cursor.y);
-    const box = this.brushing.along ? { ...this.panel.area, left, right } : { left, right, top, bottom };
-    const mask = drag.before.slice();
-    this.boxes.push(box);
-    this.brushing.hit(box, mask);
-    view.rows.select(mask, done, drag.adding);
+    const { box } = drag;
+    box.left = Math.min(drag.x, cursor.x);
+    box.right = Math.max(drag.x, cursor.x);
+    if (!this.brushing.along) {
+      box.top = Math.min(drag.y, cursor.y);
+      box.bottom = Math.max(drag.y, cursor.y);
+    }
+    view.rows.updateGesture(box, this.brushing.pick(box), done);
   }
 
   private release(): void {
     this.stretch(true);
-    if (this.drag && !this.drag.before) this.click(this.drag.adding);
+    if (this.drag && !this.drag.box) this.click(this.drag.adding);
     this.drag = undefined;
   }
 

@@ -1,10 +1,12 @@
 /**
- * The rows that views draw, and the selection that they share.
+ * The rows that views draw, and the selection and focus that they share.
  * A "row" is an index into the drawn rows, which are shuffled. A "position" is a place in the user's table.
  */
 
 import type { AnyModel } from "@anywidget/types";
-import { type Column, lastAnswer, type Numbers, type Packed, perObject, unpack } from "./codec";
+import { type Column, lastAnswer, type Numbers, type Packed, unpack } from "./codec";
+import type { Measured } from "./conditions";
+import { type Chosen, hasBit, type Picked, type Selection, SelectionCodec } from "./selection";
 
 interface Table {
   total: number;
@@ -17,19 +19,11 @@ interface Table {
   canReveal: boolean;
 }
 
-interface State {
-  bits: DataView;
+interface State extends Chosen {
   focus: number;
   source: string;
   /** Names the view in the browser that made the selection; empty from Python. */
   stamp: string;
-}
-
-export interface Selection {
-  /** 1 for each selected drawn row. */
-  mask: Uint8Array;
-  /** Of all the table's rows, drawn or not. */
-  count: number;
 }
 
 export type LinkModel = AnyModel<{
@@ -38,18 +32,21 @@ export type LinkModel = AnyModel<{
   opened: { columns: number[]; stamp: string };
 }>;
 
-const bytesOf = (view: DataView) => new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
-const has = (bytes: Uint8Array, position: number) => (bytes[position >> 3] >> (position & 7)) & 1;
-
 export class Rows {
   private readonly id = String(Math.random());
   private readonly focusAt = lastAnswer<number>();
+  private readonly codec: SelectionCodec;
   private changes = 0;
+  /** This view's gestures that make up the selection, and the selection that they were added to. */
+  private readonly gestures = new Map<object, Picked>();
+  private earlier?: Chosen;
 
   constructor(
     private readonly model: LinkModel,
     private readonly source: string,
-  ) {}
+  ) {
+    this.codec = new SelectionCodec(this.positions, this.table.total);
+  }
 
   /** Python replaces the table when it reveals a column, so views must not hold on to it. */
   get table(): Table {
@@ -69,26 +66,26 @@ export class Rows {
     return !this.columns[column].withheld || this.table.canReveal;
   }
 
-  private readonly decode = perObject((bits: DataView): Selection => {
-    const { positions } = this;
-    const bytes = bytesOf(bits);
-    const mask = new Uint8Array(positions.length);
-    for (let row = 0; row < mask.length; row++) mask[row] = has(bytes, positions[row]);
-    let count = 0;
-    for (let i = 0; i < bytes.length; i++) for (let byte = bytes[i]; byte; byte &= byte - 1) count++;
-    return { mask, count };
-  });
+  /** A column, as something that a condition can test. */
+  measured(column: number): Measured {
+    const { values, kind } = this.columns[column];
+    return {
+      measure: { name: "column", column },
+      values: unpack(values),
+      isCategory: kind === "category",
+      positions: this.positions,
+    };
+  }
 
   private get state(): State {
     return this.model.get("selection");
   }
 
   get selection(): Selection {
-    return this.decode(this.state.bits);
+    return this.codec.decode(this.state);
   }
 
-  /** Whether this very view made the selection. */
-  get own(): boolean {
+  private get isFromThisView(): boolean {
     return this.state.stamp.startsWith(`${this.id} `);
   }
 
@@ -111,28 +108,41 @@ export class Rows {
     return Array.isArray(labels) ? labels[row] : String(unpack(labels)[row]);
   }
 
-  /**
-   * Selects drawn rows. Until `done`, only the other views hear of it, not the kernel.
-   * When `adding`, selected rows that are not drawn stay selected.
-   */
-  select(mask: Uint8Array, done = true, adding = false): void {
-    const { positions } = this;
-    const bytes = adding ? bytesOf(this.state.bits).slice() : new Uint8Array(Math.ceil(this.table.total / 8));
-    for (let row = 0; row < mask.length; row++) {
-      const byte = positions[row] >> 3;
-      const bit = positions[row] & 7;
-      bytes[byte] = (bytes[byte] & ~(1 << bit)) | (mask[row] << bit);
-    }
-    // Early rows are computed first, so the focus moves to one that views can show at once.
-    const first = mask.indexOf(1);
-    const focus = first < 0 || has(bytes, this.state.focus) ? this.state.focus : positions[first];
-    const stamp = `${this.id} ${this.changes++}${done ? "" : " moving"}`;
-    this.model.set("selection", { bits: new DataView(bytes.buffer), focus, source: this.source, stamp });
-    if (done) this.model.save_changes();
+  /** Selects in one step, as a click does. */
+  select(picked: Picked, adding = false): void {
+    this.beginGesture(adding);
+    this.updateGesture(picked, picked, true);
   }
 
   clear(): void {
-    this.select(new Uint8Array(0));
+    this.select({ mask: new Uint8Array(0) });
+  }
+
+  beginGesture(adding: boolean): void {
+    if (adding && this.isFromThisView) return;
+    this.earlier = adding ? this.state : undefined;
+    this.gestures.clear();
+  }
+
+  /** Sets what a gesture takes. Until it is `done`, only the other views hear of it, not the kernel. */
+  updateGesture(gesture: object, picked: Picked, done: boolean): void {
+    this.gestures.set(gesture, picked);
+    const chosen = this.codec.encode([...this.gestures.values()], this.earlier, done);
+    // Early rows are computed first, so the focus moves to one that views can show at once.
+    const first = picked.mask.indexOf(1);
+    const focusStays = first < 0 || hasBit(chosen.bits, this.state.focus);
+    this.model.set("selection", {
+      ...chosen,
+      focus: focusStays ? this.state.focus : this.positions[first],
+      source: this.source,
+      stamp: `${this.id} ${this.changes++}${done ? "" : " moving"}`,
+    });
+    if (done) this.model.save_changes();
+  }
+
+  /** Whether that gesture is still part of the selection. */
+  includesGesture(gesture: object): boolean {
+    return this.isFromThisView && this.gestures.has(gesture);
   }
 
   focusOn(position: number): void {
@@ -162,12 +172,11 @@ export class Rows {
 
   /** The position after or before the focus, within the selection if there is one. */
   neighbour(step: 1 | -1): number {
-    const bytes = bytesOf(this.state.bits);
     const { total } = this.table;
     const { count } = this.selection;
     let position = this.state.focus;
     do position = (position + step + total) % total;
-    while (count && !has(bytes, position));
+    while (count && !hasBit(this.state.bits, position));
     return position;
   }
 }

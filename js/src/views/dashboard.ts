@@ -1,6 +1,7 @@
 import { button, outputMenu } from "../controls/controls";
 import { html } from "../core/dom";
 import { counted, whole } from "../core/format";
+import type { Selection } from "../core/selection";
 import { defineView } from "../core/view";
 
 interface Tab {
@@ -18,6 +19,14 @@ interface Traits {
 
 const ABSENT =
   "Waiting for Python, which makes this tab when it is first opened. If the notebook was reopened, run this cell again.";
+
+/** A selection that was made on a sample is counted against that sample. */
+function selectionText({ count, compared }: Selection, total: number): string {
+  if (!count) return `${counted(total, "row")} · drag to select`;
+  if (compared.rows === total) return `${whole(count)} of ${counted(total, "row")} selected`;
+  const sampled = `${whole(compared.selected)} of ${counted(compared.rows, "sampled row")} selected`;
+  return count > compared.selected ? `${sampled}, ${whole(count)} in all` : sampled;
+}
 
 export default defineView<Traits>("dashboard", (view, { host, signal }) => {
   const { rows } = view;
@@ -92,8 +101,7 @@ export default defineView<Traits>("dashboard", (view, { host, signal }) => {
       }
     }
     const { count } = rows.selection;
-    const total = counted(rows.table.total, "row");
-    size.textContent = count ? `${whole(count)} of ${total} selected` : `${total} · drag to select`;
+    size.textContent = selectionText(rows.selection, rows.table.total);
     size.classList.toggle("xw-active", count > 0);
     clear.disabled = !count;
     return { title: "", caption: [], help: "" };

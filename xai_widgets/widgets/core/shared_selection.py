@@ -1,14 +1,25 @@
-"""Keeps the browser's selection and the explainer's in step."""
+"""Keeps the browser's selection and the explainer's in step. js/src/core/selection.ts is the other side."""
 
+import logging
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
 import traitlets
 
 from xai_widgets.explainers.table import Explainer
-from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.runtime.arrays import Array, Floats, Ints
+from xai_widgets.widgets.core.selection_conditions import (
+    ConditionReader,
+    needs_model,
+    pack_bits,
+    unpack_bits,
+)
+
+State = dict[str, Any]
+
+_log = logging.getLogger(__name__)
 
 
 class SharedSelection(traitlets.HasTraits):
@@ -17,35 +28,104 @@ class SharedSelection(traitlets.HasTraits):
     explainer: Explainer
     rows: Ints
     """The rows that views draw, shuffled: every per-row array that is sent covers a start of them."""
+    table: Any
+    """Those rows as the browser has them."""
 
     disagreements: dict[tuple[str, ...], Callable[[], Floats]]
     """A comparison puts every row's disagreement here, under its models' names as the browser has them, so that a
     range of disagreement selects among all rows."""
 
     selection = traitlets.Dict().tag(sync=True)
-    """One trait, so that rows and focus change together: a bit per row, the focus's position, the source."""
+    """One trait, so that all its parts change together.
+
+    ``bits`` has a bit for each selected row, and ``candidates`` one for each row that could have been chosen, or is
+    None if all could. ``focus`` is a position, ``source`` the kind of view, and ``stamp`` is empty unless the
+    browser made the selection. ``pending`` holds the ``conditions`` that are still to be applied to the rows that
+    the browser did not judge, and the ``candidates`` that will hold once they are.
+    """
 
     def _share_selection(self) -> None:
         self._lock = threading.RLock()
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="xai-widgets selection")
+        self._total = len(self.explainer.selection.mask)
+        self._awaited: State | None = None
         self.disagreements = {}
         self.selection = self._from_python()
         self.explainer.selection.observe(self._publish, ["index", "focus_position"])
         self.observe(self._receive, "selection")
 
-    def _from_python(self) -> dict[str, Any]:
+    def _from_python(self) -> State:
         selection = self.explainer.selection
-        bits = np.packbits(selection.mask, bitorder="little").tobytes()
-        return {"bits": bits, "focus": selection.focus_position, "source": selection.source, "stamp": ""}
+        candidates = selection.candidates
+        return {
+            "bits": pack_bits(selection.mask),
+            "candidates": None if candidates is None else pack_bits(candidates),
+            "pending": None,
+            "focus": selection.focus_position,
+            "source": selection.source,
+            "stamp": "",
+        }
 
     def _publish(self, _: Any) -> None:
         with self._lock:
             state = self._from_python()
-            if (state["bits"], state["focus"]) != (bytes(self.selection["bits"]), self.selection["focus"]):
+            shared = self.selection
+            if state["bits"] != shared["bits"] or state["candidates"] != shared["candidates"]:
+                self._awaited = None
+                self.selection = state
+            elif state["focus"] != shared["focus"]:
                 self.selection = state
 
     def _receive(self, change: Any) -> None:
         state = change.new
-        if state["stamp"]:  # only the browser stamps its selections
-            total = len(self.explainer.context.table)
-            mask = np.unpackbits(np.frombuffer(state["bits"], np.uint8), count=total, bitorder="little")
-            self.explainer.selection.replace(mask.astype(bool), state["source"], state["focus"])
+        if not state["stamp"]:
+            return
+        self._awaited = None
+        pending = state["pending"]
+        if pending and not any(map(needs_model, pending["conditions"])):
+            self.selection = self._on_all_rows(state)
+            return
+        candidates = None if state["candidates"] is None else self._unpack(state["candidates"])
+        mask = self._unpack(state["bits"])
+        self.explainer.selection.replace(mask, state["source"], state["focus"], candidates=candidates)
+        if pending:
+            self._awaited = state
+            self._thread.submit(self._answer, state)
+
+    def _answer(self, state: State) -> None:
+        """Runs off the kernel's thread. Until it is done, the selection is that of the drawn rows."""
+        if self._awaited is not state:
+            return
+        answer = self._on_all_rows(state)
+        if self._awaited is state:
+            focus = self.selection["focus"]
+            self.selection = answer if focus == state["focus"] else answer | {"focus": focus}
+
+    def _on_all_rows(self, state: State) -> State:
+        """The state with its conditions applied. If one cannot be, the selection stays that of the drawn rows."""
+        picked = self._unpack(state["bits"])
+        mask = picked.copy()
+        for condition in state["pending"]["conditions"]:
+            found = self._rows_that_meet(condition)
+            if found is None:
+                return state | {"pending": None}
+            mask |= found
+        focus = int(mask.argmax()) if mask.any() and not picked.any() else state["focus"]
+        candidates = state["pending"]["candidates"]
+        return state | {"bits": pack_bits(mask), "candidates": candidates, "pending": None, "focus": focus}
+
+    def _rows_that_meet(self, condition: dict[str, Any]) -> Array | None:
+        try:
+            reader = ConditionReader(self.explainer.context, self.rows, self._is_withheld, self.disagreements)
+            return reader.rows_that_meet(condition)
+        except (
+            Exception
+        ):  # the model may fail on a row that is not drawn; the drawn rows are still a fair sample
+            _log.info("A selection could not be applied to all rows.", exc_info=True)
+            return None
+
+    def _is_withheld(self, column: int) -> bool:
+        return bool(self.table["columns"][column].get("withheld"))
+
+    def _unpack(self, bits: Any) -> Array:
+        return unpack_bits(bits, self._total)

@@ -8,9 +8,11 @@ import { plot, SHARE, thinned, tiles } from "../../charts/plot";
 import { Brush } from "../../controls/brush";
 import { button, computableColumns, menu, type Option, outputMenu, trait } from "../../controls/controls";
 import { lastAnswer, type Packed, perObject, unpack } from "../../core/codec";
+import { closedRange } from "../../core/conditions";
 import { box, html, label, line, measure, type Point, stroked, svg, trace } from "../../core/dom";
 import { amount, capital, counted, coverage, number, percent } from "../../core/format";
 import type { Quantity } from "../../core/quantity";
+import { maskOf, type Picked } from "../../core/selection";
 import { defineView, tipTable } from "../../core/view";
 import { CURVES, figure } from "./charts/cutoff-chart";
 import { errorFigures } from "./charts/errors";
@@ -41,6 +43,16 @@ const gapsOf = perObject(({ models }: Data) => {
   );
 });
 
+/** The rows on which the models lie from `low` to `high` apart. */
+function disputedBy(data: Data, low: number, high: number): Picked {
+  const gaps = gapsOf(data);
+  const models = data.models.map(({ name }) => name);
+  return {
+    mask: maskOf(gaps.length, (row) => gaps[row] >= low && gaps[row] <= high),
+    clauses: () => [[{ measure: { name: "disagreement", models }, range: closedRange(low, high) }]],
+  };
+}
+
 export default defineView<{ _data: Partial<Data>; output: number; feature: number | null }>(
   "comparison",
   (view) => {
@@ -61,11 +73,8 @@ export default defineView<{ _data: Partial<Data>; output: number; feature: numbe
     const brush = new Brush(view, disputes, {
       name: "How far the models disagree. Drag across to select rows.",
       along: "x",
-      hit({ left, right }, mask) {
-        const low = gapAt(left);
-        const high = right >= disputes.area.right ? Infinity : gapAt(right);
-        for (const [row, gap] of gapsOf(data()).entries()) if (gap >= low && gap <= high) mask[row] = 1;
-      },
+      pick: ({ left, right }) =>
+        disputedBy(data(), gapAt(left), right < disputes.area.right ? gapAt(right) : Infinity),
     });
     const everyColumn = (): Option<number | null>[] => computableColumns(view);
     menu(view, { label: "Column", options: everyColumn, ...trait(view, "feature") });
@@ -74,7 +83,7 @@ export default defineView<{ _data: Partial<Data>; output: number; feature: numbe
       button(`Select the ${percent(MOST_DISPUTED)} most disputed`, () => {
         const gaps = gapsOf(data());
         const least = quantile(gaps, 1 - MOST_DISPUTED) ?? 0;
-        rows.select(Uint8Array.from(gaps, (gap) => +(gap >= least && gap > 0)));
+        rows.select(disputedBy(data(), Math.max(least, Number.MIN_VALUE), Infinity));
       }),
     );
 

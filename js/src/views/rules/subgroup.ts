@@ -1,4 +1,4 @@
-import { max, maxIndex } from "d3-array";
+import { max, maxIndex, sum } from "d3-array";
 import { classesOf, rangeNames } from "../../charts/legend";
 import { Panel } from "../../charts/panel";
 import { outputMenu } from "../../controls/controls";
@@ -6,6 +6,7 @@ import { type Column, lastAnswer } from "../../core/codec";
 import { box, type Child, fill, html, label, measure } from "../../core/dom";
 import { capital, counted, level, percent } from "../../core/format";
 import type { Quantity } from "../../core/quantity";
+import { countsByGroup, type Selection } from "../../core/selection";
 import { defineView } from "../../core/view";
 
 interface Data {
@@ -35,19 +36,16 @@ const NARROWEST = 215;
 const GAP = 20;
 
 /** The shares of the selection, and of the rest, in each of a column's classes. */
-function sharesOf(column: Column, mask: Uint8Array): Bars {
-  const { of, ordered } = classesOf(column);
-  const names = rangeNames(classesOf(column));
-  const counts = [names.map(() => 0), names.map(() => 0)];
-  const totals = [0, 0];
-  of.forEach((i, row) => {
-    counts[1 - mask[row]][i]++;
-    totals[1 - mask[row]]++;
-  });
-  const lines = names.map((_, i): Bars["lines"][number] => [
-    names[i],
-    counts[0][i] / totals[0],
-    counts[1][i] / totals[1],
+function sharesOf(column: Column, selection: Selection): Bars {
+  const classes = classesOf(column);
+  const { ordered } = classes;
+  const names = rangeNames(classes);
+  const { selected, compared } = countsByGroup(selection, names.length, (row) => classes.of[row]);
+  const rest = compared.map((count, i) => count - selected[i]);
+  const lines = names.map((name, i): Bars["lines"][number] => [
+    name,
+    selected[i] / sum(selected),
+    rest[i] / sum(rest),
   ]);
   const telling = lines
     .toSorted((a, b) => Math.abs(b[1] - b[2]) - Math.abs(a[1] - a[2]))
@@ -119,7 +117,7 @@ export default defineView<{ _data: Partial<Data>; output: number }>("subgroup", 
     const visible = rows.selection.mask.includes(1) ? revealed.slice(0, across < 5 ? 3 : 4) : [];
     const charts = [
       outcomes,
-      ...visible.map((column) => sharesOf(rows.table.columns[column], rows.selection.mask)),
+      ...visible.map((column) => sharesOf(rows.table.columns[column], rows.selection)),
     ];
     const step = (width + GAP) / Math.min(across, Math.max(2, charts.length));
     const height = 28 + LINE * Math.max(...charts.map((chart) => chart.lines.length));
@@ -173,14 +171,17 @@ export default defineView<{ _data: Partial<Data>; output: number }>("subgroup", 
     }
     // Until the kernel has answered for this very selection, the last answer stays up, faded.
     if (data.size !== rows.selection.count || rows.moving) return undefined;
-    const [outcomes, first] = drawn([data, rows.columns, view.theme, view.width], () => draw(data));
+    const [outcomes, first] = drawn([data, rows.columns, rows.selection, view.theme, view.width], () =>
+      draw(data),
+    );
+    const { compared } = rows.selection;
     const [, ours, rest] = outcomes.lines[0];
     const telling = first?.lines[maxIndex(first.lines, ([, a, b]) => a - b)];
     return {
       title: "Who is selected?",
       caption: [
-        `${counted(data.size, "selected row")} (violet) against the other ${counted(rows.table.total - data.size, "row")} (grey)`,
-        rows.positions.length < rows.table.total &&
+        `${counted(compared.selected, "selected row")} (violet) against the other ${counted(compared.rows - compared.selected, "row")} (grey)`,
+        rows.positions.length < compared.rows &&
           `columns' shares from a sample of ${counted(rows.positions.length, "row")}`,
         data.note,
       ],

@@ -1,13 +1,15 @@
-import { extent, range } from "d3-array";
+import { extent, range, sum } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import { bottomAxis, numberTicks, padded } from "../../charts/axes";
 import { Panel } from "../../charts/panel";
 import { menu, outputMenu, trait } from "../../controls/controls";
 import { markButton } from "../../controls/mark-button";
 import { type Packed, unpack } from "../../core/codec";
+import { closedRange } from "../../core/conditions";
 import { box, clamp, label, line, measure, stroked, svg } from "../../core/dom";
 import { capital, level, percent, whole } from "../../core/format";
 import type { Quantity } from "../../core/quantity";
+import { countsByGroup, maskOf } from "../../core/selection";
 import { defineView, tipTable } from "../../core/view";
 
 interface Node {
@@ -53,14 +55,7 @@ export default defineView<{ _data: Partial<Data>; output: number; max_depth: num
       const { units, name } = data.quantity;
       const leaves = unpack(data.leaves);
       const [root] = nodes;
-      const [drawn, chosen] = [0, 0].map(() => new Int32Array(root.last_leaf + 1));
-      leaves.forEach((leaf, row) => {
-        drawn[leaf]++;
-        chosen[leaf] += rows.selection.mask[row];
-      });
-      const within = (counts: Int32Array, node: Node) =>
-        counts.subarray(node.first_leaf, node.last_leaf + 1).reduce((a, b) => a + b, 0);
-
+      const { selected, compared } = countsByGroup(rows.selection, root.last_leaf + 1, (row) => leaves[row]);
       const indent = width < 640 ? 12 : 22;
       const needed =
         Math.max(...nodes.map((node) => node.depth * indent + measure(node.condition, 12, true))) + 30;
@@ -78,16 +73,21 @@ export default defineView<{ _data: Partial<Data>; output: number; max_depth: num
         const above = nodes.findLastIndex((other, j) => j < i && other.depth < node.depth);
         const colour = i === 0 ? theme.ink : node.prediction > root.prediction ? theme.up : theme.down;
         const bar = (count: number) => counts.left + ((counts.right - counts.left - 44) * count) / root.rows;
+        const holds = (row: number) => leaves[row] >= node.first_leaf && leaves[row] <= node.last_leaf;
+        const leaf = { name: "leaf", output: view.get("output"), depth: view.get("max_depth") } as const;
         const select = () =>
-          rows.select(
-            Uint8Array.from(leaves, (leaf) => +(leaf >= node.first_leaf && leaf <= node.last_leaf)),
-          );
+          rows.select({
+            mask: maskOf(leaves.length, holds),
+            clauses: () => [[{ measure: leaf, range: closedRange(node.first_leaf, node.last_leaf) }]],
+          });
         const tip = () =>
           tipTable(node.condition, [
             ["rows", whole(node.rows)],
             ["mean prediction", say(node.prediction)],
           ]);
-        const share = within(chosen, node) / within(drawn, node);
+        const share =
+          sum(selected.subarray(node.first_leaf, node.last_leaf + 1)) /
+          sum(compared.subarray(node.first_leaf, node.last_leaf + 1));
         return [
           above >= 0 && stroked(`M${left - indent},${middle(above) + 4}V${y}H${left - 4}`, theme.rule, 1.2),
           svg("circle", { cx: left, cy: y, r: 3, fill: isLeaf ? colour : theme.paper, stroke: colour }),

@@ -2,12 +2,13 @@ import { extent, maxIndex, minIndex, range } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import { gridLines, leftAxis, numberTicks, padded, widest } from "../../charts/axes";
 import { type Cloud, dotsIn, jitter, nearestDot, paintBackdrop, paintSelected } from "../../charts/dots";
-import { drawGridAxis, gridAxisHeight } from "../../charts/grid-axis";
+import { drawGridAxis, gridAxisHeight, type Placed } from "../../charts/grid-axis";
 import { classColours, classesOf, classKeys, legend } from "../../charts/legend";
 import { Panel } from "../../charts/panel";
 import { Brush } from "../../controls/brush";
 import { checkbox, columnOptions, menu, type Option, outputMenu, trait } from "../../controls/controls";
 import { ifRevealed, lastAnswer, type Packed, unpack } from "../../core/codec";
+import { separatingTerm, splitBy } from "../../core/conditions";
 import { label, line, svg } from "../../core/dom";
 import { cellText, change, coverage } from "../../core/format";
 import { byImportance, type Feed, feedOf, pushColour, rowCount, shapCaption } from "../../core/shap";
@@ -37,9 +38,16 @@ const SLICES = 24;
 export default defineView<Traits>("dependence", (view) => {
   const { rows } = view;
   const panel = new Panel(view.body);
-  const drawn = lastAnswer<{ cloud: Cloud; note: string }>();
+  const drawn = lastAnswer<{ cloud: Cloud; placed: Placed; note: string }>();
   const judged = lastAnswer<number>();
-  let shown: { cloud: Cloud; feature: number; colour: number; value: (row: number) => number; units: string };
+  let shown: {
+    cloud: Cloud;
+    placed: Placed;
+    feature: number;
+    colour: number;
+    value: (row: number) => number;
+    units: string;
+  };
 
   /** The column whose classes best explain how pushes differ among rows with a like value of the feature. */
   function likelyPartner(feed: Feed, feature: number): number {
@@ -81,7 +89,18 @@ export default defineView<Traits>("dependence", (view) => {
 
   const brush = new Brush(view, panel, {
     name: "Values against SHAP values. Drag a box to select rows.",
-    hit: (area, mask) => dotsIn(shown.cloud, area, mask),
+    pick(area) {
+      const { cloud, feature, placed } = shown;
+      const mask = dotsIn(cloud, area);
+      // A box that leaves out no dot above or below it is a condition on the column alone.
+      const clauses = () => {
+        const edges = [area.left, area.right].map((pixel) => placed.scale?.invert(pixel));
+        const split = splitBy(mask.keys(), (row) => mask[row]);
+        const term = separatingTerm(rows.measured(feature), split, edges);
+        return term && [[term]];
+      };
+      return { mask, clauses };
+    },
     hover(x, y) {
       const { cloud, feature, colour, value, units } = shown;
       const row = nearestDot(cloud, x, y, rows.selection.mask);
@@ -136,7 +155,7 @@ export default defineView<Traits>("dependence", (view) => {
     const colour = ifRevealed(rows.columns[wanted]) ? wanted : -1;
     const value = (row: number) => unpack(packed)[row * packed.shape[1] + feature];
 
-    const { cloud, note } = drawn([packed, column, colour, theme, width], () => {
+    const { cloud, placed, note } = drawn([packed, column, colour, theme, width], () => {
       const values = Float32Array.from({ length: count }, (_, row) => value(row));
       const key = legend(colour < 0 ? [] : classKeys(rows.columns[colour], theme), width, theme);
       const [low = 0, high = 0] = extent([0, ...(extent(values) as number[])]);
@@ -172,9 +191,9 @@ export default defineView<Traits>("dependence", (view) => {
           room: width - 60,
         }),
       );
-      return { cloud, note: axis.note };
+      return { cloud, placed: axis.placed, note: axis.note };
     });
-    shown = { cloud, feature, colour, value, units };
+    shown = { cloud, placed, feature, colour, value, units };
     paintSelected(panel, [cloud], rows);
     const cx = cloud.x[rows.focus];
     const cy = cloud.y[rows.focus];

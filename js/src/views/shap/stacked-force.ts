@@ -7,6 +7,7 @@ import { ink, Panel } from "../../charts/panel";
 import { Brush } from "../../controls/brush";
 import { columnOptions, menu, type Option, outputMenu, segments, trait } from "../../controls/controls";
 import { type Column, lastAnswer, type Numbers, unpack } from "../../core/codec";
+import { type Measured, stretchClauses } from "../../core/conditions";
 import { type Child, clamp, label, line, measure, svg, trace } from "../../core/dom";
 import { capital, cellText, counted, coverage } from "../../core/format";
 import { readAs, readableScales, readingTicks, type Scale } from "../../core/quantity";
@@ -72,10 +73,27 @@ export default defineView<Traits>("stacked-force", (view) => {
   const brush = new Brush(view, panel, {
     name: "All rows' pushes. Drag across to select rows.",
     along: "x",
-    hit({ left, right }, mask) {
-      const { order, x } = chart;
-      const last = Math.min(order.length, Math.ceil(x.invert(right)));
-      for (let place = Math.max(0, Math.floor(x.invert(left))); place < last; place++) mask[order[place]] = 1;
+    pick({ left, right }) {
+      const { feed, order, x } = chart;
+      const start = Math.max(0, Math.floor(x.invert(left)));
+      const end = Math.min(order.length, Math.ceil(x.invert(right)));
+      const mask = new Uint8Array(order.length);
+      for (let place = start; place < end; place++) mask[order[place]] = 1;
+      const predictions: Measured = {
+        measure: { name: "prediction", output: view.get("output"), scale: feed.quantity.scale },
+        values: unpack(feed.predictions),
+        isCategory: false,
+        positions: rows.positions,
+      };
+      const by = view.get("order");
+      const column = view.get("feature") ?? 0;
+      if (by === "similarity") return { mask };
+      if (by === "prediction")
+        return { mask, clauses: () => stretchClauses(order, { start, end }, predictions) };
+      return {
+        mask,
+        clauses: () => stretchClauses(order, { start, end }, rows.measured(column), predictions),
+      };
     },
     hover(pixel) {
       const { feed, order, x } = chart;

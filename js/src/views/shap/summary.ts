@@ -10,6 +10,7 @@ import { markButton } from "../../controls/mark-button";
 import { ifRevealed, lastAnswer, type Packed, unpack } from "../../core/codec";
 import { box, type Child, clamp, label, line, measure, svg } from "../../core/dom";
 import { amount, change, counted, coverage, namedCell } from "../../core/format";
+import type { Selection } from "../../core/selection";
 import { byImportance, type Feed, feedOf, pushColour, rowCount, shapCaption } from "../../core/shap";
 import { defineView, tipTable } from "../../core/view";
 import { categoryNames, swarm } from "./charts/swarm";
@@ -32,13 +33,18 @@ interface Lane {
 const LANE = 38;
 
 /** Mean absolute values, columns × classes, of the selected rows and of the rest. A side with no rows is left out. */
-function meanSizes(packed: Packed, mask: Uint8Array, step: number): (Float64Array | undefined)[] {
+function meanSizes(
+  packed: Packed,
+  { mask, candidates }: Selection,
+  step: number,
+): (Float64Array | undefined)[] {
   const values = unpack(packed);
   const count = packed.shape[0];
   const width = values.length / count;
   const sums = [new Float64Array(width), new Float64Array(width)];
   const counts = [0, 0];
   for (let row = 0; row < count; row += step) {
+    if (!candidates[row]) continue;
     const side = sums[1 - mask[row]];
     counts[1 - mask[row]]++;
     for (let j = 0, at = row * width; j < width; j++) side[j] += Math.abs(values[at + j]);
@@ -60,7 +66,8 @@ export default defineView<Traits>("summary", (view) => {
   };
   const brush = new Brush(view, panel, {
     name: "Every row's SHAP values. Drag along a column's swarm to select rows.",
-    hit({ left, right, top, bottom }, mask) {
+    pick({ left, right, top, bottom }) {
+      const mask = new Uint8Array(lanes[0].values.length);
       const middle = clamp(Math.floor(((top + bottom) / 2 - panel.area.top) / LANE), 0, lanes.length - 1);
       // Height within a swarm means nothing, so a box takes whole swarms: those whose middle line it covers.
       for (const [i, { area, cloud }] of lanes.entries()) {
@@ -69,6 +76,7 @@ export default defineView<Traits>("summary", (view) => {
         for (let row = 0; row < cloud.x.length; row++)
           if (cloud.x[row] >= left && cloud.x[row] <= right) mask[row] = 1;
       }
+      return { mask };
     },
     hover(x, y) {
       const { lane, row } = dotAt(x, y);
@@ -201,11 +209,7 @@ export default defineView<Traits>("summary", (view) => {
   function drawBars(packed: Packed, bars: Area): Child {
     const { theme } = view;
     const classes = packed.shape[2] ?? 1;
-    const sides = meanSizes(
-      packed,
-      rows.selection.mask,
-      rows.moving ? Math.ceil(packed.shape[0] / 10_000) : 1,
-    );
+    const sides = meanSizes(packed, rows.selection, rows.moving ? Math.ceil(packed.shape[0] / 10_000) : 1);
     const parts = (side: Float64Array, lane: Lane) =>
       range(classes).map((k) => sum(lane.columns, (j) => side[j * classes + k]));
     const longest = Math.max(

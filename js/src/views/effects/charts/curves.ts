@@ -85,8 +85,9 @@ export class Curves {
     );
   }
 
-  /** Marks the curves that pass through the box: those that are not wholly above or below it on the way across. */
-  hit(box: Area, mask: Uint8Array): void {
+  /** A mask of the curves that pass through the box: those not wholly above or below it on the way across. */
+  crossing(box: Area): Uint8Array {
+    const mask = new Uint8Array(this.count);
     const { values, points, centring, gain, offset, count } = this;
     const least = (box.bottom - offset) / gain;
     const most = (box.top - offset) / gain;
@@ -116,6 +117,7 @@ export class Curves {
         if (p <= at + c) mask[row] = 1;
       }
     }
+    return mask;
   }
 
   /** The connected stretches of a curve. */

@@ -83,7 +83,7 @@ export class IcePanel {
     this.panel = new Panel(parent);
     this.brush = new Brush(view, this.panel, {
       name: "ICE curves. Drag a box to select the curves that cross it.",
-      hit: (area, mask) => this.shown.curves.hit(area, mask),
+      pick: (area) => ({ mask: this.shown.curves.crossing(area) }),
       hover: (x, y) => this.hover(x, y),
       click: (x, y) => {
         const row = this.shown.curves.nearest(x, y, rows.selection.mask);

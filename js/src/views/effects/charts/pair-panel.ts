@@ -9,12 +9,14 @@ import {
   nearestPoint,
   type Placed,
   placeGrid,
+  pointsTerm,
 } from "../../../charts/grid-axis";
 import { type Area, Panel } from "../../../charts/panel";
 import { Brush } from "../../../controls/brush";
 import { box, type Child, label, svg } from "../../../core/dom";
 import { capital, change, level, whole } from "../../../core/format";
 import type { Quantity } from "../../../core/quantity";
+import { maskOf, type Picked, selectedShares } from "../../../core/selection";
 import type { Theme } from "../../../core/theme";
 import { tipTable, type View } from "../../../core/view";
 import {
@@ -59,6 +61,13 @@ export function colourKey(
   ];
 }
 
+/** The points whose cells reach between two pixels. */
+function touchedPoints({ cells }: Placed, from: number, to: number): number[] {
+  return range(cells.length).filter(
+    (point) => Math.max(...cells[point]) >= from && Math.min(...cells[point]) <= to,
+  );
+}
+
 export class PairPanel {
   private readonly panel: Panel;
   private readonly brush: Brush;
@@ -71,13 +80,10 @@ export class PairPanel {
     this.panel = new Panel(parent);
     this.brush = new Brush(view, this.panel, {
       name: "The enlarged pair. Drag over cells to select their rows.",
-      hit: (area, mask) => this.hit(area, mask),
+      pick: (area) => this.pick(area),
       hover: (x, y) => this.hover(x, y),
       click: (x, y, adding) => {
-        const { mask } = view.rows.selection;
-        const rows = adding ? mask.slice() : new Uint8Array(mask.length);
-        this.hit({ left: x, right: x, top: y, bottom: y }, rows);
-        view.rows.select(rows, true, adding);
+        view.rows.select(this.pick({ left: x, right: x, top: y, bottom: y }), adding);
         return true;
       },
     });
@@ -113,11 +119,8 @@ export class PairPanel {
     } else paintCells(pen, x, y, (cell) => shade(values[cell]));
     fadeSparse(pen, x, y, surface.counts, theme);
 
-    const selected = surface.counts.map(() => 0);
-    const { mask, count } = rows.selection;
-    for (let row = 0; count && row < mask.length; row++)
-      if (mask[row] && surface.cellOf[row] >= 0) selected[surface.cellOf[row]]++;
-    if (count) {
+    const selected = selectedShares(rows.selection, surface.counts.length, (row) => surface.cellOf[row]);
+    if (rows.selection.count) {
       pen.globalCompositeOperation = "saturation";
       pen.globalAlpha = 0.9;
       paintCells(pen, x, y, (cell) => !selected[cell] && "#808080");
@@ -127,7 +130,7 @@ export class PairPanel {
     const known = surface.observed.filter((value) => !Number.isNaN(value));
     const typical =
       surface.observed.reduce((sum, value, cell) => sum + (value || 0) * surface.counts[cell], 0) /
-      mask.length;
+      surface.cellOf.length;
     const outcome = sameScale ? shade : shading(known, typical, theme);
     const middle = (area.left + area.right) / 2;
     const keyArea = (from: number, to: number) => ({ left: from, right: to, top: 7, bottom: 26 });
@@ -167,12 +170,12 @@ export class PairPanel {
         room: area.right - area.left,
       }),
       settings.observed && this.bubbles(outcome),
-      selected.map((some, cell) => {
+      selected.map((share, cell) => {
         // The strip's length is the share of the cell's rows that are selected.
         const { left, right, bottom } = cellArea(x, y, cell);
-        const end = left + 1 + ((right - left - 2) * some) / surface.counts[cell];
+        const end = left + 1 + (right - left - 2) * share;
         return (
-          some > 0 &&
+          share > 0 &&
           box(left + 1, bottom - 3.5, Math.max(end, left + 2), bottom - 1, { fill: theme.selected })
         );
       }),
@@ -203,15 +206,25 @@ export class PairPanel {
     });
   }
 
-  private hit(area: Area, mask: Uint8Array): void {
-    if (!this.shown) return;
+  /** The rows of every cell that the area touches. */
+  private pick(area: Area): Picked {
+    if (!this.shown) return { mask: new Uint8Array(0) };
     const { surface, x, y } = this.shown;
-    const inside = surface.counts.map((_, cell) => {
-      const { left, right, top, bottom } = cellArea(x, y, cell);
-      return right >= area.left && left <= area.right && bottom >= area.top && top <= area.bottom;
-    });
-    for (let row = 0; row < mask.length; row++)
-      if (surface.cellOf[row] >= 0 && inside[surface.cellOf[row]]) mask[row] = 1;
+    const { columns } = this.view.rows;
+    const across = touchedPoints(x, area.left, area.right);
+    const up = touchedPoints(y, area.top, area.bottom);
+    const isInside = surface.counts.map(() => false);
+    for (const i of across) for (const j of up) isInside[i * y.at.length + j] = true;
+    const { cellOf } = surface;
+    return {
+      mask: maskOf(cellOf.length, (row) => cellOf[row] >= 0 && isInside[cellOf[row]]),
+      clauses: () => [
+        [
+          pointsTerm(surface.across, columns[surface.across.column], across),
+          pointsTerm(surface.up, columns[surface.up.column], up),
+        ],
+      ],
+    };
   }
 
   private hover(pixelX: number, pixelY: number): Child {

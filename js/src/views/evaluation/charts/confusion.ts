@@ -5,8 +5,10 @@ import { interpolateLab } from "d3-interpolate";
 import type { Panel } from "../../../charts/panel";
 import { markButton } from "../../../controls/mark-button";
 import { unpack } from "../../../core/codec";
+import type { Term } from "../../../core/conditions";
 import { box, type Child, label, measure } from "../../../core/dom";
 import { percent, whole } from "../../../core/format";
+import { maskOf, selectedShares } from "../../../core/selection";
 import { tipTable, type View } from "../../../core/view";
 import type { Outcomes } from "./ranking";
 
@@ -28,6 +30,29 @@ function cellFinder(
       : 2 * (happened[row] ? positive : 1 - positive) + (values[row] >= cutoff ? positive : 1 - positive);
 }
 
+/** The terms for the rows of one cell. */
+function cellTerms(
+  { labels, positive }: Outcomes,
+  {
+    actual,
+    predicted,
+    cutoff,
+    output,
+  }: { actual: number; predicted: number; cutoff: number; output: number },
+): Term[] {
+  if (labels.length > 2) {
+    return [
+      { measure: { name: "actual class", output }, values: [actual] },
+      { measure: { name: "likeliest class", output }, values: [predicted] },
+    ];
+  }
+  const range = predicted === positive ? { atLeast: cutoff } : { below: cutoff };
+  return [
+    { measure: { name: "outcome", output }, values: [actual === positive ? 1 : 0] },
+    { measure: { name: "prediction", output, scale: "response" }, range },
+  ];
+}
+
 export interface Figures {
   precision: number;
   recall: number;
@@ -35,7 +60,7 @@ export interface Figures {
 }
 
 export function drawConfusion(
-  view: View<object>,
+  view: View<{ output: number }>,
   panel: Panel,
   data: Outcomes,
   cutoff: number,
@@ -54,6 +79,7 @@ export function drawConfusion(
     counts[cell]++;
     chosen[cell] += mask[row];
   }
+  const shares = selectedShares(rows.selection, size * size, cellOf);
   const real = range(size).map((i) => sum(counts.subarray(i * size, (i + 1) * size)));
   const said = range(size).map((j) => sum(range(size), (i) => counts[i * size + j]));
   const hits = counts[positive * (size + 1)];
@@ -84,7 +110,11 @@ export function drawConfusion(
       size > 2
         ? `${labels[i]} predicted as ${labels[j]}`
         : `${i === j ? "true" : "false"} ${j === positive ? "positives" : "negatives"}`;
-    const select = () => rows.select(mask.map((_, row) => +(cellOf(row) === cell)));
+    const select = () =>
+      rows.select({
+        mask: maskOf(mask.length, (row) => cellOf(row) === cell),
+        clauses: () => [cellTerms(data, { actual: i, predicted: j, cutoff, output: view.get("output") })],
+      });
     const tip = () =>
       tipTable(kind, [
         ["rows", whole(counts[cell])],
@@ -104,14 +134,10 @@ export function drawConfusion(
           room: step - 2,
         }),
       size === 2 && label(kind, x, y + 11, { fill: theme.ink, size: 10, anchor: "middle", room: step - 4 }),
-      chosen[cell] > 0 &&
-        box(
-          place[0],
-          place[3] - 4,
-          place[0] + Math.max(2, ((step - 2) * chosen[cell]) / counts[cell]),
-          place[3],
-          { fill: theme.selected },
-        ),
+      shares[cell] > 0 &&
+        box(place[0], place[3] - 4, place[0] + Math.max(2, (step - 2) * shares[cell]), place[3], {
+          fill: theme.selected,
+        }),
       view.tipped(markButton(view, `Select the ${kind}`, place, select), tip),
     ];
   });

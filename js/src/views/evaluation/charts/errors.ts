@@ -2,13 +2,15 @@
 
 import { deviation, extent, mean, variance } from "d3-array";
 import { padded } from "../../../charts/axes";
-import { type Cloud, dotsIn, nearestDot, paintBackdrop, paintSelected } from "../../../charts/dots";
-import { Panel } from "../../../charts/panel";
-import { plot } from "../../../charts/plot";
+import { type Cloud, nearestDot, paintBackdrop, paintSelected } from "../../../charts/dots";
+import { type Area, Panel } from "../../../charts/panel";
+import { type Plot, plot } from "../../../charts/plot";
 import { Brush } from "../../../controls/brush";
 import { lastAnswer, unpack } from "../../../core/codec";
+import { closedRange } from "../../../core/conditions";
 import { stroked, svg } from "../../../core/dom";
 import { number } from "../../../core/format";
+import { maskOf, type Picked } from "../../../core/selection";
 import { tipTable, type View } from "../../../core/view";
 import type { Estimate } from "./groups";
 import type { Outcomes } from "./ranking";
@@ -42,14 +44,22 @@ export function errorFigures({ scores, truth }: Outcomes, includes: (row: number
   };
 }
 
+interface Scatter extends Pick<Plot, "x" | "y"> {
+  cloud: Cloud;
+  data: Outcomes;
+  predictions: Float64Array;
+  /** The outcomes, or the residuals. */
+  heights: Float64Array;
+}
+
 export class ErrorChart {
   private readonly panel: Panel;
   private readonly brush: Brush;
-  private readonly drawn = lastAnswer<Cloud>();
-  private shown!: { cloud: Cloud; data: Outcomes };
+  private readonly drawn = lastAnswer<Scatter>();
+  private shown!: Scatter;
 
   constructor(
-    private readonly view: View<object>,
+    private readonly view: View<{ output: number }>,
     parent: Element,
     private readonly residuals: boolean,
   ) {
@@ -57,7 +67,7 @@ export class ErrorChart {
     this.panel = new Panel(parent);
     this.brush = new Brush(view, this.panel, {
       name: `${residuals ? "Residuals" : "Predicted against actual"}. Drag a box to select rows.`,
-      hit: (area, mask) => dotsIn(this.shown.cloud, area, mask),
+      pick: (area) => this.pick(area),
       hover: (x, y) => {
         const { cloud, data } = this.shown;
         const row = nearestDot(this.shown.cloud, x, y, rows.selection.mask);
@@ -74,10 +84,35 @@ export class ErrorChart {
     });
   }
 
+  /** A side of the box that lies on the chart's edge is open, since rows that are not drawn may lie beyond. */
+  private pick(box: Area): Picked {
+    const { x, y, predictions, heights } = this.shown;
+    const { area } = this.panel;
+    const left = box.left > area.left ? x.invert(box.left) : -Infinity;
+    const right = box.right < area.right ? x.invert(box.right) : Infinity;
+    const low = box.bottom < area.bottom ? y.invert(box.bottom) : -Infinity;
+    const high = box.top > area.top ? y.invert(box.top) : Infinity;
+    const isInside = (row: number) =>
+      predictions[row] >= left && predictions[row] <= right && heights[row] >= low && heights[row] <= high;
+    const output = this.view.get("output");
+    return {
+      mask: maskOf(predictions.length, isInside),
+      clauses: () => [
+        [
+          { measure: { name: "prediction", output, scale: "response" }, range: closedRange(left, right) },
+          {
+            measure: { name: this.residuals ? "residual" : "outcome", output },
+            range: closedRange(low, high),
+          },
+        ],
+      ],
+    };
+  }
+
   draw(data: Outcomes, width: number): void {
     const { panel, residuals } = this;
     const { theme, rows } = this.view;
-    const cloud = this.drawn([data, theme, width], () => {
+    this.shown = this.drawn([data, theme, width], () => {
       const said = Float64Array.from(unpack(data.scores));
       const real = unpack(data.truth);
       const heights = said.map((value, row) => real[row] - (residuals ? value : 0));
@@ -104,9 +139,9 @@ export class ErrorChart {
       };
       panel.marks(frame, stroked(`M${from}L${to}`, theme.ink, 1, { "stroke-dasharray": "3 3" }));
       paintBackdrop(panel, [made], theme);
-      return made;
+      return { cloud: made, data, x, y, predictions: said, heights };
     });
-    this.shown = { cloud, data };
+    const { cloud } = this.shown;
     paintSelected(
       panel,
       [{ ...cloud, colours: [rows.selection.count ? theme.selected : theme.marks] }],
