@@ -1,9 +1,13 @@
-"""ICE curves and partial dependence: predictions with one or two features set to each point of a grid."""
+"""ICE curves and partial dependence: predictions with one or two features set to each point of a grid.
+
+Partial dependence is from Friedman (2001), and its curves for single rows from Goldstein et al. (2015). A model whose
+trees can be read is swept along the grid in one pass and spot-checked. Any other is called for every row and point.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,15 +27,18 @@ PAIR_POINTS = 20
 MAX_CELLS = 1_000_000
 _BLOCK_CELLS = 1_000_000
 _BLOCK_CALLS = 250_000
+_BLOCK_ROWS = 8_192
+_SINGLE_THREAD_ROWS = 500
 _CHECKED_CELLS = 512
 
-Summary = TypeVar("Summary")
 Surfaces = Iterator[tuple[Floats, slice]]
 """Per block: predictions, grid(s) × rows, and which of the rows they are."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Dependence(Result):
+    """What ICE curves and partial dependence share."""
+
     n_rows: int
     exact: bool = True
 
@@ -45,15 +52,111 @@ class Dependence(Result):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class IceCurves(Dependence):
+    """Each row's prediction as one column is set to each value of a grid, as ``Explainer.ice`` returns it.
+
+    Attributes
+    ----------
+    curves : pandas.DataFrame
+        The predictions, with a row for each explained row and a column for each value of the grid.
+    average : pandas.Series
+        The mean of the curves by grid value, which is the partial dependence.
+    n_rows : int
+        How many rows have a curve.
+    exact : bool
+        Always True: every number is the model's own prediction.
+    output : hashable
+        The class or target that is explained.
+    units : str
+        What the numbers are in, such as "probability" or "log-odds".
+    scale : {"response", "raw"}
+        Whether the numbers are the model's response, or its raw score before the link.
+    quantity : str
+        The output and the units in words, such as "probability of >50K".
+    method : {"tree", "brute"}
+        Whether the numbers were read from the model's trees, or came from calling it.
+    note : str
+        Which categories the grid leaves out, and why the trees could not be read. Often empty.
+    caption : str
+        One line that says what the numbers are and how they were computed.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"dose": [1, 2], "weight": [60, 80]})
+    >>> result = xw.explain(lambda X: X.dose * X.weight, X).ice("dose", grid=[0, 1, 2])
+    >>> result.curves.to_numpy().tolist()
+    [[0.0, 60.0, 120.0], [0.0, 80.0, 160.0]]
+    >>> result.average.to_dict()
+    {0: 0.0, 1: 70.0, 2: 140.0}
+    """
+
     curves: pd.DataFrame
     average: pd.Series
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PartialDependence(Dependence):
+    """The mean prediction as one column, or a pair, is set to each value of a grid, as ``Explainer.pdp`` returns it.
+
+    Attributes
+    ----------
+    values : pandas.Series or pandas.DataFrame
+        The mean prediction by grid value. For a pair, the first column's values are the index and the second's are
+        the columns.
+    support : pandas.Series or pandas.DataFrame
+        How many of the rows lie nearest to each point, in the shape of `values`. Where it is 0 the model extrapolates.
+    n_rows : int
+        How many rows the mean is over.
+    exact : bool
+        Always True: every number is a mean of the model's own predictions.
+    output : hashable
+        The class or target that is explained.
+    units : str
+        What the numbers are in, such as "probability" or "log-odds".
+    scale : {"response", "raw"}
+        Whether the numbers are the model's response, or its raw score before the link.
+    quantity : str
+        The output and the units in words, such as "probability of >50K".
+    method : {"tree", "brute"}
+        Whether the numbers were read from the model's trees, or came from calling it.
+    note : str
+        Which categories the grid leaves out, and why the trees could not be read. Often empty.
+    caption : str
+        One line that says what the numbers are and how they were computed.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"dose": [1, 2], "weight": [60, 80]})
+    >>> result = xw.explain(lambda X: X.dose * X.weight, X).pdp("dose", grid=[0, 1, 2])
+    >>> result.values.to_dict()
+    {0: 0.0, 1: 70.0, 2: 140.0}
+    >>> result.support.to_dict()
+    {0: 0, 1: 1, 2: 1}
+    """
+
     values: pd.Series | pd.DataFrame
     support: pd.Series | pd.DataFrame
-    """How many of the rows lie nearest to each point."""
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    """Which predictions are wanted: these rows', at every cell of the grids' product."""
+
+    grids: Sequence[Grid]
+    rows: Ints
+    output: int
+    scale: Scale
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(grid) for grid in self.grids)
+
+    @property
+    def n_cells(self) -> int:
+        return prod(self.shape)
 
 
 @cached
@@ -66,7 +169,7 @@ def ice(context: Context, grid: Grid, rows: Ints, output: int, scale: Scale) -> 
             curves[:, block] = values
         return curves
 
-    curves, fields = _swept(context, [grid], rows, output, scale, collect)
+    curves, fields = _run(context, _Sweep([grid], rows, output, scale), collect)
     index = context.table.labels(rows)
     frame = pd.DataFrame(curves.T, index=index, columns=grid.labels, copy=False)
     return IceCurves(curves=frame, average=pd.Series(curves.mean(axis=1), index=grid.labels), **fields)
@@ -77,102 +180,111 @@ def pdp(context: Context, grids: Sequence[Grid], rows: Ints, output: int, scale:
     def average(surfaces: Surfaces) -> Floats:
         return np.asarray(sum(values.sum(axis=-1) for values, _ in surfaces) / len(rows))
 
-    values, fields = _swept(context, grids, rows, output, scale, average)
+    values, fields = _run(context, _Sweep(grids, rows, output, scale), average)
     labelled = pd.Series if len(grids) == 1 else pd.DataFrame
     labels = [grid.labels for grid in grids]
-    support = cell_totals(grids, rows).astype(int)
+    support = _support(grids, rows)
     return PartialDependence(values=labelled(values, *labels), support=labelled(support, *labels), **fields)
 
 
-def cell_totals(grids: Sequence[Grid], rows: Ints, weights: Floats | None = None) -> Floats:
-    """The count, or the sum of weights, of the real rows nearest to each cell."""
+def _support(grids: Sequence[Grid], rows: Ints) -> Ints:
+    """How many of the real rows lie nearest to each cell."""
     shape = [len(grid) for grid in grids]
     points = np.array([grid.nearest(rows) for grid in grids])
-    inside = (points >= 0).all(axis=0)
-    cells = np.ravel_multi_index(tuple(points[:, inside]), shape)
-    totals = np.bincount(cells, None if weights is None else weights[inside], prod(shape))
-    return totals.reshape(shape).astype(float)
+    is_on_grid = (points >= 0).all(axis=0)
+    cells = np.ravel_multi_index(tuple(points[:, is_on_grid]), shape)
+    return np.bincount(cells, minlength=prod(shape)).reshape(shape)
 
 
-def _swept(
-    context: Context,
-    grids: Sequence[Grid],
-    rows: Ints,
-    output: int,
-    scale: Scale,
-    summarise: Callable[[Surfaces], Summary],
-) -> tuple[Summary, dict[str, Any]]:
-    check_choice("scale", scale, SCALES)
-    if (cells := prod(map(len, grids))) > MAX_CELLS:
+def _run(
+    context: Context, sweep: _Sweep, summarise: Callable[[Surfaces], Floats]
+) -> tuple[Floats, dict[str, Any]]:
+    """The summary of the predictions, and the result's fields that say how they were computed."""
+    check_choice("scale", sweep.scale, SCALES)
+    if sweep.n_cells > MAX_CELLS:
         raise TooLargeError(
-            f"The grid has {cells:,} cells; the limit is {MAX_CELLS:,}. Pass a shorter grid=."
+            f"The grid has {sweep.n_cells:,} cells; the limit is {MAX_CELLS:,}. Pass a shorter grid=."
         )
-    notes = [grid.note for grid in grids if grid.note]
-    summary = None
-    method = "tree"
+    notes = [grid.note for grid in sweep.grids if grid.note]
+
+    def fields(method: str) -> dict[str, Any]:
+        how = {"method": method, "note": "; ".join(notes), "n_rows": len(sweep.rows)}
+        return described(context, sweep.output, sweep.scale) | how
+
     if context.is_trees:
         try:
-            summary = summarise(_from_trees(context, grids, rows, output, scale))
+            return summarise(_from_trees(context, sweep)), fields("tree")
         except UnsupportedError as reason:
             notes.append(declined(reason))
-    if summary is None:
-        summary = summarise(_from_calls(context, grids, rows, output, scale))
-        method = "brute"
-    return summary, described(context, output, scale) | {
-        "method": method,
-        "note": "; ".join(notes),
-        "n_rows": len(rows),
-    }
+    return summarise(_from_calls(context, sweep)), fields("brute")
 
 
-def _from_trees(context: Context, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale) -> Surfaces:
+def _from_trees(context: Context, sweep: _Sweep) -> Surfaces:
     engine = context.trees()
-    table = context.table
-    shape = tuple(map(len, grids))
-    cells = prod(shape)
-    varied = []
-    for grid in grids:
-        carriers = with_points(table.take(np.full(len(grid), rows[0])), [grid], [np.arange(len(grid))])
-        varied.append(Varied(table.features.index(grid.feature), engine.encode(carriers)))
-    to_check = np.random.default_rng(0).permutation(cells)
+    varied = [_encoded_grid(context, grid, sweep.rows[0]) for grid in sweep.grids]
+    cells_to_check = np.random.default_rng(0).permutation(sweep.n_cells)
+
+    def check(values: Floats, frame: pd.DataFrame, block: slice) -> None:
+        """Asks the model once about every row, each at another cell. The first block also covers a small grid."""
+        count = len(frame)
+        if block.start == 0:
+            count = max(count, min(sweep.n_cells, _CHECKED_CELLS))
+        turns = np.arange(count)
+        row = turns % len(frame)
+        cell = cells_to_check[(block.start + turns) % sweep.n_cells]
+        asked = with_points(frame.take(row), sweep.grids, np.unravel_index(cell, sweep.shape))
+        predictions = context.model.predict(asked, sweep.scale)[:, sweep.output]
+        engine.check(values[cell, row], predictions, sweep.output, sweep.scale)
 
     def compute(block: slice) -> Floats:
-        frame = table.take(rows[block])
-        values = engine.respond(engine.encode(frame), output, scale, varied).reshape(cells, len(frame))
-        # The model is asked once about every row, each at another cell of the grid.
-        turns = np.arange(max(len(frame), min(cells, _CHECKED_CELLS) if block.start == 0 else 0))
-        row = turns % len(frame)
-        cell = to_check[(block.start + turns) % cells]
-        asked = with_points(frame.take(row), grids, np.unravel_index(cell, shape))
-        engine.check(values[cell, row], context.model.predict(asked, scale)[:, output], output, scale)
-        return values.reshape(*shape, len(frame))
+        frame = context.table.take(sweep.rows[block])
+        values = engine.respond(engine.encode(frame), sweep.output, sweep.scale, varied)
+        check(values.reshape(sweep.n_cells, len(frame)), frame, block)
+        return values.reshape(*sweep.shape, len(frame))
 
-    joint = len(engine.forests) if scale == "response" and not context.outputs.link.elementwise else 1
-    blocks = spans(
-        len(rows), min(engine.block_rows, 8_192, _BLOCK_CELLS // (cells * joint)), 2 if len(rows) > 500 else 1
-    )
+    blocks = _tree_blocks(context, sweep)
     return zip(in_threads(compute, blocks, context.threads, "Dependence"), blocks, strict=True)
 
 
+def _encoded_grid(context: Context, grid: Grid, row: int) -> Varied:
+    """The grid's points as the trees see them. The encoder takes whole rows, so one row carries each point."""
+    table = context.table
+    copies = table.take(np.full(len(grid), row))
+    carriers = with_points(copies, [grid], [np.arange(len(grid))])
+    return Varied(table.features.index(grid.feature), context.trees().encode(carriers))
+
+
+def _tree_blocks(context: Context, sweep: _Sweep) -> list[slice]:
+    engine = context.trees()
+    cells_per_row = sweep.n_cells
+    if sweep.scale == "response" and not context.outputs.link.elementwise:
+        cells_per_row *= len(engine.forests)  # a softmax needs every class's score
+    most_rows = min(engine.block_rows, _BLOCK_ROWS, _BLOCK_CELLS // cells_per_row)
+    multiple_of = 2 if len(sweep.rows) > _SINGLE_THREAD_ROWS else 1
+    return spans(len(sweep.rows), most_rows, multiple_of)
+
+
 class _Calls(NamedTuple):
+    """What a worker needs. A grid refers to the whole table, so only its cells are sent."""
+
     model: Model
     cells: list[pd.DataFrame]
     output: int
     scale: Scale
 
 
-def _from_calls(context: Context, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale) -> Surfaces:
-    # A grid refers to the whole table, which a cluster's workers have no need of.
-    calls = _Calls(context.model, [grid.cells for grid in grids], output, scale)
-    blocks = spans(len(rows), _BLOCK_CALLS // prod(map(len, grids)))
-    frames = (context.table.take(rows[block]) for block in blocks)
+def _from_calls(context: Context, sweep: _Sweep) -> Surfaces:
+    calls = _Calls(context.model, [grid.cells for grid in sweep.grids], sweep.output, sweep.scale)
+    blocks = spans(len(sweep.rows), _BLOCK_CALLS // sweep.n_cells)
+    frames = (context.table.take(sweep.rows[block]) for block in blocks)
     return zip(through_joblib(_call_model, calls, frames, len(blocks), "Dependence"), blocks, strict=True)
 
 
 def _call_model(calls: _Calls, frame: pd.DataFrame) -> Floats:
-    values = np.empty((*map(len, calls.cells), len(frame)))
-    for batch in spans(values.size, calls.model.batch_rows):
-        *points, row = np.unravel_index(np.arange(batch.start, batch.stop), values.shape)
+    shape = (*map(len, calls.cells), len(frame))
+    values = np.empty(prod(shape))
+    for batch in spans(len(values), calls.model.batch_rows):
+        *points, row = np.unravel_index(np.arange(batch.start, batch.stop), shape)
         asked = with_cells(frame.take(row), calls.cells, points)
-        values.reshape(-1)[batch] = calls.model.predict(asked, calls.scale)[:, calls.output]
-    return values
+        values[batch] = calls.model.predict(asked, calls.scale)[:, calls.output]
+    return values.reshape(shape)

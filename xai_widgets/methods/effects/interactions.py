@@ -1,7 +1,13 @@
-"""Ranks pairs of features by Friedman's H², with partial dependence taken at the real rows."""
+"""Ranks pairs of features by the H² statistic of Friedman and Popescu (2008).
 
+Partial dependence is taken at the real rows. A pair's residual is its joint dependence less that of each of its
+features. Its strength is the residual's root mean square, and H² is the residual's share of the joint variance.
+"""
+
+from dataclasses import dataclass
 from itertools import combinations
 from math import comb, isqrt
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +27,16 @@ TREE_FEATURES = 30
 CALLED_FEATURES = 16
 MODEL_ROWS = 3_000_000
 _LABEL = "Ranking pairs"
+_METHODS_IN_WORDS = {"tree": "from the trees", "brute": "by calling the model"}
+
+
+@dataclass(frozen=True)
+class _Effects:
+    features: Ints
+    rows: Ints
+    values: Floats
+    """At each of the rows: every feature's dependence, and below those every pair's residual."""
+    method: str
 
 
 @cached
@@ -36,61 +52,78 @@ def interactions(
         if limit is not None:
             check_count(name, limit, 2)
     notes = []
-    parts = None
+    effects = None
     if context.is_trees:
         try:
             features = _candidates(context, output, max_columns or TREE_FEATURES)
             rows = context.sample(max_rows or int(TREE_ROWS * effort))
-            parts = _from_trees(context, output, features, rows)
-            method = "from the trees"
+            effects = _from_trees(context, output, features, rows)
         except UnsupportedError as reason:
             notes.append(declined(reason))
-    if parts is None:
+    if effects is None:
         features = _candidates(context, output, max_columns or CALLED_FEATURES)
-        rows = context.sample(max_rows or isqrt(int(MODEL_ROWS * effort) // comb(len(features) + 1, 2)))
-        parts = _from_calls(context, output, features, rows)
-        method = "by calling the model"
-
-    pairs = np.array(list(combinations(range(len(features)), 2)), np.intp).reshape(-1, 2)
-    parts = parts - parts.mean(axis=1, keepdims=True)
-    singles = parts[: len(features)]
-    residuals = parts[len(features) :]
-    joint = np.array(
-        [
-            np.mean((singles[j] + singles[k] + rest) ** 2)
-            for (j, k), rest in zip(pairs, residuals, strict=True)
-        ]
-    )
-    power = (residuals**2).mean(axis=1)
-    # What rounding leaves of a model that only adds up must not be ranked.
-    rounding = 1e-6 if context.model.single_precision else 1e-12
-    level = np.mean(context.model.predict(context.table.take(rows), "raw")[:, output] ** 2)
-    power[power <= rounding**2 * level] = 0
-    # Two features without any effect leave 0 / 0, or rounding over rounding.
-    is_real = joint > 1e-24 * max(joint.max(initial=0), np.finfo(float).tiny)
-    names = context.table.names
-    ranking = pd.DataFrame(
-        {
-            "first": names[features[pairs[:, 0]]].to_flat_index(),
-            "second": names[features[pairs[:, 1]]].to_flat_index(),
-            "strength": np.sqrt(power),
-            "h2": np.divide(power, joint, out=np.zeros(len(pairs)), where=is_real),
-        }
-    ).sort_values("strength", ascending=False, kind="stable", ignore_index=True)
-
-    if len(features) < len(names):
-        notes.insert(0, f"the {len(features)} most influential of {len(names):,} columns")
-    if len(rows) < len(context.table):
-        notes.insert(0, f"a sample of {len(rows):,} of {len(context.table):,} rows")
-    ranking.columns.name = "; ".join(notes) or None  # shows wherever the frame is shown
-    quantity = context.outputs.describe(output, "raw")
-    ranking.attrs = {
-        "caption": " · ".join([quantity, f"Friedman's H {method}", counted(len(rows), "row"), *notes]),
-        "method": "tree" if method == "from the trees" else "brute",
-        "units": context.outputs.units("raw"),
-        "n_rows": len(rows),
-    }
+        # Each feature and each pair costs the square of the number of rows.
+        affordable_rows = isqrt(int(MODEL_ROWS * effort) // comb(len(features) + 1, 2))
+        effects = _from_calls(context, output, features, context.sample(max_rows or affordable_rows))
+    ranking = _ranking(context, output, effects)
+    _add_caption(ranking, context, output, effects, _sampling_notes(context, effects) + notes)
     return ranking
+
+
+def _ranking(context: Context, output: int, effects: _Effects) -> pd.DataFrame:
+    count = len(effects.features)
+    first, second = np.triu_indices(count, 1)
+    centred = effects.values - effects.values.mean(axis=1, keepdims=True)
+    singles = centred[:count]
+    residuals = centred[count:]
+    joint_variance = np.empty(len(residuals))
+    for pair, residual in enumerate(residuals):
+        joint_variance[pair] = np.mean((singles[first[pair]] + singles[second[pair]] + residual) ** 2)
+    residual_variance = (residuals**2).mean(axis=1)
+    # What rounding leaves of a model that only adds up must not be ranked.
+    residual_variance[residual_variance <= _rounding_variance(context, output, effects.rows)] = 0
+    # Two features without any effect leave 0 / 0, or rounding over rounding.
+    has_effect = joint_variance > 1e-24 * max(joint_variance.max(initial=0), np.finfo(float).tiny)
+    h2 = np.divide(residual_variance, joint_variance, out=np.zeros(len(residuals)), where=has_effect)
+    names = context.table.names[effects.features].to_flat_index()
+    ranking = pd.DataFrame(
+        {"first": names[first], "second": names[second], "strength": np.sqrt(residual_variance), "h2": h2}
+    )
+    return ranking.sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+
+
+def _rounding_variance(context: Context, output: int, rows: Ints) -> float:
+    precision = 1e-6 if context.model.single_precision else 1e-12
+    scores = context.model.predict(context.table.take(rows), "raw")[:, output]
+    return float(precision**2 * np.mean(scores**2))
+
+
+def _sampling_notes(context: Context, effects: _Effects) -> list[str]:
+    table = context.table
+    notes = []
+    if len(effects.rows) < len(table):
+        notes.append(f"a sample of {len(effects.rows):,} of {len(table):,} rows")
+    if len(effects.features) < len(table.features):
+        notes.append(f"the {len(effects.features)} most influential of {len(table.features):,} columns")
+    return notes
+
+
+def _add_caption(
+    ranking: pd.DataFrame, context: Context, output: int, effects: _Effects, notes: list[str]
+) -> None:
+    ranking.columns.name = "; ".join(notes) or None  # shows wherever the frame is shown
+    parts = [
+        context.outputs.describe(output, "raw"),
+        f"Friedman's H {_METHODS_IN_WORDS[effects.method]}",
+        counted(len(effects.rows), "row"),
+        *notes,
+    ]
+    ranking.attrs = {
+        "caption": " · ".join(parts),
+        "method": effects.method,
+        "units": context.outputs.units("raw"),
+        "n_rows": len(effects.rows),
+    }
 
 
 def _candidates(context: Context, output: int, most: int) -> Ints:
@@ -98,54 +131,78 @@ def _candidates(context: Context, output: int, most: int) -> Ints:
     return np.arange(count) if count <= most else np.sort(ranked_features(context, output)[:most])
 
 
-def _from_trees(context: Context, output: int, features: Ints, rows: Ints) -> Floats:
-    """Each feature's dependence and then each pair's residual, at the rows."""
+def _from_trees(context: Context, output: int, features: Ints, rows: Ints) -> _Effects:
     engine = context.trees()
     frame = context.table.take(rows)
-    size = comb(len(features) + 1, 2)
-    require_memory(
-        size * len(rows) * (2 * context.threads + 3), "Ranking these pairs", "Lower max_rows or max_columns."
-    )
+    n_effects = comb(len(features) + 1, 2)
+    copies = 2 * context.threads + 3
+    require_memory(n_effects * len(rows) * copies, "Ranking these pairs", "Lower max_rows or max_columns.")
     data = engine.encode(frame)
+    predictions = context.model.predict(frame, "raw")[:, output]
+    engine.check(engine.respond(data, output, "raw")[0, 0], predictions, output)
+
     forest = engine.forests[output].pieces
-    engine.check(
-        engine.respond(data, output, "raw")[0, 0], context.model.predict(frame, "raw")[:, output], output
-    )
-    cells = np.full((engine.players, engine.players), -1, np.int32)
-    first, second = (features[side] for side in np.triu_indices(len(features), 1))
-    cells[features, features] = np.arange(len(features))
-    cells[first, second] = cells[second, first] = np.arange(len(features), size)
+    places = _effect_places(features, engine.players)
     batches = dependence_batches(forest, len(rows))
-    parts = in_threads(
-        lambda trees: dependence_at_rows(forest, trees, cells, data), batches, context.threads, _LABEL
+    by_batch = in_threads(
+        lambda trees: dependence_at_rows(forest, trees, places, data), batches, context.threads, _LABEL
     )
-    return np.asarray(sum(parts))
+    return _Effects(features, rows, np.asarray(sum(by_batch)), "tree")
 
 
-def _from_calls(context: Context, output: int, features: Ints, rows: Ints) -> Floats:
+def _effect_places(features: Ints, n_features: int) -> Array:
+    """Where each feature (on the diagonal) and each pair stands among the effects, or -1 if it is left out."""
+    places = np.full((n_features, n_features), -1, np.int32)
+    places[features, features] = np.arange(len(features))
+    for place, (first, second) in enumerate(combinations(features, 2), len(features)):
+        places[first, second] = place
+        places[second, first] = place
+    return places
+
+
+class _Calls(NamedTuple):
+    """What every worker needs."""
+
+    model: Model
+    frame: pd.DataFrame
+    output: int
+
+
+class _Subset(NamedTuple):
+    """One feature, or a pair."""
+
+    has_column: Array
+    codes: Ints
+    """Its features × rows. Equal values have equal codes."""
+
+
+def _from_calls(context: Context, output: int, features: Ints, rows: Ints) -> _Effects:
     table = context.table
-    sets = [(j,) for j in features] + list(combinations(features, 2))
     require_memory(len(rows) ** 2, "Ranking these pairs", "Lower max_rows.")
-    values = np.array([table.features[j].numbers(rows) for j in features])
-    codes = dict(zip(features, (np.unique(column, return_inverse=True)[1] for column in values), strict=True))
-    blocks = (
-        (np.isin(table.feature_of_column, members), np.array([codes[j] for j in members])) for members in sets
+    codes = np.array([np.unique(table.features[j].numbers(rows), return_inverse=True)[1] for j in features])
+    singles = [[place] for place in range(len(features))]
+    pairs = [list(pair) for pair in combinations(range(len(features)), 2)]
+    subsets = (
+        _Subset(np.isin(table.feature_of_column, features[members]), codes[members])
+        for members in singles + pairs
     )
-    shared = (context.model, table.take(rows), output)
-    parts = np.array(list(through_joblib(_called_dependence, shared, blocks, len(sets), _LABEL)))
-    for i, (j, k) in enumerate(combinations(range(len(features)), 2), len(features)):
-        parts[i] -= parts[j] + parts[k]
-    return parts
+    calls = _Calls(context.model, table.take(rows), output)
+    count = len(singles) + len(pairs)
+    values = np.array(list(through_joblib(_called_dependence, calls, subsets, count, _LABEL)))
+    for place, (first, second) in enumerate(pairs, len(singles)):
+        values[place] -= values[first] + values[second]
+    return _Effects(features, rows, values, "brute")
 
 
-def _called_dependence(shared: tuple[Model, pd.DataFrame, int], block: tuple[Array, Array]) -> Floats:
-    (model, frame, output) = shared
-    (is_set, codes) = block
-    _, givers, inverse = np.unique(codes, axis=1, return_index=True, return_inverse=True)
-    values = np.empty(len(givers) * len(frame))
-    for batch in spans(len(values), model.batch_rows):
-        giver, row = np.divmod(np.arange(batch.start, batch.stop), len(frame))
-        values[batch] = model.predict(recombine(frame, np.where(is_set[:, None], givers[giver], row)), "raw")[
-            :, output
-        ]
-    return np.asarray(values.reshape(len(givers), -1).mean(axis=1)[inverse.ravel()])
+def _called_dependence(calls: _Calls, subset: _Subset) -> Floats:
+    """The subset's partial dependence at each row's values. Rows with the same values share their calls."""
+    _, distinct_rows, distinct_of_row = np.unique(
+        subset.codes, axis=1, return_index=True, return_inverse=True
+    )
+    values = np.empty(len(distinct_rows) * len(calls.frame))
+    for batch in spans(len(values), calls.model.batch_rows):
+        point, row = np.divmod(np.arange(batch.start, batch.stop), len(calls.frame))
+        donors = np.where(subset.has_column[:, None], distinct_rows[point], row)
+        values[batch] = calls.model.predict(recombine(calls.frame, donors), "raw")[:, calls.output]
+    means = values.reshape(len(distinct_rows), -1).mean(axis=1)
+    return np.asarray(means[distinct_of_row.ravel()])

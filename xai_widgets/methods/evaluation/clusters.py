@@ -1,4 +1,7 @@
-"""Silhouettes: how well each row sits in its cluster."""
+"""Silhouettes (Rousseeuw 1987): how much nearer each row is to its own cluster than to the next one.
+
+Distances are Euclidean, on the data or on the SHAP values. They cost the square of the rows, so a sample is measured.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +25,7 @@ _CALLED_ROWS = 300
 _CATEGORIES = 30
 _MOST_CLUSTERS = 100
 _BLOCK_CELLS = 2_000_000
+_NOISE = -1  # scikit-learn's label for a row in no cluster
 
 
 @dataclass(frozen=True)
@@ -33,74 +37,107 @@ class Silhouettes:
     caption: str
 
 
+@dataclass(frozen=True)
+class _Space:
+    """Where the measured rows lie."""
+
+    points: Any
+    """Rows × coordinates, dense or sparse."""
+    description: str
+
+
 def silhouettes(
     context: Context, output: int, labels: Any, k: int, on: str, standardize: bool | None
 ) -> Silhouettes:
     """`labels` is a cluster per row, a fitted clusterer, or None for k-means."""
-    table = context.table
     is_cheap = on == "data" or context.is_trees or context.is_linear or not context.has_model
     rows = context.sample(_ROWS if is_cheap else _CALLED_ROWS)
-    parts_of_model: list[Any] = unwrap(labels) if hasattr(labels, "fit") else [None]
-    *steps, clusterer = parts_of_model
-    standardize = labels is None if standardize is None else standardize
+    steps: list[Any] = []
+    clusterer = None
+    if hasattr(labels, "fit"):
+        *steps, clusterer = unwrap(labels)
+    if standardize is None:
+        standardize = labels is None
+
     if on == "shap":
-        result = context.remember(("silhouette shap", output), lambda: shap_values(context, rows, output))
-        points = result.values.to_numpy()
-        space = f"SHAP values ({result.quantity})"
+        space = _shap_space(context, rows, output)
     elif steps:
-        points = table.take(rows)
-        space = "the data as the Pipeline transforms it"
-        for step in steps:
-            points = step.transform(points)
-        points = points if sparse.issparse(points) else np.asarray(points, float)
+        space = _pipeline_space(context, rows, steps)
     else:
         points = _coordinates(context, rows, rows, standardize)
-        space = "standardised data" if standardize else "the data"
+        space = _Space(points, "standardised data" if standardize else "the data")
 
     if labels is None:
-        if not 2 <= k < len(rows):
-            raise ValueError(f"k must be from 2 to {len(rows) - 1:,}, one less than the rows.")
-        means = KMeans(k, n_init=3, random_state=context.seed).fit(points)
-        clusters = pd.Series(means.labels_, rows)
-        if on == "data" and len(rows) < len(table):
-            blocks = (
-                np.arange(block.start, block.stop)
-                for block in spans(len(table), _BLOCK_CELLS // points.shape[1])
-            )
-            clusters = pd.Series(
-                np.concatenate(
-                    [means.predict(_coordinates(context, block, rows, standardize)) for block in blocks]
-                )
-            )
+        k_means = _fit_k_means(space.points, k, context.seed)
+        clusters = pd.Series(k_means.labels_, rows)
+        if on == "data" and len(rows) < len(context.table):
+            clusters = _assign_all_rows(context, k_means, rows, standardize)
     else:
         clusters = _given_clusters(context, labels, clusterer)
 
-    own = clusters.reindex(rows)
-    is_noise = own.isna() | (own.eq(-1) if clusterer is not None else False)
-    kept = np.flatnonzero(~is_noise)
-    found = own[~is_noise].nunique()
-    if not 2 <= found <= min(_MOST_CLUSTERS, len(kept) - 1):
-        raise ValueError(
-            f"Silhouettes need 2 to {_MOST_CLUSTERS} clusters, and more rows than clusters; these "
-            f"rows fall into {found:,}."
-        )
-    with config_context(working_memory=64):
-        values = silhouette_samples(points[kept], pd.factorize(own.iloc[kept])[0])
-    size = (
-        counted(len(rows), "row")
-        if len(rows) == len(table)
-        else f"a sample of {len(rows):,} of {len(table):,} rows"
-    )
+    sampled = clusters.reindex(rows)
+    has_cluster = sampled.notna()
+    if clusterer is not None:
+        has_cluster &= ~sampled.eq(_NOISE)
+    measured = np.flatnonzero(has_cluster)
+    values = _measure(space.points[measured], sampled.iloc[measured])
+    values.index = context.table.labels(rows[measured])
     parts = [
         f"k-means, k = {k}" if labels is None else "Given clusters",
-        f"Euclidean distance on {space}",
-        size,
+        f"Euclidean distance on {space.description}",
+        *_describe_rows(len(context.table), len(rows), len(measured)),
     ]
-    parts += [f"{counted(int(is_noise.sum()), 'row')} in no cluster left out"] * bool(is_noise.any())
-    frame = pd.DataFrame(
-        {"cluster": own.iloc[kept].to_numpy(), "silhouette": values}, table.labels(rows[kept])
-    )
-    return Silhouettes(frame, clusters, " · ".join(parts))
+    return Silhouettes(values, clusters, " · ".join(parts))
+
+
+def _shap_space(context: Context, rows: Ints, output: int) -> _Space:
+    result = context.remember(("silhouette shap", output), lambda: shap_values(context, rows, output))
+    return _Space(result.values.to_numpy(), f"SHAP values ({result.quantity})")
+
+
+def _pipeline_space(context: Context, rows: Ints, steps: list[Any]) -> _Space:
+    points = context.table.take(rows)
+    for step in steps:
+        points = step.transform(points)
+    if not sparse.issparse(points):
+        points = np.asarray(points, float)
+    return _Space(points, "the data as the Pipeline transforms it")
+
+
+def _fit_k_means(points: Floats, k: int, seed: int) -> Any:
+    if not 2 <= k < len(points):
+        raise ValueError(f"k must be from 2 to {len(points) - 1:,}, one less than the rows.")
+    return KMeans(k, n_init=3, random_state=seed).fit(points)
+
+
+def _assign_all_rows(context: Context, k_means: Any, sample: Ints, standardize: bool) -> pd.Series:
+    """Every row's nearest centre, for a k-means that was fitted to the sample."""
+    clusters = []
+    for block in spans(len(context.table), _BLOCK_CELLS // k_means.n_features_in_):
+        rows = np.arange(block.start, block.stop)
+        clusters.append(k_means.predict(_coordinates(context, rows, sample, standardize)))
+    return pd.Series(np.concatenate(clusters))
+
+
+def _measure(points: Any, clusters: pd.Series) -> pd.DataFrame:
+    n_clusters = clusters.nunique()
+    if not 2 <= n_clusters <= min(_MOST_CLUSTERS, len(clusters) - 1):
+        raise ValueError(
+            f"Silhouettes need 2 to {_MOST_CLUSTERS} clusters, and more rows than clusters; these "
+            f"rows fall into {n_clusters:,}."
+        )
+    with config_context(working_memory=64):
+        values = silhouette_samples(points, pd.factorize(clusters)[0])
+    return pd.DataFrame({"cluster": clusters.to_numpy(), "silhouette": values})
+
+
+def _describe_rows(n_rows: int, n_sampled: int, n_measured: int) -> list[str]:
+    parts = [
+        counted(n_rows, "row") if n_sampled == n_rows else f"a sample of {n_sampled:,} of {n_rows:,} rows"
+    ]
+    if n_measured < n_sampled:
+        parts.append(f"{counted(n_sampled - n_measured, 'row')} in no cluster left out")
+    return parts
 
 
 def _given_clusters(context: Context, labels: Any, clusterer: Any) -> pd.Series:
@@ -121,12 +158,15 @@ def _coordinates(context: Context, rows: Ints, sample: Ints, standardize: bool) 
     columns = []
     for feature in context.table.features:
         values = feature.numbers(rows)
-        usual = feature.numbers(sample)
-        usual = usual[np.isfinite(usual)]
+        reference = feature.numbers(sample)
+        reference = reference[np.isfinite(reference)]
         if feature.kind == "category":
-            frequent = pd.Series(usual).value_counts().index[:_CATEGORIES]
-            columns += [(values == code) / np.sqrt(2) for code in frequent]  # two categories are then 1 apart
-        elif len(usual):
-            values = np.where(np.isfinite(values), values, np.median(usual))
-            columns.append((values - usual.mean()) / (usual.std() or 1) if standardize else values)
+            frequent = pd.Series(reference).value_counts().index[:_CATEGORIES]
+            # At this height two categories are 1 apart.
+            columns += [np.where(values == code, 1 / np.sqrt(2), 0) for code in frequent]
+        elif len(reference):
+            values = np.where(np.isfinite(values), values, np.median(reference))
+            if standardize:
+                values = (values - reference.mean()) / (reference.std() or 1)
+            columns.append(values)
     return np.column_stack(columns)

@@ -1,8 +1,13 @@
-"""A quick ranking of the features, to choose which ones a view opens with and which pairs to examine."""
+"""A quick ranking of the features, to choose which ones a view opens with and which pairs to examine.
+
+On a small sample, it takes the cheapest measure that the model allows: the spread of a linear model's terms, the mean
+absolute SHAP value of trees, or else the mean absolute elementary effect (after Morris 1991).
+"""
 
 from collections.abc import Hashable
 
 import numpy as np
+import pandas as pd
 
 from xai_widgets.context.context import Context, cached
 from xai_widgets.data.table import recombine
@@ -13,6 +18,9 @@ from xai_widgets.runtime.work import spans, tracked
 from xai_widgets.trees.walks import PathGame
 
 _ROWS = 128
+_LEAST_ROWS = 16
+_GIVEN_ROWS = 10_000
+_NODE_VISITS = 30_000_000
 _CELLS = 100_000_000
 
 
@@ -26,35 +34,46 @@ def ranked_features(context: Context, output: int) -> Ints:
 def leading_names(context: Context, output: int, count: int) -> list[Hashable]:
     """The most influential features, without any that the model does not use."""
     used = set(context.used_names())
-    return [name for name in context.table.names[ranked_features(context, output)] if name in used][:count]
+    ranked = context.table.names[ranked_features(context, output)]
+    return [name for name in ranked if name in used][:count]
 
 
 @cached
 def _influence(context: Context, output: int) -> Floats:
     if isinstance(context, GivenValues):
-        return np.asarray(np.abs(context.look_up(context.sample(10_000), output).values).mean(axis=0))
-    table = context.table
-    model = context.model
-    features = len(table.features)
-    frame = table.take(context.shuffled[:_ROWS])
+        given = context.look_up(context.sample(_GIVEN_ROWS), output)
+        return np.asarray(np.abs(given.values).mean(axis=0))
+    frame = context.table.take(context.shuffled[:_ROWS])
     try:
         if context.is_linear:
             return np.asarray(context.linear().terms(frame, output).std(axis=1))
-        engine = context.trees()
-        forest = engine.forests[output]
-        rows = int(np.clip(30_000_000 // len(forest.nodes), 16, _ROWS))
-        return np.asarray(
-            np.abs(PathGame(forest, features).values(engine.encode(frame.iloc[:rows]))).mean(axis=1)
-        )
+        return _mean_tree_shap(context, frame, output)
     except UnsupportedError:
-        pass
-    # How far the prediction moves when a feature is taken from the next row of the sample.
-    count = int(min(len(frame), max(16, _CELLS // (features * frame.shape[1]))))
-    before = model.predict(frame.iloc[:count], "raw")[:, output]
-    after = np.empty(features * count)
+        return _mean_elementary_effects(context, frame, output)
+
+
+def _mean_tree_shap(context: Context, frame: pd.DataFrame, output: int) -> Floats:
+    engine = context.trees()
+    forest = engine.forests[output]
+    n_rows = max(_LEAST_ROWS, _NODE_VISITS // len(forest.nodes))
+    game = PathGame(forest, len(context.table.features))
+    values = game.values(engine.encode(frame.iloc[:n_rows]))
+    return np.asarray(np.abs(values).mean(axis=1))
+
+
+def _mean_elementary_effects(context: Context, frame: pd.DataFrame, output: int) -> Floats:
+    """How far the prediction moves when a feature is taken from the next row of the sample."""
+    table = context.table
+    model = context.model
+    n_features = len(table.features)
+    affordable_rows = max(_LEAST_ROWS, _CELLS // (n_features * frame.shape[1]))
+    n_rows = min(len(frame), affordable_rows)
+    before = model.predict(frame.iloc[:n_rows], "raw")[:, output]
+    after = np.empty(n_features * n_rows)
     batches = spans(len(after), model.batch_rows)
     for batch in tracked(batches, len(batches), "Ranking the columns"):
-        feature, row = np.divmod(np.arange(batch.start, batch.stop), count)
-        donors = np.where(table.feature_of_column[:, None] == feature, (row + 1) % count, row)
+        feature, row = np.divmod(np.arange(batch.start, batch.stop), n_rows)
+        next_row = (row + 1) % n_rows
+        donors = np.where(table.feature_of_column[:, None] == feature, next_row, row)
         after[batch] = model.predict(recombine(frame, donors), "raw")[:, output]
-    return np.asarray(np.abs(after.reshape(features, count) - before).mean(axis=1))
+    return np.asarray(np.abs(after.reshape(n_features, n_rows) - before).mean(axis=1))

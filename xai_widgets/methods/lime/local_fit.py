@@ -1,7 +1,10 @@
-"""What all kinds of LIME share: evenly spread samples, and a small weighted model fitted to them."""
+"""What all kinds of LIME share: evenly spread samples, and a small weighted model fitted to them.
 
-import warnings
-from collections.abc import Hashable
+The method is that of Ribeiro, Singh and Guestrin (2016), on scrambled Sobol points in place of random ones. Any
+aligned run of 2^k such points is evenly spread by itself. So whole runs are fitted, the jackknife over those runs gives
+the standard errors, and the remaining samples are held out to measure the fidelity.
+"""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +12,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 from scipy.stats.qmc import Sobol
-from sklearn.linear_model import lars_path_gram
-from sklearn.tree import DecisionTreeRegressor
 
 from xai_widgets.errors import check_choice, check_count
+from xai_widgets.methods.lime.surrogates import (
+    LinearSurrogate,
+    TreeSurrogate,
+    WeightedSamples,
+    select_features,
+)
 from xai_widgets.methods.result import Result, counted
 from xai_widgets.models.outputs import Outputs
 from xai_widgets.runtime.arrays import Floats, Ints
@@ -23,21 +30,74 @@ SURROGATES = ("linear", "tree")
 LEAST_SAMPLES = 100
 MOST_SAMPLES = 1_000_000
 
+_FITTED_SHARE = 0.85  # at most
+_LEAST_EFFECTIVE_SAMPLES = 4
+
+_Surrogate = LinearSurrogate | TreeSurrogate
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Lime(Result):
+    """A small model fitted to the big one's answers around one row, text or image.
+
+    The ``lime`` method of every explainer returns a subclass of this. The weights describe the small model, the
+    surrogate, so read `fidelity` first.
+
+    Attributes
+    ----------
+    weights : pandas.Series
+        By feature, largest first: how much higher the prediction is where the feature's condition holds, or the word
+        or region is present, than where not.
+    stderr : pandas.Series
+        The weights' standard errors. 1.96 of them to either side make a 95% interval.
+    ranks : pandas.Series
+        The weights' ranks by size, from 1. Weights that are too close to rank share one.
+    fidelity : float
+        The weighted R² of the surrogate against the model, on samples that it was not fitted to.
+    prediction : float
+        The model's response for the explained output.
+    local_prediction : float
+        What the surrogate predicts in the model's place.
+    predictions : pandas.Series
+        The model's response for every class or output.
+    n_samples : int
+        How many variants the model was asked about.
+    exact : bool
+        Always False, since LIME samples.
+    output : hashable
+        The class or target that is explained.
+    units : str
+        What the numbers are in, such as "probability" or "log-odds".
+    scale : {"response"}
+        Always the model's response, never its raw score.
+    quantity : str
+        The output and the units in words, such as "probability of >50K".
+    method : {"linear surrogate", "tree surrogate"}
+        The kind of model that was fitted to the samples.
+    note : str
+        What was left out, if anything. Often empty.
+    caption : str
+        One line that says what the numbers are and how they were computed.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"garden": [True, False] * 10, "lift": [True, True, False, False] * 5})
+    >>> local = xw.explain(lambda X: 30 * X.garden + 10 * X.lift, X).lime(0, n_samples=200)
+    >>> local.weights.round(2).to_dict()
+    {'garden': 30.0, 'lift': 10.0}
+    >>> round(local.fidelity, 2)
+    1.0
+    """
+
     weights: pd.Series
-    """Largest first: how much the prediction is higher where a feature's condition holds than where it does not."""
     stderr: pd.Series
     ranks: pd.Series
-    """From 1. Weights that are too close to rank share one."""
     fidelity: float
-    """Weighted R² of the surrogate against the model, on samples that it was not fitted to."""
     prediction: float
     local_prediction: float
-    """What the surrogate predicts in the model's place."""
     predictions: pd.Series
-    """The model's response for every class or output."""
     n_samples: int
     exact: bool = False
 
@@ -50,6 +110,8 @@ class Lime(Result):
 
 @dataclass(frozen=True)
 class Fitting:
+    """The settings that decide what is fitted to the model's answers."""
+
     n_features: int
     selection: str = "highest_weights"
     surrogate: str = "linear"
@@ -62,16 +124,29 @@ class Fitting:
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """The samples as the surrogate sees them. Columns past the named ones only soak up noise."""
+    """The samples as the surrogate sees them."""
 
     names: pd.Index
     design: Floats
-    own: Floats
-    """The explained thing's own row of the design."""
+    """Samples × columns. Columns past the named ones are always fitted and never reported: they soak up noise."""
+    instance: Floats
+    """The row of the design that stands for what is explained."""
     nearness: Floats
     responses: Floats
     """Samples × outputs."""
-    own_responses: Floats
+    instance_responses: Floats
+
+
+@dataclass(frozen=True)
+class LocalFit:
+    """A fitted surrogate's numbers, with the largest weight first."""
+
+    features: Ints
+    """Positions among the neighbourhood's names."""
+    weights: Floats
+    stderr: Floats
+    fidelity: float
+    local_prediction: float
 
 
 def spread_points(count: int, dimensions: int, seed: int) -> Floats:
@@ -79,8 +154,8 @@ def spread_points(count: int, dimensions: int, seed: int) -> Floats:
     check_count("n_samples", count, LEAST_SAMPLES, MOST_SAMPLES)
     require_memory(6 * count * dimensions, "These samples", "Lower n_samples.")
     sequence = Sobol(dimensions, seed=seed)
-    head = 1 << (count.bit_length() - 1)  # it wants its first draw to be a power of two
-    return np.vstack([sequence.random(head), sequence.random(count - head)])
+    first_draw = _power_of_two_up_to(count)  # SciPy warns of any other size
+    return np.vstack([sequence.random(first_draw), sequence.random(count - first_draw)])
 
 
 def check_width(width: float) -> float:
@@ -91,53 +166,51 @@ def check_width(width: float) -> float:
 
 def fit_locally(around: Neighbourhood, outputs: Outputs, output: int, fitting: Fitting) -> dict[str, Any]:
     """The fields of a `Lime`."""
-    design = around.design
-    target = around.responses[:, output]
-    count = len(around.design)
-    # Any aligned run of 2^k Sobol points is evenly spread by itself. Some runs are fitted; the rest is held out.
-    run = 1 << ((count // 8).bit_length() - 1)
-    runs = int(0.85 * count) // run
-    fitted = slice(runs * run)
-    held_out = slice(runs * run, None)
+    return lime_fields(fit_surrogate(around, output, fitting), around, outputs, output, fitting)
+
+
+def fit_surrogate(around: Neighbourhood, output: int, fitting: Fitting) -> LocalFit:
+    runs = _fitted_runs(len(around.design))
+    fitted = slice(runs[-1].stop)
+    held_out = slice(runs[-1].stop, None)
     nearness = around.nearness / (around.nearness[fitted].mean() or 1)
-    if min(nearness[part].sum() ** 2 / ((nearness[part] ** 2).sum() or 1) for part in (fitted, held_out)) < 4:
-        raise ValueError("Hardly any samples lie within the kernel. Raise kernel_width or n_samples.")
-    pieces = [slice(i * run, (i + 1) * run) for i in range(runs)]
-    named = design[:, : len(around.names)]
-    gram, moments = _covariances(sum(_products(named, target, nearness, piece) for piece in pieces))
-    chosen = _select(gram, moments, (named[fitted], target[fitted], nearness[fitted]), fitting)
-    columns = np.concatenate([chosen, np.arange(len(around.names), design.shape[1])])
-    design = design[:, columns]
-    own = around.own[columns]
-    products = [_products(design, target, nearness, piece) for piece in pieces]
+    _check_kernel(nearness[fitted])
+    _check_kernel(nearness[held_out])
+    samples = WeightedSamples(around.design, around.responses[:, output], nearness)
 
-    def without(left_out: int) -> _Line | _Tree:
-        if fitting.surrogate == "linear":
-            return _Line(
-                sum(part for i, part in enumerate(products) if i != left_out), target[0], len(chosen)
-            )
-        kept = np.flatnonzero(np.arange(fitted.stop) // run != left_out)
-        return _Tree(design[kept], target[kept], nearness[kept], len(chosen))
+    named = samples.with_columns(slice(len(around.names)))
+    products = np.asarray(sum(named.products(run) for run in runs))
+    chosen = select_features(named.take(fitted), products, fitting.n_features, fitting.selection)
+    unnamed = np.arange(len(around.names), around.design.shape[1])
+    columns = np.concatenate([chosen, unnamed])
+    samples = samples.with_columns(columns)
 
-    whole = without(-1)
-    parts = np.array([without(i).weights for i in range(runs)])
-    # The jackknife over runs, widened by Student's t so that 1.96 of these errors make a 95% interval.
-    stderr = parts.std(axis=0) * np.sqrt(runs - 1) * stdtrit(runs - 1, 0.975) / 1.96
-    missed = np.average((whole.predict(design[held_out]) - target[held_out]) ** 2, weights=nearness[held_out])
-    centre = np.average(target[held_out], weights=nearness[held_out])
-    spread = np.average((target[held_out] - centre) ** 2, weights=nearness[held_out])
-    rounding = 1e-20 * centre**2
-    order = np.argsort(-np.abs(whole.weights), kind="stable")
-    index: pd.Index[Hashable] = around.names[chosen[order]]
+    fit = _fit_lines if fitting.surrogate == "linear" else _fit_trees
+    surrogate, replicates = fit(samples, runs, len(chosen))
+    order = np.argsort(-np.abs(surrogate.weights), kind="stable")
+    return LocalFit(
+        features=chosen[order],
+        weights=surrogate.weights[order],
+        stderr=_jackknife_stderr(replicates)[order],
+        fidelity=_fidelity(surrogate, samples.take(held_out)),
+        local_prediction=float(surrogate.predict(around.instance[None, columns])[0]),
+    )
+
+
+def lime_fields(
+    fit: LocalFit, around: Neighbourhood, outputs: Outputs, output: int, fitting: Fitting
+) -> dict[str, Any]:
+    index = around.names[fit.features]
+    labels = pd.Index(outputs.labels, tupleize_cols=False)
     return {
-        "weights": pd.Series(whole.weights[order], index=index),
-        "stderr": pd.Series(stderr[order], index=index),
-        "ranks": pd.Series(_ranks(np.abs(whole.weights[order]), stderr[order]), index=index, dtype=int),
-        "fidelity": float(1 - missed / spread if spread > rounding else missed <= rounding),
-        "prediction": float(around.own_responses[output]),
-        "local_prediction": float(whole.predict(own[None])[0]),
-        "predictions": pd.Series(around.own_responses, index=pd.Index(outputs.labels, tupleize_cols=False)),
-        "n_samples": count,
+        "weights": pd.Series(fit.weights, index=index),
+        "stderr": pd.Series(fit.stderr, index=index),
+        "ranks": pd.Series(_ranks(np.abs(fit.weights), fit.stderr), index=index),
+        "fidelity": fit.fidelity,
+        "prediction": float(around.instance_responses[output]),
+        "local_prediction": fit.local_prediction,
+        "predictions": pd.Series(around.instance_responses, index=labels),
+        "n_samples": len(around.design),
         "method": f"{fitting.surrogate} surrogate",
         "output": outputs.labels[output],
         "units": outputs.units("response"),
@@ -146,106 +219,69 @@ def fit_locally(around: Neighbourhood, outputs: Outputs, output: int, fitting: F
     }
 
 
-def _ranks(sizes: Floats, errors: Floats) -> list[int]:
-    """A weight ties with the first of the run above it, unless that one is clearly larger."""
-    ranks = []
-    first = 0
+def _power_of_two_up_to(count: int) -> int:
+    return 1 << (count.bit_length() - 1)
+
+
+def _fitted_runs(n_samples: int) -> list[slice]:
+    length = _power_of_two_up_to(n_samples // 8)
+    count = int(_FITTED_SHARE * n_samples) // length
+    return [slice(i * length, (i + 1) * length) for i in range(count)]
+
+
+def _check_kernel(nearness: Floats) -> None:
+    effective_samples = nearness.sum() ** 2 / ((nearness**2).sum() or 1)
+    if effective_samples < _LEAST_EFFECTIVE_SAMPLES:
+        raise ValueError("Hardly any samples lie within the kernel. Raise kernel_width or n_samples.")
+
+
+def _fit_lines(samples: WeightedSamples, runs: list[slice], n_named: int) -> tuple[_Surrogate, Floats]:
+    """The line through all the runs, and the weights that it gets without each run in turn."""
+    products = [samples.products(run) for run in runs]
+
+    def line(parts: list[Floats]) -> LinearSurrogate:
+        return LinearSurrogate(np.asarray(sum(parts)), samples.target[0], n_named)
+
+    replicates = [line(products[:i] + products[i + 1 :]).weights for i in range(len(runs))]
+    return line(products), np.array(replicates)
+
+
+def _fit_trees(samples: WeightedSamples, runs: list[slice], n_named: int) -> tuple[_Surrogate, Floats]:
+    """The tree on all the runs, and the weights that it gets without each run in turn."""
+    rows = np.arange(runs[-1].stop)
+    replicates = [TreeSurrogate(samples.take(np.delete(rows, run)), n_named).weights for run in runs]
+    return TreeSurrogate(samples.take(rows), n_named), np.array(replicates)
+
+
+def _jackknife_stderr(replicates: Floats) -> Floats:
+    """Widened by Student's t, so that 1.96 of these errors make a 95% interval."""
+    freedom = len(replicates) - 1
+    return np.asarray(replicates.std(axis=0) * np.sqrt(freedom) * stdtrit(freedom, 0.975) / 1.96)
+
+
+def _fidelity(surrogate: _Surrogate, samples: WeightedSamples) -> float:
+    """The weighted R². If the model is constant, it is 1 for a surrogate that agrees and 0 for any other."""
+    total_weight = samples.weights.sum()
+
+    def mean(values: Floats) -> float:
+        return float((values * samples.weights).sum() / total_weight)
+
+    error = mean((surrogate.predict(samples.design) - samples.target) ** 2)
+    centre = mean(samples.target)
+    variance = mean((samples.target - centre) ** 2)
+    rounding = 1e-20 * centre * centre
+    if variance > rounding:
+        return 1 - error / variance
+    return 1.0 if error <= rounding else 0.0
+
+
+def _ranks(sizes: Floats, stderr: Floats) -> Ints:
+    """A weight ties with the first of the tied group above it, unless that one is clearly larger."""
+    ranks = np.empty(len(sizes), int)
+    leader = 0
     for i in range(len(sizes)):
-        if sizes[first] - sizes[i] > 1.96 * np.hypot(errors[first], errors[i]) + 1e-9 * sizes[0]:
-            first = i
-        ranks.append(first + 1)
+        margin = 1.96 * np.hypot(stderr[leader], stderr[i]) + 1e-9 * sizes[0]
+        if sizes[leader] - sizes[i] > margin:
+            leader = i
+        ranks[i] = leader + 1
     return ranks
-
-
-def _products(design: Floats, target: Floats, nearness: Floats, rows: slice) -> Floats:
-    """Weighted sums of products among a constant, the columns and the target, less its first value for precision."""
-    terms = np.vstack([np.ones(rows.stop - rows.start), design[rows].T, target[rows] - target[0]])
-    return np.asarray((terms * nearness[rows]) @ terms.T)
-
-
-def _covariances(products: Any) -> tuple[Floats, Floats]:
-    """Among the columns, and with the target."""
-    means = products[0, 1:] / products[0, 0]
-    covariances = products[1:, 1:] / products[0, 0] - np.outer(means, means)
-    return covariances[:-1, :-1], covariances[:-1, -1]
-
-
-def _solve(gram: Floats, moments: Floats) -> Floats:
-    return np.asarray(np.linalg.solve(gram + 1e-12 * np.eye(len(gram)), moments))
-
-
-class _Line:
-    def __init__(self, products: Any, offset: float, named: int) -> None:
-        self._slopes = _solve(*_covariances(products))
-        means = products[0, 1:] / products[0, 0]
-        self._intercept = offset + means[-1] - means[:-1] @ self._slopes
-        self.weights = self._slopes[:named]
-
-    def predict(self, design: Floats) -> Floats:
-        return np.asarray(self._intercept + design @ self._slopes)
-
-
-class _Tree:
-    """A feature's weight is the tree's mean change as it goes from 0 to 1, or up by one if it is continuous."""
-
-    def __init__(self, design: Floats, target: Floats, nearness: Floats, named: int) -> None:
-        self._tree = _grown(self._padded(design), target, nearness, named)
-        self.weights = np.zeros(named)
-        for j in range(named):
-            low = design.copy()
-            high = design.copy()
-            is_binary = np.isin(design[:, j], (0, 1)).all()
-            low[:, j], high[:, j] = (0, 1) if is_binary else (design[:, j] - 0.5, design[:, j] + 0.5)
-            self.weights[j] = np.average(self.predict(high) - self.predict(low), weights=nearness)
-
-    def predict(self, design: Floats) -> Floats:
-        return np.asarray(self._tree.predict(self._padded(design)))
-
-    @staticmethod
-    def _padded(design: Floats) -> Floats:
-        return design if design.shape[1] else np.zeros((len(design), 1))
-
-
-def _grown(design: Floats, target: Floats, nearness: Floats, features: int) -> Any:
-    tree = DecisionTreeRegressor(max_leaf_nodes=4 * features + 2, min_samples_leaf=5, random_state=0)
-    return tree.fit(design, target, sample_weight=nearness)
-
-
-def _select(gram: Floats, moments: Floats, samples: tuple[Floats, Floats, Floats], fitting: Fitting) -> Ints:
-    design, target, nearness = samples
-    varied = np.flatnonzero(
-        np.diag(gram) > 1e-12
-    )  # nothing can be learnt about a condition that never changes
-    gram = gram[np.ix_(varied, varied)]
-    moments = moments[varied]
-    count = fitting.n_features
-    if len(varied) <= count:
-        return varied
-    if fitting.selection == "forward":
-        return varied[_forward(gram, moments, count)]
-    if fitting.selection == "lasso_path":
-        with warnings.catch_warnings(action="ignore"):  # it remarks on the end of the path, which is not used
-            scaled = moments / (np.abs(moments).max() or 1)
-            path = lars_path_gram(scaled, gram, n_samples=1, method="lasso", max_iter=4 * count)[2]
-        return np.asarray(varied[path[:, np.flatnonzero((path != 0).sum(axis=0) <= count)[-1]] != 0])
-    if fitting.selection == "tree":
-        sizes = _grown(design[:, varied], target, nearness, 4 * count).feature_importances_
-    else:
-        # The ridge holds back a condition that only a handful of samples meet, whose weight is mostly noise.
-        sizes = np.abs(_solve(gram + 5 * np.eye(len(gram)) / len(design), moments))
-    return varied[np.argsort(-sizes, kind="stable")[:count]]
-
-
-def _forward(gram: Floats, moments: Floats, count: int) -> list[int]:
-    """Adds, each time, the column that explains most of what is left, and takes it out of the others."""
-    chosen: list[int] = []
-    for _ in range(count):
-        usable = np.diag(gram) > 1e-10
-        if not usable.any():
-            break
-        best = int(np.where(usable, moments**2 / np.maximum(np.diag(gram), 1e-10), -1).argmax())
-        slopes = gram[best] / gram[best, best]
-        gram = gram - np.outer(slopes, gram[best])
-        moments = moments - slopes * moments[best]
-        chosen.append(best)
-    return chosen

@@ -1,77 +1,106 @@
-"""LIME for tables: a small model fitted to the big one's answers around one row."""
+"""LIME for tables: a small model fitted to the big one's answers around one row (Ribeiro, Singh and Guestrin 2016).
 
-from collections.abc import Callable, Collection
+`pool` makes the samples, `terms` compares them with the row, and `local_fit` fits the small model.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context, cached
-from xai_widgets.data.features import Feature
-from xai_widgets.data.table import Table, recombine, stack
-from xai_widgets.errors import check_choice, check_count
+from xai_widgets.errors import check_count
 from xai_widgets.methods.lime.local_fit import (
     Fitting,
     Lime,
     Neighbourhood,
     check_width,
-    fit_locally,
-    spread_points,
+    fit_surrogate,
+    lime_fields,
 )
+from xai_widgets.methods.lime.pool import LOCALITIES, Pool, Samples, Sampling, draw_samples, whole_pool
+from xai_widgets.methods.lime.terms import Offset, SameBin, SameValue, Term
 from xai_widgets.methods.result import counted
-from xai_widgets.runtime.arrays import Array, Floats, Ints
-from xai_widgets.runtime.work import spans, tracked
+from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.runtime.work import tracked
 
-LOCALITIES = ("global", "local")
-_POOL_ROWS = 50_000
-_POOL_CELLS = 10_000_000
-_CANDIDATES = 100
+__all__ = ["LOCALITIES", "Sampling", "TableLime", "lime", "representative_rows"]
+
 _BLOCK_ROWS = 64
+_PICK_CANDIDATES = 100
+_PICK_FEATURES = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TableLime(Lime):
+    """A small model fitted to the big one's answers around one row of a table, as ``Explainer.lime`` returns it.
+
+    The weights describe the small model, the surrogate, so read `fidelity` first.
+
+    Attributes
+    ----------
+    weights : pandas.Series
+        By column, largest first: how much higher the prediction is where the column's condition holds than where it
+        does not. With ``binned=False``, a numeric column's weight is for one standard deviation more.
+    conditions : pandas.Series
+        What each weight is for, in words, such as ``28 < age ≤ 37``.
+    slopes : pandas.Series
+        The weights that are for one standard deviation, per unit of their column. Empty unless ``binned=False``.
+    stderr : pandas.Series
+        The weights' standard errors. 1.96 of them to either side make a 95% interval.
+    ranks : pandas.Series
+        The weights' ranks by size, from 1. Weights that are too close to rank share one.
+    fidelity : float
+        The weighted R² of the surrogate against the model, on samples that it was not fitted to.
+    prediction : float
+        The model's response for the explained output.
+    local_prediction : float
+        What the surrogate predicts in the model's place.
+    predictions : pandas.Series
+        The model's response for every class or output.
+    n_samples : int
+        How many variants the model was asked about.
+    exact : bool
+        Always False, since LIME samples.
+    output : hashable
+        The class or target that is explained.
+    units : str
+        What the numbers are in, such as "probability" or "log-odds".
+    scale : {"response"}
+        Always the model's response, never its raw score.
+    quantity : str
+        The output and the units in words, such as "probability of >50K".
+    method : {"linear surrogate", "tree surrogate"}
+        The kind of model that was fitted to the samples.
+    note : str
+        Which rows the samples' values were drawn from.
+    caption : str
+        One line that says what the numbers are and how they were computed.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"area": range(40, 140, 5), "garden": [True, False] * 10})
+    >>> ex = xw.explain(lambda X: 2 * X.area + 30 * X.garden, X)
+    >>> ex.lime(0, n_samples=200).conditions.tolist()
+    ['area ≤ 60', 'garden = True']
+    >>> ex.lime(0, n_samples=200, binned=False).slopes.round(2).to_dict()
+    {'area': 2.0}
+    """
+
     conditions: pd.Series
-    """What each weight is for, such as ``28 < age ≤ 37``. A continuous weight is for one standard deviation more."""
     slopes: pd.Series
-    """For the continuous weights: per unit of the column."""
 
 
 @dataclass(frozen=True)
-class Sampling:
-    """The settings that decide which rows the model is asked about."""
+class _Instance:
+    """The explained row."""
 
-    n_samples: int = 5_000
-    locality: str = "global"
-    n_neighbors: int = 1_500
-
-    def __post_init__(self) -> None:
-        check_choice("locality", self.locality, LOCALITIES)
-        check_count("n_neighbors", self.n_neighbors, 2)
-
-
-class _Pool(NamedTuple):
-    """The rows that values are drawn from."""
-
-    table: Table
+    row: int
     numbers: Floats
-    """Features × rows."""
-    orders: Array
-    """Per feature, the rows in order of value."""
-    ordered: Floats
-    """Their values."""
-
-    def of(self, rows: Ints) -> "_Pool":
-        orders = rows[np.argsort(self.numbers[:, rows], axis=1, kind="stable")]
-        return self._replace(orders=orders, ordered=np.take_along_axis(self.numbers, orders, axis=1))
-
-
-class _Samples(NamedTuple):
-    pool: _Pool
-    drawn: Floats
-    """Features × samples."""
+    """Its place on each of the pool's axes, where categories may have other codes than in the table."""
     responses: Floats
 
 
@@ -87,181 +116,116 @@ def lime(
 ) -> TableLime:
     names = context.table.names
     width = 0.75 * np.sqrt(len(names)) if kernel_width is None else check_width(kernel_width)
-    whole = context.remember("lime pool", lambda: _pool(context))
-    block, place = divmod(row, _BLOCK_ROWS)
-    own_rows = context.remember(("lime rows", block), lambda: _own_rows(context, whole, block))
-    places = own_rows[0][:, place]
-    own_responses = own_rows[1][place]
-    # Samples from the whole data do not depend on the row, so all rows share them.
-    key = ("lime samples", sampling, row if sampling.locality == "local" else None)
-    samples = context.remember(key, lambda: _sample(context, whole, places, sampling))
-    pool = samples.pool
-    columns = []
-    gaps = []
-    scales = {}
-    conditions: list[Callable[[], str]] = []  # only the chosen columns' are put into words
-    for j, feature in enumerate(context.table.features):
-        own = places[j]
-        drawn = samples.drawn[j]
-        ordered = pool.ordered[j]
-        finite = slice(np.searchsorted(ordered, -np.inf, "right"), np.searchsorted(ordered, np.inf))
-        if (
-            feature.kind == "category"
-            or j in categorical
-            or not np.isfinite(own)
-            or finite.start == finite.stop
-        ):
-            conditions.append(partial(_equality, feature, row, own))
-            columns.append(np.isnan(drawn) if np.isnan(own) else drawn == own)
-        elif binned:
-            low, high, condition = _bin(pool.table.features[j], ordered[finite], pool.orders[j, finite], own)
-            conditions.append(condition)
-            columns.append((drawn > low) & (drawn <= high))
-        else:
-            scales[j] = ordered[finite].std() or 1.0
-            conditions.append(
-                partial("{} + {:.3g}{}".format, feature.name, scales[j], _UNITS.get(feature.kind, ""))
-            )
-            columns.append(np.where(np.isfinite(drawn), (drawn - own) / scales[j], 0))
-            gaps += [~np.isfinite(drawn)] * (len(ordered[finite]) < len(ordered))
-    design = np.array(columns + gaps, float).T
-    centre = np.array([j not in scales for j in range(len(names))] + [0] * len(gaps), float)
-    distances = sum(np.square(column) if j in scales else ~column for j, column in enumerate(columns)) + sum(
-        gaps
-    )
-    nearness = np.exp(distances / (-2 * width**2))
-    around = Neighbourhood(names, design, centre, nearness, samples.responses, own_responses)
-    fields = fit_locally(around, context.outputs, output, fitting)
-    weights = fields["weights"]
-    chosen = names.get_indexer(fields["weights"].index)
-    sloped = np.isin(chosen, list(scales))
+    instance, samples = _instance_and_samples(context, row, sampling)
+    terms = _terms(context, samples.pool, instance, categorical=categorical, binned=binned)
+    around = _neighbourhood(names, terms, samples, instance, width)
+    fit = fit_surrogate(around, output, fitting)
+
+    fields = lime_fields(fit, around, context.outputs, output, fitting)
+    index = fields["weights"].index
+    chosen = [terms[feature] for feature in fit.features]
     source = "its nearest " if sampling.locality == "local" else ""
     return TableLime(
-        conditions=pd.Series([conditions[j]() for j in chosen], index=weights.index, dtype=object),
-        slopes=weights[sloped] / [scales[j] for j in chosen[sloped]],
-        note=f"values drawn from {source}{counted(pool.orders.shape[1], 'row')}",
+        conditions=pd.Series([term.text() for term in chosen], index=index, dtype=object),
+        slopes=_slopes(chosen, fit.weights, index),
+        note=f"values drawn from {source}{counted(len(samples.pool), 'row')}",
         **fields,
     )
 
 
-_UNITS = {"date": " ms", "duration": " s"}
+def _instance_and_samples(context: Context, row: int, sampling: Sampling) -> tuple[_Instance, Samples]:
+    pool = context.remember("lime pool", lambda: whole_pool(context))
+    block, place = divmod(row, _BLOCK_ROWS)
+    numbers, responses = context.remember(("lime rows", block), lambda: _block_of_rows(context, pool, block))
+    instance = _Instance(row, numbers[:, place], responses[place])
+    # Samples from the whole data do not depend on the row, so all rows share them.
+    key = ("lime samples", sampling, row if sampling.locality == "local" else None)
+    samples = context.remember(key, lambda: draw_samples(context, pool, instance.numbers, sampling))
+    return instance, samples
 
 
-def _sample(context: Context, pool: _Pool, own: Floats, sampling: Sampling) -> _Samples:
-    table = context.table
-    count = sampling.n_samples
-    points = spread_points(count, len(own), context.seed)
-    if sampling.locality == "local":
-        pool = pool.of(np.argsort(_distances(pool, own), kind="stable")[: sampling.n_neighbors])
-    # Evenly spread points become evenly spread quantiles, so each column gets its real values in their real shares.
-    ranks = np.ascontiguousarray(points.T * pool.orders.shape[1], np.intp)
-    donors = np.take_along_axis(pool.orders, ranks, axis=1)
-    ordered = pool.ordered
-    batches = spans(count, context.model.batch_rows)
-    mixed = (recombine(pool.table.frame, donors[table.feature_of_column, batch]) for batch in batches)
-    responses = [context.model.predict(rows, "response") for rows in tracked(mixed, len(batches), "LIME")]
-    return _Samples(pool, np.take_along_axis(ordered, ranks, axis=1), np.concatenate(responses))
-
-
-def _pool(context: Context) -> _Pool:
-    table = context.table
-    most = min(_POOL_ROWS, _POOL_CELLS // context.table.frame.shape[1])
-    rows = (
-        table.take(context.sample(most))
-        if context.background is None
-        else stack(table.take(slice(0)), context.background)
-    )
-    pool = table.with_rows(rows)
-    numbers = np.array([feature.numbers() for feature in pool.features])
-    return _Pool(pool, numbers, numbers, numbers).of(np.arange(len(rows)))
-
-
-def _own_rows(context: Context, pool: _Pool, block: int) -> tuple[Floats, Floats]:
-    """A block of rows' places on the pool's axes, where categories may have other codes, and their responses.
+def _block_of_rows(context: Context, pool: Pool, block: int) -> tuple[Floats, Floats]:
+    """Their places on the pool's axes (features × rows), and their responses (rows × outputs).
 
     A model takes about as long for a block as for one row, and people step through rows.
     """
     rows = slice(block * _BLOCK_ROWS, (block + 1) * _BLOCK_ROWS)
-    places = [
-        theirs.to_numbers(ours.values(rows)) if theirs.kind == "category" else ours.numbers(rows)
-        for theirs, ours in zip(pool.table.features, context.table.features, strict=True)
+    numbers = [
+        in_pool.to_numbers(feature.values(rows)) if in_pool.kind == "category" else feature.numbers(rows)
+        for in_pool, feature in zip(pool.table.features, context.table.features, strict=True)
     ]
-    return np.array(places), context.model.predict(context.table.take(rows), "response")
+    return np.array(numbers), context.model.predict(context.table.take(rows), "response")
 
 
-def _distances(pool: _Pool, own: Floats) -> Floats:
-    """Like Gower's distance, but on ranks, so that outliers do not flatten a column."""
-    total = np.zeros(pool.numbers.shape[1])
-    for feature, numbers, ordered, value in zip(
-        pool.table.features, pool.numbers, pool.ordered, own, strict=True
-    ):
-        if feature.kind == "category" or np.isnan(value):
-            total += ~np.isnan(numbers) if np.isnan(value) else numbers != value
+def _terms(
+    context: Context, pool: Pool, instance: _Instance, *, categorical: Collection[int], binned: bool
+) -> list[Term]:
+    terms: list[Term] = []
+    for position, feature in enumerate(context.table.features):
+        number = instance.numbers[position]
+        marginal = pool.marginals[position]
+        is_category = feature.kind == "category" or position in categorical
+        if is_category or not np.isfinite(number) or not len(marginal.values):
+            terms.append(SameValue(feature, instance.row, number))
+        elif binned:
+            terms.append(SameBin(pool.table.features[position], marginal, number))
         else:
-            ranks = np.searchsorted(ordered, np.append(numbers, value)) / len(numbers)
-            total += np.where(np.isnan(numbers), 1, np.abs(ranks[:-1] - ranks[-1]))
-    return total
+            terms.append(Offset(feature, marginal, number))
+    return terms
 
 
-def _bin(feature: Feature, ordered: Floats, rows: Ints, own: float) -> tuple[float, float, Callable[[], str]]:
-    """The quartile that holds the value: its edges, and its condition in words."""
-    edges = (len(ordered) - 1) * np.array([1, 2, 3]) // 4
-    if (
-        ordered[edges[0]] == ordered[-1]
-    ):  # most rows have the largest value, which then needs a bin of its own
-        edges = np.flatnonzero(ordered < ordered[-1])[-1:]
-    edges = edges[ordered[edges] < ordered[-1]]
-    values = ordered[edges]
-    below = edges[values < own][-1:]
-    above = edges[values >= own][:1]
-    low = max(ordered[below], default=-np.inf)
-    high = min(ordered[above], default=np.inf)
-    return low, high, partial(_between, feature, rows[below], rows[above])
-
-
-def _equality(feature: Feature, row: int, own: float) -> str:
-    value = feature.values(slice(row, row + 1)).iloc[0]
-    return f"{feature.name} is missing" if np.isnan(own) else f"{feature.name} = {value}"
-
-
-def _between(feature: Feature, below: Ints, above: Ints) -> str:
-    name = feature.name
-    low = _edge_text(feature, below)
-    high = _edge_text(feature, above)
-    if low:
-        return f"{low} < {name} ≤ {high}" if high else f"{name} > {low}"
-    return f"{name} ≤ {high}" if high else f"{name} is present"
-
-
-def _edge_text(feature: Feature, rows: Ints) -> str:
-    if not len(rows):
-        return ""
-    value = feature.series.iloc[rows[0]]
-    return (
-        f"{value:.6g}"
-        if isinstance(value, float | np.floating) and abs(float(value)) < 1e6
-        else str(value).removesuffix(" 00:00:00")
+def _neighbourhood(
+    names: pd.Index, terms: list[Term], samples: Samples, instance: _Instance, width: float
+) -> Neighbourhood:
+    columns = [term.evaluate(numbers) for term, numbers in zip(terms, samples.numbers, strict=True)]
+    at_instance = [0.0 if isinstance(term, Offset) else 1.0 for term in terms]
+    # An offset is 0 where the value is missing, so what being missing does needs a column of its own.
+    for term, numbers in zip(terms, samples.numbers, strict=True):
+        if isinstance(term, Offset) and term.marginal.has_gaps:
+            columns.append(~np.isfinite(numbers))
+            at_instance.append(0.0)
+    design = np.array(columns, float)
+    squared_distances = np.zeros(design.shape[1])
+    for column, centre in zip(design, at_instance, strict=True):
+        squared_distances += np.square(column - centre)
+    return Neighbourhood(
+        names=names,
+        design=design.T,
+        instance=np.array(at_instance),
+        nearness=np.exp(squared_distances / (-2 * width**2)),
+        responses=samples.responses,
+        instance_responses=instance.responses,
     )
+
+
+def _slopes(terms: list[Term], weights: Floats, index: pd.Index) -> pd.Series:
+    deviations = {i: term.marginal.deviation for i, term in enumerate(terms) if isinstance(term, Offset)}
+    places = np.array(list(deviations), np.intp)
+    return pd.Series(weights[places] / list(deviations.values()), index=index[places])
 
 
 @cached
 def representative_rows(context: Context, output: int, count: int) -> Ints:
-    """The submodular pick (Ribeiro et al. 2016): rows whose explanations together cover the weightiest conditions."""
+    """The submodular pick: rows whose explanations together cover the weightiest conditions."""
     check_count("k", count, 1, min(len(context.table), 1_000))
-    candidates = context.sample(max(_CANDIDATES, 2 * count))
-    settings = Sampling(), Fitting(6)
-    results = [
-        lime(context, row, output, *settings) for row in tracked(candidates, len(candidates), "Picking rows")
-    ]
-    sizes = pd.DataFrame(
-        [dict(zip(each.conditions, each.weights.abs(), strict=True)) for each in results], index=candidates
-    ).fillna(0)
+    candidates = context.sample(max(_PICK_CANDIDATES, 2 * count))
+    explanations = []
+    for row in tracked(candidates, len(candidates), "Picking rows"):
+        result = lime(context, row, output, Sampling(), Fitting(_PICK_FEATURES))
+        explanations.append(dict(zip(result.conditions, result.weights.abs(), strict=True)))
+    sizes = pd.DataFrame(explanations, index=candidates).fillna(0)
+    return candidates[_greedy_cover(sizes, count)]
+
+
+def _greedy_cover(sizes: pd.DataFrame, count: int) -> list[int]:
+    """Picks, each time, the row that adds most importance. `sizes` holds absolute weights, rows × conditions."""
     covers = sizes.to_numpy() > 0
-    worth = np.sqrt(sizes.sum().to_numpy())
+    uncovered_importance = np.sqrt(sizes.sum().to_numpy())
     picked: list[int] = []
     for _ in range(count):
-        gains = covers @ worth
+        gains = covers @ uncovered_importance
         gains[picked] = -1
-        picked.append(int(gains.argmax()))
-        worth = worth * ~covers[picked[-1]]
-    return candidates[picked]
+        best = int(gains.argmax())
+        picked.append(best)
+        uncovered_importance = np.where(covers[best], 0, uncovered_importance)
+    return picked

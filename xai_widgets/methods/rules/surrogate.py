@@ -1,4 +1,8 @@
-"""One small tree that imitates the model, in the table's own columns and categories."""
+"""One small tree that imitates the model, in the table's own columns and categories.
+
+It is a global surrogate (Craven and Shavlik 1996): a least-squares regression tree (Breiman et al. 1984) grown on the
+model's predictions. Rows that it was not fitted to measure how faithful it is.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,27 +14,72 @@ from xai_widgets.context.context import Context, cached
 from xai_widgets.errors import check_count
 from xai_widgets.methods.result import Result, counted, described
 from xai_widgets.methods.rules.conditions import Coded, Condition, coded_columns, query_of
-from xai_widgets.runtime.arrays import Array, Floats, Ints
+from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.work import checkpoint
 
 MAX_DEPTH = 6
 _FITTED_ROWS = 50_000
 _FITTED_CELLS = 10_000_000
 _QUERIED_ROWS = 5_000
-_HELD_OUT = 0.25
-_WORTH_A_SPLIT = 1e-4  # of the variance
+_LEAST_ROWS = 8
+_HELD_OUT_SHARE = 0.25
+_MOST_LEAVES = 200  # a leaf holds at least one in so many of the fitted rows
+_LEAST_GAIN = 1e-4  # of the variance
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Surrogate(Result):
+    """One small tree fitted to the model's predictions, as ``Explainer.surrogate_tree`` returns it.
+
+    The rules describe the tree, and the model only as far as `fidelity` says.
+
+    Attributes
+    ----------
+    fidelity : float
+        The R² of the tree against the model, on rows that the tree was not fitted to.
+    rules : pandas.DataFrame
+        A row for each leaf: its pandas ``query`` (missing if there is none), its ``text``, how many ``rows`` of X it
+        holds, and its ``prediction``.
+    nodes : pandas.DataFrame
+        A row for each node, parents first: its ``depth``, ``condition``, ``rows`` and ``prediction``, and the
+        positions in `rules` of its ``first_leaf`` and ``last_leaf``.
+    leaves : numpy.ndarray of int
+        For each row of X, the position in `rules` of its leaf.
+    n_fitted : int
+        How many rows the tree was fitted to.
+    n_held_out : int
+        How many rows `fidelity` was measured on.
+    output : hashable
+        The class or target that is explained.
+    units : str
+        What the numbers are in, such as "probability" or "log-odds".
+    scale : {"response"}
+        Always the model's response, never its raw score.
+    quantity : str
+        The output and the units in words, such as "probability of >50K".
+    method : {"least squares"}
+        How the splits were chosen.
+    note : str
+        Empty: a surrogate tree has nothing to add to its caption.
+    caption : str
+        One line that says what the numbers are and how they were computed.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": [20, 30, 50, 60] * 10})
+    >>> tree = xw.explain(lambda X: (X.age > 45) * 100.0, X).surrogate_tree(max_depth=1)
+    >>> tree.rules[["query", "rows", "prediction"]].to_numpy().tolist()
+    [['age >= 40', 20, 100.0], ['age < 40', 20, 0.0]]
+    >>> tree.fidelity
+    1.0
+    """
+
     fidelity: float
-    """R² between the tree and the model, on rows that the tree was not fitted to."""
     rules: pd.DataFrame
-    """A row per leaf: its ``query`` and ``text``, how many ``rows`` of X it holds, and its ``prediction``."""
     nodes: pd.DataFrame
-    """Every node, parents first: ``depth``, ``condition``, ``rows``, ``prediction``, and its run of leaves."""
     leaves: Ints
-    """Each row's leaf, as a position in `rules`."""
     n_fitted: int
     n_held_out: int
 
@@ -45,71 +94,104 @@ class Surrogate(Result):
 def surrogate_tree(context: Context, output: int, max_depth: int) -> Surrogate:
     check_count("max_depth", max_depth, 1, MAX_DEPTH)
     table = context.table
-    target = context.predictions(output)
-    if len(table) < 8:
+    predictions = context.predictions(output)
+    if len(table) < _LEAST_ROWS:
         raise ValueError(
-            f"A surrogate tree needs at least 8 rows, to fit on some and test on others; X has {len(table)}."
+            f"A surrogate tree needs at least {_LEAST_ROWS} rows, to fit on some and test on others; "
+            f"X has {len(table)}."
         )
-    cut = min(int(len(table) * (1 - _HELD_OUT)), _FITTED_ROWS, _FITTED_CELLS // table.frame.shape[1])
-    fitted = np.sort(context.shuffled[:cut])
-    held_out = context.shuffled[cut:]
-    used = set(context.model.used_columns(table))  # a rule on any other column could only be a coincidence
-    columns = [column for i, column in enumerate(coded_columns(context, fitted)) if i in used]
-    goal = target[fitted]
-    nodes: list[dict[str, Any]] = []
-    rules: list[dict[str, Any]] = []
-    leaves = np.empty(len(table), np.intp)
-
-    def grow(path: tuple[Condition, ...], within: Array, members: Array) -> None:
-        node = {"depth": len(path), "condition": path[-1].text if path else "all rows", "rows": len(members)}
-        node |= {"prediction": goal[within].mean(), "first_leaf": len(rules)}
-        nodes.append(node)
-        split = _best_split(columns, within, goal) if len(path) < max_depth else None
-        if split is None:
-            leaves[members] = len(rules)
-            query = query_of(path, table.take(slice(_QUERIED_ROWS))) if path else None
-            text = " and ".join(condition.text for condition in path) or "all rows"
-            rules.append(
-                {"query": query, "text": text, "rows": len(members), "prediction": node["prediction"]}
-            )
-        else:
-            for side in sorted(
-                (split, split.opposite), key=lambda side: -goal[within[side.holds(fitted[within])]].mean()
-            ):
-                grow((*path, side), within[side.holds(fitted[within])], members[side.holds(members)])
-        node["last_leaf"] = len(rules) - 1
-
-    grow((), np.arange(cut), np.arange(len(table)))
-    frame = pd.DataFrame(rules)
-    missed = np.mean((frame.prediction.to_numpy()[leaves[held_out]] - target[held_out]) ** 2)
-    spread = target[held_out].var()
-    rounding = 1e-24 * np.mean(target**2)
+    fitted, held_out = _split_rows(context)
+    tree = _Tree(context, fitted, predictions[fitted], max_depth)
+    rules = pd.DataFrame(tree.rules)
+    imitation = rules.prediction.to_numpy()[tree.leaves]
     return Surrogate(
-        fidelity=float(1 - missed / spread if spread > rounding else missed <= rounding),
-        rules=frame,
-        nodes=pd.DataFrame(nodes),
-        leaves=leaves,
-        n_fitted=cut,
+        fidelity=_fidelity(imitation, predictions, held_out),
+        rules=rules,
+        nodes=pd.DataFrame(tree.nodes),
+        leaves=tree.leaves,
+        n_fitted=len(fitted),
         n_held_out=len(held_out),
         method="least squares",
         **described(context, output, "response"),
     )
 
 
-def _best_split(columns: list[Coded], within: Array, goal: Floats) -> Condition | None:
+def _split_rows(context: Context) -> tuple[Ints, Ints]:
+    """The rows to fit on, and the rows to test on."""
+    n_rows, n_columns = context.table.frame.shape
+    n_fitted = min(int(n_rows * (1 - _HELD_OUT_SHARE)), _FITTED_ROWS, _FITTED_CELLS // n_columns)
+    return np.sort(context.shuffled[:n_fitted]), context.shuffled[n_fitted:]
+
+
+def _fidelity(imitation: Floats, predictions: Floats, rows: Ints) -> float:
+    """The R² on these rows. If the model is constant there, it is 1 for a tree that agrees and 0 for any other."""
+    error = np.mean((imitation[rows] - predictions[rows]) ** 2)
+    variance = predictions[rows].var()
+    rounding = 1e-24 * np.mean(predictions**2)
+    if variance > rounding:
+        return float(1 - error / variance)
+    return 1.0 if error <= rounding else 0.0
+
+
+class _Tree:
+    """Grows depth first, the side with the higher predictions first, and lists its nodes and leaves in that order."""
+
+    def __init__(self, context: Context, fitted: Ints, target: Floats, max_depth: int) -> None:
+        self._table = context.table
+        self._fitted = fitted
+        self._target = target
+        self._max_depth = max_depth
+        # A rule on a column that the model does not use could only be a coincidence.
+        used = set(context.model.used_columns(self._table))
+        self._columns = [column for i, column in enumerate(coded_columns(context, fitted)) if i in used]
+        self.nodes: list[dict[str, Any]] = []
+        self.rules: list[dict[str, Any]] = []
+        self.leaves = np.empty(len(self._table), np.intp)
+        self._grow((), np.arange(len(fitted)), np.arange(len(self._table)))
+
+    def _grow(self, path: tuple[Condition, ...], samples: Ints, rows: Ints) -> None:
+        """`samples` are the node's positions among the fitted rows, and `rows` are all its rows of the table."""
+        prediction = self._target[samples].mean()
+        node = {
+            "depth": len(path),
+            "condition": path[-1].text if path else "all rows",
+            "rows": len(rows),
+            "prediction": prediction,
+            "first_leaf": len(self.rules),
+        }
+        self.nodes.append(node)
+        split = _best_split(self._columns, samples, self._target) if len(path) < self._max_depth else None
+        if split is None:
+            self._add_leaf(path, rows, prediction)
+        else:
+            for side, side_samples in self._sides(split, samples):
+                self._grow((*path, side), side_samples, rows[side.holds(rows)])
+        node["last_leaf"] = len(self.rules) - 1
+
+    def _sides(self, split: Condition, samples: Ints) -> list[tuple[Condition, Ints]]:
+        rows = self._fitted[samples]
+        sides = [(side, samples[side.holds(rows)]) for side in (split, split.opposite)]
+        return sorted(sides, key=lambda side: -self._target[side[1]].mean())
+
+    def _add_leaf(self, path: tuple[Condition, ...], rows: Ints, prediction: float) -> None:
+        self.leaves[rows] = len(self.rules)
+        query = query_of(path, self._table.take(slice(_QUERIED_ROWS))) if path else None
+        text = " and ".join(condition.text for condition in path) or "all rows"
+        self.rules.append({"query": query, "text": text, "rows": len(rows), "prediction": prediction})
+
+
+def _best_split(columns: list[Coded], samples: Ints, target: Floats) -> Condition | None:
+    """The condition that most lowers the samples' squared error, unless it gains too little."""
     checkpoint()
-    centred = goal - goal[within].mean()
-    size = len(within)
-    least = max(1, len(goal) // 200)
-    worth = _WORTH_A_SPLIT * goal.var() * len(goal) + 1e-24 * (goal**2).sum()
+    centred = target - target[samples].mean()
+    least_leaf = max(1, len(target) // _MOST_LEAVES)
+    rounding = 1e-24 * (target**2).sum()
+    least_gain = _LEAST_GAIN * target.var() * len(target) + rounding
 
-    def explained(counts: Floats, sums: Floats) -> Floats:
-        return np.where(
-            np.minimum(counts, size - counts) >= least, sums**2 * size / (counts * (size - counts)), 0
-        )
+    def gains(counts: Floats, sums: Floats) -> Floats:
+        rest = len(samples) - counts
+        return np.where(np.minimum(counts, rest) >= least_leaf, sums**2 * len(samples) / (counts * rest), 0)
 
-    gain, condition = max(
-        (column.best(within, centred, explained, worth / 10) for column in columns),
-        key=lambda found: found[0],
-    )
-    return condition if gain > worth else None
+    candidates = (column.best(samples, centred, gains, least_gain / 10) for column in columns)
+    gain, condition = max(candidates, key=lambda candidate: candidate[0])
+    return condition if gain > least_gain else None

@@ -1,0 +1,139 @@
+"""The rows that tabular LIME draws its values from, and the samples that it makes of them.
+
+Each feature is drawn by itself, as in Ribeiro, Singh and Guestrin (2016), but from its real values: evenly spread
+points are read as quantiles. The model is so never asked about a value that does not occur.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from xai_widgets.context.context import Context
+from xai_widgets.data.table import Table, recombine, stack
+from xai_widgets.errors import check_choice, check_count
+from xai_widgets.methods.lime.local_fit import spread_points
+from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.runtime.work import spans, tracked
+
+LOCALITIES = ("global", "local")
+_POOL_ROWS = 50_000
+_POOL_CELLS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The settings that decide which rows the model is asked about."""
+
+    n_samples: int = 5_000
+    locality: str = "global"
+    n_neighbors: int = 1_500
+
+    def __post_init__(self) -> None:
+        check_choice("locality", self.locality, LOCALITIES)
+        check_count("n_neighbors", self.n_neighbors, 2)
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """One feature's finite values in the pool."""
+
+    values: Floats
+    """In rising order."""
+    rows: Ints
+    """The row of the pool's table that holds each."""
+    has_gaps: bool
+    """Whether the pool also has missing or infinite values."""
+
+    @cached_property
+    def deviation(self) -> float:
+        return float(self.values.std()) or 1.0
+
+    @cached_property
+    def bin_edges(self) -> Ints:
+        """The places in `values` at which a quartile ends, except that no bin is left empty at the top."""
+        largest = self.values[-1]
+        edges = (len(self.values) - 1) * np.array([1, 2, 3]) // 4
+        if self.values[edges[0]] == largest:
+            # Most rows have the largest value, which then needs a bin of its own.
+            return np.flatnonzero(self.values < largest)[-1:]
+        return np.asarray(edges[self.values[edges] < largest])
+
+
+class Pool:
+    """Some rows of a table, sorted by each feature."""
+
+    def __init__(self, table: Table, numbers: Floats, rows: Ints) -> None:
+        self.table = table
+        self.numbers = numbers
+        """Features × all the table's rows."""
+        self.sorted_rows = rows[np.argsort(numbers[:, rows], axis=1, kind="stable")]
+        self.sorted_numbers = np.take_along_axis(numbers, self.sorted_rows, axis=1)
+        self.marginals = [self._marginal(feature) for feature in range(len(numbers))]
+
+    def __len__(self) -> int:
+        return int(self.sorted_rows.shape[1])
+
+    def nearest(self, instance: Floats, count: int) -> "Pool":
+        rows = np.argsort(self._distances(instance), kind="stable")[:count]
+        return Pool(self.table, self.numbers, rows)
+
+    def _marginal(self, feature: int) -> Marginal:
+        numbers = self.sorted_numbers[feature]
+        start = np.searchsorted(numbers, -np.inf, "right")
+        stop = np.searchsorted(numbers, np.inf)
+        has_gaps = bool(stop - start < len(numbers))
+        return Marginal(numbers[start:stop], self.sorted_rows[feature, start:stop], has_gaps)
+
+    def _distances(self, instance: Floats) -> Floats:
+        """Like Gower's distance, but on ranks, so that outliers do not flatten a column."""
+        total = np.zeros(self.numbers.shape[1])
+        for position, feature in enumerate(self.table.features):
+            numbers = self.numbers[position]
+            value = instance[position]
+            if np.isnan(value):
+                total += np.where(np.isnan(numbers), 0, 1)
+            elif feature.kind == "category":
+                total += np.where(numbers == value, 0, 1)
+            else:
+                ranks = np.searchsorted(self.sorted_numbers[position], numbers) / len(numbers)
+                instance_rank = np.searchsorted(self.sorted_numbers[position], value) / len(numbers)
+                total += np.where(np.isnan(numbers), 1, np.abs(ranks - instance_rank))
+        return total
+
+
+@dataclass(frozen=True)
+class Samples:
+    pool: Pool
+    numbers: Floats
+    """Features × samples."""
+    responses: Floats
+    """Samples × outputs."""
+
+
+def whole_pool(context: Context) -> Pool:
+    """The background, or else a sample of the table."""
+    table = context.table
+    if context.background is None:
+        rows = table.take(context.sample(min(_POOL_ROWS, _POOL_CELLS // table.frame.shape[1])))
+    else:
+        rows = stack(table.take(slice(0)), context.background)
+    source = table.with_rows(rows)
+    numbers = np.array([feature.numbers() for feature in source.features])
+    return Pool(source, numbers, np.arange(len(rows)))
+
+
+def draw_samples(context: Context, pool: Pool, instance: Floats, sampling: Sampling) -> Samples:
+    """Draws the samples and asks the model about them."""
+    points = spread_points(sampling.n_samples, len(instance), context.seed)
+    if sampling.locality == "local":
+        pool = pool.nearest(instance, sampling.n_neighbors)
+    ranks = np.ascontiguousarray(points.T * len(pool), np.intp)
+    donors = np.take_along_axis(pool.sorted_rows, ranks, axis=1)
+    batches = spans(sampling.n_samples, context.model.batch_rows)
+    responses = []
+    for batch in tracked(batches, len(batches), "LIME"):
+        rows = recombine(pool.table.frame, donors[context.table.feature_of_column, batch])
+        responses.append(context.model.predict(rows, "response"))
+    numbers = np.take_along_axis(pool.sorted_numbers, ranks, axis=1)
+    return Samples(pool, numbers, np.concatenate(responses))
