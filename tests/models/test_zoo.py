@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import xai_widgets as xw
-from tests.support import oracles
-from tests.support.zoo import ZOO, own_response
+from tests.support import oracles, paths
+from tests.support.zoo import ZOO, own_response, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
@@ -15,13 +15,24 @@ def last_output(values):
     return np.asarray(values, float).reshape(len(values), -1)[:, -1]
 
 
+def last_label(case, model, X):
+    """What the last output is called. Unnamed outputs are numbered, and a single one needs no name."""
+    if case.target == "labels":
+        return xw.explain(model, X).context.outputs.labels[-1]
+    classes = getattr(model, "classes_", [])
+    if len(classes) > 0:
+        return classes[-1]
+    response = np.asarray(own_response(model, X))
+    return response.shape[1] - 1 if response.ndim == 2 else None
+
+
 @pytest.mark.parametrize("name", ZOO)
 def test_model(name):
     case = ZOO[name]
     model, X = case.build()
     background = X.iloc[-7:]
     players = X.shape[1]
-    output = xw.explain(model, X).context.outputs.labels[-1]
+    output = last_label(case, model, X)
     ex = xw.explain(model, X, output=output)
     against = xw.explain(model, X, background=background, output=output)
     close = {"atol": 2e-5 if "xgb" in repr(model).lower() or "init" in name else 1e-9, "rtol": 0}
@@ -36,26 +47,26 @@ def test_model(name):
     interventional = against.shap()
     assert plain.method == case.method, plain.note
     assert interventional.method == case.method.replace("tree_path", "tree"), interventional.note
-    assert plain.units == (case.units or plain.units)
     for result in (plain, interventional):
+        assert result.units == case.units
         assert result.exact
         assert list(result.values.columns) == list(X.columns)
         assert_allclose(result.prediction, raw(X), **close)
         assert_allclose(result.base_value + result.values.sum(axis=1), raw(X), **close)
 
-    for row in (0, 1, int(X.isna().sum(axis=1).argmax())):
+    rows = [0, 1, int(X.isna().sum(axis=1).argmax())]
+    for row in rows:
         worth = oracles.background_worth(raw, X, row, background)
         assert_allclose(interventional.values.iloc[row], oracles.shapley(worth, players), **close)
         assert_allclose(
             against.shap_interactions([row]).values[0], oracles.shapley_interactions(worth, players), **close
         )
-        if case.method == "tree_path":
-            engine = ex.context.trees()
-            worth = oracles.path_worth(engine.forests[-1], engine.encode(X)[:, row], players)
-            assert_allclose(plain.values.iloc[row], oracles.shapley(worth, players), **close)
-            assert_allclose(
-                ex.shap_interactions([row]).values[0], oracles.shapley_interactions(worth, players), **close
-            )
+
+    if case.method == "tree_path":
+        training, _ = table(case.data)
+        for row, (values, pairs) in zip(rows, paths.explain(model, training, X, rows), strict=True):
+            assert_allclose(plain.values.iloc[row], values, **close)
+            assert_allclose(ex.shap_interactions([row]).values[0], pairs, **close)
 
     for column in ("colour", "dose"):
         curves = ex.ice(column)

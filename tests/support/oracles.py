@@ -42,37 +42,17 @@ def with_value(frame, source, row, columns):
 def background_worth(predict, X, row, background, groups=None):
     groups = groups or [[name] for name in X.columns]
     every = coalitions(len(groups))
-    mixes = [with_value(background, X, row, [name for i in s for name in groups[i]]) for s in every]
-    means = (
-        np.asarray(predict(pd.concat(mixes, ignore_index=True)), float).reshape(len(every), -1).mean(axis=1)
-    )
+    size = len(background)
+    mixes = {}
+    for name in background.columns:
+        # The background's values, and then the row's. Each coalition takes either the former or the last.
+        values = pd.concat([background[name], X[name].iloc[[row]]], ignore_index=True)
+        is_present = [any(name in groups[player] for player in coalition) for coalition in every]
+        positions = np.where(np.array(is_present)[:, None], size, np.arange(size))
+        mixes[name] = values.iloc[positions.ravel()].reset_index(drop=True)
+    predictions = np.asarray(predict(pd.DataFrame(mixes)), float)
+    means = predictions.reshape(len(every), -1).mean(axis=1)
     return dict(zip(every, means, strict=True))
-
-
-def path_worth(forest, row, players):
-    """Expected predictions with absent players following the covers. `row` is one encoded row."""
-    nodes = [dict(zip(forest.nodes.dtype.names, node, strict=True)) for node in forest.nodes.tolist()]
-
-    def goes_left(node):
-        value = row[node["column"]]
-        if np.isnan(value):
-            return node["missing_left"]
-        if not node["word_count"]:
-            return value <= node["threshold"]
-        words = forest.words[node["first_word"] :][: node["word_count"]]
-        return value >= 0 and sum(int(word) << 64 * i for i, word in enumerate(words)) >> int(value) & 1
-
-    def expected(n, present):
-        node = nodes[n]
-        if node["right"] < 0:
-            return forest.values[n]
-        if node["player"] in present:
-            return expected(n + 1 if goes_left(node) else node["right"], present)
-        return sum(nodes[child]["share"] * expected(child, present) for child in (n + 1, node["right"]))
-
-    return {
-        s: forest.intercept + sum(expected(n, s) for n in forest.starts[:-1]) for s in coalitions(players)
-    }
 
 
 def ice(predict, X, column, grid, source=None):
@@ -80,7 +60,9 @@ def ice(predict, X, column, grid, source=None):
     source = X if source is None else source
     values = source[column]
     rows = [np.argmax(values.isna() if pd.isna(v) else (values == v).fillna(False)) for v in grid]
-    return np.column_stack([predict(with_value(X, source, row, [column])) for row in rows])
+    edited = X.iloc[np.tile(np.arange(len(X)), len(rows))].reset_index(drop=True)
+    edited[column] = values.iloc[np.repeat(rows, len(X))].reset_index(drop=True)
+    return np.asarray(predict(edited)).reshape(len(rows), len(X)).T
 
 
 def friedman(predict, X, first, second):

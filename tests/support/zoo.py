@@ -43,7 +43,7 @@ def table(kind):
     signal += (X.colour == "blue") - 0.7 * (X["size"] == "L") + random.normal(0, 0.3, ROWS)
     if "gaps" in kind:
         gaps = random.random((2, ROWS)) < 0.15
-        signal += 1.0 * gaps[0] - gaps[1]
+        signal += np.where(gaps[0], 1.0, 0.0) - np.where(gaps[1], 1.0, 0.0)
         X["dose"] = X.dose.mask(gaps[0])
         X["colour"] = X.colour.mask(gaps[1])
     if "categories" in kind:
@@ -84,7 +84,8 @@ def own_response(model, X):
 def own_raw(model, X):
     if isinstance(model, xgb.Booster):
         return model.predict(xgb.DMatrix(X, enable_categorical=True), output_margin=True)
-    model, final = getattr(model, "best_estimator_", model), final_of(model)
+    model = getattr(model, "best_estimator_", model)
+    final = final_of(model)
     if isinstance(final, xgb.XGBModel):
         return model.predict(X, output_margin=True)
     if isinstance(final, lgb.LGBMModel | lgb.Booster):
@@ -98,13 +99,19 @@ def log_prediction(model, X):
     return np.log(model.predict(X))
 
 
+def mean_of_six_rounds(model, X):
+    return model.predict(X, raw_score=True) / 6
+
+
 @dataclass
 class Case:
+    """A model, the target and table that it is fitted on, and the method and units that SHAP must report."""
+
     make: Callable
     target: str = "number"
     data: str = "numbers"
     method: str = "tree_path"
-    units: str | None = None
+    units: str = "prediction"
     raw: Callable = own_raw
     fit: Callable = lambda model, X, y: model.fit(X, y)
     ice: str | None = None
@@ -176,6 +183,13 @@ def weighted(model, X, y):
     return model.fit(X, y, sample_weight=1 + X.visits.to_numpy())
 
 
+def without_cross_fitting(model, X, y):
+    """Cross-fitted encodings make leaves that no row reaches, and the path oracle needs a row for each."""
+    model.fit(X, y)
+    model[-1].fit(model[:-1].transform(X), y)
+    return model
+
+
 def booster_of(fit=lambda model, X, y: model.fit(X, y)):
     def fit_and_unwrap(model, X, y):
         fit(model, X, y)
@@ -218,7 +232,6 @@ logistic = Sk("LogisticRegression")
 words = "words gaps"
 gaps = "numbers gaps"
 categories = "categories gaps"
-by_six = lambda model, X: model.predict(X, raw_score=True) / 6  # noqa: E731
 
 ZOO = {
     "tree": Case(Sk("DecisionTreeRegressor", max_depth=None)),
@@ -231,8 +244,8 @@ ZOO = {
     "forest, gaps only later": Case(forest, change=new_gaps),
     "forest, three classes": Case(Sk("RandomForestClassifier"), "three", units="probability"),
     "forest, two outputs": Case(forest, "pair"),
-    "forest, two labels": Case(Sk("RandomForestClassifier"), "labels"),
-    "extra trees": Case(Sk("ExtraTreesClassifier"), "two", gaps),
+    "forest, two labels": Case(Sk("RandomForestClassifier"), "labels", units="probability"),
+    "extra trees": Case(Sk("ExtraTreesClassifier"), "two", gaps, units="probability"),
     "gb": Case(Sk("GradientBoostingRegressor")),
     "gb, huber": Case(Sk("GradientBoostingRegressor", loss="huber", subsample=0.7)),
     "gb, two classes": Case(Sk("GradientBoostingClassifier"), "yes/no", units="log-odds"),
@@ -244,12 +257,14 @@ ZOO = {
     "gb, zero init": Case(Sk("GradientBoostingRegressor", init="zero")),
     "gb, custom init": Case(Sk("GradientBoostingRegressor", init=linear_model.Ridge()), method="exact"),
     "hgb": Case(Sk("HistGradientBoostingRegressor"), data=gaps),
-    "hgb, categories": Case(Sk("HistGradientBoostingClassifier"), "two", categories, change=reordered),
+    "hgb, categories": Case(
+        Sk("HistGradientBoostingClassifier"), "two", categories, change=reordered, units="log-odds"
+    ),
     "hgb, unseen category": Case(Sk("HistGradientBoostingRegressor"), data=categories, change=unseen),
     "hgb, coded categories": Case(
         Sk("HistGradientBoostingRegressor", categorical_features=[1, 3]), data=gaps
     ),
-    "hgb, three classes": Case(Sk("HistGradientBoostingClassifier"), "three", categories),
+    "hgb, three classes": Case(Sk("HistGradientBoostingClassifier"), "three", categories, units="logit"),
     "hgb, poisson": Case(
         Sk("HistGradientBoostingRegressor", loss="poisson"), "positive", units="log", raw=log_prediction
     ),
@@ -257,11 +272,11 @@ ZOO = {
     "xgb": Case(XGB(), data=gaps),
     "xgb, two classes": Case(XGB("Classifier"), "two", gaps, units="log-odds"),
     "xgb, three classes": Case(XGB("Classifier"), "three", units="logit"),
-    "xgb, softmax": Case(XGB("Classifier", objective="multi:softmax"), "three"),
+    "xgb, softmax": Case(XGB("Classifier", objective="multi:softmax"), "three", units="logit"),
     "xgb, categories": Case(XGB(enable_categorical=True, max_cat_to_onehot=1), data=categories),
     "xgb, one-hot splits": Case(XGB(enable_categorical=True, max_cat_to_onehot=9), data=categories),
     "xgb, dart": Case(XGB(booster="dart", rate_drop=0.5), data=gaps),
-    "xgb, forest": Case(XGB("RFClassifier"), "three"),
+    "xgb, forest": Case(XGB("RFClassifier"), "three", units="logit"),
     "xgb, early stop": Case(XGB(n_estimators=60, early_stopping_rounds=3), fit=stopped_early(verbose=0)),
     "xgb, zero is missing": Case(XGB(missing=0)),
     "xgb, pruned": Case(XGB(tree_method="exact", gamma=3)),
@@ -275,18 +290,20 @@ ZOO = {
         for name in ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox")
     },
     **{
-        f"xgb, {name}": Case(XGB(objective=name), "positive", units="prediction")
+        f"xgb, {name}": Case(XGB(objective=name), "positive")
         for name in ("reg:absoluteerror", "reg:pseudohubererror", "reg:squaredlogerror")
     },
     "xgb, logitraw": Case(XGB(objective="binary:logitraw"), "two"),
-    "xgb, hinge": Case(XGB(objective="binary:hinge"), "two", ice="brute"),
+    "xgb, hinge": Case(XGB(objective="binary:hinge"), "two", ice="brute", units="raw score"),
     "xgb, quantiles": Case(XGB(objective="reg:quantileerror", quantile_alpha=[0.1, 0.9])),
     "xgb, ranker": Case(
         XGB("Ranker", objective="rank:pairwise"), "three", fit=lambda m, X, y: m.fit(X, y, qid=X.index // 20)
     ),
     "xgb, linear booster": Case(lambda: xgb.XGBRegressor(booster="gblinear", n_estimators=5), method="exact"),
-    "xgb Booster": Case(XGB("Classifier", enable_categorical=True), "two", categories, fit=booster_of()),
-    "xgb Booster, three classes": Case(XGB("Classifier"), "three", fit=booster_of()),
+    "xgb Booster": Case(
+        XGB("Classifier", enable_categorical=True), "two", categories, fit=booster_of(), units="log-odds"
+    ),
+    "xgb Booster, three classes": Case(XGB("Classifier"), "three", fit=booster_of(), units="logit"),
     "xgb Booster, early stop": Case(
         XGB(n_estimators=60, early_stopping_rounds=3), fit=booster_of(stopped_early(verbose=0))
     ),
@@ -295,7 +312,7 @@ ZOO = {
     "lgb, zero is missing": Case(LGB(zero_as_missing=True), data=gaps),
     "lgb, two classes": Case(LGB("Classifier"), "yes/no", units="log-odds"),
     "lgb, steep sigmoid": Case(LGB("Classifier", sigmoid=2.5), "two", units="log-odds ÷ 2.5"),
-    "lgb, three classes": Case(LGB("Classifier"), "three", categories),
+    "lgb, three classes": Case(LGB("Classifier"), "three", categories, units="logit"),
     "lgb, one against all": Case(LGB("Classifier", objective="multiclassova"), "three", units="log-odds"),
     "lgb, categories": Case(LGB(), data=categories, change=reordered),
     "lgb, unseen category": Case(LGB(), data=categories, change=unseen),
@@ -307,7 +324,7 @@ ZOO = {
     "lgb, forest": Case(
         LGB("Classifier", boosting_type="rf", subsample=0.6, subsample_freq=1),
         "two",
-        raw=by_six,
+        raw=mean_of_six_rounds,
         units="log-odds",
     ),
     "lgb, early stop": Case(
@@ -318,7 +335,7 @@ ZOO = {
     "lgb, poisson": Case(LGB(objective="poisson"), "positive", units="log"),
     "lgb, tweedie": Case(LGB(objective="tweedie"), "positive", units="log"),
     "lgb, square root": Case(LGB(reg_sqrt=True), units="square root"),
-    "lgb, softplus": Case(LGB(objective="cross_entropy_lambda"), "share"),
+    "lgb, softplus": Case(LGB(objective="cross_entropy_lambda"), "share", units="raw score"),
     "lgb, linear leaves": Case(LGB(linear_tree=True), method="exact"),
     "lgb Booster": Case(LGB("Classifier"), "two", categories, fit=booster_of(), units="log-odds"),
     "catboost": Case(Cat(depth=6), data=gaps),
@@ -330,7 +347,7 @@ ZOO = {
     "catboost, two outputs": Case(Cat(loss_function="MultiRMSE"), "pair"),
     "catboost, depthwise": Case(Cat(grow_policy="Depthwise"), data=gaps),
     "catboost, depthwise, no gaps": Case(Cat(grow_policy="Depthwise")),
-    "catboost, leafwise": Case(Cat("Classifier", grow_policy="Lossguide"), "three"),
+    "catboost, leafwise": Case(Cat("Classifier", grow_policy="Lossguide"), "three", units="logit"),
     "catboost, early stop": Case(
         Cat(iterations=60, learning_rate=0.8), fit=stopped_early(early_stopping_rounds=3)
     ),
@@ -344,15 +361,22 @@ ZOO = {
     ),
     "pipeline, infrequent": Case(piped(through, one_hot(min_frequency=20, drop="first"), LGB()), data=words),
     "pipeline, sparse into xgb": Case(
-        piped(through, one_hot(), XGB("Classifier"), sparse_threshold=1), "two", words
+        piped(through, one_hot(), XGB("Classifier"), sparse_threshold=1), "two", words, units="log-odds"
     ),
     "pipeline, sparse into lgb": Case(piped(through, one_hot(), LGB(), sparse_threshold=1), data=words),
     "pipeline, sparse into forest": Case(piped(imputed(), one_hot(), forest, sparse_threshold=1), data=words),
     "pipeline, ordinal": Case(
-        piped(P.RobustScaler, ordinal, Sk("HistGradientBoostingClassifier")), "yes/no", words
+        piped(P.RobustScaler, ordinal, Sk("HistGradientBoostingClassifier")),
+        "yes/no",
+        words,
+        units="log-odds",
     ),
     "pipeline, target encoder": Case(
-        piped(P.MinMaxScaler, P.TargetEncoder, Sk("RandomForestClassifier")), "three", words
+        piped(P.MinMaxScaler, P.TargetEncoder, Sk("RandomForestClassifier")),
+        "three",
+        words,
+        units="probability",
+        fit=without_cross_fitting,
     ),
     "pipeline, bins": Case(
         piped(lambda: P.KBinsDiscretizer(4, strategy="uniform"), ordinal, Cat()), data="words"
@@ -409,10 +433,18 @@ ZOO = {
     "linear": Case(Sk("LinearRegression"), method="linear"),
     "linear, two outputs": Case(Sk("Ridge"), "pair", method="linear"),
     "logistic": Case(
-        piped(imputed(add_indicator=True), one_hot(), logistic), "yes/no", words, "linear", "log-odds"
+        piped(imputed(add_indicator=True), one_hot(), logistic),
+        "yes/no",
+        words,
+        method="linear",
+        units="log-odds",
     ),
     "logistic, three classes": Case(
-        piped(imputed(), one_hot(), logistic, sparse_threshold=1), "three", words, "linear"
+        piped(imputed(), one_hot(), logistic, sparse_threshold=1),
+        "three",
+        words,
+        method="linear",
+        units="logit",
     ),
     "linear, splines": Case(
         piped(P.SplineTransformer, one_hot(), Sk("Ridge")), data="words", method="linear"
@@ -422,19 +454,22 @@ ZOO = {
         piped(imputed(), one_hot(), Sk("PoissonRegressor")),
         "positive",
         words,
-        "linear",
-        "log",
-        log_prediction,
+        method="linear",
+        units="log",
+        raw=log_prediction,
     ),
     "scores only": Case(Sk("LinearSVC"), "yes/no", method="linear", units="decision score"),
     "kernel scores only": Case(Sk("SVC"), "three", method="exact", units="decision score"),
     "neighbours": Case(KNeighborsClassifier, "three", method="exact", units="probability"),
-    "calibrated": Case(lambda: CalibratedClassifierCV(XGB("Classifier")(), cv=2), "two", method="exact"),
+    "calibrated": Case(
+        lambda: CalibratedClassifierCV(XGB("Classifier")(), cv=2), "two", method="exact", units="probability"
+    ),
     "stacked": Case(
         lambda: ensemble.StackingClassifier([("a", logistic()), ("b", Sk("RandomForestClassifier")())], cv=2),
         "two",
         method="exact",
         raw=own_response,
+        units="probability",
     ),
     "voting": Case(lambda: ensemble.VotingRegressor([("a", forest()), ("b", LGB()())]), method="exact"),
     "function": Case(
@@ -447,7 +482,7 @@ ZOO = {
 
 if tuple(map(int, xgb.__version__.split(".")[:2])) >= (3, 4):
     ZOO["xgb, expectiles"] = Case(
-        XGB(objective="reg:expectileerror", expectile_alpha=[0.2, 0.8]), ice="brute"
+        XGB(objective="reg:expectileerror", expectile_alpha=[0.2, 0.8]), ice="brute", units="raw score"
     )
     ZOO["xgb, reordered categories"] = Case(XGB(enable_categorical=True), data=categories, change=reordered)
 

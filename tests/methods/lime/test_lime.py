@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import xai_widgets as xw
 from tests.data.test_tables import COLUMNS
-from tests.support.zoo import ZOO, table
+from tests.support.zoo import ZOO, own_response, table
 from xai_widgets.methods.lime.local_fit import SELECTIONS
 
 X = pd.DataFrame(
@@ -20,18 +20,26 @@ def curved(rows):
     return np.tanh(a) + b / 20 + a * d / 2 + 30 * c**2
 
 
-@pytest.mark.parametrize("selection", SELECTIONS)
+@pytest.mark.parametrize("selection", ["highest_weights", "forward", "lasso_path"])
 @pytest.mark.parametrize("locality", ["global", "local"])
 def test_a_linear_models_slopes_are_recovered(selection, locality):
     result = xw.explain(lambda X: X @ SLOPES + 7, X).lime(
         3, binned=False, n_features=4, selection=selection, locality=locality
     )
-    if selection == "tree":  # a small tree may miss the faintest slope
-        assert_allclose(result.slopes[list("abc")], SLOPES[list("abc")], rtol=0.05)
-        return
     assert list(result.weights.index) == list("abcd")
     assert_allclose(result.slopes, SLOPES[:4], rtol=1e-6)
     assert (result.fidelity, result.local_prediction) == pytest.approx((1, result.prediction))
+
+
+@pytest.mark.parametrize("locality", ["global", "local"])
+def test_selection_by_a_tree_finds_the_three_steep_slopes(locality):
+    result = xw.explain(lambda X: X @ SLOPES + 7, X).lime(
+        3, binned=False, n_features=4, selection="tree", locality=locality
+    )
+    assert list(result.weights.index[:3]) == list("abc")
+    # A small tree may miss the faintest slope, which then blurs the others.
+    assert_allclose(result.slopes[list("abc")], SLOPES[list("abc")], rtol=0.05)
+    assert result.fidelity > 0.95
 
 
 def test_missing_values_do_not_bend_a_slope_and_have_a_bin_of_their_own():
@@ -49,8 +57,8 @@ def test_the_lime_package_agrees_given_many_samples():
         signs = np.sign(rows - np.median(cells, axis=0))  # lime draws other values within a bin than we do
         return signs[:, 0] + signs[:, 1] / 2 + (rows[:, 4] == 1) * (1 + signs[:, 3])
 
-    theirs = LimeTabularExplainer(cells, mode="regression", categorical_features=[4], random_state=0)
-    expected = theirs.explain_instance(cells[7], model, num_features=6, num_samples=60_000)
+    peer = LimeTabularExplainer(cells, mode="regression", categorical_features=[4], random_state=0)
+    expected = peer.explain_instance(cells[7], model, num_features=6, num_samples=60_000)
     result = xw.explain(model, cells).lime(7, n_samples=60_000, categorical=[4])
     assert_allclose(
         result.weights[[f"x{j}" for j, _ in expected.local_exp[1]]],
@@ -90,11 +98,22 @@ def test_only_sampling_settings_call_the_model():
         {"kernel_width": 1},
         {"binned": False},
         {"surrogate": "tree"},
-        {"selection": "tree"},
     ):
-        assert not ex.lime(0, **options).weights.equals(first.weights) or "selection" in options
+        assert not ex.lime(0, **options).weights.equals(first.weights)
+    for selection in SELECTIONS:
+        ex.lime(0, selection=selection)
     assert sum(calls) == 5064
     assert ex.lime(0).weights.equals(first.weights)
+
+
+@pytest.mark.parametrize(
+    ("selection", "expected"),
+    [("highest_weights", "a"), ("forward", "a"), ("lasso_path", "a"), ("tree", "d")],
+)
+def test_only_selection_by_a_tree_sees_a_bowl_whose_mean_slope_is_zero(selection, expected):
+    ex = xw.explain(lambda X: X.a + 3 * X.d**2, X)
+    result = ex.lime(0, binned=False, n_features=1, kernel_width=100, selection=selection)
+    assert list(result.weights.index) == [expected]
 
 
 def test_a_tree_fits_a_step_that_a_line_cannot_and_neighbours_stay_near():
@@ -114,7 +133,9 @@ def test_real_models_with_strings_and_gaps(name):
     X = table(ZOO[name].data)[0]
     ex = xw.explain(model, X, background=X[50:300])
     result = ex.lime(2)
-    assert result.prediction == pytest.approx(ex.context.predictions(ex.context.output_position())[2])
+    response = np.atleast_1d(own_response(model, X)[2])
+    position = list(model.classes_).index(result.output) if len(response) > 1 else 0
+    assert result.prediction == pytest.approx(response[position])
     assert result.conditions["size"] == f"size = {X['size'][2]}"
     assert result.predictions[result.output] == result.prediction
 
@@ -122,9 +143,14 @@ def test_real_models_with_strings_and_gaps(name):
 @pytest.mark.parametrize("name", COLUMNS)
 def test_any_dtype(name):
     X = pd.DataFrame({"odd": COLUMNS[name], "b": np.arange(120) % 2})
-    for options in ({}, {"binned": False, "locality": "local", "n_neighbors": 60}):
-        result = xw.explain(lambda X: X.b * 2.0, X).lime(3, n_samples=200, **options)
-        assert result.weights.get("odd", 0) == pytest.approx(0, abs=1e-6)
+    ex = xw.explain(lambda X: X.b * 2.0, X)
+    binned = ex.lime(3, n_samples=200)
+    assert binned.weights["b"] == pytest.approx(2)
+    assert binned.weights.get("odd", 0) == pytest.approx(0, abs=1e-6)
+    # More neighbours than share the row's b, so that b varies among them.
+    local = ex.lime(3, n_samples=200, binned=False, locality="local", n_neighbors=100)
+    assert local.slopes["b"] == pytest.approx(2)
+    assert local.weights.get("odd", 0) == pytest.approx(0, abs=1e-6)
 
 
 def test_representative_rows_cover_different_conditions():
