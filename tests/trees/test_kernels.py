@@ -29,7 +29,7 @@ def forests(draw):
     return model.fit(X, size * random.normal(size=rows), sample_weight=random.random(rows) + 0.1), X, size
 
 
-def walked_worth(model, row, players):
+def path_dependent_worth(model, row, players):
     """Reads scikit-learn's own arrays, so it shares nothing with the reader."""
 
     def expected(tree, n, present):
@@ -50,10 +50,10 @@ def walked_worth(model, row, players):
 
 
 @given(forests())
-def test_path_values_are_shapley_values(drawn):
-    model, X, size = drawn
+def test_path_values_are_shapley_values(case):
+    model, X, size = case
     ex = xw.explain(model, X)
-    worth = walked_worth(model, X.to_numpy()[0], X.shape[1])
+    worth = path_dependent_worth(model, X.to_numpy()[0], X.shape[1])
     assert ex.shap().method == "tree_path"
     assert_allclose(ex.shap().values.iloc[0], oracles.shapley(worth, X.shape[1]), atol=1e-11 * size)
     assert_allclose(
@@ -62,8 +62,8 @@ def test_path_values_are_shapley_values(drawn):
 
 
 @given(forests(), st.booleans())
-def test_background_values_are_shapley_values(drawn, pairwise):
-    model, X, size = drawn
+def test_background_values_are_shapley_values(case, pairwise):
+    model, X, size = case
     worth = oracles.background_worth(model.predict, X, 0, X)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(walks, "PATTERN_BITS", -1 if pairwise else walks.PATTERN_BITS)
@@ -78,8 +78,8 @@ def test_background_values_are_shapley_values(drawn, pairwise):
 
 
 @given(forests())
-def test_dependence_equals_brute_force(drawn):
-    model, X, size = drawn
+def test_dependence_equals_brute_force(case):
+    model, X, size = case
     grid = [np.random.default_rng(0).normal(size=70), [0.5, np.nan, -1.0]]  # unsorted, and longer than a word
     result = xw.explain(model, X).pdp(("a", "b"), grid=grid)
     every = pd.concat([X.assign(a=a, b=b) for a in grid[0] for b in grid[1]])
@@ -88,8 +88,8 @@ def test_dependence_equals_brute_force(drawn):
 
 
 @given(forests())
-def test_interaction_strength_is_friedmans(drawn):
-    model, X, size = drawn
+def test_interaction_strength_is_friedmans(case):
+    model, X, size = case
     X = X.iloc[:12]
     ranking = xw.explain(model, X).interactions()
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -142,7 +142,8 @@ def test_results_do_not_depend_on_threads_or_on_the_other_rows(background):
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(9000, 4)), columns=list("abcd"))
     model = xgb.XGBRegressor(n_estimators=20).fit(X, X.a * X.b + X.c)
-    one, three = (xw.explain(model, X, background=X if background else None, n_jobs=n) for n in (1, 3))
+    one = xw.explain(model, X, background=X if background else None, n_jobs=1)
+    three = xw.explain(model, X, background=X if background else None, n_jobs=3)
     assert_array_equal(one.shap().values, three.shap().values)
     assert_array_equal(one.shap([77]).values.iloc[0], three.shap().values.iloc[77])
     assert_array_equal(one.pdp(("a", "b")).values, three.pdp(("a", "b")).values)

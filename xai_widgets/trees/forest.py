@@ -1,19 +1,25 @@
-"""One form for every library's trees."""
+"""One form for every library's trees: readers hand over a `Reading`, which `build_forests` lays out for kernels."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from xai_widgets.runtime.arrays import Array, Floats, Ints
-from xai_widgets.trees.kernels.layout import NODE, arrange, cut_into_pieces, expectations
+from xai_widgets.trees.kernels.layout import SourceTrees, Trees, arrange, fill_expectations
+from xai_widgets.trees.kernels.pieces import LEAF, cut_into_pieces
+
+# Small trees are cut into pieces, and medium ones if they are shallow. In others the paths would be copied too often.
+_SMALL_TREE_NODES = 128
+_MEDIUM_TREE_NODES = 1_024
+_SHALLOW_DEPTH = 14
 
 
 @dataclass(frozen=True)
 class Tree:
-    """A tree as a reader hands it over: node 0 is the root, and a leaf's children are -1."""
+    """A tree as a reader hands it over, with an entry per node. Node 0 is the root, and a leaf's children are -1."""
 
     left: Array
     right: Array
@@ -22,9 +28,11 @@ class Tree:
     """Values up to and including it go left."""
     missing_left: Array
     cover: Array
+    """The number, or weight, of the training rows that reached the node."""
     value: Array
     """Per node; or nodes × outputs if `output` is None."""
     output: int | None
+    """The raw output that the tree adds to, or None if it adds to all."""
     gain: Array | None = None
     """The library's own measure of what each split gained in training."""
     categories: dict[int, Array] = field(default_factory=dict)
@@ -33,19 +41,22 @@ class Tree:
 
 @dataclass(frozen=True)
 class Reading:
+    """All that a reader finds in a model."""
+
     trees: Sequence[Tree]
     intercepts: Array
     """One per raw output. Two classes may have a single one, which is the second class's."""
     encode: Callable[[Any, Ints], Floats]
-    """Turns the final estimator's input into those of the trees' columns, columns × rows."""
+    """Takes the final estimator's input and a list of the trees' columns, and returns those columns × rows."""
     inputs: Ints | None = None
     """The input column behind each of the trees' columns, where they are not the same."""
     single_precision: bool = False
+    """Whether the library adds up its leaves in float32."""
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """The trees of one raw output, which is `intercept` plus a leaf of each."""
+    """The trees of one raw output, which is `intercept` plus a leaf of each. `kernels.layout` describes the arrays."""
 
     nodes: Array
     words: Array
@@ -64,77 +75,80 @@ class Forest:
     @cached_property
     def widths(self) -> Ints:
         """Per tree, the most distinct players on one path."""
-        return np.maximum.reduceat(self.nodes["width"], self.starts[:-1]).astype(np.intp)
+        return self._max_per_tree(self.nodes["width"]).astype(np.intp)
 
     @cached_property
     def expectations(self) -> Floats:
+        """Per node, the mean of the leaves below it, weighted by their training cover."""
         means = np.empty(len(self.nodes))
-        expectations(self.nodes, self.values, means)
+        fill_expectations(self.nodes, self.values, means)
         return means
 
     @property
     def expected_value(self) -> float:
-        return self.intercept + float(self.expectations[self.starts[:-1]].sum())
+        roots = self.starts[:-1]
+        return self.intercept + float(self.expectations[roots].sum())
 
     @cached_property
     def reach(self) -> float:
-        """The most that the leaves could add up to."""
-        return float(np.maximum.reduceat(np.abs(self.values), self.starts[:-1]).sum())
+        """An upper bound on the absolute sum of one leaf of each tree."""
+        return float(self._max_per_tree(np.abs(self.values)).sum())
 
     @cached_property
     def pieces(self) -> "Forest":
-        """The same sum in smaller trees, each of which tells only a few hundred kinds of row apart.
-
-        Kernels work once per kind of row. Large, deep trees stay whole: their paths would be copied too often.
-        """
+        """The same function as a sum of smaller trees, on which the kernels are faster. See `kernels.pieces`."""
         sizes = np.diff(self.starts)
-        depths = np.maximum.reduceat(self.nodes["depth"], self.starts[:-1])
-        cuts = (sizes <= 128) | ((sizes <= 1024) & (depths <= 14))
-        if not cuts.any():
+        is_shallow = self._max_per_tree(self.nodes["depth"]) <= _SHALLOW_DEPTH
+        should_cut = (sizes <= _SMALL_TREE_NODES) | ((sizes <= _MEDIUM_TREE_NODES) & is_shallow)
+        if not should_cut.any():
             return self
-        nothing = np.empty(0, np.intp)
-        count, pieces = cut_into_pieces(self.nodes, self.starts, cuts, nothing, nothing, nothing)
-        origin = np.empty(count, np.intp)
-        right = np.empty(count, np.intp)
-        starts = np.zeros(pieces + 1, np.intp)
-        cut_into_pieces(self.nodes, self.starts, cuts, origin, right, starts)
-        nodes = self.nodes.take(origin)
-        nodes["right"] = np.maximum(right, -1)
-        return Forest(
-            nodes, self.words, starts, np.where(right == -1, self.values[origin], 0), self.intercept, None
-        )
+        pieces = cut_into_pieces(self.trees(slice(0, len(self))), should_cut)
+        nodes = self.nodes.take(pieces.origins)
+        nodes["right"] = np.maximum(pieces.right, LEAF)  # a stub becomes a leaf
+        values = np.where(pieces.right == LEAF, self.values[pieces.origins], 0)
+        return replace(self, nodes=nodes, starts=pieces.starts, values=values, gains=None)
 
     def negated(self) -> "Forest":
         return replace(self, values=-self.values, intercept=-self.intercept)
 
-    def batches(self, nodes: float) -> Iterator[slice]:
-        """Runs of trees with about that many nodes each."""
+    def batches(self, most_nodes: float) -> Iterator[slice]:
+        """Runs of trees with up to that many nodes each. A larger tree is a run of its own."""
         first = 0
         while first < len(self):
-            last = int(np.searchsorted(self.starts, self.starts[first] + nodes, side="right")) - 1
-            last = max(last, first + 1)
-            yield slice(first, last)
-            first = last
+            end = int(np.searchsorted(self.starts, self.starts[first] + most_nodes, side="right")) - 1
+            end = max(end, first + 1)
+            yield slice(first, end)
+            first = end
 
-    def starts_of(self, trees: slice) -> Ints:
-        return self.starts[trees.start : trees.stop + 1]
+    def trees(self, batch: slice) -> Trees:
+        """A run of the trees, as kernels take it."""
+        starts = self.starts[batch.start : batch.stop + 1]
+        return Trees(self.nodes, self.words, self.values, starts, self.depth)
+
+    def _max_per_tree(self, per_node: Array) -> Array:
+        return np.maximum.reduceat(per_node, self.starts[:-1])
 
 
 def used_columns(trees: Sequence[Tree]) -> Ints:
-    splits = np.concatenate([tree.column[tree.left >= 0] for tree in trees])
-    return np.flatnonzero(np.bincount(splits.astype(np.intp)))
+    """The columns that any split reads, in order."""
+    split_columns = np.concatenate([tree.column[tree.left >= 0] for tree in trees])
+    return np.flatnonzero(np.bincount(split_columns.astype(np.intp)))
 
 
 def build_forests(reading: Reading, columns: Ints, players: Ints) -> list[Forest]:
-    """A forest per raw output, over the used `columns`, each of which belongs to one of `players`."""
-    outputs = range(len(reading.intercepts))
+    """A forest per raw output. Its columns are the used `columns`, renumbered, and `players` has the player of each."""
     if reading.trees[0].output is None:
-        return _forests(reading.trees, reading.intercepts, columns, players)
-    by_output = [[tree for tree in reading.trees if tree.output == output] for output in outputs]
-    return [_forests(by_output[k], reading.intercepts[k : k + 1], columns, players)[0] for k in outputs]
+        return _lay_out(reading.trees, reading.intercepts, columns, players)
+    forests = []
+    for output in range(len(reading.intercepts)):
+        trees = [tree for tree in reading.trees if tree.output == output]
+        forests += _lay_out(trees, reading.intercepts[output : output + 1], columns, players)
+    return forests
 
 
-def _forests(trees: Sequence[Tree], intercepts: Array, columns: Ints, players: Ints) -> list[Forest]:
+def _lay_out(trees: Sequence[Tree], intercepts: Array, columns: Ints, players: Ints) -> list[Forest]:
+    """A forest per intercept. They share their nodes, and differ in the leaves' values."""
+
     def joined(name: str, dtype: type) -> Array:
         return np.concatenate([getattr(tree, name) for tree in trees], dtype=dtype, casting="unsafe")
 
@@ -143,48 +157,67 @@ def _forests(trees: Sequence[Tree], intercepts: Array, columns: Ints, players: I
     renumbered = np.zeros(columns.max(initial=0) + 1, np.int32)
     renumbered[columns] = np.arange(len(columns))
     column = renumbered[np.where(left < 0, 0, joined("column", np.int32))]
-    player = np.append(players, 0)[column]  # a forest of bare leaves has no columns
-    nodes = np.zeros(len(left), NODE)
-    origin = np.empty(len(left), np.intp)
-    starts = np.empty_like(offsets)
-    arrange(offsets, left, joined("right", np.int32), player, joined("cover", float), nodes, origin, starts)
-    nodes = nodes[: starts[-1]]
-    origin = origin[: starts[-1]]
-    nodes["column"] = column[origin]
-    nodes["threshold"] = joined("threshold", float)[origin]
-    nodes["missing_left"] = joined("missing_left", bool)[origin]
-    words, first_word, word_count = _pack_categories(trees, offsets)
-    if len(words):
-        nodes["first_word"] = first_word[origin]
-        nodes["word_count"] = word_count[origin]
-    is_leaf = left[origin] < 0
+    player = np.append(players, 0)[column]  # the extra entry serves a forest of bare leaves, with no columns
+    source = SourceTrees(offsets, left, joined("right", np.int32), player, joined("cover", float))
+    nodes, origins, starts = arrange(source)
+
+    nodes["column"] = column[origins]
+    nodes["threshold"] = joined("threshold", float)[origins]
+    nodes["missing_left"] = joined("missing_left", bool)[origins]
+    bitsets = _pack_categories(trees, offsets)
+    if len(bitsets.words):
+        nodes["first_word"] = bitsets.first_word[origins]
+        nodes["word_count"] = bitsets.word_count[origins]
+
+    is_leaf = left[origins] < 0
     values = joined("value", float).reshape(len(left), -1)
-    gains = None if trees[0].gain is None else joined("gain", float)[origin]
+    gains = None if trees[0].gain is None else joined("gain", float)[origins]
     return [
-        Forest(nodes, words, starts, np.where(is_leaf, values[origin, k], 0.0), float(intercept), gains)
-        for k, intercept in enumerate(intercepts)
+        Forest(
+            nodes=nodes,
+            words=bitsets.words,
+            starts=starts,
+            values=np.where(is_leaf, values[origins, output], 0.0),
+            intercept=float(intercept),
+            gains=gains,
+        )
+        for output, intercept in enumerate(intercepts)
     ]
 
 
-def _pack_categories(trees: Sequence[Tree], offsets: Ints) -> tuple[Array, Array, Array]:
-    splits = [
-        (offset + n, codes)
-        for tree, offset in zip(trees, offsets, strict=False)
-        for n, codes in tree.categories.items()
-    ]
-    first_word, word_count = np.zeros((2, offsets[-1]), np.int32)
+class _Bitsets(NamedTuple):
+    """The categories that go left at all splits, as 64-bit words, and each source node's run of those words."""
+
+    words: Array
+    first_word: Array
+    word_count: Array
+
+
+def _pack_categories(trees: Sequence[Tree], offsets: Ints) -> _Bitsets:
+    first_word = np.zeros(offsets[-1], np.int32)
+    word_count = np.zeros(offsets[-1], np.int32)
+    splits = []
+    code_lists = []
+    for tree, offset in zip(trees, offsets[:-1], strict=True):
+        for node, left_codes in tree.categories.items():
+            splits.append(offset + node)
+            code_lists.append(left_codes)
     if not splits:
-        return np.zeros(0, np.uint64), first_word, word_count
-    codes = np.concatenate([codes for _, codes in splits]).astype(np.int64)
-    node_of = np.repeat([n for n, _ in splits], [len(codes) for _, codes in splits])
-    word_count[[n for n, _ in splits]] = 1
-    np.maximum.at(word_count, node_of, (codes // 64 + 1).astype(np.int32))
+        return _Bitsets(np.zeros(0, np.uint64), first_word, word_count)
+
+    codes = np.concatenate(code_lists).astype(np.int64)
+    split_of_code = np.repeat(splits, [len(left_codes) for left_codes in code_lists])
+    word_of_code, bit_of_code = np.divmod(codes, 64)
+    word_count[splits] = 1  # a split stays categorical even if no code goes left
+    np.maximum.at(word_count, split_of_code, (word_of_code + 1).astype(np.int32))
     first_word[1:] = np.cumsum(word_count)[:-1]
     words = np.zeros(word_count.sum(), np.uint64)
-    np.bitwise_or.at(words, first_word[node_of] + codes // 64, np.uint64(1) << (codes % 64).astype(np.uint64))
-    return words, first_word, word_count
+    masks = np.uint64(1) << bit_of_code.astype(np.uint64)
+    np.bitwise_or.at(words, first_word[split_of_code] + word_of_code, masks)
+    return _Bitsets(words, first_word, word_count)
 
 
 def set_bits(words: Array) -> Ints:
     """The codes in a library's bitset of 32-bit words."""
-    return np.flatnonzero(np.unpackbits(np.ascontiguousarray(words, "<u4").view(np.uint8), bitorder="little"))
+    as_bytes = np.ascontiguousarray(words, "<u4").view(np.uint8)
+    return np.flatnonzero(np.unpackbits(as_bytes, bitorder="little"))

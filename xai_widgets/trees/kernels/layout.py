@@ -1,133 +1,142 @@
-"""Puts the nodes of any library's trees into the one order that the other kernels walk."""
+"""The node layout that all kernels read, and the kernel that puts any library's trees into it.
+
+Nodes are in preorder: a left child directly follows its parent, so a depth-first walk is a plain loop over the nodes.
+Such a loop keeps `path`, the index of the node at each depth above the current one. *Edge k* of a path leads from depth
+k - 1 to depth k.
+
+The fields `width`, `slot` and `previous_edge` are this project's own device. They let a kernel treat all of a path's
+splits on one player as one, without searching the path.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from xai_widgets.runtime.arrays import Array
-from xai_widgets.trees.kernels import kernel
+from xai_widgets.runtime.arrays import Array, Floats, Ints
+from xai_widgets.trees.kernels import inline_helper, kernel
 
-# Nodes are in preorder, so a left child follows its parent and a walk is a plain loop.
 NODE = np.dtype(
     [
         ("threshold", "f8"),  # values up to and including it go left
-        ("share", "f8"),  # this node's part of its parent's training cover
-        ("right", "i4"),  # -1 at a leaf
+        ("share", "f8"),  # this node's fraction of its parent's training cover
+        ("right", "i4"),  # the right child's index; -1 at a leaf
         ("column", "i4"),
-        ("player", "i4"),  # the feature that the column comes from
+        ("player", "i4"),  # the player that the column belongs to
         ("depth", "i4"),
-        ("width", "i4"),  # distinct players on the path to this node
-        ("slot", "i4"),  # the rank of `player` among the path's distinct players
-        ("repeat", "i4"),  # depth just below the path's last split on `player`; 0 if there is none
-        ("first_word", "i4"),  # categories that go left are set bits in the forest's `words`
+        ("width", "i4"),  # the number of distinct players on the path above this node
+        ("slot", "i4"),  # the rank of `player` among the path's distinct players, by first appearance
+        ("previous_edge", "i4"),  # the last edge above that leaves a split on `player`; 0 if there is none
+        ("first_word", "i4"),  # the categories that go left are set bits in the forest's `words`, from here
         ("word_count", "i4"),  # 0 for a numeric split
         ("missing_left", "u1"),
     ],
     align=True,
 )
-_PIECE_SPLITS = 12
+
+
+class Trees(NamedTuple):
+    """A batch of a forest's trees, as kernels take it. Only `starts` is cut to the batch."""
+
+    nodes: Array
+    words: Array
+    """The bitsets of the categorical splits."""
+    values: Floats
+    """Per node: a leaf's value, and 0 at a split."""
+    starts: Ints
+    """Each tree's root, and then the end of the last tree."""
+    depth: int
+    """The greatest depth of a node in the forest."""
+
+
+class SourceTrees(NamedTuple):
+    """Trees in their library's node order, joined end to end. Children are numbered within their tree."""
+
+    offsets: Ints
+    left: Array
+    right: Array
+    player: Array
+    cover: Floats
+
+
+class Arranged(NamedTuple):
+    nodes: Array
+    origins: Ints
+    """Each node's index in the source."""
+    starts: Ints
+
+
+@inline_helper
+def is_right_child(path: Array, depth: int | np.int64) -> bool:
+    """Whether the path's node at this depth is its parent's right child."""
+    return bool(path[depth] != path[depth - 1] + 1)
+
+
+def arrange(source: SourceTrees) -> Arranged:
+    """Puts the reachable nodes in preorder. The caller fills in the fields that hold a split's condition."""
+    count = len(source.left)
+    result = Arranged(np.zeros(count, NODE), np.empty(count, np.intp), np.empty_like(source.offsets))
+    _arrange(source, result, np.empty((count + 1, 2), np.int64), np.empty(count + 1, np.int64))
+    reachable = result.starts[-1]
+    return Arranged(result.nodes[:reachable], result.origins[:reachable], result.starts)
 
 
 @kernel
-def arrange(
-    offsets: Array,
-    left: Array,
-    right: Array,
-    player: Array,
-    cover: Array,
-    nodes: Array,
-    origin: Array,
-    starts: Array,
-) -> None:
-    """Fills the nodes' shape, and `origin` with where each came from. Unreachable nodes are left out."""
-    pending = np.empty((len(left) + 1, 2), np.int64)  # a node, and its parent's new position
-    path = np.empty(len(left) + 1, np.int64)
+def _arrange(source: SourceTrees, result: Arranged, stack: Array, path: Array) -> None:
+    """A depth-first search. Each entry of `stack` is a source node and its parent's index in the result."""
+    nodes = result.nodes
+    tree_count = len(source.offsets) - 1
     placed = 0
-    for tree in range(len(offsets) - 1):
-        offset = offsets[tree]
-        starts[tree] = placed
-        pending[0, 0] = offset
-        pending[0, 1] = -1
-        waiting = 1
-        while waiting:
-            waiting -= 1
-            old = pending[waiting, 0]
-            parent = pending[waiting, 1]
+    for tree in range(tree_count):
+        offset = source.offsets[tree]
+        result.starts[tree] = placed
+        stack[0, 0] = offset
+        stack[0, 1] = -1
+        stack_size = 1
+        while stack_size:
+            stack_size -= 1
+            origin = stack[stack_size, 0]
+            parent_index = stack[stack_size, 1]
             node = nodes[placed]
-            origin[placed] = old
+            result.origins[placed] = origin
             node.right = -1
             node.share = 1.0
-            if parent >= 0:
-                above = nodes[parent]
-                if placed != parent + 1:
-                    above.right = placed
-                node.depth = above.depth + 1
-                node.width = above.width + (above.repeat == 0)
-                total = cover[offset + left[origin[parent]]] + cover[offset + right[origin[parent]]]
-                node.share = cover[old] / total if total > 0 else 0.5
+            if parent_index >= 0:
+                parent = nodes[parent_index]
+                if placed != parent_index + 1:
+                    parent.right = placed
+                node.depth = parent.depth + 1
+                node.width = parent.width + 1 if parent.previous_edge == 0 else parent.width
+                parent_origin = result.origins[parent_index]
+                left_cover = source.cover[offset + source.left[parent_origin]]
+                right_cover = source.cover[offset + source.right[parent_origin]]
+                total_cover = left_cover + right_cover
+                node.share = source.cover[origin] / total_cover if total_cover > 0 else 0.5
             path[node.depth] = placed
-            if left[old] >= 0:
-                node.player = player[old]
+            if source.left[origin] >= 0:
+                node.player = source.player[origin]
                 node.slot = node.width
-                for depth in range(node.depth, 0, -1):
-                    if nodes[path[depth - 1]].player == node.player:
-                        node.repeat = depth
-                        node.slot = nodes[path[depth - 1]].slot
+                for edge in range(node.depth, 0, -1):
+                    ancestor = nodes[path[edge - 1]]
+                    if ancestor.player == node.player:
+                        node.previous_edge = edge
+                        node.slot = ancestor.slot
                         break
-                pending[waiting, 0] = offset + right[old]
-                pending[waiting, 1] = placed
-                pending[waiting + 1, 0] = offset + left[old]
-                pending[waiting + 1, 1] = placed
-                waiting += 2
+                stack[stack_size, 0] = offset + source.right[origin]
+                stack[stack_size, 1] = placed
+                stack[stack_size + 1, 0] = offset + source.left[origin]
+                stack[stack_size + 1, 1] = placed
+                stack_size += 2
             placed += 1
-    starts[len(offsets) - 1] = placed
+    result.starts[tree_count] = placed
 
 
 @kernel
-def expectations(nodes: Array, values: Array, out: Array) -> None:
-    """Each node's cover-weighted mean of the leaves below it."""
+def fill_expectations(nodes: Array, values: Floats, out: Floats) -> None:
+    """Sets each node's expected value: the mean of the leaves below it, weighted by their training cover."""
     for n in range(len(nodes) - 1, -1, -1):
+        left = n + 1
         right = nodes[n].right
-        out[n] = values[n] if right < 0 else nodes[n + 1].share * out[n + 1] + nodes[right].share * out[right]
-
-
-@kernel
-def cut_into_pieces(
-    nodes: Array, starts: Array, cuts: Array, origin: Array, right: Array, bounds: Array
-) -> tuple[int, int]:
-    """Rewrites each tree that `cuts` marks as a sum of small trees: a run of its leaves, and the paths to them.
-
-    Fills, per new node, its `origin` and its `right` child: -1 at a leaf, and -2 at a stub that stands for
-    a branch of another piece. Returns the counts of nodes and of pieces. With empty arrays it only counts.
-    """
-    ends = np.empty(len(nodes), np.int64)
-    path = np.empty(len(nodes) + 1, np.int64)
-    for n in range(len(nodes) - 1, -1, -1):
-        ends[n] = n + 1 if nodes[n].right < 0 else ends[nodes[n].right]
-    placed = pieces = 0
-    for tree in range(len(cuts)):
-        first = starts[tree]
-        while first < starts[tree + 1]:
-            last = first
-            splits = nodes[first].depth
-            most = max(_PIECE_SPLITS, splits + 5) if cuts[tree] else len(nodes)
-            for n in range(first, starts[tree + 1]):
-                splits += nodes[n].right >= 0
-                if splits > most and last > first:
-                    break
-                if nodes[n].right < 0:
-                    last = n + 1
-            n = starts[tree]
-            while n < starts[tree + 1]:
-                is_stub = ends[n] <= first or n >= last
-                depth = nodes[n].depth
-                if len(origin):
-                    origin[placed] = n
-                    right[placed] = -2 if is_stub else -1
-                    path[depth] = placed
-                    if depth > 0:
-                        right[path[depth - 1]] = placed  # the right child comes last
-                    bounds[pieces + 1] = placed + 1
-                placed += 1
-                n = ends[n] if is_stub else n + 1
-            first = last
-            pieces = pieces + 1
-    return placed, pieces
+        if right < 0:
+            out[n] = values[n]
+        else:
+            out[n] = nodes[left].share * out[left] + nodes[right].share * out[right]

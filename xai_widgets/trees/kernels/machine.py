@@ -1,29 +1,58 @@
-"""Machine instructions that numba does not offer: bit counts, and arithmetic on eight numbers at once.
+"""Machine instructions that numba does not offer: bit counts, and arithmetic on vectors of eight floats.
 
-LLVM lowers the vectors to whatever the processor has. Nothing here checks bounds.
+Each is a numba intrinsic that emits one or two LLVM instructions, which LLVM lowers to whatever the processor has.
+Vectors support ``+`` and ``*``. Nothing here checks bounds.
 """
 
 import operator
+from math import prod
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-WIDTH = 8
+from xai_widgets.runtime.arrays import Floats
 
-if TYPE_CHECKING:
+VECTOR_SIZE = 8
+# numba turns a mix of signed and unsigned 64-bit integers into a float, so bit arithmetic needs typed constants.
+ZERO = np.uint64(0)
+ONE = np.uint64(1)
 
-    def bit_count(word: Any) -> int: ...
-    def lowest_bit(word: Any) -> int: ...
-    def load(numbers: Any, start: int) -> Any: ...
-    def store(numbers: Any, start: int, vector: Any) -> None: ...
-    def splat(number: float) -> Any: ...
-    def choose(flags: Any, start: int, if_set: Any, if_clear: Any) -> Any: ...
+
+def aligned_array(shape: tuple[int, ...], fill: float) -> Floats:
+    """An array that starts on a vector's boundary, so that no vector in it straddles two cache lines."""
+    size = prod(shape)
+    padded = np.full(size + VECTOR_SIZE, fill, np.float64)
+    start = (-padded.ctypes.data // padded.itemsize) % VECTOR_SIZE
+    return padded[start : start + size].reshape(shape)
+
+
+if TYPE_CHECKING:  # the signatures that compiled code sees
+
+    def bit_count(word: Any) -> int:
+        """The number of set bits."""
+
+    def lowest_bit(word: Any) -> int:
+        """The position of the lowest set bit. The word must not be zero."""
+
+    def load(numbers: Any, start: int) -> Any:
+        """The vector of the eight numbers from `start` on."""
+
+    def store(numbers: Any, start: int, vector: Any) -> None:
+        """Overwrites the eight numbers from `start` on."""
+
+    def broadcast(number: float) -> Any:
+        """A vector of eight copies."""
+
+    def select(flags: Any, start: int, if_set: Any, if_clear: Any) -> Any:
+        """Like `np.where`, for two vectors and the eight bytes of `flags` from `start` on."""
 
 else:
-    _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
-    _BYTES = ir.VectorType(ir.IntType(8), WIDTH)
+    _DOUBLES = ir.VectorType(ir.DoubleType(), VECTOR_SIZE)
+    _BYTES = ir.VectorType(ir.IntType(8), VECTOR_SIZE)
+    _INDICES = ir.VectorType(ir.IntType(32), VECTOR_SIZE)
 
     class _Vector(types.Type):
         def __init__(self):
@@ -33,64 +62,77 @@ else:
 
     @register_model(_Vector)
     class _VectorModel(models.PrimitiveModel):
-        def __init__(self, manager, kind):
-            super().__init__(manager, kind, _DOUBLES)
+        def __init__(self, manager, numba_type):
+            super().__init__(manager, numba_type, _DOUBLES)
 
-    def _address(context, builder, signature, args, kind):
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        return builder.bitcast(builder.gep(data, [args[1]]), kind.as_pointer())
-
-    @intrinsic
-    def bit_count(typing, word):
-        return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+    def _address(context, builder, signature, args, vector_type):
+        """A pointer into the array that is the first argument, at the index that is the second."""
+        array = context.make_array(signature.args[0])(context, builder, args[0])
+        element = builder.gep(array.data, [args[1]])
+        return builder.bitcast(element, vector_type.as_pointer())
 
     @intrinsic
-    def lowest_bit(typing, word):
+    def bit_count(typing_context, word):
         def emit(context, builder, signature, args):
-            return builder.cttz(args[0], ir.Constant(ir.IntType(1), 1))
+            return builder.ctpop(args[0])
 
         return types.int64(types.uint64), emit
 
     @intrinsic
-    def load(typing, numbers, start):
+    def lowest_bit(typing_context, word):
         def emit(context, builder, signature, args):
-            return builder.load(_address(context, builder, signature, args, _DOUBLES), align=8, typ=_DOUBLES)
+            zero_is_undefined = ir.Constant(ir.IntType(1), 1)
+            return builder.cttz(args[0], zero_is_undefined)
+
+        return types.int64(types.uint64), emit
+
+    @intrinsic
+    def load(typing_context, numbers, start):
+        def emit(context, builder, signature, args):
+            address = _address(context, builder, signature, args, _DOUBLES)
+            return builder.load(address, align=8, typ=_DOUBLES)
 
         return _VECTOR(numbers, types.int64), emit
 
     @intrinsic
-    def store(typing, numbers, start, vector):
+    def store(typing_context, numbers, start, vector):
         def emit(context, builder, signature, args):
-            builder.store(args[2], _address(context, builder, signature, args, _DOUBLES), align=8)
+            address = _address(context, builder, signature, args, _DOUBLES)
+            builder.store(args[2], address, align=8)
 
         return types.void(numbers, types.int64, _VECTOR), emit
 
     @intrinsic
-    def splat(typing, number):
+    def broadcast(typing_context, number):
         def emit(context, builder, signature, args):
-            first = builder.insert_element(_DOUBLES(ir.Undefined), args[0], ir.IntType(32)(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)([0] * WIDTH))
+            in_first_lane = builder.insert_element(_DOUBLES(ir.Undefined), args[0], ir.IntType(32)(0))
+            return builder.shuffle_vector(in_first_lane, in_first_lane, _INDICES([0] * VECTOR_SIZE))
 
         return _VECTOR(types.float64), emit
 
     @intrinsic
-    def choose(typing, flags, start, if_set, if_clear):
+    def select(typing_context, flags, start, if_set, if_clear):
         def emit(context, builder, signature, args):
-            loaded = builder.load(_address(context, builder, signature, args, _BYTES), align=1, typ=_BYTES)
-            return builder.select(builder.icmp_unsigned("!=", loaded, _BYTES([0] * WIDTH)), args[2], args[3])
+            address = _address(context, builder, signature, args, _BYTES)
+            loaded = builder.load(address, align=1, typ=_BYTES)
+            is_set = builder.icmp_unsigned("!=", loaded, _BYTES([0] * VECTOR_SIZE))
+            return builder.select(is_set, args[2], args[3])
 
         return _VECTOR(flags, types.int64, _VECTOR, _VECTOR), emit
 
-    def _define(symbol, instruction):
+    def _define_operator(python_operator, instruction):
         @intrinsic
-        def apply(typing, a, b):
-            return _VECTOR(_VECTOR, _VECTOR), lambda _, builder, __, args: getattr(builder, instruction)(
-                *args
-            )
+        def apply(typing_context, a, b):
+            def emit(context, builder, signature, args):
+                return getattr(builder, instruction)(*args)
 
-        @overload(symbol)
-        def _(a, b):
-            return (lambda a, b: apply(a, b)) if a == b == _VECTOR else None
+            return _VECTOR(_VECTOR, _VECTOR), emit
 
-    _define(operator.add, "fadd")
-    _define(operator.mul, "fmul")
+        @overload(python_operator)
+        def for_vectors(a, b):
+            if a == _VECTOR and b == _VECTOR:
+                return lambda a, b: apply(a, b)
+            return None
+
+    _define_operator(operator.add, "fadd")
+    _define_operator(operator.mul, "fmul")

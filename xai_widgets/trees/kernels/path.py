@@ -1,174 +1,265 @@
-"""Path-dependent Shapley values, by Gauss-Legendre quadrature (Quadrature-TreeSHAP).
+"""Path-dependent TreeSHAP, by Gauss-Legendre quadrature.
 
-For a leaf, let z be a player's share of the cover along the path, and o be 1 if the row follows all of
-that player's splits. With F(t) the product over players of z + t(o - z), and a = (o - z) / (z + t(o - z)),
-a player gets value × ∫ a F dt over [0, 1], and a pair interacts by value × ∫ a a' F dt. F is built on
-the way down and summed on the way up; each edge is credited with the change that it makes to a.
+In this game a split on an absent player sends a row both ways, weighted by the training cover: Lundberg and others,
+"From local explanations to global understanding with explainable AI for trees" (2020). The integral form is that of
+Wettenstein, Mitchell and Yu, "Quadrature-TreeSHAP" (2026, arXiv:2605.04497).
+
+For one leaf and one player, let z be the product of the cover shares of the path's edges on that player. Let o be 1 if
+the row *follows* all those edges, and 0 if it *strays* from any. With
+
+    F(t) = the product over the path's players of z + t (o - z), and
+    a(t) = (o - z) / (z + t (o - z)),
+
+a player gets the leaf's value × ∫ a F dt over [0, 1], and a pair interacts by the value × ∫ a a' F dt. These are
+polynomials of a degree below the path's number of players, so half that many quadrature points are exact.
+
+One depth-first walk serves all leaves. F is built on the way down, and value × F is summed on the way up. Each edge
+credits its player with that sum times the change that the edge makes to a, so the changes add up to the final a.
 """
 
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from xai_widgets.runtime.arrays import Array
-from xai_widgets.trees.kernels import helper, kernel
-from xai_widgets.trees.kernels.machine import WIDTH, choose, load, splat, store
-from xai_widgets.trees.kernels.rows import decide_rows, distinct_rows, spread
+from xai_widgets.runtime.arrays import Array, Floats, Ints
+from xai_widgets.trees.kernels import inline_helper, kernel
+from xai_widgets.trees.kernels.classes import ClassTotals, Rows, add_to_rows, classify_rows
+from xai_widgets.trees.kernels.layout import Trees, is_right_child
+from xai_widgets.trees.kernels.machine import VECTOR_SIZE, aligned_array, broadcast, load, select, store
+from xai_widgets.trees.kernels.shap_output import ShapOutput, cell_of
+from xai_widgets.trees.kernels.splits import RowSubset, decide_rows
 
-_LANES = 33 * WIDTH  # not a power of two, at which a depth's arrays would compete for the same cache lines
+# Not a power of two, at which the arrays of different depths would compete for the same cache lines.
+_BLOCK_ROWS = 33 * VECTOR_SIZE
+
+# What `_Stack.polynomials` holds for a node: F there, and the sums of value × F below each child.
+_PRODUCT = 0
+_LEFT_SUM = 1
+_RIGHT_SUM = 2
+
+
+class _Stack(NamedTuple):
+    """The state of the walk, for one block of rows. The first axis is the depth, unless stated."""
+
+    path: Array
+    polynomials: Floats
+    """Depth × 3 × quadrature points × rows."""
+    goes_left: Array
+    follows: Array
+    """Per row, o for the player of the edge into this depth. At depth 0 it is 1."""
+    cover_shares: Floats
+    """z for the same player. At depth 0 it is 1."""
+    last_edges: Array
+    """Per slot, the path's last edge on that player."""
+    credit: Floats
+    """Per row, what the current split credits its player with at the current quadrature point."""
+
+
+class _Block(NamedTuple):
+    """Representatives that are walked through one tree together, and that tree's quadrature rule."""
+
+    rows: RowSubset
+    first_class: int
+    points: Floats
+    weights: Floats
+
+
+class _ChildFactors(NamedTuple):
+    """What multiplies a child's sum, by whether a row follows the edge to it, strays there or strayed earlier."""
+
+    follows: float
+    strays: float
+    strayed_earlier: float
+    credit_if_follows: float
+    credit_if_strays: float
+
+
+class PathWorkspace(NamedTuple):
+    rules: Floats
+    rows: Rows
+    stack: _Stack
+    totals: ClassTotals
+
+    @staticmethod
+    def allocate(data: Floats, depth: int, point_count: int, output: ShapOutput) -> "PathWorkspace":
+        vector_count = data.shape[1] // VECTOR_SIZE + 1  # the last vector runs past the last row
+        padded_rows = vector_count * VECTOR_SIZE
+        block_rows = min(padded_rows, _BLOCK_ROWS)
+        stack = _Stack(
+            path=np.zeros(depth + 1, np.int64),
+            polynomials=aligned_array((depth + 1, 3, point_count, block_rows), 1.0),
+            goes_left=np.zeros((depth + 1, block_rows), np.uint8),
+            follows=np.ones((depth + 1, block_rows), np.uint8),
+            cover_shares=np.ones(depth + 1),
+            last_edges=np.zeros(depth + 1, np.int64),
+            credit=aligned_array((block_rows,), 0.0),
+        )
+        cell_count = len(output.cells)
+        totals = ClassTotals(
+            aligned_array((cell_count, padded_rows + VECTOR_SIZE), 0.0), np.zeros(cell_count, bool)
+        )
+        return PathWorkspace(_quadrature_rules(point_count), Rows.allocate(data), stack, totals)
+
+
+@cache
+def _quadrature_rules(most_points: int) -> Floats:
+    """Entry q holds the points and the weights of the q-point Gauss-Legendre rule on [0, 1]."""
+    rules = np.zeros((most_points + 1, 2, most_points))
+    for count in range(1, most_points + 1):
+        points, weights = np.polynomial.legendre.leggauss(count)
+        rules[count, 0, :count] = (points + 1) / 2
+        rules[count, 1, :count] = weights / 2
+    return rules
 
 
 @kernel
-def path_values(
-    nodes: Array, words: Array, values: Array, starts: Array, widths: Array, depth: int, rules: Array, data: Array,
-    players: int, out: Array,
-) -> None:  # fmt: skip
-    """Adds to `out`: players × rows, or players² × rows for pairs, of which half is filled.
-
-    ``rules[q]`` holds the points and the weights of the q-point rule.
-    """
-    count = data.shape[1]
-    lanes = min(count + WIDTH, _LANES)  # the last vector may run past the last row
-    keys = np.empty(count, np.uint64)
-    table = np.empty(4 * count, np.uint32)
-    classes = np.empty(count, np.uint32)
-    firsts = np.empty(count, np.uint32)
-    local = np.zeros((len(out), count + WIDTH))
-    touched = np.zeros(len(out), np.bool_)
-    # Per depth: F on the way down, then the sums that come up from the left and from the right.
-    products = np.ones((depth + 1, 3, rules.shape[2], lanes))
-    follows = np.ones((depth + 1, lanes), np.uint8)
-    left = np.zeros((depth + 1, lanes), np.uint8)
-    shares = np.ones(depth + 1)
-    trail = np.zeros((2, depth + 1), np.int64)
-    spare = np.zeros(lanes)
-    flags = np.empty(count, np.uint8)
-    for tree in range(len(widths)):
-        root = starts[tree]
-        end = starts[tree + 1]
-        distinct = distinct_rows(nodes[root:end], words, data, keys, flags, table, classes, firsts)
-        order = (widths[tree] + 1) // 2
-        points = rules[order, 0, :order]
-        weights = rules[order, 1, :order]
-        for low in range(0, distinct, _LANES):
-            rows = firsts[low : min(low + _LANES, distinct)]
-            _walk(nodes, words, values, root, end, data, rows, points, weights, products, follows, left,
-                  shares, trail, spare, players, local, low, touched)  # fmt: skip
-        spread(local, touched, distinct + WIDTH, classes, out)
+def path_values(trees: Trees, point_counts: Ints, work: PathWorkspace, output: ShapOutput) -> None:
+    """Adds the trees' path-dependent values to `output`, with ``point_counts[tree]`` quadrature points."""
+    rows = work.rows
+    path = work.stack.path
+    for tree in range(len(point_counts)):
+        class_count = classify_rows(trees, tree, rows)
+        point_count = point_counts[tree]
+        points = work.rules[point_count, 0, :point_count]
+        weights = work.rules[point_count, 1, :point_count]
+        for first_class in range(0, class_count, _BLOCK_ROWS):
+            indices = rows.classes.representatives[first_class : min(first_class + _BLOCK_ROWS, class_count)]
+            block = _Block(RowSubset(rows.data, indices, rows.gathered), first_class, points, weights)
+            for n in range(trees.starts[tree], trees.starts[tree + 1]):
+                node = trees.nodes[n]
+                depth = np.int64(node.depth)
+                path[depth] = n
+                if node.right >= 0:
+                    if depth > 0:
+                        _enter_split(trees.nodes, depth, block, work.stack)
+                    decide_rows(node, trees.words, block.rows, work.stack.goes_left[depth])
+                else:
+                    # A split is complete once its right child is.
+                    while depth > 0 and is_right_child(path, depth):
+                        depth -= 1
+                        _leave_split(trees, depth, block, work, output)
+        add_to_rows(work.totals, class_count + VECTOR_SIZE, rows.classes.class_of, output.cells)
 
 
-@helper
-def _walk(
-    nodes: Array, words: Array, values: Array, root: int, end: int, data: Array, rows: Array, points: Array,
-    weights: Array, products: Array, follows: Array, left: Array, shares: Array, trail: Array, spare: Array,
-    players: int, local: Array, low: int, touched: Array,
-) -> None:  # fmt: skip
-    """At a split, a row has strayed on its player before, or follows one child and strays from the other."""
-    size = len(rows)
-    pairs = len(local) > players
-    nothing = splat(0.0)
-    # by depth, the node; by slot, the depth of its last edge
-    path = trail[0]
-    latest = trail[1]
-    for n in range(root, end):
-        node = nodes[n]
-        k = int(node.depth)
-        path[k] = n
-        if node.right >= 0:
-            if k > 0:
-                parent = nodes[path[k - 1]]
-                latest[parent.slot] = k
-                now = follows[k]
-                before = follows[parent.repeat]
-                went = left[k - 1]
-                flip = np.uint8(n != path[k - 1] + 1)
-                for i in range(size):
-                    now[i] = before[i] & (went[i] ^ flip)
-                was = shares[parent.repeat]
-                z = shares[k] = was * node.share
-                for q in range(len(points)):
-                    t = points[q]
-                    undo = 1 / (was + t * (1 - was))
-                    stays = splat(undo * (z + t * (1 - z)))
-                    strays = splat(undo * z * (1 - t))
-                    gone = splat(node.share)
-                    source = products[k - 1, 0, q]
-                    target = products[k, 0, q]
-                    for i in range(0, size, WIDTH):
-                        store(
-                            target,
-                            i,
-                            load(source, i) * choose(now, i, stays, choose(before, i, strays, gone)),
-                        )
-            decide_rows(node, words, data, rows, size, spare, left[k])
+@inline_helper
+def _enter_split(nodes: Array, depth: Any, block: _Block, stack: _Stack) -> None:
+    """Extends F along the edge into a split: the factor of the edge's player is replaced by its new one."""
+    size = len(block.rows.indices)
+    node = nodes[stack.path[depth]]
+    parent = nodes[stack.path[depth - 1]]
+    stack.last_edges[parent.slot] = depth
+    follows = stack.follows[depth]
+    followed = stack.follows[parent.previous_edge]
+    went_left = stack.goes_left[depth - 1]
+    invert = np.uint8(is_right_child(stack.path, depth))  # as a number, so that the loop has no branch
+    for i in range(size):
+        follows[i] = followed[i] & (went_left[i] ^ invert)
+    old_z = stack.cover_shares[parent.previous_edge]
+    z = old_z * node.share
+    stack.cover_shares[depth] = z
+    for q in range(len(block.points)):
+        t = block.points[q]
+        undo_old_factor = 1 / (old_z + t * (1 - old_z))
+        if_follows = broadcast(undo_old_factor * (z + t * (1 - z)))
+        if_strays = broadcast(undo_old_factor * z * (1 - t))
+        if_strayed_earlier = broadcast(node.share)
+        parent_product = stack.polynomials[depth - 1, _PRODUCT, q]
+        product = stack.polynomials[depth, _PRODUCT, q]
+        for i in range(0, size, VECTOR_SIZE):
+            if_not_following = select(followed, i, if_strays, if_strayed_earlier)
+            factor = select(follows, i, if_follows, if_not_following)
+            store(product, i, load(parent_product, i) * factor)
+
+
+@inline_helper
+def _leave_split(trees: Trees, depth: Any, block: _Block, work: PathWorkspace, output: ShapOutput) -> None:
+    """Credits a split's player for both of its edges, and hands the sum of both children to its parent."""
+    stack = work.stack
+    size = len(block.rows.indices)
+    node = trees.nodes[stack.path[depth]]
+    left = stack.path[depth] + 1
+    right = stack.path[depth + 1]
+    stack.last_edges[node.slot] = node.previous_edge
+    followed = stack.follows[node.previous_edge]
+    went_left = stack.goes_left[depth]
+    old_z = stack.cover_shares[node.previous_edge]
+    cell = cell_of(output, node.player, node.player)
+    work.totals.is_touched[cell] = True
+    total = work.totals.values[cell][block.first_class :]
+    # A leaf has no sum of its own. Its factors turn this split's F into one.
+    left_source = _PRODUCT if trees.nodes[left].right < 0 else _LEFT_SUM
+    right_source = _PRODUCT if trees.nodes[right].right < 0 else _RIGHT_SUM
+    # The root's sum is not needed, so it may overwrite its left child's.
+    destination = _RIGHT_SUM if depth > 0 and is_right_child(stack.path, depth) else _LEFT_SUM
+    for q in range(len(block.points)):
+        t = block.points[q]
+        to_left = _child_factors(trees.nodes[left], trees.values[left], old_z, t, block.weights[q])
+        to_right = _child_factors(trees.nodes[right], trees.values[right], old_z, t, block.weights[q])
+        left_sums = stack.polynomials[depth, left_source, q]
+        right_sums = stack.polynomials[depth, right_source, q]
+        sums = stack.polynomials[max(depth - 1, 0), destination, q]
+        for i in range(0, size, VECTOR_SIZE):
+            left_sum = load(left_sums, i)
+            right_sum = load(right_sums, i)
+            old_total = load(total, i)
+
+            left_credit = _pick(went_left, i, to_left.credit_if_follows, to_left.credit_if_strays)
+            right_credit = _pick(went_left, i, to_right.credit_if_strays, to_right.credit_if_follows)
+            credit = left_sum * left_credit + right_sum * right_credit
+            # Once a row has strayed, its a(t) no longer changes.
+            credit = select(followed, i, credit, broadcast(0.0))
+
+            left_factor = _pick(went_left, i, to_left.follows, to_left.strays)
+            left_factor = select(followed, i, left_factor, broadcast(to_left.strayed_earlier))
+            right_factor = _pick(went_left, i, to_right.strays, to_right.follows)
+            right_factor = select(followed, i, right_factor, broadcast(to_right.strayed_earlier))
+
+            store(sums, i, left_sum * left_factor + right_sum * right_factor)
+            store(total, i, old_total + credit)
+            if output.pairs:
+                store(stack.credit, i, credit)
+        if not output.pairs:
             continue
-        # A split is summed once both of its children are done. A leaf's own step down is folded in here.
-        while k > 0 and path[k] != path[k - 1] + 1:
-            k -= 1
-            node = nodes[path[k]]
-            first = path[k] + 1
-            second = path[k + 1]
-            latest[node.slot] = node.repeat
-            before = follows[node.repeat]
-            went = left[k]
-            was = shares[node.repeat]
-            cell = node.player * (players + 1) if pairs else node.player
-            credit = local[cell][low:]
-            touched[cell] = True
-            for q in range(len(points)):
-                t = points[q]
-                weight = weights[q]
-                l_on, l_off, l_gone, l_gain, l_loss = _factors(nodes[first], values[first], was, t, weight)
-                r_on, r_off, r_gone, r_gain, r_loss = _factors(nodes[second], values[second], was, t, weight)
-                lefts = products[k, 0 if nodes[first].right < 0 else 1, q]
-                rights = products[k, 0 if nodes[second].right < 0 else 2, q]
-                # The root's sum is not needed; it goes where its left child's was.
-                sums = products[max(k - 1, 0), 2 if k > 0 and path[k] != path[k - 1] + 1 else 1, q]
-                for i in range(0, size, WIDTH):
-                    a = load(lefts, i)
-                    b = load(rights, i)
-                    so_far = load(credit, i)
-                    change = a * choose(went, i, splat(l_gain), splat(l_loss)) + b * choose(
-                        went, i, splat(r_loss), splat(r_gain)
-                    )
-                    change = choose(before, i, change, nothing)
-                    a = a * choose(before, i, choose(went, i, splat(l_on), splat(l_off)), splat(l_gone))
-                    b = b * choose(before, i, choose(went, i, splat(r_off), splat(r_on)), splat(r_gone))
-                    store(sums, i, a + b)
-                    store(credit, i, so_far + change)
-                    if pairs:
-                        store(spare, i, change)
-                for slot in range(node.width if pairs else 0):
-                    if slot != node.slot:
-                        j = latest[slot]
-                        other = nodes[path[j - 1]].player
-                        cell = min(node.player, other) * players + max(node.player, other)
-                        touched[cell] = True
-                        joint = local[cell][low:]
-                        present = follows[j]
-                        z = shares[j]
-                        inside = splat((1 - z) / (z + t * (1 - z)))
-                        outside = splat(-1 / (1 - t))
-                        for i in range(0, size, WIDTH):
-                            store(
-                                joint,
-                                i,
-                                load(joint, i) + load(spare, i) * choose(present, i, inside, outside),
-                            )
+        # The split's player interacts with each other player above it: by its credit, times that player's a.
+        for slot in range(node.width):
+            if slot == node.slot:
+                continue
+            edge = stack.last_edges[slot]
+            partner = trees.nodes[stack.path[edge - 1]].player
+            pair_cell = cell_of(output, node.player, partner)
+            work.totals.is_touched[pair_cell] = True
+            pair_total = work.totals.values[pair_cell][block.first_class :]
+            follows_partner = stack.follows[edge]
+            z = stack.cover_shares[edge]
+            a_if_follows = (1 - z) / (z + t * (1 - z))
+            a_if_strays = -1 / (1 - t)
+            for i in range(0, size, VECTOR_SIZE):
+                a = _pick(follows_partner, i, a_if_follows, a_if_strays)
+                store(pair_total, i, load(pair_total, i) + load(stack.credit, i) * a)
 
 
-@helper
-def _factors(child: Any, value: float, was: float, t: float, weight: float) -> tuple[float, ...]:
-    """What scales a child's sum for rows that follow it, stray, or strayed before; and credits the first two."""
-    share = child.share
-    undo = 1 / (was + t * (1 - was))
-    z = was * share
-    on = off = gone = 1.0
+@inline_helper
+def _pick(flags: Array, start: int, if_set: float, if_clear: float) -> Any:
+    """A vector that holds, for each of eight flags, one of two numbers."""
+    return select(flags, start, broadcast(if_set), broadcast(if_clear))
+
+
+@inline_helper
+def _child_factors(child: Any, value: float, old_z: float, t: float, weight: float) -> _ChildFactors:
+    undo_old_factor = 1 / (old_z + t * (1 - old_z))
+    z = old_z * child.share
     if child.right < 0:
-        on = value * undo * (z + t * (1 - z))
-        off = value * undo * z * (1 - t)
-        gone = value * share
-    old = (1 - was) * undo
-    gain = on * weight * ((1 - z) / (z + t * (1 - z)) - old)
-    loss = off * weight * (-1 / (1 - t) - old)
-    return on, off, gone, gain, loss
+        follows = value * undo_old_factor * (z + t * (1 - z))
+        strays = value * undo_old_factor * z * (1 - t)
+        strayed_earlier = value * child.share
+    else:  # the sum below a split includes the edge into it
+        follows = 1.0
+        strays = 1.0
+        strayed_earlier = 1.0
+    old_a = (1 - old_z) * undo_old_factor
+    a_if_follows = (1 - z) / (z + t * (1 - z))
+    a_if_strays = -1 / (1 - t)
+    credit_if_follows = follows * weight * (a_if_follows - old_a)
+    credit_if_strays = strays * weight * (a_if_strays - old_a)
+    return _ChildFactors(follows, strays, strayed_earlier, credit_if_follows, credit_if_strays)
