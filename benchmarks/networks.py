@@ -14,6 +14,7 @@ from torch import nn
 
 from tests.support.networks import Custom, mnist
 from xai_widgets.deep import deep_shap, lrp
+from xai_widgets.methods.result import counted
 
 from .measure import THREADS, Line, agree, race, timed
 
@@ -34,21 +35,26 @@ def run() -> Iterator[Line]:
     net, images, labels = mnist()
     inputs = images[:10]
     background = images[-124:]
-    ours, result = timed(lambda: deep_shap(net, inputs, background))
-    by_shap, values = timed(lambda: shap.DeepExplainer(deepcopy(net), background).shap_values(inputs))
+    our_time, result = timed(lambda: deep_shap(net, inputs, background))
+    shap_time, values = timed(lambda: shap.DeepExplainer(deepcopy(net), background).shap_values(inputs))
     agree("shap", result.values, np.moveaxis(values, -1, 1), 0.005)
-    by_captum, values = timed(lambda: [DeepLiftShap(net).attribute(inputs, background, k) for k in range(10)])
+    captum_time, values = timed(
+        lambda: [DeepLiftShap(net).attribute(inputs, background, k) for k in range(10)]
+    )
     gap = np.abs(torch.stack(values, dim=1).detach().numpy() - result.values).max()
-    peers = {"shap": by_shap, f"Captum (differs by {gap:.2f})" if gap > 0.005 else "Captum": by_captum}
-    yield race("Deep SHAP on MNIST: 10 digits × 10 classes, background of 124", ours, peers, 2)
+    captum_label = f"Captum (differs by {gap:.2f})" if gap > 0.005 else "Captum"
+    peers = {"shap": shap_time, captum_label: captum_time}
+    yield race("Deep SHAP on MNIST: 10 digits × 10 classes, background of 124", our_time, peers, 2)
 
     for count in (1, 10, 100, 1_000):
-        yield from relevance(zennit, net, images[:count].clone(), labels[:count])
+        yield from compare_lrp(zennit, net, images[:count].clone(), labels[:count])
 
 
-def relevance(zennit: Any, net: nn.Sequential, images: torch.Tensor, labels: torch.Tensor) -> Iterator[Line]:
+def compare_lrp(
+    zennit: Any, net: nn.Sequential, images: torch.Tensor, labels: torch.Tensor
+) -> Iterator[Line]:
     # Captum has no rule for a Flatten module.
-    flat = Custom(lambda own, x: own.dense(own.early(x).flatten(1)), early=net[:7], dense=net[8:])
+    flat = Custom(lambda wrapper, x: wrapper.dense(wrapper.early(x).flatten(1)), early=net[:7], dense=net[8:])
     rules = [(nn.ReLU, zennit.rules.Pass()), ((nn.Conv2d, nn.Linear), zennit.rules.Epsilon())]
     plain = zennit.composites.LayerMapComposite(rules)
     mixed = zennit.composites.EpsilonGammaBox(0.0, 1.0)
@@ -60,10 +66,12 @@ def relevance(zennit: Any, net: nn.Sequential, images: torch.Tensor, labels: tor
         "mixed": lambda: by_zennit(zennit, net, mixed, images, labels),
     }
     for peer in ("Captum", "zennit"):  # a unit whose sum is nearly zero makes a few digits differ
-        agree(peer, np.median(np.abs(calls["epsilon"]() - calls[peer]()).max(axis=(1, 2, 3))), 0, 0.001)
+        gap_per_digit = np.abs(calls["epsilon"]() - calls[peer]()).max(axis=(1, 2, 3))
+        agree(peer, np.median(gap_per_digit), 0, 0.001)
     # In turns, since the machine's speed drifts by more than these differ.
     rounds = [{name: timed(call, 3)[0] for name, call in calls.items()} for _ in range(10)]
     best = {name: min(each[name] for each in rounds) for name in calls}
-    digits = f"{len(images):,} digit{'s' * (len(images) > 1)}"
-    yield race(f"LRP, epsilon rule, {digits}", best["epsilon"], {k: best[k] for k in ("Captum", "zennit")}, 1)
+    digits = counted(len(images), "digit")
+    peers = {"Captum": best["Captum"], "zennit": best["zennit"]}
+    yield race(f"LRP, epsilon rule, {digits}", best["epsilon"], peers, 1)
     yield race(f"LRP, default rules, {digits}", best["auto"], {"zennit's EpsilonGammaBox": best["mixed"]}, 1)

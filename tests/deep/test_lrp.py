@@ -51,8 +51,11 @@ def shares(rule, x, weight, bias, is_first):
 
 def by_formula(net, x, output, rule):
     """Every layer but an activation is unrolled into a matrix."""
-    inputs = [x := x[None]] + [x := layer(x).detach() for layer in net]
-    relevance = x[0].numpy() * (np.arange(x.shape[1]) == output)
+    inputs = [x[None]]
+    for layer in net:
+        inputs.append(layer(inputs[-1]).detach())
+    scores = inputs[-1][0].numpy()
+    relevance = np.where(np.arange(len(scores)) == output, scores, 0)
     biases = 0
     for i, layer in reversed(list(enumerate(net))):
         if hasattr(layer, "weight"):
@@ -94,7 +97,8 @@ def test_how_a_relu_is_written_changes_nothing(spelling, rule):
     net = spelled(spelling)
     plain = spelled("modules")
     if spelling == "transposed":  # its bias is not folded into the layer
-        net.a.bias.data.zero_(), plain.a.bias.data.zero_()
+        net.a.bias.data.zero_()
+        plain.a.bias.data.zero_()
     result, expected = (lrp(each, normal(5, 4), 1, rule=rule) for each in (net, plain))
     np.testing.assert_allclose(result.values, expected.values, atol=1e-12)
     np.testing.assert_allclose(result.absorbed, expected.absorbed, atol=1e-12)
@@ -160,11 +164,11 @@ def test_zero_is_gradient_times_input_in_a_resnet_18():
 def test_mnist_agrees_with_captum_and_does_not_depend_on_the_batch():
     net, images, labels = mnist()
     plain = nn.Sequential(*(layer for layer in net))
-    theirs = LRP(Custom(lambda n, x: n.b(n.a(x).flatten(1)), a=plain[:7], b=plain[8:])).attribute(
+    by_captum = LRP(Custom(lambda n, x: n.b(n.a(x).flatten(1)), a=plain[:7], b=plain[8:])).attribute(
         images[:5], labels[:5]
     )
     np.testing.assert_allclose(
-        lrp(net, images[:5], labels[:5], rule="zero").values, theirs.detach(), atol=1e-4
+        lrp(net, images[:5], labels[:5], rule="zero").values, by_captum.detach(), atol=1e-4
     )
     np.testing.assert_allclose(
         lrp(net, images[:200]).values[150], lrp(net, images[150:151]).values[0], atol=1e-5
@@ -210,12 +214,11 @@ def test_no_rule_is_an_error(body, message):
 @pytest.mark.parametrize("target", ["sex", "chest_pain", "age"])
 def test_a_scikit_learn_pipeline_is_explained_in_its_own_columns(target):
     X = xw.datasets.heart_disease()[0].dropna()
-    X, y = X.drop(columns=target), X[target]
+    y = X.pop(target)
     numbers = X.select_dtypes("number").columns
     encode = make_column_transformer((StandardScaler(), numbers), remainder=OneHotEncoder())
-    mlp = (MLPRegressor if target == "age" else MLPClassifier)(
-        hidden_layer_sizes=(8, 4), max_iter=50, random_state=0
-    )
+    estimator = MLPRegressor if target == "age" else MLPClassifier
+    mlp = estimator(hidden_layer_sizes=(8, 4), max_iter=50, random_state=0)
     model = make_pipeline(encode, mlp).fit(X, y)
     output = None if target == "age" else min(y)
     result = lrp(model, X[:20], output, rule="zero")
@@ -229,7 +232,8 @@ def test_a_scikit_learn_pipeline_is_explained_in_its_own_columns(target):
     names = pd.Series(encode.get_feature_names_out()).str.split("__").str[1]
     np.testing.assert_allclose(result.prediction, logit(data))
     for j, name in enumerate(X):
-        nudged = data * (1 + 1e-7 * ((names == name) | names.str.startswith(f"{name}_")).to_numpy())
+        from_column = (names == name) | names.str.startswith(f"{name}_")
+        nudged = data * np.where(from_column, 1 + 1e-7, 1)
         np.testing.assert_allclose(result.values[:, j], (logit(nudged) - logit(data)) / 1e-7, atol=1e-5)
     with pytest.raises(ValueError, match="PCA"):
         lrp(make_pipeline(encode, PCA(3), mlp).fit(X, y), X, output)
@@ -238,4 +242,5 @@ def test_a_scikit_learn_pipeline_is_explained_in_its_own_columns(target):
 def test_a_constant_that_is_written_in_absorbs_its_share():
     mask = torch.tensor([True, False, False])
     result = lrp(Custom(lambda _, x: x.masked_fill(mask, 5).sum(1)), torch.ones(1, 3), 0)
-    assert (result.values.tolist(), result.absorbed.biases[0]) == ([[0, 1, 1]], 5)
+    assert result.values.tolist() == [[0, 1, 1]]
+    assert result.absorbed.biases[0] == 5

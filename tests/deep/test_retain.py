@@ -21,7 +21,7 @@ HISTORIES, Y = xw.datasets.synthetic_histories(5_000)
 TRAIN = slice(3_000)
 TEST = slice(3_000, None)
 CODES = sorted({code for history in HISTORIES for visit in history for code in visit})
-both = pytest.mark.parametrize("attention", ["softmax", "sparsemax"])
+each_attention = pytest.mark.parametrize("attention", ["softmax", "sparsemax"])
 visits = st.dictionaries(st.sampled_from(CODES), st.sampled_from([1, 2, -0.5]), min_size=1, max_size=4)
 
 
@@ -52,7 +52,7 @@ def gru_auc():
     return max(aucs)
 
 
-@both
+@each_attention
 def test_it_matches_a_gru_and_ranks_the_planted_cause_first(attention):
     model = fitted(attention)
     assert gru_auc() > 0.85
@@ -61,7 +61,7 @@ def test_it_matches_a_gru_and_ranks_the_planted_cause_first(attention):
     assert ranking.index[0] == ranking["mean"].idxmax() == xw.datasets.PLANTED_CAUSE
 
 
-@both
+@each_attention
 @given(history=st.lists(visits, min_size=1, max_size=30))
 def test_contributions_follow_the_papers_formula_and_add_up_to_the_logit(attention, history):
     model = fitted(attention)
@@ -88,7 +88,7 @@ def test_contributions_follow_the_papers_formula_and_add_up_to_the_logit(attenti
     assert model.contributions(history, output=0).logit == pytest.approx(-total)
 
 
-@both
+@each_attention
 def test_padding_batches_and_their_order_change_nothing(attention):
     model = fitted(attention)
     histories = [*HISTORIES[:50], [], HISTORIES[0] * 300]
@@ -97,9 +97,8 @@ def test_padding_batches_and_their_order_change_nothing(attention):
     padded = [[[], *history, [None], ["never seen"]] for history in histories]
     np.testing.assert_allclose(model.predict_proba(padded), alone, atol=1e-12)
     result = model.contributions(padded[0])
-    assert (
-        result.attention[[0, -2, -1]].tolist() == [0, 0, 0] and result.note == "1 code not seen in training"
-    )
+    assert result.attention[[0, -2, -1]].tolist() == [0, 0, 0]
+    assert result.note == "1 code not seen in training"
     assert model.contributions([]).logit == model.contributions([]).bias
 
 
@@ -112,10 +111,12 @@ def test_sparsemax_gives_some_visits_no_attention():
 
 
 def test_it_is_a_repeatable_estimator_of_any_classes():
-    labels = [
-        (min(history[-1])[0] in "abc" and "early") or ("late", "odd")[len(history) % 2]
-        for history in HISTORIES[:300]
-    ]
+    def label(history):
+        if min(history[-1])[0] in "abc":
+            return "early"
+        return "odd" if len(history) % 2 == 1 else "late"
+
+    labels = [label(history) for history in HISTORIES[:300]]
     state = torch.get_rng_state()
     model = RETAIN(max_epochs=2).fit(HISTORIES[:300], labels)
     assert torch.equal(state, torch.get_rng_state())

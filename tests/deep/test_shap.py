@@ -20,15 +20,16 @@ pytestmark = pytest.mark.filterwarnings("ignore:Setting forward")
 
 
 def assert_adds_up(result, net, inputs, background, tolerance=1e-9):
-    with torch.no_grad():
-        own, usual = (
-            net(each.clone()).reshape(len(each), -1)[:, result.outputs].numpy()
-            for each in (inputs, background)
-        )
-    totals = result.values.reshape(*own.shape, -1).sum(axis=2)
-    np.testing.assert_allclose(totals, own - usual.mean(axis=0), atol=tolerance)
-    np.testing.assert_allclose(result.prediction, own, atol=tolerance)
-    np.testing.assert_allclose(result.base_value, usual.mean(axis=0), atol=tolerance)
+    @torch.no_grad()
+    def predict(batch):
+        return net(batch.clone()).reshape(len(batch), -1)[:, result.outputs].numpy()
+
+    prediction = predict(inputs)
+    base_value = predict(background).mean(axis=0)
+    totals = result.values.reshape(*prediction.shape, -1).sum(axis=2)
+    np.testing.assert_allclose(totals, prediction - base_value, atol=tolerance)
+    np.testing.assert_allclose(result.prediction, prediction, atol=tolerance)
+    np.testing.assert_allclose(result.base_value, base_value, atol=tolerance)
 
 
 def by_captum(net, inputs, background, outputs):
@@ -88,7 +89,7 @@ def test_changes_that_cancel_keep_their_credit(activation):
 @pytest.mark.parametrize("combine", [torch.mul, torch.div, torch.maximum, torch.atan2])
 def test_two_operands_get_their_shapley_values(combine):
     net = Custom(lambda _, x: combine(x[:, 0], x[:, 1]))
-    (x, reference) = normal(2, 1, 2)
+    x, reference = normal(2, 1, 2)
     expected = np.zeros(2)
     for order in permutations(range(2)):
         mixed = reference.clone()
@@ -143,8 +144,12 @@ BODIES = {
 @pytest.mark.parametrize("body", BODIES)
 @given(seed=st.integers(0, 1_000), size=st.sampled_from([1e-6, 1, 30]))
 def test_values_add_up(body, seed, size):
-    layers = lambda: {"conv": nn.Conv2d(3, 3, 3, padding=1), "norm": nn.BatchNorm2d(3), "gru": nn.GRU(4, 2)}  # noqa: E731
-    net = seeded(lambda: Custom(BODIES[body], **layers()), seed)
+    def build():
+        return Custom(
+            BODIES[body], conv=nn.Conv2d(3, 3, 3, padding=1), norm=nn.BatchNorm2d(3), gru=nn.GRU(4, 2)
+        )
+
+    net = seeded(build, seed)
     inputs = size * normal(2, 3, 2, 4, seed=seed)
     background = size * normal(3, 3, 2, 4, seed=seed + 1)
     result = deep_shap(net, inputs, background, outputs=[0, 1])
@@ -174,10 +179,10 @@ def test_mnist_agrees_with_shap_for_all_ten_classes():
     result = deep_shap(net, inputs, background)
     assert result.values.shape == (2, 10, 1, 28, 28)
     assert_adds_up(result, net, inputs, background, 1e-4)
-    theirs = np.moveaxis(
+    by_shap = np.moveaxis(
         shap.DeepExplainer(net, background).shap_values(inputs, check_additivity=False), -1, 1
     )
-    np.testing.assert_allclose(result.values, theirs, atol=2e-3)
+    np.testing.assert_allclose(result.values, by_shap, atol=2e-3)
     assert np.abs(result.values).max() > 0.2
 
 
@@ -206,11 +211,11 @@ def test_no_rule_is_an_error_whose_remedy_works(name):
     with pytest.raises(NoRuleError, match=f"operation {name}.*expected_gradients"):
         deep_shap(net, inputs, background)
     result = expected_gradients(net, inputs, background)
-    ways = [
+    paths = [
         [IntegratedGradients(net).attribute(inputs, b[None], k, n_steps=200) for k in (0, 1)]
         for b in background
     ]
-    exact = np.mean([np.stack(way, axis=1) for way in ways], axis=0)
+    exact = np.mean([np.stack(path, axis=1) for path in paths], axis=0)
     assert (np.abs(result.values - exact) < 4 * result.stderr + 1e-7).all()
     assert result.stderr.max() < 0.02 * np.abs(exact).max()
 

@@ -1,4 +1,7 @@
-"""Explanations of PyTorch networks. No other part of the package imports torch."""
+"""Explanations of PyTorch networks: Deep SHAP, expected gradients, LRP and RETAIN.
+
+No other part of the package imports torch.
+"""
 
 try:
     import torch  # noqa: F401
@@ -8,16 +11,19 @@ except ModuleNotFoundError as error:
     ) from error
 
 from xai_widgets.deep.graph.operations import NoRuleError
-from xai_widgets.deep.relevance.propagation import Relevance, lrp
+from xai_widgets.deep.relevance.lrp import Relevance, lrp
 from xai_widgets.deep.relevance.rules import AlphaBeta, Bounded, Epsilon, Gamma, Zero, ZPlus
+from xai_widgets.deep.retain.contributions import Contributions
 from xai_widgets.deep.retain.estimator import RETAIN
-from xai_widgets.deep.shap.deep_shap import DeepShap, deep_shap
+from xai_widgets.deep.shap.comparison import DeepShap
+from xai_widgets.deep.shap.deep_shap import deep_shap
 from xai_widgets.deep.shap.gradients import expected_gradients
 
 __all__ = [
     "RETAIN",
     "AlphaBeta",
     "Bounded",
+    "Contributions",
     "DeepShap",
     "Epsilon",
     "Gamma",

@@ -1,4 +1,4 @@
-"""A network as the model of pictures."""
+"""Lets a network serve as the model of `explain_images`: it takes NumPy batches and returns probabilities."""
 
 from typing import Any
 
@@ -14,15 +14,19 @@ LINKS = ("auto", "softmax", "sigmoid", "identity")
 
 
 class PictureNetwork:
-    """Called on a batch, it gives probabilities, where the network's outputs can be read as such."""
+    """A network followed by a link function.
 
-    def __init__(self, net: Any, first: Array, link: str) -> None:
+    With the link "auto", two or more outputs are read as logits, unless the network ends in a softmax or a sigmoid.
+    `sample` is a batch on which the network's outputs are examined.
+    """
+
+    def __init__(self, net: Any, sample: Array, link: str) -> None:
         check_choice("link", link, LINKS)
         self.network = Network(net)
-        tape, count = self.network.probe(as_tensor(first, "images"))
-        self.returns = ending(tape)[0]
+        tape, output_count = self.network.probe(as_tensor(sample, "images"))
+        self.returns = ending(tape).returns
         if link == "auto":
-            link = "softmax" if count > 1 and self.returns != "probability" else "identity"
+            link = "softmax" if output_count > 1 and self.returns != "probability" else "identity"
         self.link = link
         self.gives_probabilities = link != "identity" or self.returns == "probability"
 
@@ -32,13 +36,10 @@ class PictureNetwork:
 
 
 def as_arrays(images: Any) -> Any:
-    """Tensors, alone or in a list, as NumPy arrays."""
+    """Copies tensors, alone or in a list, to NumPy arrays. Anything else is returned as it is."""
     if isinstance(images, list | tuple):
         return [as_arrays(image) for image in images]
     if not isinstance(images, torch.Tensor):
         return images
-    return (
-        images.detach()
-        .to("cpu", torch.float32 if images.dtype == torch.bfloat16 else None, copy=True)
-        .numpy()
-    )
+    dtype = torch.float32 if images.dtype == torch.bfloat16 else images.dtype  # NumPy has no bfloat16
+    return images.detach().to("cpu", dtype, copy=True).numpy()

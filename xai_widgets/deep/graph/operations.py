@@ -1,29 +1,44 @@
-"""What kind of thing each recorded operation is. Deep SHAP and LRP have a rule per kind."""
+"""Sorts recorded operations into kinds. Deep SHAP and LRP have a rule per kind, and refuse what has none.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal
+To support another linear or elementwise operation, add its ATen name to one of the sets here.
+"""
+
+from typing import Any, Literal, NamedTuple
 
 import torch
-from torch import Tensor
 
-from xai_widgets.deep.graph.tape import Held, Node, Tape
+from xai_widgets.deep.graph.tape import Node, Tape, constant
 from xai_widgets.errors import UnsupportedError
 
-Kind = Literal["move", "linear", "bilinear", "pointwise", "extreme", "softmax", "unknown"]
+Kind = Literal[
+    "move",  # rearranges or copies numbers
+    "linear",
+    "bilinear",  # a product of two operands that both depend on the input
+    "pointwise",
+    "extremum",  # a maximum or minimum over windows or axes
+    "softmax",
+    "unknown",
+]
 
-BY_CALLS = "Use a method that only calls the network: LIME, or for a table xw.explain(net, X).shap()."
+USE_MODEL_AGNOSTIC = (
+    "Use a method that only calls the network: LIME, or for a table xw.explain(net, X).shap()."
+)
+
 RESHAPES = {"view", "_unsafe_view", "_reshape_alias", "squeeze", "unsqueeze", "clone", "_to_copy"}
+MATRIX_PRODUCTS = {"addmm", "mm", "bmm", "baddbmm", "mv", "addmv"}
+_PRODUCTS = MATRIX_PRODUCTS | {"convolution", "dot", "mul"}
 _MOVES = RESHAPES | {
     "as_strided", "cat", "channel_shuffle", "constant_pad_nd", "copy", "diagonal", "expand", "fill", "flip",
     "gather", "im2col", "index", "index_select", "masked_fill", "overlay", "permute", "pixel_shuffle",
     "pixel_unshuffle", "repeat", "roll", "select", "slice", "split", "split_with_sizes", "stack", "t", "transpose",
     "tril", "triu", "unbind", "unfold", "unsafe_split", "zero",
 }  # fmt: skip
+_MOVE_PREFIXES = ("reflection_pad", "replication_pad", "upsample_nearest")
 _SUMS = {"add", "sub", "rsub", "neg", "sum", "mean", "cumsum", "col2im", "index_put"}
-_PRODUCTS = {"convolution", "addmm", "mm", "bmm", "baddbmm", "mv", "addmv", "dot", "mul"}
+_EXTREMA = {"max", "min", "amax", "amin"}
+_SOFTMAXES = {"_softmax", "_log_softmax", "_safe_softmax"}
 _BATCH_NORMS = {"native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm"}
+# torch tags most pointwise operations as such, but not these.
 _UNTAGGED_POINTWISE = {
     "hardswish",
     "_prelu_kernel",
@@ -32,164 +47,171 @@ _UNTAGGED_POINTWISE = {
     "_to_copy",
     "where",
 }
-_STEPS = {"floor", "ceil", "round", "trunc", "sign", "bucketize", "searchsorted", "floor_divide"}
+_STEP_FUNCTIONS = {"floor", "ceil", "round", "trunc", "sign", "bucketize", "searchsorted", "floor_divide"}
+_FAMILIAR_NAMES = {"mkldnn_rnn_layer": "lstm", "scaled_dot_product_flash_attention": "attention"}
+# What a network returns, by the operations that follow its logits.
+_ENDINGS = {
+    ("sigmoid",): "probability",
+    ("_softmax",): "probability",
+    ("_log_softmax", "exp"): "probability",
+    ("_log_softmax",): "log probability",
+    ("_softmax", "log"): "log probability",
+}
 
 
 class NoRuleError(UnsupportedError):
-    """The network holds an operation that the method cannot explain."""
+    """The network holds an operation that the method cannot explain.
+
+    It is a `ValueError`. Its message names the operation, and a method that does work for this network.
+
+    Parameters
+    ----------
+    reason : str
+        What could not be explained.
+    remedy : str, default=""
+        What to do instead.
+
+    Attributes
+    ----------
+    reason : str
+        The message without the remedy.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from xai_widgets.deep import NoRuleError, lrp
+    >>> try:
+    ...     lrp(torch.nn.LayerNorm(2), [[1.0, 3.0]])
+    ... except NoRuleError as error:
+    ...     print(error.reason)
+    LRP has no rule for the operation layer_norm
+    """
 
     def __init__(self, reason: str, remedy: str = "") -> None:
         super().__init__(f"{reason}. {remedy}".strip())
         self.reason = reason
+        self._remedy = remedy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By default the whole message would be passed as the reason, and gain a full stop.
+        return type(self), (self.reason, self._remedy), vars(self)
+
+
+class Affine(NamedTuple):
+    """The map ``scale * x + shift``. Each is a number or a tensor."""
+
+    scale: Any
+    shift: Any
+
+
+class Ending(NamedTuple):
+    """How a network ends."""
+
+    returns: str
+    """Either "probability" or "log probability"; empty if the output is neither."""
+    scores: Node
+    """The logits behind a probability, and otherwise the output."""
 
 
 def kind_of(node: Node) -> Kind:
     name = node.name
-    operands = node.operands
-    if node.value.is_floating_point() and all(operand.value.is_floating_point() for operand in operands):
-        if name in _MOVES or name.startswith(("reflection_pad", "replication_pad", "upsample_nearest")):
+    if node.value.is_floating_point() and all(operand.value.is_floating_point() for operand in node.operands):
+        if name in _MOVES or name.startswith(_MOVE_PREFIXES):
             return "move"
-        if name in _SUMS or "avg_pool" in name or name.startswith("upsample_") or scale_and_shift(node):
+        if name in _SUMS or "avg_pool" in name or name.startswith("upsample_") or as_affine(node):
             return "linear"
         if name in _PRODUCTS:
-            return "linear" if len(operands) == 1 else "bilinear"
-        if "max_pool" in name or (name in ("max", "min", "amax", "amin") and len(node.args) > 1):
-            return "extreme"
-        if name in ("_softmax", "_log_softmax", "_safe_softmax"):
+            return "linear" if len(node.operands) == 1 else "bilinear"
+        names_axes = len(node.args) > 1
+        if "max_pool" in name or (name in _EXTREMA and names_axes):
+            return "extremum"
+        if name in _SOFTMAXES:
             return "softmax"
-    is_tagged = torch.Tag.pointwise in getattr(node.op, "tags", ())
-    return "pointwise" if is_tagged or name in _UNTAGGED_POINTWISE else "unknown"
+    if torch.Tag.pointwise in getattr(node.op, "tags", ()) or name in _UNTAGGED_POINTWISE:
+        return "pointwise"
+    return "unknown"
 
 
-def first_step(tape: Tape) -> str | None:
+def first_step_function(tape: Tape) -> str | None:
     """The name of an operation that no gradient passes through, if there is one."""
     for node in tape.nodes:
         if node.name == "_to_copy" and not node.value.is_floating_point():
             return "a cast to whole numbers"
-        if node.name in _STEPS:
+        if node.name in _STEP_FUNCTIONS:
             return node.name
     return None
 
 
-def remedy_for(tape: Tape, has_deep_shap: bool = False) -> str:
+def remedy_for(tape: Tape, consider_deep_shap: bool = False) -> str:
     """Names a method that does work for this network."""
-    if has_deep_shap and all(kind_of(node) != "unknown" for node in tape.nodes[1:]):
+    if consider_deep_shap and all(kind_of(node) != "unknown" for node in tape.nodes[1:]):
         return "Use xai_widgets.deep.deep_shap."
-    return BY_CALLS if first_step(tape) else "Use xai_widgets.deep.expected_gradients, which needs no rules."
+    if first_step_function(tape):
+        return USE_MODEL_AGNOSTIC
+    return "Use xai_widgets.deep.expected_gradients, which needs no rules."
 
 
-def spoken(node: Node) -> str:
+def display_name(node: Node) -> str:
     """The operation's name as its user would know it."""
-    name = node.name.strip("_").removeprefix("native_").removesuffix("_for_cpu")
     if node.name in _BATCH_NORMS:
         return "batch_norm without running statistics (or instance_norm)"
-    return {"mkldnn_rnn_layer": "lstm", "scaled_dot_product_flash_attention": "attention"}.get(name, name)
+    name = node.name.strip("_").removeprefix("native_").removesuffix("_for_cpu")
+    return _FAMILIAR_NAMES.get(name, name)
 
 
-def constant(arg: Any) -> Any:
-    return arg.value if isinstance(arg, Held) else arg
-
-
-def scale_and_shift(node: Node) -> tuple[Any, Any] | None:
-    """For an operation that is ``scale * x + shift`` with constants, such as batch norm in evaluation mode."""
-    name = node.name
-    args = node.args
+def as_affine(node: Node) -> Affine | None:
+    """The operation as an elementwise scale and shift by constants, if it is one."""
     if len(node.operands) != 1 or node.operands[0].value.shape != node.value.shape:
         return None
-    is_first = args[0] is node.operands[0]
-    if name in _BATCH_NORMS and is_first and not args[5]:
-        weight, bias, mean, variance = map(constant, args[1:5])
-        scale = (1 if weight is None else weight) * (variance + args[7]).rsqrt()
-        shape = (-1, *[1] * (node.value.ndim - 2))
-        return scale.reshape(shape), ((0 if bias is None else bias) - mean * scale).reshape(shape)
-    if name not in ("add", "sub", "mul", "div") or node.kwargs or len(args) != 2:
+    x_is_first = node.args[0] is node.operands[0]
+    if node.name in _BATCH_NORMS and x_is_first:
+        return _batch_norm_as_affine(node)
+    if node.name not in ("add", "sub", "mul", "div") or node.kwargs or len(node.args) != 2:
         return None
-    other = constant(args[1 if is_first else 0])
-    if name == "div":
-        return (1 / other, 0) if is_first else None
-    if name == "sub":
-        return (1, -other) if is_first else (-1, other)
-    return (other, 0) if name == "mul" else (1, other)
+    other = constant(node.args[1] if x_is_first else node.args[0])
+    if node.name == "add":
+        return Affine(1, other)
+    if node.name == "sub":
+        return Affine(1, -other) if x_is_first else Affine(-1, other)
+    if node.name == "mul":
+        return Affine(other, 0)
+    return Affine(1 / other, 0) if x_is_first else None
+
+
+def _batch_norm_as_affine(node: Node) -> Affine | None:
+    weight, bias, mean, variance, uses_batch_statistics, _, epsilon = map(constant, node.args[1:8])
+    if uses_batch_statistics:
+        return None
+    scale = (variance + epsilon).rsqrt()
+    if weight is not None:
+        scale = weight * scale
+    shift = -mean * scale
+    if bias is not None:
+        shift = bias + shift
+    ndim = node.value.ndim
+    return Affine(along_axis(scale, 1, ndim), along_axis(shift, 1, ndim))
+
+
+def along_axis(vector: torch.Tensor, axis: int, ndim: int) -> torch.Tensor:
+    """Shapes a vector to broadcast along one axis of a tensor with `ndim` axes."""
+    later_axes = ndim - 1 - axis % ndim
+    return vector.reshape([-1] + [1] * later_axes)
 
 
 def before_reshaping(node: Node) -> Node:
+    """Follows reshapes back to the node that computed the numbers."""
     while node.name in RESHAPES and node.operands[0].value.is_floating_point():
         node = node.operands[0]
     return node
 
 
-def ending(tape: Tape) -> tuple[str, Node]:
-    """What the network returns ("probability", "log probability" or ""), and the logits that it makes it from."""
-    last = tape.nodes[-1]
-    node = before_reshaping(last)
-    outer = ""
+def ending(tape: Tape) -> Ending:
+    """Recognises a final softmax or sigmoid."""
+    node = before_reshaping(tape.output)
+    names: tuple[str, ...] = (node.name,)
     if node.name in ("log", "exp"):
-        node, outer = before_reshaping(node.operands[0]), node.name
-    returned = {
-        ("", "sigmoid"): "probability",
-        ("", "_softmax"): "probability",
-        ("exp", "_log_softmax"): "probability",
-        ("", "_log_softmax"): "log probability",
-        ("log", "_softmax"): "log probability",
-    }.get((outer, node.name))
-    return ("", last) if returned is None else (returned, node.operands[0])
-
-
-@dataclass
-class Layer:
-    """A dense or convolutional layer, which can be run with other weights."""
-
-    kind: Literal["dense", "convolution"]
-    weight: Tensor
-    bias: Tensor
-    """Shaped to add to the output."""
-    forward: Callable[[Tensor, Tensor], Tensor]
-    """Takes the input and a weight, and adds no bias."""
-    backward: Callable[[Tensor, Tensor], Tensor]
-    units: tuple[int, int] | None
-    """The axis of the output, and of the weight, along which the units lie."""
-
-
-def layer_of(node: Node) -> Layer | None:
-    if len(node.operands) != 1 or node.kwargs or node.name not in _PRODUCTS - {"mul", "dot"}:
-        return None
-    x = node.operands[0]
-    args = list(node.args)
-    none = node.value.new_zeros(())
-    if node.name == "convolution":
-        if args[0] is not x:
-            return None
-        bias = constant(args[2])
-        settings = args[3:]
-        aten = torch.ops.aten
-        is_transposed = settings[3]
-        groups = settings[5]
-        return Layer(
-            "convolution",
-            constant(args[1]),
-            none if bias is None else bias.reshape(-1, *[1] * (node.value.ndim - 2)),
-            lambda x, w: aten.convolution(x, w, None, *settings),
-            partial(_convolve_back, x.value, settings),
-            (1, 0) if not is_transposed else (1, 1) if groups == 1 else None,
-        )
-    bias = constant(args[0]) if len(args) == 3 else none
-    (left, right) = args[-2:]
-    if left is x and constant(right).ndim == 1:
-        return Layer("dense", constant(right), bias, torch.matmul, torch.outer, None)
-    if left is x:
-        return Layer("dense", constant(right), bias, torch.matmul, lambda back, w: back @ w.mT, (-1, -1))
-    if right is x:
-        return Layer("dense", constant(left), bias, lambda x, w: w @ x, lambda back, w: w.mT @ back, None)
-    return None
-
-
-def _convolve_back(x: Tensor, settings: list[Any], back: Tensor, weight: Tensor) -> Tensor:
-    stride, padding, dilation, is_transposed, _, groups = settings
-    if x.ndim == 4 and x.shape[1] == 1 and {*stride, *dilation, groups} == {1} and not is_transposed:
-        margins = [size - 1 - pad for size, pad in zip(weight.shape[2:], (padding * 2)[:2], strict=True)]
-        if min(margins) >= 0:  # onto a grey picture, the mirrored kernel is up to twice as fast
-            return torch.conv2d(back, weight.flip(2, 3).transpose(0, 1), padding=margins)
-    passed: Tensor = torch.ops.aten.convolution_backward(
-        back, x, weight, None, *settings, [True, False, False]
-    )[0]
-    return passed
+        node = before_reshaping(node.operands[0])
+        names = (node.name, *names)
+    if names in _ENDINGS:
+        return Ending(_ENDINGS[names], node.operands[0])
+    return Ending("", tape.output)

@@ -1,12 +1,14 @@
-"""Records the elementary operations of one forward pass, as a graph without mutation.
+"""Records the elementary (ATen) operations of one forward pass, as a graph without mutation.
 
-It listens below modules and functions alike, so it does not matter how a network spells an operation.
+The recorder is a torch dispatch mode. It listens below modules and functions alike, so it does not matter how a network
+spells an operation. An in-place operation is recorded as its pure version, and the values that it overwrites are copied
+first. A tensor whose memory was changed through another view is recorded as an *overlay* of all writes to that memory.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,61 +16,95 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from xai_widgets.errors import ModelError
 
-Geometry = tuple[tuple[int, ...], tuple[int, ...], int]
-
-_RANDOM = ("bernoulli", "multinomial", "native_dropout", "normal", "rand", "uniform")
+_RANDOM_PREFIXES = ("bernoulli", "multinomial", "native_dropout", "normal", "rand", "uniform")
 
 
 @dataclass(eq=False)
-class Held:
-    """A tensor as it was when an operation read it."""
+class Snapshot:
+    """A tensor as it was when an operation read it. Unless it is a `Node`, it does not depend on the input."""
 
     value: Tensor
 
 
 @dataclass(eq=False)
-class Node(Held):
+class Node(Snapshot):
     """A tensor that depends on the input, and the operation that made it."""
 
     name: str = "input"
     op: Any = None
     args: Sequence[Any] = ()
     kwargs: dict[str, Any] = field(default_factory=dict)
-    part: int | None = None
-    """Which of the operation's results this is, if there are several."""
-    results: Any = None
     operands: Sequence["Node"] = ()
     """The arguments that depend on the input."""
+    results: Any = None
+    """All that the operation returned."""
+    result_index: int | None = None
+    """Which of the results this is, if there are several."""
 
     def run(self, *operands: Tensor) -> Tensor:
-        """The operation again, on other operands."""
-        given = iter(operands)
+        """Runs the operation again, on other values of the operands."""
+        remaining = iter(operands)
 
-        def filled(arg: Any) -> Any:
-            return next(given) if isinstance(arg, Node) else arg.value if isinstance(arg, Held) else arg
+        def value_of(arg: Any) -> Any:
+            return next(remaining) if isinstance(arg, Node) else constant(arg)
 
-        args = _mapped(self.args, filled)
-        kwargs = {key: filled(arg) for key, arg in self.kwargs.items()}
-        result = self.op(*args, **kwargs)
-        return result if self.part is None else result[self.part]  # type: ignore[no-any-return]
+        args = _map_nested(value_of, self.args)
+        kwargs = {key: value_of(arg) for key, arg in self.kwargs.items()}
+        results = self.op(*args, **kwargs)
+        result: Tensor = results if self.result_index is None else results[self.result_index]
+        return result
 
-    def transposed(self, at: Sequence[Tensor]) -> Callable[[Tensor], Sequence[Tensor]]:
-        """Multiplies by the transposed Jacobian at these operands."""
-        if self.name == "view":
-            return lambda back: [back.reshape(at[0].shape)]
+    def vjp(self, operands: Sequence[Tensor]) -> Callable[[Tensor], Sequence[Tensor]]:
+        """The vector-Jacobian product at these operands: it maps a gradient of the result to one of each operand."""
+        if self.name == "view":  # common enough to spare it autograd
+            return lambda gradient: [gradient.reshape(operands[0].shape)]
         with torch.enable_grad():
-            leaves = [operand.detach().requires_grad_() for operand in at]
+            leaves = [operand.detach().requires_grad_() for operand in operands]
             result = self.run(*leaves)
-        return lambda back: torch.autograd.grad(
-            result, leaves, back.to(result.dtype), retain_graph=True, materialize_grads=True
+        return lambda gradient: torch.autograd.grad(
+            result, leaves, gradient.to(result.dtype), retain_graph=True, materialize_grads=True
         )
 
 
 @dataclass
 class Tape:
+    """A recorded forward pass."""
+
     nodes: list[Node]
-    """What the output depends on, from the input to the output."""
+    """All that the output depends on, in the order of computation."""
     nbytes: int
+    """The memory that the pass took."""
+
+    @property
+    def input(self) -> Node:
+        return self.nodes[0]
+
+    @property
+    def output(self) -> Node:
+        return self.nodes[-1]
+
+
+def constant(arg: Any) -> Any:
+    """The value of a recorded argument."""
+    return arg.value if isinstance(arg, Snapshot) else arg
+
+
+def record(forward: Callable[[Tensor], Tensor], batch: Tensor) -> Tape:
+    # With gradients on and TorchScript's optimiser off, torch avoids the fused kernels that hide what they compute.
+    with torch.enable_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
+        inputs = batch.detach().requires_grad_().clone()  # a leaf itself could not be changed in place
+        recorder = _Recorder(inputs)
+        with recorder:
+            output = forward(inputs)
+    return recorder.tape(output)
+
+
+class _Geometry(NamedTuple):
+    """Where a tensor lies in its memory, as `as_strided` takes it."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
 
 
 @dataclass
@@ -76,29 +112,22 @@ class _Memory:
     """One block of memory, which several tensors may view."""
 
     storage: Any
-    """Held, so that its address is not used again."""
-    readers: list[Held] = field(default_factory=list)
-    writes: list[tuple[Geometry, Node]] = field(default_factory=list)
-    views: dict[Geometry, Node] = field(default_factory=dict)
-
-
-def record(forward: Callable[[Tensor], Tensor], batch: Tensor) -> Tape:
-    # With gradients on and TorchScript's optimiser off, torch avoids the fused kernels that hide what they compute.
-    with torch.enable_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
-        start = batch.detach().requires_grad_().clone()
-        recorder = _Recorder(start)
-        with recorder:
-            output = forward(start)
-    return recorder.tape(output)
+    """Held so that its address is not used again."""
+    snapshots: list[Snapshot] = field(default_factory=list)
+    """Those that still view this memory, and must be copied before it is overwritten."""
+    writes: list[tuple[_Geometry, Node]] = field(default_factory=list)
+    """Empty as long as the memory does not depend on the input."""
+    views: dict[_Geometry, Node] = field(default_factory=dict)
+    """The nodes that are up to date with the last write."""
 
 
 class _Recorder(TorchDispatchMode):
-    def __init__(self, start: Tensor) -> None:
+    def __init__(self, inputs: Tensor) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._memories: dict[int, _Memory] = {}
         self._nodes: list[Node] = []
         self._copied_bytes = 0
-        self._add(start, Node(start.detach()), writes=True)
+        self._add(inputs, Node(inputs.detach()), overwrites=True)
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -107,46 +136,58 @@ class _Recorder(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         name = func.overloadpacket.__name__
-        if name.startswith(_RANDOM):
+        if name.startswith(_RANDOM_PREFIXES):
             raise ModelError(
                 f"The network draws random numbers ({name}) even in evaluation mode, so it has no one answer to "
                 "explain. For dropout, write F.dropout(x, training=self.training)."
             )
         if name in ("detach", "alias") or name.endswith("_like") or name.startswith("new_"):
-            return func(*args, **kwargs)  # the same values, or none of them
+            return func(*args, **kwargs)  # these return the same values, or use none of them
+
         operands: list[Node] = []
 
-        def read(arg: Any) -> Any:
-            if isinstance(arg, Tensor) and isinstance(arg := self._read(arg), Node):
-                operands.append(arg)
-            return arg
+        def record_argument(arg: Any) -> Any:
+            if not isinstance(arg, Tensor):
+                return arg
+            recorded = self._read(arg)
+            if isinstance(recorded, Node):
+                operands.append(recorded)
+            return recorded
 
-        held = _mapped(args, read)
-        named = {key: read(arg) for key, arg in kwargs.items()}
+        recorded_args = _map_nested(record_argument, args)
+        recorded_kwargs = {key: record_argument(arg) for key, arg in kwargs.items()}
+
         op = func
-        in_place = name.endswith("_") and not name.endswith("__")
-        overwrites = in_place and torch.Tag.inplace_view not in func.tags
-        if in_place:
-            name = name[:-1]
-            pure = getattr(getattr(torch.ops.aten, name, None), func._overloadname, None)
-            is_usable = pure is not None and name != "copy"  # torch's pure copy has no derivative
-            op = pure if is_usable else partial(_on_a_copy, func)
-        if name == "index_put" and _is_masking(*args):
+        is_in_place = name.endswith("_") and not name.endswith("__")
+        if is_in_place:
+            name = name.removesuffix("_")
+            op = _pure_version(func, name)
+        if name == "index_put" and _is_masked_assignment(*args):
             name = "where"
-            op = _masked
+            op = _assign_masked
+        overwrites = is_in_place and torch.Tag.inplace_view not in func.tags
         if overwrites:
-            self._preserve(args[0])
+            self._copy_snapshots(args[0])
+
         results = func(*args, **kwargs)
-        several = isinstance(results, tuple | list)
-        for part, result in enumerate(results if several else [results]):
-            if operands and _is_dense(result):
+        has_several = isinstance(results, tuple | list)
+        for index, result in enumerate(results if has_several else [results]):
+            if operands and _has_memory(result):
                 node = Node(
-                    result.detach(), name, op, held, named, part if several else None, results, operands
+                    value=result.detach(),
+                    name=name,
+                    op=op,
+                    args=recorded_args,
+                    kwargs=recorded_kwargs,
+                    operands=operands,
+                    results=results,
+                    result_index=index if has_several else None,
                 )
                 self._add(result, node, overwrites)
         return results
 
     def tape(self, output: Tensor) -> Tape:
+        """The part of the recording that `output` depends on."""
         last = self._read(output)
         if not isinstance(last, Node):
             raise ModelError(
@@ -159,73 +200,92 @@ class _Recorder(TorchDispatchMode):
         nbytes = sum(memory.storage.nbytes() for memory in self._memories.values() if memory.writes)
         return Tape([node for node in self._nodes if node in needed], nbytes + self._copied_bytes)
 
-    def _memory(self, tensor: Tensor) -> _Memory:
+    def _memory_of(self, tensor: Tensor) -> _Memory:
         storage = tensor.untyped_storage()
-        if (address := storage.data_ptr()) not in self._memories:
+        address = storage.data_ptr()
+        if address not in self._memories:
             self._memories[address] = _Memory(storage)
         return self._memories[address]
 
-    def _add(self, tensor: Tensor, node: Node, writes: bool) -> None:
-        memory = self._memory(tensor)
-        geometry = _geometry(tensor)
-        if writes or not memory.writes:
+    def _add(self, tensor: Tensor, node: Node, overwrites: bool) -> None:
+        memory = self._memory_of(tensor)
+        geometry = _geometry_of(tensor)
+        if overwrites or not memory.writes:
             memory.writes.append((geometry, node))
             memory.views.clear()
         memory.views[geometry] = node
-        memory.readers.append(node)
+        memory.snapshots.append(node)
         self._nodes.append(node)
 
-    def _read(self, arg: Any) -> Any:
-        if not _is_dense(arg):
-            return arg
-        memory = self._memory(arg)
+    def _read(self, tensor: Tensor) -> Snapshot | Tensor:
+        """The tensor's node, or a snapshot if it does not depend on the input."""
+        if not _has_memory(tensor):
+            return tensor
+        memory = self._memory_of(tensor)
         if not memory.writes:
-            memory.readers.append(Held(arg.detach()))
-            return memory.readers[-1]
-        geometry = _geometry(arg)
+            snapshot = Snapshot(tensor.detach())
+            memory.snapshots.append(snapshot)
+            return snapshot
+        geometry = _geometry_of(tensor)
         if geometry not in memory.views:  # it was changed through another view of its memory
-            places, nodes = zip(*memory.writes, strict=True)
-            op = partial(_overlay, memory.storage.nbytes() // arg.element_size(), places, geometry)
-            self._add(arg, Node(arg.detach(), "overlay", op, nodes, operands=nodes), writes=False)
+            targets, writers = zip(*memory.writes, strict=True)
+            size = memory.storage.nbytes() // tensor.element_size()
+            op = partial(_overlay, size, targets, geometry)
+            node = Node(tensor.detach(), name="overlay", op=op, args=writers, operands=writers)
+            self._add(tensor, node, overwrites=False)
         return memory.views[geometry]
 
-    def _preserve(self, tensor: Any) -> None:
-        if _is_dense(tensor):
-            readers = self._memory(tensor).readers
-            for reader in readers:
-                reader.value = reader.value.clone()
-                self._copied_bytes += reader.value.nbytes
-            readers.clear()
+    def _copy_snapshots(self, tensor: Any) -> None:
+        """Saves all recorded values that share memory with a tensor that is about to be overwritten."""
+        if _has_memory(tensor):
+            snapshots = self._memory_of(tensor).snapshots
+            for snapshot in snapshots:
+                snapshot.value = snapshot.value.clone()
+                self._copied_bytes += snapshot.value.nbytes
+            snapshots.clear()
 
 
-def _on_a_copy(func: Any, first: Tensor, *args: Any, **kwargs: Any) -> Any:
-    return func(first.clone(), *args, **kwargs)
+def _pure_version(in_place_op: Any, name: str) -> Any:
+    """An operation that returns what the in-place one writes."""
+    overloads = getattr(torch.ops.aten, name, None)
+    pure_op = getattr(overloads, in_place_op._overloadname, None)
+    if pure_op is None or name == "copy":  # torch's pure copy has no derivative
+        return partial(_run_on_a_copy, in_place_op)
+    return pure_op
 
 
-def _is_masking(tensor: Tensor, indices: list[Any], value: Tensor, accumulates: bool = False) -> bool:
-    """As in ``x[x < 0] = 0``."""
+def _run_on_a_copy(in_place_op: Any, target: Tensor, *args: Any, **kwargs: Any) -> Any:
+    return in_place_op(target.clone(), *args, **kwargs)
+
+
+def _is_masked_assignment(
+    tensor: Tensor, indices: list[Any], value: Tensor, accumulates: bool = False
+) -> bool:
+    """Whether an `index_put` is of the form ``x[x < 0] = 0``."""
     is_mask = len(indices) == 1 and indices[0].dtype == torch.bool and indices[0].shape == tensor.shape
     return is_mask and value.ndim == 0 and not accumulates
 
 
-def _masked(tensor: Tensor, indices: list[Tensor], value: Tensor, *_: Any) -> Tensor:
+def _assign_masked(tensor: Tensor, indices: list[Tensor], value: Tensor, *_: Any) -> Tensor:
     return torch.where(indices[0], value, tensor)
 
 
-def _overlay(size: int, places: Sequence[Geometry], read: Geometry, *written: Tensor) -> Tensor:
+def _overlay(size: int, targets: Sequence[_Geometry], view: _Geometry, *written: Tensor) -> Tensor:
+    """Replays writes into a blank memory of that size, and returns a view of it."""
     memory = written[0].new_zeros(size)
-    for place, values in zip(places, written, strict=True):
-        memory.as_strided(*place).copy_(values)
-    return memory.as_strided(*read)
+    for target, values in zip(targets, written, strict=True):
+        memory.as_strided(*target).copy_(values)
+    return memory.as_strided(*view)
 
 
-def _is_dense(value: Any) -> bool:
+def _has_memory(value: Any) -> bool:
+    """Whether it is a tensor that is neither sparse nor empty."""
     return isinstance(value, Tensor) and value.layout == torch.strided and value.numel() > 0
 
 
-def _geometry(tensor: Tensor) -> Geometry:
-    return tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset())
+def _geometry_of(tensor: Tensor) -> _Geometry:
+    return _Geometry(tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
 
 
-def _mapped(args: Sequence[Any], change: Callable[[Any], Any]) -> list[Any]:
-    return [_mapped(arg, change) if isinstance(arg, list | tuple) else change(arg) for arg in args]
+def _map_nested(function: Callable[[Any], Any], args: Sequence[Any]) -> list[Any]:
+    return [_map_nested(function, arg) if isinstance(arg, list | tuple) else function(arg) for arg in args]

@@ -1,0 +1,116 @@
+"""What Deep SHAP and expected gradients share: their checked arguments, and their result."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xai_widgets.deep.graph.network import Network, as_tensor, output_positions, precision_of
+from xai_widgets.methods.result import Result, counted
+from xai_widgets.runtime.arrays import Floats
+from xai_widgets.runtime.work import require_memory
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DeepShap(Result):
+    """The result of `deep_shap` and of `expected_gradients`.
+
+    For one picture of `explain_images`, `values`, `prediction` and `stderr` lack the axis of inputs.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_inputs, n_outputs, ...)
+        How much each number of each input moved each output. The last axes have the shape of one input.
+    base_value : ndarray of shape (n_outputs,)
+        Each output's mean over the background.
+    prediction : ndarray of shape (n_inputs, n_outputs)
+        The network's outputs. Each is `base_value` plus the sum of its `values`; for expected gradients, within
+        their error.
+    outputs : tuple
+        The outputs that were explained, in the order of their axis.
+    stderr : ndarray or None
+        For expected gradients, the standard errors of `values`. ±1.96 of them is a 95% interval.
+    background_size : int
+        The number of background inputs.
+    method : {"deep_shap", "expected_gradients"}
+        The function that computed the values.
+    caption : str
+        What the numbers are, in one line.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from xai_widgets.deep import deep_shap
+    >>> result = deep_shap(torch.nn.ReLU(), inputs=[[3.0]], background=[[-1.0], [1.0]])
+    >>> result.base_value, result.values, result.prediction
+    (array([0.5]), array([[[2.5]]]), array([[3.]]))
+    >>> result.caption
+    "the network's own outputs · Deep SHAP · 2 background inputs"
+    """
+
+    values: Floats
+    base_value: Floats
+    prediction: Floats
+    outputs: tuple[Hashable, ...]
+    stderr: Floats | None = None
+    background_size: int
+
+    def _details(self) -> list[str]:
+        method = "Deep SHAP" if self.stderr is None else "expected gradients, estimated"
+        return [method, counted(self.background_size, "background input")]
+
+
+class Comparison:
+    """Inputs and a background, checked against each other and against the network."""
+
+    def __init__(self, net: Any, inputs: Any, background: Any, outputs: Any) -> None:
+        self.network = Network.of(net)
+        if isinstance(inputs, pd.DataFrame) and isinstance(background, pd.DataFrame):
+            if set(inputs.columns) != set(background.columns):
+                raise ValueError("inputs and background have different columns. Give both the same.")
+            background = background[inputs.columns]
+        self.inputs = as_tensor(inputs, "inputs")
+        self.background = as_tensor(background, "background")
+        self.input_shape = tuple(self.inputs.shape[1:])
+        if self.background.shape[1:] != self.input_shape:
+            raise ValueError(
+                f"inputs has shape {tuple(self.inputs.shape)} and background {tuple(self.background.shape)}. Both must "
+                "be batches of the same kind of input: for a single x, pass x[None]."
+            )
+        self.probe, output_count = self.network.probe(self.background)
+        self.outputs = output_positions(outputs, output_count)
+        self.precision = precision_of(self.probe.output.value)
+        require_memory(
+            2 * self.inputs.numel() * len(self.outputs),
+            "These values",
+            "Pass fewer inputs, or a list as outputs=.",
+        )
+
+    def zeros(self) -> Floats:
+        """An array with the shape of the result's values."""
+        return np.zeros((len(self.inputs), len(self.outputs), *self.input_shape))
+
+    def result(
+        self,
+        *,
+        method: str,
+        values: Floats,
+        base_value: Floats,
+        prediction: Floats,
+        stderr: Floats | None = None,
+    ) -> DeepShap:
+        return DeepShap(
+            values=values,
+            base_value=base_value,
+            prediction=prediction,
+            stderr=stderr,
+            method=method,
+            outputs=tuple(self.outputs),
+            output=tuple(self.outputs),
+            units="network output",
+            scale="raw",
+            quantity="the network's own outputs",
+            background_size=len(self.background),
+        )
