@@ -107,7 +107,7 @@ def test_every_view_exports_and_names_stay_text(tmp_path, show):
     ex.selection.set(table.hours > 45)
     stump = xw.explain(DecisionTreeClassifier(max_depth=1).fit(table[["hours"]], y), table)
     texts = xw.explain_text(lambda texts: [len(text) for text in texts], [f"{NASTY} and more", "not on show"])
-    views = [getattr(xw, name)(ex) for name in xw.__all__ if hasattr(getattr(xw, name), "_needs_model")]
+    views = [getattr(xw, name)(ex) for name in xw.__all__ if hasattr(getattr(xw, name), "_link")]
     views += [
         xw.TextPlot(texts),
         xw.ImagePlot(xw.explain_images(lambda batch: batch.mean(axis=(1, 2, 3)), scene())),
@@ -116,7 +116,7 @@ def test_every_view_exports_and_names_stay_text(tmp_path, show):
     assert len(views) == 18
     for view in views:
         page = show(xw.to_html(view, tmp_path / "view.html", labels=True, title=NASTY))
-        shown = page.view(view._module)
+        shown = page.view(view.spec.module)
         assert page.page.title() == NASTY and not page.page.locator("img").count()
         assert "undefined" not in shown.get_by_role("heading").first.text_content()
     shown.get_by_label("Column", exact=True).select_option(NASTY)

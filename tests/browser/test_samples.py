@@ -37,8 +37,8 @@ def slow(Z):
     return 16 * Z.a + Z.kind.isna()
 
 from xai_widgets.widgets.core import worker
-patience = worker.UNASKED_SECONDS
-worker.UNASKED_SECONDS = 0
+patience = worker.PATIENCE_SECONDS
+worker.PATIENCE_SECONDS = 0
 few = xw.explain(slow, Z)
 """
 
@@ -149,7 +149,7 @@ def test_a_cell_of_the_confusion_matrix_selects_all_its_rows(nb, classes):
 
 def test_a_paused_view_compares_only_its_rows(nb):
     nb.run(PAUSED + "show(xw.SummaryPlot(few)).wait()")
-    nb.run("worker.UNASKED_SECONDS = patience")
+    nb.run("worker.PATIENCE_SECONDS = patience")
     summary = nb.view("summary")
     expect(summary).to_contain_text("a sample of 8 of 300 rows")
     nb.drag(brush(summary), (0.5, 0.1), (0.999, 0.11))

@@ -40,8 +40,8 @@ def test_a_failing_model_shows_its_error_and_the_view_recovers(servers, browser,
 def test_long_work_starts_on_a_sample_can_be_stopped_and_fills_in(servers, browser):
     held = """
 ex = xw.explain(moody, X)
-from xai_widgets.widgets.shap.feed import ShapFeed
-ShapFeed.sent = property(lambda feed: 0, lambda feed, rows: gate.clear() if rows == 8 else None)
+feed = xw.ForcePlot(ex).wait()._feed
+feed.observe(lambda change: gate.clear() if feed.sent == 8 else None, "_data")
 xw.StackedForcePlot(ex)
 """
     with servers("voila").notebook(browser, HEART, held) as nb:

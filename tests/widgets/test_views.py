@@ -37,7 +37,7 @@ def test_views_are_sent_the_explainers_numbers(ex):
 
 def test_drawing_twice_is_identical():
     first, second = (xw.StackedForcePlot(xw.explain(*ZOO["function"].build())).wait() for _ in range(2))
-    assert first._feed._data == second._feed._data
+    assert first._feed._data == second._feed._data | {"model": first.context.stamp}
 
 
 def test_traits_link_to_ordinary_widgets(ex):
@@ -73,9 +73,12 @@ def test_a_selection_makes_no_view_compute_its_rows_again():
         for view in (xw.StackedForcePlot, xw.ICEPlot, xw.PDPGrid, xw.ForcePlot, xw.SummaryPlot)
     ]
     calls.clear()
+    ex.current()
+    staleness_check = calls.copy()
+    calls.clear()
     ex.selection.set([4, 5])
     assert [view.wait()._status["state"] for view in views] == ["ready"] * 5
-    assert not calls
+    assert calls == staleness_check  # by the force plot, which follows the focus
 
 
 def test_a_stale_reply_is_dropped():
@@ -100,11 +103,11 @@ def test_a_stale_reply_is_dropped():
 
 
 def test_slow_work_pauses_on_a_sample_and_continues_to_the_same_numbers(monkeypatch):
-    monkeypatch.setattr(worker, "UNASKED_SECONDS", 0)
+    monkeypatch.setattr(worker, "PATIENCE_SECONDS", 0)
     ex = xw.explain(*ZOO["function"].build())
     feed = xw.StackedForcePlot(ex).wait()._feed
     assert (feed._status["state"], feed.sent) == ("paused", 8)
-    feed._on_request(feed, "resume", [])
+    feed._on_request("resume")
     assert_allclose(
         unpack(feed.wait()._data["values"]), ex.shap().values.iloc[ex.context.shuffled], atol=1e-5
     )

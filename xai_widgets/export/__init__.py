@@ -10,47 +10,71 @@ from xai_widgets.errors import listing
 from xai_widgets.explainers.histories import HistoryExplainer
 from xai_widgets.explainers.items import ItemExplainer
 from xai_widgets.explainers.table import Explainer
-from xai_widgets.export.contents import Contents, of_items, of_table
+from xai_widgets.export.items import item_contents
 from xai_widgets.export.page import write_page
+from xai_widgets.export.states import Contents
+from xai_widgets.export.tables import table_contents
 from xai_widgets.methods.result import counted
-from xai_widgets.widgets.core.view import View
-from xai_widgets.widgets.dashboard import Dashboard
-from xai_widgets.widgets.lime.text import ItemView
+from xai_widgets.widgets.core.item_view import ItemView
+from xai_widgets.widgets.core.table_view import TableView
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Export:
-    """What went into a file."""
+    """What went into a file. Made by `to_html`.
+
+    Attributes
+    ----------
+    path : pathlib.Path
+        The file.
+    size : int
+        Its size in bytes.
+    rows : int
+        How many rows, texts, pictures or histories have values of their own in it.
+    columns : tuple
+        The columns whose values are in it.
+    withheld : tuple
+        The columns that are left out because the model does not use them.
+    labels : bool
+        Whether the index labels are in it.
+    outcomes : bool
+        Whether each row's y is in it.
+    noun : str
+        What `rows` counts: "row", "text", "image" or "history".
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X.assign(name=list("ABCDEFGH")))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     report = xw.to_html(xw.ICEPlot(ex, "age"), f"{folder}/age.html", rows=X.index[:5])
+    >>> report.rows, report.columns, report.withheld
+    (5, ('age', 'dose'), ('name',))
+    """
 
     path: Path
     size: int
-    """In bytes."""
     rows: int
-    """How many rows, texts, pictures or histories have values of their own in it."""
     columns: tuple[Hashable, ...]
-    """The columns whose values are in it."""
     withheld: tuple[Hashable, ...]
-    """The columns that are left out because the model does not use them."""
     labels: bool
-    """Whether the index labels are in it."""
     outcomes: bool
-    """Whether each row's y is in it."""
     noun: str
 
     def __repr__(self) -> str:
         lines = [f"Wrote {self.path} ({max(0.1, self.size / 1e6):.1f} MB)."]
         if self.columns:
-            named = "with their index labels" if self.labels else "numbered from 0"
-            lines.append(
-                f"It holds {counted(self.rows, 'row')}, {named}{', and their outcomes' * self.outcomes}."
-            )
+            labels = "with their index labels" if self.labels else "numbered from 0"
+            outcomes = ", and their outcomes" if self.outcomes else ""
+            lines.append(f"It holds {counted(self.rows, 'row')}, {labels}{outcomes}.")
             lines.append(f"{counted(len(self.columns), 'column')}: {listing(self.columns, 40)}.")
+        elif self.rows:
+            lines.append(f"It holds the {counted(self.rows, self.noun)} on show.")
         else:
-            lines.append(
-                f"It holds the {counted(self.rows, self.noun)} on show."
-                if self.rows
-                else "It holds summaries, and no rows."
-            )
+            lines.append("It holds summaries, and no rows.")
         if self.withheld:
             lines.append(
                 f"Left out, since the model does not use them: {listing(self.withheld, 40)}. keep= adds them."
@@ -67,11 +91,43 @@ def to_html(
     keep: Any = None,
     title: str = "The model, explained",
 ) -> Export:
-    """Writes an explainer's dashboard, or a view as it is set, to one file. Returns what went into it.
+    """Write an explainer's dashboard, or a view as it is set, to one file that opens offline.
 
-    The model and the background never do. ``rows`` is index labels or a mask, all rows by default. They are
-    numbered from 0 unless ``labels`` is true. A column that the model does not use is left out, unless the view is set
-    to it or ``keep`` lists it.
+    Whoever has the file can read all that is in it. The model and the background never go in. A column that
+    the model does not use is left out, unless the view is set to it or ``keep`` lists it.
+
+    Parameters
+    ----------
+    shown : explainer or view
+        An explainer, for its dashboard or its usual view, or any view but those that refit on every touch:
+        `LearningCurve`, `SilhouettePlot` and the labs.
+    path : str or path-like
+        The file to write, in a folder that exists. If the export fails, an earlier file stays as it was.
+    rows : index labels or mask, optional
+        The rows of a table that go in. By default all, up to the number that views draw.
+    labels : bool, default=False
+        Whether the rows' index labels go in. Otherwise rows are numbered from 0.
+    keep : column name or list of column names, optional
+        Columns that go in although the model does not use them, besides those in ``explain(..., keep=)``.
+    title : str, default="The model, explained"
+        The page's heading.
+
+    Returns
+    -------
+    Export
+        What went into the file.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X.assign(name=list("ABCDEFGH")))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     report = xw.to_html(xw.ICEPlot(ex, "age"), f"{folder}/age.html", rows=X.index[:5])
+    >>> report.rows, report.columns, report.withheld
+    (5, ('age', 'dose'), ('name',))
     """
     if not isinstance(path, str | PathLike):
         raise TypeError(
@@ -90,22 +146,20 @@ def to_html(
     contents = _contents(shown, rows, labels, keep)
     size = write_page(target, title, contents)
     return Export(
-        target,
-        size,
-        contents.rows,
-        contents.columns,
-        contents.withheld,
-        labels,
-        contents.outcomes,
-        contents.noun,
+        path=target,
+        size=size,
+        rows=contents.rows,
+        columns=contents.columns,
+        withheld=contents.withheld,
+        labels=labels,
+        outcomes=contents.outcomes,
+        noun=contents.noun,
     )
 
 
 def _contents(shown: Any, rows: Any, labels: bool, keep: Any) -> Contents:
-    if isinstance(shown, Explainer):
-        return of_table(Dashboard, shown, None, rows, labels, keep)
-    if isinstance(shown, View):
-        return of_table(type(shown), shown.explainer, shown, rows, labels, keep)
+    if isinstance(shown, Explainer | TableView):
+        return table_contents(shown, rows, labels, keep)
     if not isinstance(shown, ItemView | ItemExplainer | HistoryExplainer):
         raise TypeError(
             f"to_html takes an explainer or one of its views, not a {type(shown).__name__}. The learning curve, the "
@@ -115,4 +169,4 @@ def _contents(shown: Any, rows: Any, labels: bool, keep: Any) -> Contents:
         raise ValueError(
             "rows and keep are for tables. This file holds only what is on show: set the view's index."
         )
-    return of_items(shown)
+    return item_contents(shown)

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from xai_widgets.export.contents import Contents
-from xai_widgets.widgets.core.view import static_file
+from xai_widgets.export.states import Contents
+from xai_widgets.widgets.core.page import static_file
 from xai_widgets.widgets.messages.codec import clean
 
 # The policy forbids every request, so the file cannot reach the network even by mistake.
@@ -58,28 +58,42 @@ def write_page(path: Path, title: str, contents: Contents) -> int:
 
 def _block(contents: Contents) -> str:
     """In base64, where no text of the user's can be taken for markup."""
-    arrays = bytearray()
-    places = dict[bytes, int]()
+    arrays = _Arrays()
+    widgets = {
+        reference: {"module": entry.module, "state": arrays.extract(entry.state)}
+        for reference, entry in contents.entries.items()
+    }
+    names = sorted({entry.module for entry in contents.entries.values() if entry.module is not None})
+    modules = {name: static_file(f"{name}.js") for name in names}
+    text = json.dumps({"root": contents.root, "widgets": widgets, "modules": modules}).encode()
+    block = len(text).to_bytes(4, "little") + text + arrays.content
+    return b64encode(gzip.compress(block, compresslevel=6, mtime=0)).decode()
 
-    def plain(value: Any, width: int = 1) -> Any:
+
+class _Arrays:
+    """The bytes of all arrays, end to end. One that occurs twice is stored once."""
+
+    def __init__(self) -> None:
+        self.content = bytearray()
+        self._starts: dict[bytes, int] = {}
+
+    def extract(self, value: Any, item_size: int = 1) -> Any:
+        """The value as JSON, in which each buffer has become a pointer into `content`."""
         if isinstance(value, bytes | memoryview):
-            # All first bytes, then all second ones: like bytes side by side compress far better.
-            planes = np.frombuffer(value, np.uint8).reshape(-1, width).T.tobytes()
-            if planes not in places:
-                places[planes] = len(arrays)
-                arrays.extend(planes)
-            return {"$bytes": [places[planes], len(planes), width]}
+            return self._add(value, item_size)
         if isinstance(value, dict):
-            width = np.dtype(value["dtype"]).itemsize if "buffer" in value else 1
-            return {key: plain(each, width) for key, each in value.items()}
+            item_size = np.dtype(value["dtype"]).itemsize if "buffer" in value else 1
+            return {key: self.extract(each, item_size) for key, each in value.items()}
         if isinstance(value, list | tuple):
-            return [plain(each) for each in value]
-        value = value.item() if isinstance(value, np.generic) else value
+            return [self.extract(each) for each in value]
+        if isinstance(value, np.generic):
+            value = value.item()
         return None if isinstance(value, float) and not isfinite(value) else value
 
-    names = sorted({entry["module"] for entry in contents.widgets.values()} - {None})
-    modules = {name: static_file(f"{name}.js") for name in names}
-    text = json.dumps(
-        {"root": contents.root, "widgets": plain(contents.widgets), "modules": modules}
-    ).encode()
-    return b64encode(gzip.compress(len(text).to_bytes(4, "little") + text + arrays, 6, mtime=0)).decode()
+    def _add(self, buffer: bytes | memoryview, item_size: int) -> dict[str, list[int]]:
+        # All first bytes, then all second ones: like bytes side by side compress far better.
+        planes = np.frombuffer(buffer, np.uint8).reshape(-1, item_size).T.tobytes()
+        if planes not in self._starts:
+            self._starts[planes] = len(self.content)
+            self.content.extend(planes)
+        return {"$bytes": [self._starts[planes], len(planes), item_size]}

@@ -1,21 +1,25 @@
 """The views together, under tabs that each answer a question."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
 import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.errors import UnknownNameError
-from xai_widgets.explainers.table import Explainer
-from xai_widgets.widgets.core.view import View
-from xai_widgets.widgets.core.worker import is_unattended
+from xai_widgets.widgets.core.linked import TableSettings
+from xai_widgets.widgets.core.settings import setting
+from xai_widgets.widgets.core.spec import ViewSpec
+from xai_widgets.widgets.core.table_view import TableView
+from xai_widgets.widgets.core.worker import status
 from xai_widgets.widgets.effects.ice import ICEPlot
 from xai_widgets.widgets.effects.pdp_grid import PDPGrid
 from xai_widgets.widgets.effects.what_if import WhatIf
 from xai_widgets.widgets.evaluation.performance import PerformancePlot
 from xai_widgets.widgets.importance.permutation import ImportancePlot
 from xai_widgets.widgets.lime.table import LimePlot
+from xai_widgets.widgets.messages.encoding import encode_summary
 from xai_widgets.widgets.rules.subgroup import SubgroupPanel
 from xai_widgets.widgets.rules.surrogate import SurrogateTree
 from xai_widgets.widgets.shap.dependence import DependencePlot
@@ -26,13 +30,8 @@ from xai_widgets.widgets.shap.stacked_force import StackedForcePlot
 from xai_widgets.widgets.shap.summary import SummaryPlot
 
 
-class _Place(NamedTuple):
-    name: str
-    view: type[View]
-    wide: bool = False
-    fits: Callable[[Context], bool] = lambda context: True
-    needs_python: str = ""
-    """What it is called in the line that says why a file lacks it."""
+def _always(context: Context) -> bool:
+    return True
 
 
 def _has_outcomes(context: Context) -> bool:
@@ -43,73 +42,129 @@ def _has_pairs(context: Context) -> bool:
     return len(context.table.features) > 1
 
 
-_TABS = {
-    "rows": (
-        "Why this prediction?",
-        [
-            _Place("force", ForcePlot, wide=True),
-            _Place("ice", ICEPlot),
-            _Place("stacked_force", StackedForcePlot),
-            _Place("subgroup", SubgroupPanel, wide=True, needs_python="the rule for a selection"),
-        ],
-    ),
-    "columns": (
-        "What matters?",
-        [
-            _Place("summary", SummaryPlot, wide=True),
-            _Place("dependence", DependencePlot),
-            _Place("importance", ImportancePlot, fits=_has_outcomes),
-        ],
-    ),
-    "pairs": (
-        "What acts together?",
-        [
-            _Place("pdp_grid", PDPGrid, wide=True, fits=_has_pairs),
-            _Place("interaction", InteractionPlot, wide=True, fits=can_split_pairs),
-        ],
-    ),
-    "rules": (
-        "What are its rules?",
-        [_Place("surrogate_tree", SurrogateTree, wide=True, fits=lambda context: len(context.table) >= 8)],
-    ),
-    "quality": ("Is it any good?", [_Place("performance", PerformancePlot, wide=True, fits=_has_outcomes)]),
-    "what_if": (
-        "What if?",
-        [
-            _Place("what_if", WhatIf, wide=True, needs_python="what-if edits"),
-            _Place("lime", LimePlot, wide=True, needs_python="LIME"),
-        ],
-    ),
+def _has_rows_to_hold_out(context: Context) -> bool:
+    return len(context.table) >= 8
+
+
+@dataclass(frozen=True)
+class Place:
+    """A view's place on the dashboard."""
+
+    name: str
+    view: type[TableView[Any]]
+    tab: str
+    wide: bool = True
+    condition: Callable[[Context], bool] = _always
+    needs_python: str = ""
+    """For a view that a file leaves out: what the file's note calls it."""
+
+    def fits(self, context: Context) -> bool:
+        return (context.has_model or not self.view.spec.needs_model) and self.condition(context)
+
+
+TITLES = {
+    "rows": "Why this prediction?",
+    "columns": "What matters?",
+    "pairs": "What acts together?",
+    "rules": "What are its rules?",
+    "quality": "Is it any good?",
+    "what_if": "What if?",
 }
-_PLACES = {place.name: place for _, places in _TABS.values() for place in places}
+PLACES = [
+    Place("force", ForcePlot, "rows"),
+    Place("ice", ICEPlot, "rows", wide=False),
+    Place("stacked_force", StackedForcePlot, "rows", wide=False),
+    Place("subgroup", SubgroupPanel, "rows", needs_python="the rule for a selection"),
+    Place("summary", SummaryPlot, "columns"),
+    Place("dependence", DependencePlot, "columns", wide=False),
+    Place("importance", ImportancePlot, "columns", wide=False, condition=_has_outcomes),
+    Place("pdp_grid", PDPGrid, "pairs", condition=_has_pairs),
+    Place("interaction", InteractionPlot, "pairs", condition=can_split_pairs),
+    Place("surrogate_tree", SurrogateTree, "rules", condition=_has_rows_to_hold_out),
+    Place("performance", PerformancePlot, "quality", condition=_has_outcomes),
+    Place("what_if", WhatIf, "what_if", needs_python="what-if edits"),
+    Place("lime", LimePlot, "what_if", needs_python="LIME"),
+]
 
 
-class Dashboard(View):
+@dataclass(frozen=True, kw_only=True)
+class DashboardSettings(TableSettings):
+    tab: str = setting("rows", traitlets.Unicode())
+
+
+@dataclass(frozen=True, kw_only=True)
+class TabEntry:
+    """A view on a tab, by the reference that the host knows it under."""
+
+    ref: str
+    wide: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tab:
+    """A tab. It has no views until it has been opened."""
+
+    name: str
+    title: str
+    views: list[TabEntry]
+
+
+def tab_message(name: str, references: Mapping[str, str]) -> Tab:
+    """`references` has the views that have been made, by their places' names."""
+    places = [place for place in PLACES if place.tab == name and place.name in references]
+    entries = [TabEntry(ref=references[place.name], wide=place.wide) for place in places]
+    return Tab(name=name, title=TITLES[name], views=entries)
+
+
+DASHBOARD: ViewSpec[Context, DashboardSettings] = ViewSpec(
+    module="dashboard", settings=DashboardSettings, other_traits={"_tabs": list[Tab]}, needs_model=False
+)
+
+
+class Dashboard(TableView[DashboardSettings], spec=DASHBOARD):
     """Linked views of why each row got its prediction, what matters, what acts together, and how good the model is.
 
-    A tab's views are made when it is first opened; ``dashboard["ice"]`` is one.
+    A tab's views are made when it is first opened, and ``dashboard["ice"]`` is one of them. A view that needs
+    y or the model is left out when there is none.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain` or `from_shap`.
+    tab : {"rows", "columns", "pairs", "rules", "quality", "what_if"}, default="rows"
+        The open tab.
+    output : class label or output name, optional
+        The class or output that all the views explain. By default the explainer's.
+
+    Attributes
+    ----------
+    views : dict
+        The views made so far, by name: "force", "ice", "stacked_force", "subgroup", "summary", "dependence",
+        "importance", "pdp_grid", "interaction", "surrogate_tree", "performance", "what_if" and "lime".
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> dashboard = xw.Dashboard(ex, tab="columns").wait()
+    >>> list(dashboard.views)
+    ['summary', 'dependence']
+    >>> dashboard["dependence"].feature = "dose"
     """
 
-    _module = "dashboard"
-    _needs_model = False
-
-    tab = traitlets.Unicode("rows", help="The open tab.").tag(sync=True)
     _tabs: Any = traitlets.List().tag(sync=True)
-
-    def __init__(self, explainer: Explainer, **traits: Any) -> None:
-        self.views: dict[str, View] = {}
-        """The views made so far, by name."""
-        super().__init__(explainer, **traits)
-        self.observe(self._show_tab, "tab")
-        self._show_tab()
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.views:
-            if name not in _PLACES or not self._fits(_PLACES[name]):
+            place = next((place for place in PLACES if place.name == name), None)
+            if place is None or not place.fits(self.context):
                 raise UnknownNameError(
-                    "view", name, (other for other, place in _PLACES.items() if self._fits(place))
+                    "view", name, [each.name for each in PLACES if each.fits(self.context)]
                 )
-            self.views[name] = view = _PLACES[name].view(self.explainer, output=self.output)
+            view = place.view(self.explainer, output=self.output)
+            self.views[name] = view
             view._on_opened()
             traitlets.link((self, "output"), (view, "output"))
         return self.views[name]
@@ -124,52 +179,33 @@ class Dashboard(View):
             view.close()
         super().close()
 
-    def _fits(self, place: _Place) -> bool:
-        if place.needs_python and is_unattended.get():
-            return False
-        return (self.context.has_model or not place.view._needs_model) and place.fits(self.context)
-
-    def _for_file(self, settings: dict[str, dict[str, Any]]) -> list[View]:
-        """Makes every tab's views, with these settings by name."""
-        for place in filter(self._fits, _PLACES.values()):
-            with self[place.name].hold_trait_notifications():
-                for name, value in settings.get(place.name, {}).items():
-                    setattr(self[place.name], name, value)
+    def _start(self) -> None:
+        self.views: dict[str, TableView[Any]] = {}
+        super()._start()
+        self.observe(self._show_tab, "tab")
         self._show_tab()
-        return list(self.views.values())
 
-    def _left_out(self) -> str:
-        names = ", ".join(place.needs_python for place in _PLACES.values() if place.needs_python)
-        return f"Left out, since they need Python: {names}, and settings that would ask the model again."
+    def _refresh(self) -> None:
+        """Its views do all the computing."""
 
-    def _titles(self) -> dict[str, str]:
+    def _tab_names(self) -> list[str]:
         """The tabs with a view to show. The first that fits settles it; a later one may have to read the model."""
-        return {tab: title for tab, (title, places) in _TABS.items() if any(map(self._fits, places))}
+        return [
+            tab for tab in TITLES if any(place.fits(self.context) for place in PLACES if place.tab == tab)
+        ]
 
     @traitlets.validate("tab")
     def _check_tab(self, proposal: Any) -> str:
-        tabs = self._titles()
-        if proposal.value not in tabs and is_unattended.get():
-            return next(iter(tabs))
-        if proposal.value not in tabs:
-            raise UnknownNameError("tab", proposal.value, tabs)
+        if proposal.value not in self._tab_names():
+            raise UnknownNameError("tab", proposal.value, self._tab_names())
         return str(proposal.value)
 
     def _show_tab(self, _: Any = None) -> None:
         try:
-            for place in filter(self._fits, _TABS[self.tab][1]):
-                self[place.name]
-        except Exception as error:
-            self._status = {"state": "error", "message": str(error), "fraction": None}
-        self._tabs = [
-            {
-                "name": tab,
-                "title": title,
-                "views": [
-                    {"ref": f"anywidget:{self.views[place.name].model_id}", "wide": place.wide}
-                    for place in _TABS[tab][1]
-                    if place.name in self.views
-                ],
-            }
-            for tab, title in self._titles().items()
-        ]
+            for place in PLACES:
+                if place.tab == self.tab and place.fits(self.context):
+                    self[place.name]
+        except Exception as error:  # under Voila an exception in an observer leaves no trace
+            self._show_status(status("error", str(error)))
+        references = {name: f"anywidget:{view.model_id}" for name, view in self.views.items()}
+        self._tabs = [encode_summary(tab_message(name, references)) for name in self._tab_names()]

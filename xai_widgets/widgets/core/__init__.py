@@ -1,1 +1,1 @@
-"""What all views share."""
+"""What all views share: settings, the worker, the widgets' bases and the rows that views draw."""

@@ -8,8 +8,8 @@ import ipywidgets
 import numpy as np
 
 from xai_widgets.runtime.arrays import Floats
-from xai_widgets.widgets.core.view import static_file, with_summary
-from xai_widgets.widgets.core.worker import Worker
+from xai_widgets.widgets.core.page import static_file, with_summary
+from xai_widgets.widgets.core.worker import Status, Worker
 
 # A figure cannot ask the page for its theme, so these hold up on white and on black.
 TEAL = "#1a93a1"
@@ -22,17 +22,15 @@ class FigureView(ipywidgets.VBox):
     """bqplot is imported by subclasses when they are first made, since it is slow to import."""
 
     def __init__(self, name: str, figure: Any, controls: Sequence[Any], **traits: Any) -> None:
-        self._worker = Worker(self._deliver)
+        self._worker = Worker(self._show_status)
         self.figure = figure
         self.error = ""
-        self._last: Any = None
+        self._latest: Any = None
         self._head = ipywidgets.HTML()
         self._foot = ipywidgets.HTML()
         self._notice = ipywidgets.HTML()
         self._action = ipywidgets.Button(description="Stop", layout={"width": "auto", "display": "none"})
-        self._action.on_click(
-            lambda button: self._worker.stop() if button.description == "Stop" else self._worker.resume()
-        )
+        self._action.on_click(self._stop_or_resume)
         save = ipywidgets.Button(description="Save image", layout={"width": "auto"})
         save.on_click(lambda _: figure.save_png(f"{name}.png", scale=2))
         bar = ipywidgets.HBox([*controls, save, self._action, self._notice], layout={"flex_flow": "row wrap"})
@@ -43,13 +41,25 @@ class FigureView(ipywidgets.VBox):
         self.add_class(f"xw-{name}")
 
     def wait(self) -> Self:
-        """Blocks until the computing is over. Raises the error that the view shows, if there is one."""
+        """Block until the computing is over.
+
+        Returns
+        -------
+        view
+            The view itself.
+
+        Raises
+        ------
+        RuntimeError
+            With the error that the view shows, if there is one.
+        """
         self._worker.join()
         if self.error:
             raise RuntimeError(self.error)
         return self
 
     def close(self) -> None:
+        """Stop the view's work, and remove it from the page."""
         if hasattr(self, "_worker"):
             self._worker.cancel()
         super().close()
@@ -60,7 +70,7 @@ class FigureView(ipywidgets.VBox):
     def _draw(self, data: Any) -> None:
         raise NotImplementedError
 
-    def _write(self, title: str, sentence: str, caption: str, help: str) -> None:
+    def _write(self, *, title: str, sentence: str, caption: str, help: str) -> None:
         self._head.value = f'<div class="xw-title">{escape(title)}</div><p>{escape(sentence)}</p>'
         folded = f"<details><summary>How to read this</summary>{escape(help)}</details>"
         self._foot.value = f"<small>{escape(caption)}</small>{folded}"
@@ -68,8 +78,8 @@ class FigureView(ipywidgets.VBox):
     def _resend(self, _: Any) -> None:
         """A page misses what is sent while it loads, so each new view of the figure gets it all again."""
         with self._worker.lock:
-            if self._last is not None:
-                self._draw(self._last)
+            if self._latest is not None:
+                self._draw(self._latest)
             figure = self.figure
             for widget in (
                 *figure.marks,
@@ -83,24 +93,42 @@ class FigureView(ipywidgets.VBox):
             ):
                 widget.send_state()
 
-    def _deliver(self, traits: dict[str, Any]) -> None:
-        if "_data" in traits:
-            self._last = traits["_data"]
-            self._draw(traits["_data"])
-        if status := traits.get("_status"):
-            state = status["state"]
-            fraction = status["fraction"]
-            self.error = status["message"] if state == "error" else ""
-            words = {
-                "busy": "Computing" if fraction is None else f"{status['message']}: {fraction:.0%}",
-                "paused": "Paused.",
-            }
-            self._notice.value = f'<span data-state="{state}">{escape(words.get(state, self.error))}</span>'
-            self._action.description = {"busy": "Stop", "paused": "Continue"}.get(state, "Try again")
-            self._action.layout.display = "none" if state == "ready" else None
+    def _show(self, data: Any) -> None:
+        self._latest = data
+        self._draw(data)
+
+    def _show_status(self, news: Status) -> None:
+        self.error = news.message if news.state == "error" else ""
+        if news.state == "busy":
+            notice = "Computing" if news.fraction is None else f"{news.message}: {news.fraction:.0%}"
+            action = "Stop"
+        elif news.state == "paused":
+            notice = "Paused."
+            action = "Continue"
+        else:
+            notice = self.error
+            action = "Try again"
+        self._notice.value = f'<span data-state="{news.state}">{escape(notice)}</span>'
+        self._action.description = action
+        self._action.layout.display = "none" if news.state == "ready" else None
+
+    def _stop_or_resume(self, button: Any) -> None:
+        if button.description == "Stop":
+            self._worker.stop()
+        else:
+            self._worker.resume()
 
 
-def new_figure(marks: Sequence[Any], across: Any, up: Any, left: int) -> Any:
+def move_mark(mark: Any, x: Any, y: Any, **traits: Any) -> None:
+    """In one message, since a mark cannot be drawn while its arrays differ in length."""
+    with mark.hold_sync():
+        mark.x = x
+        mark.y = y
+        for name, value in traits.items():
+            setattr(mark, name, value)
+
+
+def new_figure(marks: Sequence[Any], across: Any, up: Any, *, left: int) -> Any:
     import bqplot
 
     margins = {"top": 12, "bottom": 44, "left": left, "right": 24}
@@ -122,4 +150,5 @@ def round_ticks(low: float, high: float) -> Floats:
     rough = (high - low) / 6 or abs(high) / 10 or 0.1
     power = 10 ** np.floor(np.log10(rough))
     step = next(power * lead for lead in (1, 2, 5, 10) if power * lead >= rough)
-    return np.asarray(np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0)
+    multiples = np.arange(np.ceil(low / step), np.floor(high / step) + 1)
+    return np.asarray(multiples * step + 0.0)  # adding zero turns -0 into 0

@@ -1,58 +1,150 @@
-"""The hidden widget that an explainer's views share: the rows that they draw, and the selection."""
+"""The hidden widget that an explainer's views share: the drawn rows, the selection, and which columns show."""
 
+import threading
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
-import anywidget
+import numpy as np
+import pandas as pd
 import traitlets
-from comm import DummyComm
 
-from xai_widgets.data.table import Table
+from xai_widgets.context.context import Context
 from xai_widgets.explainers.table import Explainer
+from xai_widgets.runtime.work import _is_served as is_served
+from xai_widgets.widgets.core.linked import Linked, drawn_rows
+from xai_widgets.widgets.core.page import PageWidget
 from xai_widgets.widgets.core.shared_selection import SharedSelection
-from xai_widgets.widgets.core.worker import is_unattended
-from xai_widgets.widgets.messages.codec import pack, pack_column, pack_labels, text
-
-MAX_ROWS = 100_000
-MAX_CELLS = 4_000_000
-
-
-def most_rows(table: Table) -> int:
-    return min(MAX_ROWS, MAX_CELLS // len(table.features))
+from xai_widgets.widgets.core.worker import status
+from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
+from xai_widgets.widgets.messages.columns import Column, all_column_values
+from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, encode_summary, visible_columns
+from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, RowLabels
 
 
-class Synced(anywidget.AnyWidget):
-    def open(self) -> None:
-        if is_unattended.get():
-            self.comm = DummyComm()
-        super().open()
+@dataclass(frozen=True, kw_only=True)
+class TableMessage:
+    """The drawn rows. `positions` are their places among the `total` rows of the user's table."""
+
+    total: int
+    positions: CountedRows
+    labels: RowLabels[Packed | list[str]]
+    columns: list[ColumnData[Column]]
+    outputs: list[str]
+    classes: bool
+    can_reveal: bool
+    """Whether the reader may pick a column that is withheld."""
+    model: int
 
 
-class Link(Synced, SharedSelection):
-    _esm = "export default {}"
+def table_message(context: Context, *, can_reveal: bool) -> TableMessage:
+    table = context.table
+    rows = drawn_rows(context)
+    return TableMessage(
+        total=len(table),
+        positions=pack(rows, "int32"),
+        labels=_row_labels(table.frame.index[rows]),
+        columns=all_column_values(table, rows),
+        outputs=[text(label) for label in context.outputs.labels],
+        classes=context.outputs.classes,
+        can_reveal=can_reveal,
+        model=context.stamp,
+    )
+
+
+def _row_labels(index: pd.Index) -> Packed | list[str]:
+    if pd.api.types.is_integer_dtype(index) and not index.hasnans:
+        numbers = index.to_numpy(float)
+        if np.abs(numbers).max() < 2**53:
+            return pack_exactly(numbers)
+    if isinstance(index, pd.DatetimeIndex):
+        index = index.astype(str)
+    return [text(label) for label in index]
+
+
+class SharedRows(PageWidget, SharedSelection):
+    """Finding the columns that the model uses may take a while, so it starts with all of them withheld."""
 
     table = traitlets.Dict().tag(sync=True)
     opened: Any = traitlets.Dict({"columns": []}).tag(sync=True)
     """The column or pair that was last clicked, for other views to show."""
+    context: Any = traitlets.Any(None)
+    """The context that the model was last found to agree with."""
+    visible: Any = traitlets.Any(frozenset())
+    """The positions of the columns whose values may leave Python."""
 
     def __init__(self, explainer: Explainer) -> None:
-        context = explainer.context
-        table = context.table
         self.explainer = explainer
-        self.rows = context.shuffled[: most_rows(table)]
-        packed = {
-            "total": len(table),
-            "positions": pack(self.rows, "int32"),
-            "labels": pack_labels(table.frame.index[self.rows]),
-            "columns": [pack_column(feature, self.rows) for feature in table.features],
-            "outputs": [text(label) for label in context.outputs.labels],
-            "classes": context.outputs.classes,
-        }
-        super().__init__(table=packed)
+        self.rows = drawn_rows(explainer.context)
+        self._used: frozenset[int] = frozenset()
+        self._chosen: dict[Hashable, frozenset[int]] = {}
+        self._asking = threading.Lock()
+        self._message = table_message(explainer.context, can_reveal=not is_served())
+        super().__init__(
+            threading.RLock(),
+            table=Encoder(Disclosure()).encode(self._message),
+            _status=encode_summary(status("busy")),
+        )
         self._share_selection()
 
     @classmethod
-    def of(cls, explainer: Explainer) -> "Link":
-        link: Link | None = explainer.shared.get("link")
-        if link is None or link.comm is None:
-            link = explainer.shared["link"] = cls(explainer)
-        return link
+    def of(cls, explainer: Explainer) -> "SharedRows":
+        shared: SharedRows | None = explainer.shared.get("rows")
+        if shared is None or shared.comm is None:
+            shared = cls(explainer)
+            explainer.shared["rows"] = shared
+        return shared
+
+    def current(self) -> Context:
+        """On a worker: the context for the model as it answers now. The table is brought in step with it."""
+        with self._asking:
+            context = self.explainer.current()
+            if context is not self.context:
+                self._adopt(context)
+            return context
+
+    def choose(self, chooser: Hashable, columns: Iterable[int]) -> None:
+        """Notes the columns that a view is set to. They show until no view is."""
+        with self.lock:
+            self._chosen[chooser] = frozenset(columns)
+            visible = self._visible_in(self.explainer.context)
+            if self.context is not None and visible != self.visible:
+                self._publish_table(visible)
+
+    def linked(self) -> Linked:
+        selection = self.explainer.selection
+        return Linked(
+            focus=selection.focus_position,
+            selected=selection.mask,
+            candidates=selection.candidates,
+            used=self._used,
+            visible=self.visible,
+        )
+
+    def page_may_choose(self, columns: Iterable[Any]) -> bool:
+        """The analyst may pick any column. A visitor may pick only those that are on show already."""
+        return not is_served() or all(column in self.visible for column in columns)
+
+    def _page_may_set(self, name: str, value: Any) -> bool:
+        if name == "opened":
+            return self.page_may_choose(value["columns"])
+        return name != "table" and super()._page_may_set(name, value)
+
+    def _adopt(self, context: Context) -> None:
+        used = frozenset(context.table.feature_positions(context.used_names()))
+        message = self._message
+        if message.model != context.stamp:
+            message = table_message(context, can_reveal=message.can_reveal)
+        with self.lock:
+            self._used = used
+            self._message = message
+            self._publish_table(self._visible_in(context))
+            self.context = context
+            self._show_status(status("ready"))
+
+    def _visible_in(self, context: Context) -> frozenset[int]:
+        return visible_columns(context, self._used, frozenset().union(*self._chosen.values()))
+
+    def _publish_table(self, visible: frozenset[int]) -> None:
+        self.table = Encoder(Disclosure(visible)).encode(self._message)
+        self.visible = visible

@@ -1,128 +1,191 @@
 """Individual conditional expectation: a curve per row, and their average."""
 
 from collections.abc import Hashable, Iterator
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.grid import Grid
-from xai_widgets.explainers.table import Explainer
 from xai_widgets.methods.effects.dependence import IceCurves, ice
-from xai_widgets.methods.importance.screening import leading_names
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats, Ints
-from xai_widgets.widgets.core.view import Column, Columns, View, choice, quantity, switch
-from xai_widgets.widgets.core.worker import Filling, Job
-from xai_widgets.widgets.messages.axis import display_order, pack_axis
-from xai_widgets.widgets.messages.codec import Payload, pack, pack_coarsely
+from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, offered_columns, opening_feature
+from xai_widgets.widgets.core.names import ColumnName, ColumnNames, column_names, column_positions
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.settings import internal, setting
+from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
+from xai_widgets.widgets.core.table_view import TableView
+from xai_widgets.widgets.messages.codec import Coarse, Packed, pack, pack_coarsely
+from xai_widgets.widgets.messages.columns import GridAxis, display_order, grid_axis
+from xai_widgets.widgets.messages.fields import ColumnData, PerRow
+from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
 _POINTS = 40
 _CATEGORIES = 24
 _MOST_VALUES = 12_000_000
-_FILED_COLUMNS = 30
-_FILED_VALUES = 2_000_000
+_COLUMNS_IN_FILE = 30
+_VALUES_IN_FILE = 2_000_000
 
 
-class ICEPlot(View):
-    """How each row's prediction would change with one column. Drag a box over curves to select their rows."""
+@dataclass(frozen=True, kw_only=True)
+class IceSettings(TableSettings):
+    feature: Any = setting(None, ColumnNames(1, 12), recomputes=True, positional=True)
+    color: Hashable = setting(None, ColumnName())
+    centered: bool = False
+    actual: bool = True
+    scale: Scale = setting("response", recomputes=True)
+    max_rows: int | None = internal(None)
 
-    _module = "ice"
-    _inputs = ("feature", "scale")
-    _computed_ahead = ("feature",)
 
-    feature = Columns("A column, or a list of them for small multiples.", 1, 12)
-    color = Column("The column that colours the curves.")
-    centered = switch(False, "Start every curve at zero, to compare their shapes.")
-    actual = switch(True, "Mark each row's own value and prediction.")
-    scale = choice("response", "raw", help="Probability or the target's units, or where the model adds up.")
+@dataclass(frozen=True, kw_only=True)
+class CurveBand:
+    """The curves' mean, their middle 80% and their extent."""
 
-    def __init__(self, explainer: Explainer, feature: Any = None, **traits: Any) -> None:
-        super().__init__(explainer, feature=feature, **traits)
+    mean: Packed
+    low: Packed
+    high: Packed
+    extent: tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class IcePanel:
+    """One column's curves, as rows × points."""
+
+    axis: ColumnData[GridAxis]
+    curves: PerRow[Coarse]
+    plain: CurveBand
+    centered: CurveBand
+
+
+@dataclass(frozen=True, kw_only=True)
+class IceMessage:
+    """The curves of a start of the drawn rows."""
+
+    panels: list[IcePanel]
+    predictions: PerRow[Packed]
+    quantity: Quantity
+    method: str
+    note: str
+
+
+class _Stage(NamedTuple):
+    predictions: Floats
+    by_column: list[IceCurves]
+
+
+def ice_stages(context: Context, settings: IceSettings, progress: Progress) -> Iterator[IceMessage]:
+    output = context.output_position(settings.output)
+    columns = column_positions(context, settings.feature)
+    grids = [_grid(context, column) for column in columns]
+    rows = drawn_rows(context)[: settings.max_rows or _MOST_VALUES // (_POINTS * len(columns))]
+
+    def compute(stage: slice, _earlier: list[_Stage]) -> _Stage:
+        predictions = context.model.predict(context.table.take(rows[stage]), settings.scale)[:, output]
+        return _Stage(
+            predictions, [ice(context, grid, rows[stage], output, settings.scale) for grid in grids]
+        )
+
+    first = 1_000 if context.is_trees else 200
+    for stages in progress.in_stages(context, compute, total=len(rows), first=first):
+        latest = stages[-1].by_column[0]
+        yield IceMessage(
+            panels=[
+                _panel(grids[i], column, rows, [stage.by_column[i] for stage in stages])
+                for i, column in enumerate(columns)
+            ],
+            predictions=pack(np.concatenate([stage.predictions for stage in stages])),
+            quantity=quantity(context, output, settings.scale),
+            method=latest.method_in_words,
+            # A grid's own note travels with its axis.
+            note=latest.note.removeprefix(grids[0].note).removeprefix("; "),
+        )
+
+
+def _grid(context: Context, column: int) -> Grid:
+    return context.grid(column, _POINTS, "blend", _CATEGORIES)
+
+
+def _panel(grid: Grid, column: int, rows: Ints, parts: list[IceCurves]) -> IcePanel:
+    order = display_order(grid, parts[0].average.to_numpy())
+    curves = np.concatenate([part.curves.to_numpy()[:, order] for part in parts])
+    return IcePanel(
+        axis=grid_axis(grid.take(order), column, rows[: len(curves)]),
+        curves=pack_coarsely(curves),
+        plain=_band(curves),
+        centered=_band(curves - curves[:, :1]),
+    )
+
+
+def _band(curves: Floats) -> CurveBand:
+    low, high = np.quantile(curves, [0.1, 0.9], axis=0)
+    return CurveBand(
+        mean=pack(curves.mean(axis=0)),
+        low=pack(low),
+        high=pack(high),
+        extent=(float(curves.min()), float(curves.max())),
+    )
+
+
+def _defaults(context: Context, settings: IceSettings) -> IceSettings:
+    if settings.feature is not None:
+        return settings
+    return replace(settings, feature=opening_feature(context, settings))
+
+
+def _file_plan(context: Context, settings: IceSettings) -> FilePlan[IceSettings]:
+    """A file holds a panel for each column that its picker offers."""
+    shown = column_positions(context, settings.feature)
+    offered = offered_columns(context, settings, _COLUMNS_IN_FILE, shown)
+    points = sum(len(_grid(context, column)) for column in offered)
+    computed = replace(settings, feature=column_names(context, offered), max_rows=_VALUES_IN_FILE // points)
+    return FilePlan(settings, computed=computed, adjustable="feature", offered=offered)
+
+
+ICE = ViewSpec(
+    module="ice",
+    settings=IceSettings,
+    message=IceMessage,
+    stages=ice_stages,
+    defaults=_defaults,
+    file_plan=_file_plan,
+)
+
+
+class ICEPlot(TableView[IceSettings], spec=ICE):
+    """How each row's prediction would change with one column. Drag a box over curves to select their rows.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`. All views of one explainer share its selection.
+    feature : column name or list of column names, optional
+        The column to vary, or up to 12 for small multiples. By default one of the most influential.
+    color : column name, optional
+        The column that colours the curves.
+    centered : bool, default=False
+        Start every curve at zero, to compare their shapes.
+    actual : bool, default=True
+        Mark each row's own value and prediction.
+    scale : {"response", "raw"}, default="response"
+        Probability or the target's units, or the scale on which the model adds up, such as log-odds.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> view = xw.ICEPlot(ex, centered=True).wait()
+    >>> view.feature
+    'age'
+    >>> view.feature = ["age", "dose"]
+    """
 
     def _open(self, names: list[Hashable]) -> None:
         self.feature = names[0]
         if len(names) > 1:
             self.color = names[1]
-
-    def _ahead(self, alone: bool) -> Payload:
-        self._finish(lambda: self.feature is not None)
-        context = self.context
-        output = self.context.output_position(self.output)
-        columns = self._offered(output, _FILED_COLUMNS, ICEPlot.feature.positions(self, self.feature))
-        points = sum(len(context.grid(column, _POINTS, "blend", _CATEGORIES)) for column in columns)
-        rows = self._link.rows[: _FILED_VALUES // points]
-        *_, last = _Curves(context, columns, rows, output, self.scale).stages()
-        return {"_data": last["_data"], "_offered": columns}
-
-    def _job(self, output: int) -> Job:
-        context = self.context
-        if self.feature is None:
-            return lambda: iter([{"feature": opening_feature(context, output)}])
-        columns = ICEPlot.feature.positions(self, self.feature)
-        rows = self._link.rows[: _MOST_VALUES // (_POINTS * len(columns))]
-        return _Curves(context, columns, rows, output, self.scale).stages
-
-
-def opening_feature(context: Context, output: int) -> Any:
-    """The most influential column, or one close to it that draws as a curve."""
-    leading = [
-        context.table.features[i] for i in context.table.feature_positions(leading_names(context, output, 3))
-    ]
-    curved = (feature for feature in leading if feature.kind != "category" and feature.series.nunique() > 5)
-    return next(curved, leading[0]).name
-
-
-class _Curves:
-    def __init__(self, context: Context, columns: list[int], rows: Ints, output: int, scale: Scale) -> None:
-        self._context = context
-        self._columns = columns
-        self._rows = rows
-        self._output = output
-        self._scale = scale
-        self._filling = Filling(context, len(rows), 1_000 if context.is_trees else 200, self._compute)
-        self._grids: list[Grid] = []
-
-    def _compute(self, stage: slice) -> tuple[Floats, list[IceCurves]]:
-        context = self._context
-        rows = self._rows[stage]
-        self._grids = [context.grid(column, _POINTS, "blend", _CATEGORIES) for column in self._columns]
-        predictions = context.model.predict(context.table.take(rows), self._scale)[:, self._output]
-        return predictions, [ice(context, grid, rows, self._output, self._scale) for grid in self._grids]
-
-    def stages(self) -> Iterator[dict[str, Any]]:
-        filling = self._filling
-        for _ in filling.stages():
-            predictions, results = zip(*filling.parts, strict=True)
-            by_panel = list(zip(*results, strict=True))
-            data = {
-                "panels": [
-                    self._panel(*panel) for panel in zip(self._grids, self._columns, by_panel, strict=True)
-                ],
-                "predictions": pack(np.concatenate(predictions)),
-                "quantity": quantity(self._context, self._output, self._scale),
-                "method": results[-1][0].method_in_words,
-                # A grid's own note travels with its axis.
-                "note": results[-1][0].note.removeprefix(self._grids[0].note).removeprefix("; "),
-            }
-            yield {"_data": data, "more": filling.more}
-
-    def _panel(self, grid: Grid, column: int, parts: tuple[IceCurves, ...]) -> Payload:
-        order = display_order(grid, parts[0].average.to_numpy())
-        curves = np.concatenate([part.curves.to_numpy()[:, order] for part in parts])
-        return {
-            "axis": pack_axis(grid.take(order), column, self._rows[: len(curves)]),
-            "curves": pack_coarsely(curves),
-            "plain": _summary(curves),
-            "centered": _summary(curves - curves[:, :1]),
-        }
-
-
-def _summary(curves: Floats) -> Payload:
-    low, high = np.quantile(curves, [0.1, 0.9], axis=0)
-    return {
-        "mean": pack(curves.mean(axis=0)),
-        "low": pack(low),
-        "high": pack(high),
-        "extent": [float(curves.min()), float(curves.max())],
-    }

@@ -1,203 +1,284 @@
 """A matrix of one-way and two-way partial dependence, with pairs ranked by how much they interact."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import traitlets
 
 from xai_widgets.context.context import Context
-from xai_widgets.data.grid import Grid, Spacing
-from xai_widgets.explainers.table import Explainer
-from xai_widgets.methods.effects.dependence import pdp
+from xai_widgets.data.grid import Grid
+from xai_widgets.methods.effects.dependence import PartialDependence, pdp
 from xai_widgets.methods.effects.interactions import interactions
-from xai_widgets.methods.importance.screening import ranked_features
 from xai_widgets.models.outputs import Scale
 from xai_widgets.models.target import observed
-from xai_widgets.runtime.arrays import Floats, Ints
-from xai_widgets.widgets.core.view import Columns, View, choice, quantity, switch
-from xai_widgets.widgets.core.worker import Filling, Job
-from xai_widgets.widgets.messages.axis import display_order, pack_axis
-from xai_widgets.widgets.messages.codec import Payload, pack
+from xai_widgets.runtime.arrays import Floats
+from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, leading_columns, offered_columns
+from xai_widgets.widgets.core.names import ColumnNames, column_names, column_positions
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.settings import internal, setting
+from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
+from xai_widgets.widgets.core.table_view import TableView
+from xai_widgets.widgets.messages.codec import Packed, pack
+from xai_widgets.widgets.messages.columns import GridAxis, display_order, grid_axis
+from xai_widgets.widgets.messages.fields import ColumnData, Inline, RowOutcomes
+from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
 _POINTS = 12
 _OPENING_COLUMNS = 4
-_LISTED_PAIRS = 12
-# columns, and rows to average over
-_FILED_FROM_TREES = (16, 2_000)
-_FILED_FROM_CALLS = (6, 500)
+
+Spacing = Literal["quantile", "even"]
+_Cell = tuple[int, ...]
+"""A place in the matrix: one column, or a pair."""
+_Stage = dict[_Cell, PartialDependence]
 
 
-class PDPGrid(View):
-    """Which columns act together. Click a pair to enlarge it, and drag over its cells to select their rows."""
+@dataclass(frozen=True, kw_only=True)
+class PdpGridSettings(TableSettings):
+    features: Any = setting(None, ColumnNames(2, 8), recomputes=True, positional=True)
+    pair: Any = setting(None, ColumnNames(2, 2), recomputes=True)
+    kind: Literal["heatmap", "contour"] = "heatmap"
+    effect: Literal["joint", "interaction"] = "joint"
+    axes: Spacing = setting("quantile", recomputes=True)
+    observed: bool | None = setting(None, traitlets.Bool())
+    scale: Scale = setting("response", recomputes=True)
+    max_rows: int | None = internal(None)
+    listed_pairs: int = internal(12)
+    """How many of the strongest pairs are listed even if they are not in the matrix."""
 
-    _module = "pdp-grid"
-    _inputs = ("features", "pair", "axes", "scale")
-    _computed_ahead = ("pair",)
 
-    features = Columns("The columns of the matrix; by default those of the strongest pairs.", 2, 8)
-    pair = Columns("The enlarged pair; by default the strongest.", 2, 2)
-    kind = choice("heatmap", "contour", help="How the enlarged pair is drawn.")
-    effect = choice("joint", "interaction", help="The whole effect, or what the one-way effects leave over.")
-    axes = choice("quantile", "even", help="Cells that hold like numbers of rows, or cells of like width.")
-    observed = switch(False, "Show the observed outcome and the count in each cell. It needs y.")
-    scale = choice("response", "raw", help="Probability or the target's units, or where the model adds up.")
+@dataclass(frozen=True, kw_only=True)
+class PdpAxis:
+    """A column's grid, and the mean prediction at each of its points."""
 
-    def __init__(self, explainer: Explainer, features: Any = None, **traits: Any) -> None:
-        self._surfaces: _Surfaces | None = None
-        if isinstance(explainer, Explainer):
-            if len(explainer.context.table.features) < 2:
-                raise ValueError("PDPGrid needs at least two columns. For one, use ICEPlot.")
-            traits.setdefault("observed", explainer.context.target is not None)
-        super().__init__(explainer, features=features, **traits)
+    axis: Inline[ColumnData[GridAxis]]
+    mean: Packed
 
-    def _open(self, names: list[Hashable]) -> None:
-        if len(names) > 1:
-            self.pair = names
 
-    def _ahead(self, alone: bool) -> Payload:
-        self._finish(lambda: self.features is not None and self.pair is not None)
-        context = self.context
-        output = self.context.output_position(self.output)
-        count, rows = _FILED_FROM_TREES if context.is_trees else _FILED_FROM_CALLS
-        pair = PDPGrid.pair.positions(self, self.pair)
-        columns = self._offered(output, count, PDPGrid.features.positions(self, self.features) + pair)
-        *_, last = _Surfaces(context, output, self.scale, self.axes, self._link.rows, rows).stages(
-            columns, pair
-        )
-        data = last["_data"]
-        ranking = [each for each in data["ranking"] if {each["first"], each["second"]} <= set(columns)]
-        return {"_data": data | {"ranking": ranking}, "_offered": columns}
+@dataclass(frozen=True, kw_only=True)
+class PdpSurface:
+    """The mean prediction on two columns' grids."""
 
-    def _job(self, output: int) -> Job:
-        context = self.context
-        if self.features is None or self.pair is None:
-            return lambda: iter([self._opening(context, output)])
-        matrix = PDPGrid.features.positions(self, self.features)
-        pair = PDPGrid.pair.positions(self, self.pair)
-        settings = (context, output, self.scale, self.axes)
-        if self._surfaces is None or self._surfaces.settings != settings:
-            self._surfaces = _Surfaces(*settings, self._link.rows)
-        surfaces = self._surfaces
-        return lambda: surfaces.stages(matrix, pair)
+    first: int
+    second: int
+    values: Packed
 
-    def _opening(self, context: Context, output: int) -> dict[str, Any]:
-        ranking = _ranking(context, output)
-        ranking = ranking[ranking.strength > 1e-9 * ranking.strength.max()] if context.is_trees else ranking
-        pairs = [] if context.is_linear else list(zip(ranking["first"], ranking["second"], strict=True))
-        influential = context.table.names[ranked_features(context, output)]
-        if self.features is None:
-            names = dict.fromkeys(
-                [*(self.pair or ()), *(name for pair in pairs for name in pair), *influential]
+
+@dataclass(frozen=True, kw_only=True)
+class RankedPair:
+    """How much two columns interact."""
+
+    first: int
+    second: int
+    strength: float
+    h2: float
+    rank: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class PdpGridMessage:
+    """Partial dependence, averaged over the first `count` drawn rows."""
+
+    axes: list[PdpAxis]
+    surfaces: list[PdpSurface]
+    ranking: list[RankedPair]
+    ranking_note: str
+    outcomes: RowOutcomes[Packed | None]
+    count: int
+    spacing: Spacing
+    quantity: Quantity
+    method: str
+
+
+def pdp_grid_stages(
+    context: Context, settings: PdpGridSettings, progress: Progress
+) -> Iterator[PdpGridMessage]:
+    output = context.output_position(settings.output)
+    matrix = column_positions(context, settings.features)
+    pair = column_positions(context, settings.pair)
+    columns = list(dict.fromkeys(matrix + pair))
+    pairs = list(dict.fromkeys([*combinations(sorted(matrix), 2), (min(pair), max(pair))]))
+    cells: list[_Cell] = [*((column,) for column in columns), *pairs]
+    grids = {column: context.grid(column, _POINTS, settings.axes, _POINTS) for column in columns}
+    rows = drawn_rows(context)
+    outcomes = observed(context.target, context.outputs, output)
+
+    def compute(stage: slice, _earlier: list[Any]) -> tuple[int, _Stage]:
+        # One entry for all cells of a stage: opening another pair computes only that pair.
+        key = ("pdp grid", output, settings.scale, settings.axes, stage.start, stage.stop)
+        results: _Stage = context.remember(key, dict, rows=rows[stage])
+        for cell in cells:
+            if cell not in results:
+                cell_grids = [grids[column] for column in cell]
+                results[cell] = pdp(context, cell_grids, rows[stage], output, settings.scale)
+        return stage.stop - stage.start, results
+
+    for stages in progress.in_stages(
+        context,
+        compute,
+        total=len(rows[: settings.max_rows]),
+        first=500 if context.is_trees else 100,
+        growth=4 if context.is_trees else 2,
+    ):
+        first_stage = stages[0][1]
+        orders = {
+            column: display_order(grid, first_stage[column,].values.to_numpy())
+            for column, grid in grids.items()
+        }
+        axes = [
+            PdpAxis(
+                axis=grid_axis(grids[column].take(order), column, rows),
+                mean=pack(_mean(stages, column)[order]),
             )
-            return {"features": list(names)[:_OPENING_COLUMNS]}
-        within = (pair for pair in pairs if set(pair) <= set(self.features))
-        return {"pair": list(next(within, self.features[:2]))}
+            for column, order in orders.items()
+        ]
+        surfaces = [
+            PdpSurface(
+                first=first,
+                second=second,
+                values=pack(_mean(stages, first, second)[np.ix_(orders[first], orders[second])]),
+            )
+            for first, second in pairs
+        ]
+        yield PdpGridMessage(
+            axes=axes,
+            surfaces=surfaces,
+            ranking=_listed_pairs(context, output, grids, settings.listed_pairs),
+            ranking_note=_ranking(context, output).columns.name or "",
+            outcomes=None if outcomes is None else pack(outcomes[rows], "float32"),
+            count=sum(count for count, _ in stages),
+            spacing=settings.axes,
+            quantity=quantity(context, output, settings.scale),
+            method=stages[-1][1][cells[-1]].method_in_words,
+        )
+
+
+def _mean(stages: list[tuple[int, _Stage]], *cell: int) -> Floats:
+    means = [results[cell].values.to_numpy() for _, results in stages]
+    return np.asarray(np.average(means, axis=0, weights=[count for count, _ in stages]))
 
 
 def _ranking(context: Context, output: int) -> pd.DataFrame:
     return context.remember(("quick ranking", output), lambda: interactions(context, output, effort=0.1))
 
 
-class _Surfaces:
-    """Keeps what it has computed, so that opening another pair computes only that pair."""
+def _ranked_pairs(context: Context, output: int) -> list[RankedPair]:
+    return [
+        RankedPair(
+            first=context.table.feature_position(pair.first),
+            second=context.table.feature_position(pair.second),
+            strength=pair.strength,
+            h2=pair.h2,
+            rank=rank,
+        )
+        for rank, pair in enumerate(_ranking(context, output).itertuples(), start=1)
+    ]
 
-    def __init__(
-        self,
-        context: Context,
-        output: int,
-        scale: Scale,
-        spacing: Spacing,
-        rows: Ints,
-        most: int | None = None,
-    ) -> None:
-        self.settings = (context, output, scale, spacing)
-        self._context = context
-        self._output = output
-        self._scale = scale
-        self._spacing = spacing
-        self._rows = rows
-        self._sums: dict[tuple[tuple[int, ...], int, int], Floats] = {}
-        self._method = ""
-        self._filling = Filling(context, len(rows[:most]), 500 if context.is_trees else 100, self._extend)
-        self._wanted: list[tuple[int, ...]] = []
 
-    def stages(self, matrix: list[int], pair: list[int]) -> Iterator[dict[str, Any]]:
-        columns = list(dict.fromkeys(matrix + pair))
-        pairs = dict.fromkeys([*combinations(sorted(matrix), 2), tuple(sorted(pair))])
-        self._wanted = wanted = [*((column,) for column in columns), *pairs]
-        filling = self._filling
-        if filling.parts and filling.more:
-            yield {"_data": self._packed(wanted)}
-        for _ in filling.stages():
-            yield {"_data": self._packed(wanted), "more": filling.more}
+def _listed_pairs(context: Context, output: int, grids: dict[int, Grid], strongest: int) -> list[RankedPair]:
+    return [
+        pair
+        for pair in _ranked_pairs(context, output)
+        if pair.rank <= strongest or (pair.first in grids and pair.second in grids)
+    ]
 
-    def _grid(self, column: int) -> Grid:
-        return self._context.grid(column, _POINTS, self._spacing, _POINTS)
 
-    def _extend(self, stage: slice) -> slice:
-        for columns in self._wanted:
-            self._sum(columns, stage)
-        return stage
+def _prepare(context: Context, settings: PdpGridSettings) -> PdpGridSettings:
+    if len(context.table.features) < 2:
+        raise ValueError("PDPGrid needs at least two columns. For one, use ICEPlot.")
+    if settings.observed is not None:
+        return settings
+    return replace(settings, observed=context.target is not None)
 
-    def _sum(self, columns: tuple[int, ...], stage: slice) -> Floats:
-        key = (columns, stage.start, stage.stop)
-        if key not in self._sums:
-            rows = self._rows[stage]
-            result = pdp(
-                self._context, [self._grid(column) for column in columns], rows, self._output, self._scale
-            )
-            self._sums[key] = result.values.to_numpy() * len(rows)
-            self._method = result.method_in_words
-        return self._sums[key]
 
-    def _packed(self, wanted: list[tuple[int, ...]]) -> Payload:
-        context = self._context
-        stages = list(self._filling.parts)
-        count = stages[-1].stop
-        means = {columns: sum(self._sum(columns, stage) for stage in stages) / count for columns in wanted}
-        singles = [columns[0] for columns in wanted if len(columns) == 1]
-        orders = {
-            column: display_order(self._grid(column), self._sum((column,), stages[0])) for column in singles
-        }
-        ranking = _ranking(context, self._output)
-        position = context.table.feature_position
-        ranked = [
-            {
-                "first": position(pair.first),
-                "second": position(pair.second),
-                "strength": pair.strength,
-                "h2": pair.h2,
-                "rank": rank + 1,
-            }
-            for rank, pair in enumerate(ranking.itertuples())
-        ]
-        outcomes = observed(context.target, context.outputs, self._output)
-        return {
-            "axes": [
-                pack_axis(self._grid(column).take(order), column, self._rows)
-                | {"mean": pack(means[column,][order])}
-                for column, order in orders.items()
-            ],
-            "surfaces": [
-                {
-                    "first": columns[0],
-                    "second": columns[1],
-                    "values": pack(means[columns][np.ix_(*map(orders.get, columns))]),
-                }
-                for columns in wanted
-                if len(columns) == 2
-            ],
-            "ranking": [
-                pair
-                for pair in ranked
-                if pair["rank"] <= _LISTED_PAIRS or {pair["first"], pair["second"]} <= set(singles)
-            ],
-            "rankingNote": ranking.columns.name or "",
-            "outcomes": None if outcomes is None else pack(outcomes[self._rows], "float32"),
-            "count": count,
-            "spacing": self._spacing,
-            "quantity": quantity(context, self._output, self._scale),
-            "method": self._method,
-        }
+def _defaults(context: Context, settings: PdpGridSettings) -> PdpGridSettings:
+    if settings.features is not None and settings.pair is not None:
+        return settings
+    pairs = _interacting_pairs(context, context.output_position(settings.output))
+    if settings.features is None:
+        leading = leading_columns(context, settings, least=2)
+        paired = [column for pair in pairs if set(pair) <= set(leading) for column in pair]
+        enlarged = column_positions(context, settings.pair or [])
+        columns = list(dict.fromkeys([*enlarged, *paired, *leading]))
+        settings = replace(settings, features=column_names(context, columns[:_OPENING_COLUMNS]))
+    if settings.pair is None:
+        matrix = column_positions(context, settings.features)
+        strongest = next((pair for pair in pairs if set(pair) <= set(matrix)), matrix[:2])
+        settings = replace(settings, pair=column_names(context, strongest))
+    return settings
+
+
+def _interacting_pairs(context: Context, output: int) -> list[list[int]]:
+    """The strongest first, without those that are known not to interact."""
+    if context.is_linear:
+        return []
+    pairs = _ranked_pairs(context, output)
+    if context.is_trees:
+        pairs = [pair for pair in pairs if pair.strength > 1e-9 * pairs[0].strength]
+    return [[pair.first, pair.second] for pair in pairs]
+
+
+def _file_plan(context: Context, settings: PdpGridSettings) -> FilePlan[PdpGridSettings]:
+    """A file holds every pair of the columns that its pickers offer, and lists no other pair."""
+    shown = column_positions(context, settings.features) + column_positions(context, settings.pair)
+    offered = offered_columns(context, settings, 16 if context.is_trees else 6, shown)
+    computed = replace(
+        settings,
+        features=column_names(context, offered),
+        max_rows=2_000 if context.is_trees else 500,
+        listed_pairs=0,
+    )
+    return FilePlan(settings, computed=computed, adjustable="pair", offered=offered)
+
+
+PDP_GRID = ViewSpec(
+    module="pdp-grid",
+    settings=PdpGridSettings,
+    message=PdpGridMessage,
+    stages=pdp_grid_stages,
+    prepare=_prepare,
+    defaults=_defaults,
+    file_plan=_file_plan,
+)
+
+
+class PDPGrid(TableView[PdpGridSettings], spec=PDP_GRID):
+    """Which columns act together. Click a pair to enlarge it, and drag over its cells to select their rows.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`. All views of one explainer share its selection.
+    features : list of column names, optional
+        The 2 to 8 columns of the matrix. By default those of the pairs that interact most.
+    pair : list of two column names, optional
+        The enlarged pair, across and up. By default the strongest in the matrix.
+    kind : {"heatmap", "contour"}, default="heatmap"
+        How the enlarged pair is drawn.
+    effect : {"joint", "interaction"}, default="joint"
+        The pair's whole effect, or what the one-way effects leave over.
+    axes : {"quantile", "even"}, default="quantile"
+        Cells that hold like numbers of rows, or cells of like width.
+    observed : bool, optional
+        Show the observed outcome and the count in each cell. By default True if the explainer has y.
+    scale : {"response", "raw"}, default="response"
+        Probability or the target's units, or the scale on which the model adds up, such as log-odds.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> xw.PDPGrid(ex, kind="contour").wait().pair
+    ['age', 'dose']
+    """
+
+    def _open(self, names: list[Hashable]) -> None:
+        if len(names) > 1:
+            self.pair = names

@@ -1,182 +1,126 @@
 """Edit the focused row, and see what the model then says."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import traitlets
 
 from xai_widgets.context.context import Context
-from xai_widgets.data.features import Feature
-from xai_widgets.data.grid import Grid, given_grid, with_points
-from xai_widgets.methods.importance.screening import leading_names
+from xai_widgets.data.grid import Grid, with_points
 from xai_widgets.methods.shap.values import shap_values
-from xai_widgets.runtime.arrays import Floats
-from xai_widgets.widgets.core.view import Columns, quantity
-from xai_widgets.widgets.core.worker import Job
-from xai_widgets.widgets.messages.axis import pack_axis
-from xai_widgets.widgets.messages.codec import Payload, pack, pack_column, text
-from xai_widgets.widgets.shap.feed import pack_shap
-from xai_widgets.widgets.shap.force import FocusedView
+from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.widgets.core.linked import leading_columns
+from xai_widgets.widgets.core.names import ColumnNames, column_names, column_positions
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.settings import setting
+from xai_widgets.widgets.core.spec import ViewSpec
+from xai_widgets.widgets.core.table_view import FocusedSettings, FocusedView
+from xai_widgets.widgets.effects.edits import (
+    EditPlaces,
+    Edits,
+    EditsTrait,
+    edit_places,
+    edited_row,
+    edits_outside,
+)
+from xai_widgets.widgets.messages.codec import Packed, pack, text
+from xai_widgets.widgets.messages.columns import Column, GridAxis, all_column_values, grid_axis
+from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
+from xai_widgets.widgets.messages.quantity import Quantity, quantity
+from xai_widgets.widgets.shap.feed import Shap, pack_shap
 
 _POINTS = 30
 _CATEGORIES = 100
 _OPENING_COLUMNS = 8
 
 
-def _place(feature: Feature, value: Any) -> float:
-    return float(given_grid(feature, [value]).numbers[0])
+@dataclass(frozen=True, kw_only=True)
+class WhatIfSettings(FocusedSettings):
+    edits: Edits | None = setting(None, EditsTrait(), recomputes=True)
+    features: Any = setting(None, ColumnNames(1, 40), recomputes=True)
 
 
-def _value_at(feature: Feature, place: float | None) -> Any:
-    """The value for a place on the feature's axis."""
-    if place is None:
-        return None
-    if feature.kind == "number":
-        return int(place) if float(place).is_integer() else place
-    return feature.values(np.array([np.nanargmin(np.abs(feature.numbers() - place))])).tolist()[0]
+@dataclass(frozen=True, kw_only=True)
+class ExplainedRow:
+    """One row's values and SHAP values."""
+
+    shap: Inline[Shap]
+    columns: list[ColumnData[Column]]
 
 
-def _edits_to_json(edits: dict[Hashable, Any], view: "WhatIf") -> dict[str, float | None]:
-    table = view.context.table
-    places = {
-        (i := table.feature_position(name)): _place(table.features[i], value) for name, value in edits.items()
-    }
-    return {str(column): place if np.isfinite(place) else None for column, place in places.items()}
+@dataclass(frozen=True, kw_only=True)
+class EditControl:
+    """A column's grid, the row's own place on it, and the row's curve before and after the edits."""
+
+    axis: Inline[ColumnData[GridAxis]]
+    own: ColumnData[Packed]
+    before: Packed
+    after: Packed
+    outside: bool
+    whole: bool
+    """Whether the column holds only whole numbers."""
+    optional: bool
+    """Whether it may be set to missing."""
 
 
-def _edits_from_json(places: dict[str, float | None], view: "WhatIf") -> dict[Hashable, Any]:
-    features = view.context.table.features
-    sent = _edits_to_json(view.edits, view)
-    # An edit that the browser left alone keeps the value that Python gave it, which may be on no axis.
-    return {
-        (name := features[int(column)].name): view.edits[name]
-        if sent.get(column, "new") == place
-        else _value_at(features[int(column)], place)
-        for column, place in places.items()
-    }
+@dataclass(frozen=True, kw_only=True)
+class WhatIfMessage:
+    """The focused row before and after the edits."""
+
+    label: FocusedRow[str]
+    before: FocusedRow[ExplainedRow]
+    after: FocusedRow[ExplainedRow]
+    response: FocusedRow[float]
+    controls: FocusedRow[list[EditControl]]
+    edits: EditPlaces
+    quantity: Quantity
 
 
-class WhatIf(FocusedView):
-    """The focused row with some values changed: its prediction and its pushes, before and after."""
-
-    _module = "what-if"
-    _inputs = ("edits", "features")
-    _shows_rows = False
-
-    edits: Any = traitlets.Dict(help="New values by column; None is missing. A new focus clears them.").tag(
-        sync=True, to_json=_edits_to_json, from_json=_edits_from_json
+def what_if_stages(context: Context, settings: WhatIfSettings, progress: Progress) -> Iterator[WhatIfMessage]:
+    output = context.output_position(settings.output)
+    position = settings.linked.focus
+    rows = np.array([position])
+    edits = settings.edits or {}
+    edited = edited_row(context, position, edits)
+    before = context.remember(
+        ("explained row", position, output), lambda: _explained(context, rows, output), rows=rows
     )
-    features = Columns("The columns that get a control; by default the most influential.", 1, 40)
-
-    @property
-    def edited(self) -> pd.DataFrame:
-        """The row as edited, with its label. X itself is never changed."""
-        return _edited(self.context, self.explainer.selection.focus_position, self.edits)
-
-    @property
-    def prediction(self) -> float:
-        """The model's response for the edited row."""
-        return float(
-            self.context.model.predict(self.edited, "response")[0, self.context.output_position(self.output)]
+    columns = column_positions(context, settings.features) + column_positions(context, list(edits))
+    columns = list(dict.fromkeys(columns))
+    outside = column_positions(context, edits_outside(context, edits))
+    grids = [context.grid(column, _POINTS, "blend", _CATEGORIES) for column in columns]
+    curves_before = _curves(context, context.table.take(rows), grids, output)
+    curves_after = _curves(context, edited, grids, output)
+    controls = [
+        EditControl(
+            axis=grid_axis(grid, column, rows),
+            own=ColumnData([column], pack(grid.feature.numbers(rows))),
+            before=pack(curves_before[i]),
+            after=pack(curves_after[i]),
+            outside=column in outside,
+            whole=bool(np.all(np.nan_to_num(grid.numbers) % 1 == 0)),
+            optional=not grid.feature.is_group,
         )
-
-    @property
-    def outside(self) -> list[Hashable]:
-        """The edited columns whose value is beyond anything in X."""
-        table = self.context.table
-        return [
-            name
-            for name, value in self.edits.items()
-            if _is_outside(table.features[table.feature_position(name)], value)
-        ]
-
-    @traitlets.validate("edits")
-    def _check_edits(self, proposal: Any) -> dict[Hashable, Any]:
-        _edited(self.context, 0, proposal.value)
-        table = self.context.table
-        return {
-            table.features[table.feature_position(name)].name: value for name, value in proposal.value.items()
-        }
-
-    def _follow(self, change: Any) -> None:
-        self.edits = {}
-        super()._follow(change)
-
-    def _job(self, output: int) -> Job:
-        context = self.context
-        position = self.explainer.selection.focus_position
-        edits = dict(self.edits)
-        table = context.table
-        if self.features is None:
-            return lambda: iter([{"features": leading_names(context, output, _OPENING_COLUMNS)}])
-        columns = list(
-            dict.fromkeys(
-                [*WhatIf.features.positions(self, self.features), *map(table.feature_position, edits)]
-            )
-        )
-        outside = [*map(table.feature_position, self.outside)]
-        places = _edits_to_json(edits, self)
-        key = (context, output, position)
-
-        def explained(about: Context, row: int) -> Payload:
-            rows = np.array([row])
-            shap = pack_shap(about, output, rows, [shap_values(about, rows, output)])
-            return shap | {"columns": [pack_column(feature, rows) for feature in about.table.features]}
-
-        def stages() -> Iterator[dict[str, Any]]:
-            if getattr(self, "_before", (None,))[0] != key:
-                self._before = (key, explained(context, position))
-            before = self._before[1]
-            row = _edited(context, position, edits)
-            grids = [context.grid(i, _POINTS, "blend", _CATEGORIES) for i in columns]
-            was, now = (
-                _curves(context, frame, grids, output) for frame in (table.take(np.array([position])), row)
-            )
-            controls = [
-                pack_axis(grid, i, np.array([position]))
-                | {
-                    "own": pack(grid.feature.numbers(np.array([position]))),
-                    "before": pack(old),
-                    "after": pack(new),
-                    "outside": i in outside,
-                }
-                | {
-                    "whole": bool(np.all(np.nan_to_num(grid.numbers) % 1 == 0)),
-                    "optional": not grid.feature.is_group,
-                }
-                for i, grid, old, new in zip(columns, grids, was, now, strict=True)
-            ]
-            data = {
-                "label": text(row.index[0]),
-                "before": before,
-                "after": explained(context.about(row), 0) if edits else before,
-                "response": float(context.model.predict(row, "response")[0, output]),
-                "controls": controls,
-                "edits": places,
-                "quantity": quantity(context, output, "response"),
-            }
-            yield {"_data": data}
-
-        return stages
-
-
-def _edited(context: Context, position: int, edits: dict[Hashable, Any]) -> pd.DataFrame:
-    table = context.table
-    grids = [
-        given_grid(table.features[table.feature_position(name)], [value]) for name, value in edits.items()
+        for i, (column, grid) in enumerate(zip(columns, grids, strict=True))
     ]
-    row = table.take(np.array([position]))
-    return with_points(row, grids, [np.zeros(1, np.intp)] * len(grids)).set_axis(row.index)
+    yield WhatIfMessage(
+        label=text(edited.index[0]),
+        before=before,
+        after=_explained(context.about(edited), np.array([0]), output) if edits else before,
+        response=float(context.model.predict(edited, "response")[0, output]),
+        controls=controls,
+        edits=edit_places(context, edits),
+        quantity=quantity(context, output, "response"),
+    )
 
 
-def _is_outside(feature: Feature, value: Any) -> bool:
-    place = _place(feature, value)
-    numbers = feature.numbers()
-    if np.isnan(place):
-        return not np.isnan(numbers).any()
-    return not ((numbers <= place).any() and (numbers >= place).any())
+def _explained(context: Context, rows: Ints, output: int) -> ExplainedRow:
+    return ExplainedRow(
+        shap=pack_shap(context, output, rows, [shap_values(context, rows, output)]),
+        columns=all_column_values(context.table, rows),
+    )
 
 
 def _curves(context: Context, row: pd.DataFrame, grids: list[Grid], output: int) -> list[Floats]:
@@ -184,3 +128,81 @@ def _curves(context: Context, row: pd.DataFrame, grids: list[Grid], output: int)
     frames = [with_points(row.take([0] * len(grid)), [grid], [np.arange(len(grid))]) for grid in grids]
     values = context.model.predict(pd.concat(frames, ignore_index=True), "response")[:, output]
     return np.split(values, np.cumsum([len(grid) for grid in grids])[:-1])
+
+
+def _defaults(context: Context, settings: WhatIfSettings) -> WhatIfSettings:
+    if settings.features is not None:
+        return settings
+    columns = leading_columns(context, settings)[:_OPENING_COLUMNS]
+    return replace(settings, features=column_names(context, columns))
+
+
+WHAT_IF = ViewSpec(
+    module="what-if",
+    settings=WhatIfSettings,
+    message=WhatIfMessage,
+    stages=what_if_stages,
+    defaults=_defaults,
+    follows=("focus",),
+    draws_rows=False,
+)
+
+
+class WhatIf(FocusedView[WhatIfSettings], spec=WHAT_IF):
+    """The focused row with some values changed: its prediction and its pushes, before and after.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`. All views of one explainer share its selection.
+    row : index label, optional
+        The row on show. It is the explainer's focused row, so setting it moves the focus in all views.
+    edits : dict, optional
+        New values by column, where None is missing. Moving the focus clears them.
+    features : list of column names, optional
+        The columns that get a control, 40 at most. By default the eight most influential.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Attributes
+    ----------
+    edited : pandas.DataFrame
+        The row as edited, with its label. X itself is never changed.
+    prediction : float
+        The model's response for the edited row.
+    outside : list
+        The edited columns whose value is beyond anything in X.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> view = xw.WhatIf(ex, row=0, edits={"age": 95}).wait()
+    >>> view.prediction, view.outside
+    (95.0, ['age'])
+    """
+
+    edits: Edits
+
+    @property
+    def edited(self) -> pd.DataFrame:
+        """The row as edited, with its label. X itself is never changed."""
+        return edited_row(self.context, self.explainer.selection.focus_position, self.edits)
+
+    @property
+    def prediction(self) -> float:
+        """The model's response for the edited row."""
+        context = self.explainer.current()
+        responses = context.model.predict(self.edited, "response")
+        return float(responses[0, context.output_position(self.output)])
+
+    @property
+    def outside(self) -> list[Hashable]:
+        """The edited columns whose value is beyond anything in X."""
+        return edits_outside(self.context, self.edits)
+
+    def _on_selection(self, change: Any) -> None:
+        self.edits = {}
+        super()._on_selection(change)

@@ -1,74 +1,247 @@
 """Several models on the same rows."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context
-from xai_widgets.data.grid import given_grid
+from xai_widgets.data.grid import Grid, given_grid
 from xai_widgets.errors import check_count
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.methods.effects.dependence import pdp
 from xai_widgets.methods.shap.values import shap_values
-from xai_widgets.widgets.core.view import Column, View, quantity
-from xai_widgets.widgets.core.worker import Job
-from xai_widgets.widgets.effects.ice import opening_feature
-from xai_widgets.widgets.evaluation.performance import pack_outcomes
-from xai_widgets.widgets.messages.axis import display_order, pack_axis
-from xai_widgets.widgets.messages.codec import Payload, pack, pack_exactly, text
+from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, offered_columns, opening_feature
+from xai_widgets.widgets.core.names import ColumnName, column_names
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.settings import internal, setting
+from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
+from xai_widgets.widgets.core.table_view import TableView
+from xai_widgets.widgets.evaluation.performance import OutcomesMessage, outcomes_message
+from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
+from xai_widgets.widgets.messages.columns import GridAxis, display_order, grid_axis
+from xai_widgets.widgets.messages.fields import ColumnData, PerRow
+from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
 _MOST_MODELS = 7
 _POINTS = 30
 _CATEGORIES = 16
-_FILED_COLUMNS = 16
+_COLUMNS_IN_FILE = 16
+_RANKED_COLUMNS = 10
 _PDP_ROWS = 2_000
 _SHAP_ROWS = 500
 _CALLED_SHAP_ROWS = 40
 
 
-class Comparison(View):
-    """Several models on the same rows. Made by `compare`; all the explainers then share its selection."""
+@dataclass(frozen=True, kw_only=True)
+class ComparisonSettings(TableSettings):
+    feature: Hashable = setting(None, ColumnName(), recomputes=True)
+    contexts: tuple[tuple[Hashable, Context], ...] = internal(())
+    """Every model's name and context. The first is the view's own."""
+    wants_preview: bool = internal(False)
+    """Whether to send a message before the importance is known, which is the slow part."""
 
-    _module = "comparison"
-    _inputs = _computed_ahead = ("feature",)
 
-    feature = Column("The column whose partial dependence is shown.")
+@dataclass(frozen=True, kw_only=True)
+class ComparedModel:
+    """One model's response for each drawn row, and its partial dependence."""
 
-    def __init__(self, explainers: Mapping[Hashable, Explainer], **traits: Any) -> None:
-        if not isinstance(explainers, Mapping) or not all(
-            isinstance(each, Explainer) for each in explainers.values()
-        ):
+    name: str
+    scores: PerRow[Packed]
+    dependence: Packed
+    model: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportanceShares:
+    """Columns × models: each column's share of a model's mean absolute SHAP values."""
+
+    names: list[str]
+    shares: list[list[float]]
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonMessage:
+    """Several models' scores, partial dependence and importance."""
+
+    models: list[ComparedModel]
+    axis: ColumnData[GridAxis]
+    outcomes: OutcomesMessage | None
+    quantity: Quantity
+    dependence_rows: int
+    importance: ImportanceShares | None = None
+
+
+class _Model(NamedTuple):
+    name: Hashable
+    context: Context
+    output: int
+
+
+def comparison_stages(
+    context: Context, settings: ComparisonSettings, progress: Progress
+) -> Iterator[ComparisonMessage]:
+    models = _models(settings)
+    rows = drawn_rows(context)
+    column = context.table.feature_position(settings.feature)
+    grid = context.grid(column, _POINTS, "blend", _CATEGORIES)
+    means = [_dependence(model, grid, rows[:_PDP_ROWS]) for model in models]
+    order = display_order(grid, means[0])
+    with_y = next((model for model in models if model.context.target is not None), None)
+    message = ComparisonMessage(
+        models=[
+            ComparedModel(
+                name=text(model.name),
+                scores=pack_exactly(model.context.predictions(model.output)[rows]),
+                dependence=pack(mean[order]),
+                model=model.context.stamp,
+            )
+            for model, mean in zip(models, means, strict=True)
+        ],
+        axis=grid_axis(grid.take(order), column, rows[:1]),
+        outcomes=None if with_y is None else outcomes_message(with_y.context, with_y.output, rows),
+        quantity=quantity(context, context.output_position(settings.output), "response"),
+        dependence_rows=min(len(rows), _PDP_ROWS),
+    )
+    if settings.wants_preview:
+        yield message
+    yield replace(message, importance=_importance(models))
+
+
+def _models(settings: ComparisonSettings) -> list[_Model]:
+    models = []
+    for name, context in settings.contexts:
+        label = settings.output if len(context.outputs.labels) > 1 else None
+        models.append(_Model(name, context, context.output_position(label)))
+    return models
+
+
+def _predictions(settings: ComparisonSettings) -> pd.DataFrame:
+    models = _models(settings)
+    columns = {model.name: model.context.predictions(model.output) for model in models}
+    return pd.DataFrame(columns, models[0].context.table.frame.index, copy=True)
+
+
+def _dependence(model: _Model, grid: Grid, rows: Ints) -> Floats:
+    """NaN for a model that does not have this column, or has it in another form."""
+    table = model.context.table
+    try:
+        same_points = given_grid(table.features[table.feature_position(grid.feature.name)], grid.labels)
+    except ValueError:
+        return np.full(len(grid), np.nan)
+    return np.asarray(pdp(model.context, [same_points], rows, model.output, "response").values)
+
+
+def _importance(models: list[_Model]) -> ImportanceShares:
+    """As shares, since models differ in their units."""
+    by_model = []
+    row_counts = []
+    for _, context, output in models:
+        rows = context.sample(_SHAP_ROWS if context.is_trees or context.is_linear else _CALLED_SHAP_ROWS)
+        sizes = context.remember(("mean shap", output), partial(_mean_size, context, rows, output), rows=rows)
+        by_model.append(sizes / (sizes.sum() or 1))
+        row_counts.append(len(rows))
+    shares = pd.concat(by_model, axis=1).fillna(0)
+    largest = shares.iloc[np.argsort(-shares.max(axis=1).to_numpy(), kind="stable")[:_RANKED_COLUMNS]]
+    return ImportanceShares(
+        names=[text(name) for name in largest.index], shares=largest.to_numpy().tolist(), rows=min(row_counts)
+    )
+
+
+def _mean_size(context: Context, rows: Ints, output: int) -> pd.Series:
+    return shap_values(context, rows, output).values.abs().mean()
+
+
+def _defaults(context: Context, settings: ComparisonSettings) -> ComparisonSettings:
+    if settings.feature is not None:
+        return settings
+    return replace(settings, feature=opening_feature(context, settings))
+
+
+def _file_plan(context: Context, settings: ComparisonSettings) -> FilePlan[ComparisonSettings]:
+    shown = context.table.feature_position(settings.feature)
+    offered = offered_columns(context, settings, _COLUMNS_IN_FILE, [shown])
+    return FilePlan(
+        settings, adjustable="feature", alternatives=column_names(context, offered), offered=offered
+    )
+
+
+COMPARISON = ViewSpec(
+    module="comparison",
+    settings=ComparisonSettings,
+    message=ComparisonMessage,
+    stages=comparison_stages,
+    defaults=_defaults,
+    file_plan=_file_plan,
+)
+
+
+class Comparison(TableView[ComparisonSettings], spec=COMPARISON):
+    """Several models on the same rows. Made by `compare`; all the explainers then share its selection.
+
+    Parameters
+    ----------
+    explainers : dict of Explainer
+        Two to seven explainers of the same rows and outputs, by the names that the view shows.
+    feature : column name, optional
+        The column whose partial dependence is shown. By default one of the first model's most influential.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Attributes
+    ----------
+    predictions : pandas.DataFrame
+        Rows × models, on the response scale.
+    disagreement : pandas.Series
+        Per row, the highest prediction less the lowest.
+    selection : Selection
+        The selection that the explainers share until the view is closed.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> plus_one = xw.explain(lambda rows: rows.age * rows.dose + 1, X)
+    >>> view = xw.compare({"product": ex, "plus one": plus_one}, feature="dose").wait()
+    >>> float(view.disagreement.max())
+    1.0
+    """
+
+    _first_argument = "explainers"
+    _used_by_any: frozenset[int] = frozenset()
+
+    def __init__(self, explainers: Mapping[Hashable, Explainer], **keywords: Any) -> None:
+        is_mapping = isinstance(explainers, Mapping)
+        if not is_mapping or not all(isinstance(each, Explainer) for each in explainers.values()):
             raise TypeError(
                 'compare takes explainers by name: xw.compare({"forest": xw.explain(forest, X, y), ...}).'
             )
         check_count("The number of explainers", len(explainers), 2, _MOST_MODELS)
         self.explainers = dict(explainers)
-        (first, *others) = explainers.values()
-        for name, other in self.explainers.items():
-            _check_alike(first.context, other.context, name)
-        super().__init__(first, **traits)
+        first, *others = explainers.values()
+        for name, explainer in self.explainers.items():
+            _check_alike(first.context, explainer.context, name)
+        super().__init__(first, **keywords)
         self.selection = first.selection
-        self._mirrors = [
-            (a.selection, partial(_mirror, a, b))
-            for other in others
-            for a, b in ((first, other), (other, first))
-        ]
-        for selection, mirror in self._mirrors:
-            selection.observe(mirror, ["index", "focus_position"])
-
-    def close(self) -> None:
-        for selection, mirror in self.__dict__.pop("_mirrors", ()):
-            selection.unobserve(mirror, ["index", "focus_position"])
-        super().close()
+        names = tuple(text(name) for name in self.explainers)
+        self._link.disagreements[names] = lambda: self.disagreement.to_numpy()
+        for other in others:
+            for name in ("index", "focus_position"):
+                self._listen(first.selection, partial(_copy_selection, first, other), name)
+                self._listen(other.selection, partial(_copy_selection, other, first), name)
 
     @property
     def predictions(self) -> pd.DataFrame:
         """Rows × models, on the response scale."""
-        columns = {name: context.predictions(output) for name, (context, output) in self._models().items()}
-        return pd.DataFrame(columns, self.context.table.frame.index, copy=True)
+        contexts = tuple((name, explainer.current()) for name, explainer in self.explainers.items())
+        return _predictions(replace(self.snapshot(), contexts=contexts))
 
     @property
     def disagreement(self) -> pd.Series:
@@ -76,99 +249,44 @@ class Comparison(View):
         predictions = self.predictions
         return predictions.max(axis=1) - predictions.min(axis=1)
 
-    def _ahead(self, alone: bool) -> Payload:
-        self._finish()
-        context = self.context
-        shown = [context.table.feature_position(self.feature)]
-        columns = self._offered(context.output_position(self.output), _FILED_COLUMNS, shown)
-        return self._variants("feature", context.table.names[columns]) | {"_offered": columns}
+    def _chosen_columns(self) -> frozenset[int]:
+        return super()._chosen_columns() | self._used_by_any
 
-    def _models(self) -> dict[Hashable, tuple[Context, int]]:
-        contexts = {name: explainer.context for name, explainer in self.explainers.items()}
-        return {
-            name: (context, context.output_position(self.output if len(context.outputs.labels) > 1 else None))
-            for name, context in contexts.items()
-        }
-
-    def _job(self, output: int) -> Job:
-        first = self.context
-        models = self._models()
-        rows = self._link.rows
-        feature = self.feature
-        if feature is None:
-            return lambda: iter([{"feature": opening_feature(first, output)}])
-        judge = next((model for model in models.values() if model[0].target is not None), None)
-
-        def stages() -> Iterator[dict[str, Any]]:
-            column = first.table.feature_position(feature)
-            grid = first.grid(column, _POINTS, "blend", _CATEGORIES)
-            means = [_dependence(*model, feature, grid.labels, rows[:_PDP_ROWS]) for model in models.values()]
-            order = display_order(grid, means[0])
-            data: Payload = {
-                "models": [
-                    {
-                        "name": text(name),
-                        "scores": pack_exactly(context.predictions(own)[rows]),
-                        "dependence": pack(mean[order]),
-                    }
-                    for (name, (context, own)), mean in zip(models.items(), means, strict=True)
-                ],
-                "axis": pack_axis(grid.take(order), column, rows[:1]),
-                "outcomes": judge and pack_outcomes(*judge, rows),
-                "quantity": quantity(first, output, "response"),
-                "dependenceRows": min(len(rows), _PDP_ROWS),
-            }
-            if "importance" not in self._data:
-                yield {"_data": data}
-            sizes = [
-                context.remember(("compared shap", own), partial(_importance, context, own))
-                for context, own in models.values()
-            ]
-            shares = pd.concat([share for share, _ in sizes], axis=1).fillna(0)
-            shares = shares.iloc[np.argsort(-shares.max(axis=1).to_numpy(), kind="stable")[:10]]
-            importance = {
-                "names": [text(name) for name in shares.index],
-                "shares": shares.to_numpy().tolist(),
-            }
-            yield {"_data": data | {"importance": importance | {"rows": min(count for _, count in sizes)}}}
-
-        return stages
+    def _resolve(self, settings: ComparisonSettings) -> tuple[Context, ComparisonSettings]:
+        first, settings = super()._resolve(settings)
+        contexts = tuple(
+            (name, first if explainer is self.explainer else explainer.current())
+            for name, explainer in self.explainers.items()
+        )
+        used = {name for _, context in contexts for name in context.used_names()}
+        self._used_by_any = frozenset(column for column, name in enumerate(first.table.names) if name in used)
+        self._choose_columns()
+        return first, replace(
+            settings,
+            contexts=contexts,
+            linked=self._link.linked(),
+            wants_preview="importance" not in self._data,
+        )
 
 
 def _check_alike(first: Context, other: Context, name: Hashable) -> None:
-    _ = other.model
+    _ = other.model  # refuses an explainer that has none
     if not other.table.frame.index.equals(first.table.frame.index):
         raise ValueError(
             f"{name!r} explains other rows than the first explainer. Give all the same rows, in the same order."
         )
-    ours = first.outputs
-    theirs = other.outputs
-    if ours.response_units != theirs.response_units or (
-        len(ours.labels) + len(theirs.labels) > 2 and set(ours.labels) != set(theirs.labels)
-    ):
+    has_one_output_each = len(first.outputs.labels) == len(other.outputs.labels) == 1
+    has_same_labels = has_one_output_each or set(first.outputs.labels) == set(other.outputs.labels)
+    if first.outputs.response_units != other.outputs.response_units or not has_same_labels:
         raise ValueError(
-            f"{name!r} gives {theirs.describe(-1, 'response')}, but the first model gives "
-            f"{ours.describe(-1, 'response')}. "
+            f"{name!r} gives {other.outputs.describe(-1, 'response')}, but the first model gives "
+            f"{first.outputs.describe(-1, 'response')}. "
             "Compare models with the same outputs; CalibratedClassifierCV turns scores into probabilities."
         )
 
 
-def _mirror(source: Explainer, target: Explainer, _: Any) -> None:
+def _copy_selection(source: Explainer, target: Explainer, _: Any) -> None:
     selection = source.selection
-    target.selection.replace(selection.mask, selection.source, selection.focus_position)
-
-
-def _dependence(context: Context, output: int, feature: Hashable, points: pd.Index, rows: Any) -> Any:
-    """NaN for a model that does not have this column, or has it in another form."""
-    try:
-        grid = given_grid(context.table.features[context.table.feature_position(feature)], points)
-    except ValueError:
-        return np.full(len(points), np.nan)
-    return pdp(context, [grid], rows, output, "response").values.to_numpy()
-
-
-def _importance(context: Context, output: int) -> tuple[pd.Series, int]:
-    """Shares of the mean absolute SHAP values, since models differ in their units."""
-    rows = context.sample(_SHAP_ROWS if context.is_trees or context.is_linear else _CALLED_SHAP_ROWS)
-    sizes = shap_values(context, rows, output).values.abs().mean()
-    return sizes / (sizes.sum() or 1), len(rows)
+    target.selection.replace(
+        selection.mask, selection.source, selection.focus_position, candidates=selection.candidates
+    )

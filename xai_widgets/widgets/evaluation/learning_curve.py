@@ -1,7 +1,8 @@
 """Would more rows help, or a richer model?"""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import ipywidgets
 import numpy as np
@@ -11,11 +12,50 @@ import traitlets
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.methods.evaluation.learning import MOST_ROWS, check_refittable, diagnosis, learning_fits
 from xai_widgets.methods.evaluation.scoring import Scoring, usual_scorers
-from xai_widgets.widgets.core.figures import AMBER, TEAL, FigureView, new_figure, round_ticks
+from xai_widgets.widgets.core.figures import AMBER, TEAL, FigureView, move_mark, new_figure, round_ticks
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.worker import Update
+
+
+class _Fits(NamedTuple):
+    scores: pd.DataFrame
+    is_complete: bool
+
+
+def _scorer_name(scoring: Any) -> str:
+    return str(getattr(scoring, "__name__", scoring))
 
 
 class LearningCurve(FigureView):
-    """Scores of the model's clones against training size, drawn as the fits finish. The model is left as it is."""
+    """Scores of the model's clones against training size, drawn as the fits finish. The model is left as it is.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`, with y and a model that scikit-learn can clone.
+    scoring : str or callable, optional
+        A scikit-learn scorer, or its name. By default the usual one for the model's task.
+    folds : int, default=5
+        Cross-validation folds, from 2 to 20.
+
+    Attributes
+    ----------
+    scores : pandas.DataFrame
+        A row per fit so far, with its training ``size`` and its ``train`` and ``test`` scores.
+    verdict : str
+        "high bias", "high variance" or "neither", once all fits are done.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import xai_widgets as xw
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> y = X @ [1, 2]
+    >>> ex = xw.explain(LinearRegression().fit(X, y), X, y)
+    >>> xw.LearningCurve(ex, folds=2).wait().verdict
+    'neither'
+    """
 
     scoring = traitlets.Any(help="A scikit-learn scorer, or its name.")
     folds = traitlets.Int(5, min=2, max=20, help="Cross-validation folds.")
@@ -30,7 +70,6 @@ class LearningCurve(FigureView):
         check_refittable(context)
         self.scores = pd.DataFrame()
         self.verdict = ""
-        """A row per fit; and "high bias", "high variance" or "neither", once all are done."""
         scales = {"x": bqplot.LinearScale(min=0), "y": bqplot.LinearScale()}
         self._lines = {}
         self._bands = {}
@@ -45,17 +84,16 @@ class LearningCurve(FigureView):
             self._names[side] = bqplot.Label(
                 align="end", y_offset=offset, default_size=12, font_weight="bold", **shared
             )
-        self._across = across = bqplot.Axis(
+        self._across = bqplot.Axis(
             scale=scales["x"], label="training rows", grid_lines="none", tick_format=",d", label_offset="36px"
         )
         self._up = bqplot.Axis(scale=scales["y"], side="left", tick_format=".3~g", label_offset="50px")
-        figure = new_figure(
-            [*self._bands.values(), *self._lines.values(), *self._names.values()], across, self._up, 66
-        )
+        marks = [*self._bands.values(), *self._lines.values(), *self._names.values()]
+        figure = new_figure(marks, self._across, self._up, left=66)
         scorers = usual_scorers(context.outputs)
         scoring = scorers[0] if scoring is None else scoring
         Scoring(context, scoring, context.outcomes("A learning curve"))  # refuses an unknown name at once
-        options = {str(getattr(each, "__name__", each)): each for each in [*scorers, scoring]}
+        options = {_scorer_name(each): each for each in [*scorers, scoring]}
         self._menu = ipywidgets.Dropdown(options=options, value=scoring, description="Score")
         self._menu.observe(lambda change: setattr(self, "scoring", change.new), "value")
         super().__init__("learning-curve", figure, [self._menu], scoring=scoring, folds=folds)
@@ -68,51 +106,55 @@ class LearningCurve(FigureView):
         if scoring in self._menu.options.values():
             self._menu.value = scoring
 
-        def stages() -> Iterator[dict[str, Any]]:
+        def job(progress: Progress) -> Iterator[Update]:
             fits = []
-            for fit in learning_fits(self.explainer.context, scoring, folds):
+            for fit in learning_fits(self.explainer.current(), scoring, folds):
                 fits.append(fit)
-                yield {"_data": (pd.DataFrame(fits), False)}
-            yield {"_data": (pd.DataFrame(fits), True)}
+                yield partial(self._show, _Fits(pd.DataFrame(fits), is_complete=False))
+            yield partial(self._show, _Fits(pd.DataFrame(fits), is_complete=True))
 
-        self._worker.start(stages)
+        self._worker.start(job)
 
-    def _draw(self, data: tuple[pd.DataFrame, bool]) -> None:
-        self.scores, is_done = data
-        self.verdict, sentence = (
-            diagnosis(self.scores) if is_done else ("", "Fitting copies of the model on more and more rows.")
-        )
+    def _draw(self, data: _Fits) -> None:
+        self.scores = data.scores
+        verdict = ""
+        sentence = "Fitting copies of the model on more and more rows."
+        if data.is_complete:
+            verdict, sentence = diagnosis(self.scores)
+        self.verdict = verdict
         usable = self.scores.dropna(subset="test")
-        self._up.label = str(getattr(self.scoring, "__name__", self.scoring)).replace("_", " ")[:40]
+        self._up.label = _scorer_name(self.scoring).replace("_", " ")[:40]
         if len(usable):
             means = usable.groupby("size")[["train", "test"]].mean()
             self._across.tick_values = round_ticks(0, means.index.max())
             self._up.tick_values = round_ticks(means.min(axis=None), means.max(axis=None))
-        for side, name in (("train", "on training rows"), ("test", "on new rows")):
-            by_size = usable.groupby("size")[side]
-            mean = by_size.mean()
-            spread = by_size.std(ddof=0)
-            x = mean.index.to_numpy(float)
-            y = mean.to_numpy()
-            outline = np.concatenate([x, x[::-1]]), np.concatenate([mean - spread, (mean + spread)[::-1]])
-            for mark, points in ((self._lines[side], (x, y)), (self._bands[side], outline)):
-                with mark.hold_sync():
-                    mark.x, mark.y = points
-            with self._names[side].hold_sync():
-                self._names[side].x = x[-1:]
-                self._names[side].y = y[-1:]
-                self._names[side].text = [name] * len(x[-1:])
-        total = len(self.explainer.context.table)
-        failed = len(self.scores) - len(usable)
-        caption = [f"Mean ± standard deviation over {self.folds} folds"]
-        caption += [
-            f"a sample of {MOST_ROWS:,} of {total:,} rows" if total > MOST_ROWS else f"{total:,} rows"
-        ]
-        caption += [f"{failed} of {len(self.scores)} fits failed, and are left out"] * bool(failed)
-        help = (
-            f"Copies of the model were fitted on up to {self.scores['size'].max():,} rows, and scored "
-            "on those rows and on "
-            "rows held back. A gap that stays wide means that it memorises; two low lines together "
-            "mean that it is too simple."
+        self._draw_side(usable, "train", "on training rows")
+        self._draw_side(usable, "test", "on new rows")
+        self._write(
+            title="Would more rows help?",
+            sentence=sentence,
+            caption=self._caption(failed=len(self.scores) - len(usable)),
+            help=f"Copies of the model were fitted on up to {self.scores['size'].max():,} rows, and scored on "
+            "those rows and on rows held back. A gap that stays wide means that it memorises; two low lines "
+            "together mean that it is too simple.",
         )
-        self._write("Would more rows help?", sentence, " · ".join(caption), help)
+
+    def _draw_side(self, scores: pd.DataFrame, side: str, name: str) -> None:
+        by_size = scores.groupby("size")[side]
+        sizes = by_size.mean().index.to_numpy(float)
+        mean = by_size.mean().to_numpy()
+        spread = by_size.std(ddof=0).to_numpy()
+        move_mark(self._lines[side], sizes, mean)
+        there_and_back = np.concatenate([sizes, sizes[::-1]])
+        move_mark(self._bands[side], there_and_back, np.concatenate([mean - spread, (mean + spread)[::-1]]))
+        move_mark(self._names[side], sizes[-1:], mean[-1:], text=[name] if len(sizes) else [])
+
+    def _caption(self, failed: int) -> str:
+        total = len(self.explainer.context.table)
+        parts = [f"Mean ± standard deviation over {self.folds} folds"]
+        parts.append(
+            f"a sample of {MOST_ROWS:,} of {total:,} rows" if total > MOST_ROWS else f"{total:,} rows"
+        )
+        if failed:
+            parts.append(f"{failed} of {len(self.scores)} fits failed, and are left out")
+        return " · ".join(parts)

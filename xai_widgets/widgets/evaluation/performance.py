@@ -1,70 +1,145 @@
 """How good the model is, and where it goes wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import traitlets
 
 from xai_widgets.context.context import Context
-from xai_widgets.explainers.table import Explainer
 from xai_widgets.methods.evaluation.metrics import outcomes
 from xai_widgets.runtime.arrays import Ints
-from xai_widgets.widgets.core.view import Column, View, quantity
-from xai_widgets.widgets.core.worker import Job
-from xai_widgets.widgets.messages.codec import Payload, pack, pack_exactly, text
+from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
+from xai_widgets.widgets.core.names import ColumnName
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.settings import setting
+from xai_widgets.widgets.core.spec import ViewSpec
+from xai_widgets.widgets.core.table_view import TableView
+from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
+from xai_widgets.widgets.messages.fields import PerRow, RowOutcomes
+from xai_widgets.widgets.messages.quantity import Quantity, quantity
+
+_LARGEST_CUTOFF = 1e300  # infinity cannot cross to the browser
 
 
-def pack_outcomes(context: Context, output: int, rows: Ints) -> Payload:
-    found = outcomes(context, output, rows)
-    many = (
-        {}
-        if found.actual is None
-        else {"actual": pack(found.actual, "int32"), "likeliest": pack(found.likeliest, "int32")}
+@dataclass(frozen=True, kw_only=True)
+class PerformanceSettings(TableSettings):
+    cutoff: float | None = setting(None, traitlets.Float(), positional=True)
+    costs: list[float] | None = setting(
+        None, traitlets.List(traitlets.Float(min=0), default_value=None, minlen=2, maxlen=2, allow_none=True)
     )
-    return many | {
-        "scores": pack_exactly(found.scores),
-        "truth": pack_exactly(found.truth),
-        "labels": [text(label) for label in found.labels],
-        "positive": found.positive,
-        "quantity": quantity(context, output, "response"),
-    }
+    by: Hashable = setting(None, ColumnName())
 
 
-class PerformancePlot(View):
-    """The confusion matrix and the curves, moved by one cutoff. Click a cell to select its rows."""
+@dataclass(frozen=True, kw_only=True)
+class OutcomesMessage:
+    """Scores beside what happened. Without `labels` the outcome is a number."""
 
-    _module = "performance"
+    scores: PerRow[Packed]
+    truth: RowOutcomes[Packed]
+    labels: list[str]
+    positive: int
+    quantity: Quantity
+    actual: RowOutcomes[Packed | None] = None
+    likeliest: PerRow[Packed | None] = None
+    """Like `actual`, positions in `labels`, where there are more than two."""
 
-    cutoff = traitlets.Float(help="Scores from here up count as positive.").tag(sync=True)
-    costs: Any = traitlets.List(
-        traitlets.Float(min=0),
-        None,
-        2,
-        2,
-        allow_none=True,
-        help="The cost of a false positive, and of a false negative.",
-    ).tag(sync=True)
-    by = Column("The column whose groups are compared.")
 
-    def __init__(self, explainer: Explainer, cutoff: float | None = None, **traits: Any) -> None:
-        if isinstance(explainer, Explainer):
-            explainer.context.outcomes("Judging the model")
-            if cutoff is None:
-                cutoff = explainer.context.cutoff(explainer.context.output_position(traits.get("output")))
-        super().__init__(explainer, cutoff=cutoff, **traits)
+def outcomes_message(context: Context, output: int, rows: Ints) -> OutcomesMessage:
+    judged = outcomes(context, output, rows)
+    return OutcomesMessage(
+        scores=pack_exactly(judged.scores),
+        truth=pack_exactly(judged.truth),
+        labels=[text(label) for label in judged.labels],
+        positive=judged.positive,
+        quantity=quantity(context, output, "response"),
+        actual=None if judged.actual is None else pack(judged.actual, "int32"),
+        likeliest=None if judged.likeliest is None else pack(judged.likeliest, "int32"),
+    )
+
+
+def performance_stages(
+    context: Context, settings: PerformanceSettings, progress: Progress
+) -> Iterator[OutcomesMessage]:
+    yield outcomes_message(context, context.output_position(settings.output), drawn_rows(context))
+
+
+def _prepare(context: Context, settings: PerformanceSettings) -> PerformanceSettings:
+    context.outcomes("Judging the model")  # refuses an explainer without y
+    return settings
+
+
+def _defaults(context: Context, settings: PerformanceSettings) -> PerformanceSettings:
+    if settings.cutoff is not None:
+        return settings
+    return replace(settings, cutoff=context.cutoff(context.output_position(settings.output)))
+
+
+PERFORMANCE = ViewSpec(
+    module="performance",
+    settings=PerformanceSettings,
+    message=OutcomesMessage,
+    stages=performance_stages,
+    prepare=_prepare,
+    defaults=_defaults,
+)
+
+
+class PerformancePlot(TableView[PerformanceSettings], spec=PERFORMANCE):
+    """The confusion matrix and the curves, moved by one cutoff. Click a cell to select its rows.
+
+    For a regression it shows predicted against actual, and the residuals.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`, with y.
+    cutoff : float, optional
+        Scores from here up count as positive. Until it is set, it is the explainer's cutoff for `output`.
+    costs : list of two floats, optional
+        The cost of a false positive, and of a false negative. With them the cheapest cutoff is marked.
+    by : column name, optional
+        The column whose groups are compared.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X = pd.DataFrame({"age": [20, 30, 40, 50, 60, 70], "ward": [1, 2, 1, 2, 1, 2]})
+    >>> y = [0, 0, 1, 0, 1, 1]
+    >>> ex = xw.explain(LogisticRegression().fit(X, y), X, y)
+    >>> xw.PerformancePlot(ex, costs=[1, 5], by="ward").wait().cutoff
+    0.5
+    """
+
+    cutoff: float
+    _is_cutoff_chosen = False
+    _is_following = False
+
+    def snapshot(self) -> PerformanceSettings:
+        """The settings as they are now, frozen. The cutoff is None until it has been chosen."""
+        settings = super().snapshot()
+        return settings if self._is_cutoff_chosen else replace(settings, cutoff=None)
+
+    def _refresh(self) -> None:
+        """The default cutoff belongs to the output and the model, and both lead here when they change."""
+        with self.lock:
+            if not self._is_cutoff_chosen:
+                self._is_following = True
+                try:
+                    self.cutoff = self.context.cutoff(self.context.output_position(self.output))
+                finally:
+                    self._is_following = False
+            super()._refresh()
 
     @traitlets.validate("cutoff")
     def _check_cutoff(self, proposal: Any) -> float:
         if np.isnan(proposal.value):
             raise ValueError("cutoff must be a number, such as 0.5.")
-        return float(np.clip(proposal.value, -1e300, 1e300))  # infinity cannot cross to the browser
-
-    def _job(self, output: int) -> Job:
-        context = self.context
-        rows = self._link.rows
-
-        def stages() -> Iterator[dict[str, Any]]:
-            yield {"_data": pack_outcomes(context, output, rows)}
-
-        return stages
+        if not self._is_following:
+            self._is_cutoff_chosen = True
+        return float(np.clip(proposal.value, -_LARGEST_CUTOFF, _LARGEST_CUTOFF))

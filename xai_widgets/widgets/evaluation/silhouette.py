@@ -1,6 +1,7 @@
 """How well rows sit in their clusters."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,17 +15,51 @@ from xai_widgets.data.table import Table
 from xai_widgets.explainers.selection import Selection
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.methods.evaluation.clusters import Silhouettes, silhouettes
+from xai_widgets.methods.result import counted
 from xai_widgets.models.outputs import Link, Outputs
 from xai_widgets.widgets.core.figures import CATEGORIES, GREY, FigureView, new_figure, round_ticks
+from xai_widgets.widgets.core.names import column_names
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.worker import Update
 from xai_widgets.widgets.messages.codec import text
+from xai_widgets.widgets.messages.encoding import visible_columns
 
 _OUTLINE_POINTS = 200
 
 
 class SilhouettePlot(FigureView):
-    """Takes an explainer, or just a table. Click a cluster to select its rows.
+    """How well each row sits in its cluster. Click a cluster to select its rows.
 
-    ``labels`` is a cluster per row or a fitted clusterer; without it, k-means is run.
+    Parameters
+    ----------
+    explainer : Explainer or table
+        An explainer, or just a DataFrame or array. With an explainer, distances leave out the columns that the
+        model does not use, unless ``keep`` lists them or `labels` is a clusterer.
+    labels : array of shape (n_rows,) or fitted clusterer, optional
+        A cluster per row, or what assigns one. By default k-means is run.
+    k : int, default=3
+        The number of clusters for k-means, from 2 to 100.
+    on : {"data", "shap"}, default="data"
+        Measure distances on the data, or on the SHAP values.
+    standardize : bool, optional
+        Scale the columns alike. By default only for k-means.
+
+    Attributes
+    ----------
+    values : pandas.DataFrame
+        Per measured row: its ``cluster`` and its ``silhouette``.
+    mean : float
+        The mean silhouette.
+    selection : Selection
+        The explainer's selection, or the table's own.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": [20, 21, 22, 60, 61, 62]})
+    >>> round(xw.SilhouettePlot(X, labels=[0, 0, 0, 1, 1, 1]).mean, 2)
+    0.97
     """
 
     k = traitlets.Int(3, min=2, max=100, help="The number of clusters, for k-means.")
@@ -46,6 +81,7 @@ class SilhouettePlot(FigureView):
     ) -> None:
         import bqplot
 
+        self._explainer = explainer if isinstance(explainer, Explainer) else None
         if isinstance(explainer, Explainer):
             self._context = explainer.context
             self.selection = explainer.selection
@@ -61,21 +97,26 @@ class SilhouettePlot(FigureView):
                 f"There are {len(labels):,} labels, but X has {len(self._context.table):,} rows. Give one per row."
             )
         self._labels = labels
-        self._found: Any = None
+        self._result: Any = None
         self._shapes: dict[Any, Any] = {}
         self._scales = {"x": bqplot.LinearScale(max=1), "y": bqplot.LinearScale(reverse=True)}
-        self._across = across = bqplot.Axis(
+        self._across = bqplot.Axis(
             scale=self._scales["x"], label="silhouette", tick_format=".1f", label_offset="36px"
         )
         up = bqplot.Axis(scale=self._scales["y"], side="left", visible=False)
-        slider = ipywidgets.IntSlider(k, 2, max(12, k), description="Clusters", continuous_update=False)
+        slider = ipywidgets.IntSlider(
+            k, min=2, max=max(12, k), description="Clusters", continuous_update=False
+        )
         space = ipywidgets.Dropdown(
             options={"the data": "data", "SHAP values": "shap"}, value=on, description="On"
         )
-        controls = [slider] * (labels is None) + [space] * isinstance(explainer, Explainer)
-        super().__init__(
-            "silhouette", new_figure([], across, up, 16), controls, k=k, on=on, standardize=standardize
-        )
+        controls = []
+        if labels is None:
+            controls.append(slider)
+        if self._explainer is not None:
+            controls.append(space)
+        figure = new_figure([], self._across, up, left=16)
+        super().__init__("silhouette", figure, controls, k=k, on=on, standardize=standardize)
         self.observe(lambda change: setattr(slider, "max", max(slider.max, change.new)), "k")
         traitlets.link((self, "k"), (slider, "value"))
         traitlets.link((self, "on"), (space, "value"))
@@ -86,100 +127,127 @@ class SilhouettePlot(FigureView):
     @property
     def values(self) -> pd.DataFrame:
         """Per measured row: its ``cluster`` and its ``silhouette``."""
-        return self.wait()._found.values.copy()
+        return self.wait()._result.values.copy()
 
     @property
     def mean(self) -> float:
+        """The mean silhouette."""
         return float(self.values.silhouette.mean())
 
     def _refresh(self, _: Any = None) -> None:
-        context = self._context
-        settings = (self._labels, self.k, self.on, self.standardize)
+        measure = partial(_measure, labels=self._labels, k=self.k, on=self.on, standardize=self.standardize)
 
-        def stages() -> Iterator[dict[str, Any]]:
-            yield {"_data": silhouettes(context, context.output_position(), *settings)}
+        def job(progress: Progress) -> Iterator[Update]:
+            context = self._context if self._explainer is None else self._explainer.current()
+            yield partial(self._show, measure(context))
 
-        self._worker.start(stages)
+        self._worker.start(job)
 
     def _draw(self, data: Silhouettes) -> None:
         import bqplot
 
         values = data.values
-        old = list(self.figure.marks)
-        top = 0.0
-        shapes = {}
-        names = []
+        old_marks = list(self.figure.marks)
         gap = 0.09 * len(values) * max(1, values.cluster.nunique() / 6)  # room for a name above each cluster
-        for i, (cluster, own) in enumerate(
-            values.groupby("cluster", sort=values.cluster.dtype != object).silhouette
-        ):
-            ordered = np.sort(own.to_numpy())[::-1]
-            places = np.linspace(0, len(ordered), min(len(ordered), _OUTLINE_POINTS) + 1)
-            outline = np.repeat(ordered[places[:-1].astype(int)], 2)
-            shapes[cluster] = bqplot.Lines(
-                x=np.concatenate([[0], outline, [0]]),
-                y=top + np.repeat(places, 2),
-                scales=self._scales,
-                fill="inside",
-                colors=[CATEGORIES[i % len(CATEGORIES)]],
-                stroke_width=0.5,
-            )
+        top = 0.0
+        shapes: dict[Any, Any] = {}
+        names = []
+        name_heights = []
+        for cluster, members in values.groupby("cluster", sort=values.cluster.dtype != object).silhouette:
+            shapes[cluster] = self._shape(members, top, CATEGORIES[len(shapes) % len(CATEGORIES)])
             shapes[cluster].on_element_click(partial(self._select, cluster))
-            names.append(
-                (
-                    top - gap / 2,
-                    f"{text(cluster)[:24]}: {len(ordered):,} rows, mean {own.mean():.2f}",
-                )
-            )
-            top += len(ordered) + gap
+            names.append(f"{text(cluster)[:24]}: {len(members):,} rows, mean {members.mean():.2f}")
+            name_heights.append(top - gap / 2)
+            top += len(members) + gap
         mean = values.silhouette.mean()
         self._scales["x"].min = float(min(-0.1, np.floor(10 * values.silhouette.min()) / 10))
         self._across.tick_values = round_ticks(self._scales["x"].min, 1)
-        shared = {"scales": self._scales, "colors": [GREY]}
+        grey = {"scales": self._scales, "colors": [GREY]}
         rule = bqplot.Lines(
-            x=[mean, mean], y=[-gap, top - gap], line_style="dashed", stroke_width=1.5, **shared
+            x=[mean, mean], y=[-gap, top - gap], line_style="dashed", stroke_width=1.5, **grey
         )
-        heights, words = zip(*names, strict=True)
         labels = bqplot.Label(
             x=[0.0] * len(names),
-            y=heights,
-            text=words,
+            y=name_heights,
+            text=names,
             align="start",
             default_size=12,
             font_weight="normal",
-            **shared,
+            **grey,
         )
         self.figure.layout.height = f"{max(340, 60 + 44 * min(len(shapes), 30))}px"
-        self._found = data
+        self._result = data
         self._shapes = shapes
         self._show_selection()
         self.figure.marks = [*shapes.values(), rule, labels]
-        for mark in old:
+        for mark in old_marks:
             mark.close()
-        strength = "well apart" if mean > 0.5 else "loosely grouped" if mean > 0.25 else "hardly distinct"
         misplaced = (values.silhouette < 0).mean()
         self._write(
-            f"Mean silhouette {mean:.2f}: the {len(shapes)} clusters are {strength}",
-            f"{misplaced:.0%} of the rows lie nearer to another cluster than to their own.",
-            data.caption,
-            "Each row is a thin bar: near 1 it sits well inside its cluster, near 0 between two, and "
-            "below 0 it is nearer "
-            f"another. The dashed line is the mean, {mean:.2f}. Click a cluster to select its rows.",
+            title=f"Mean silhouette {mean:.2f}: the {len(shapes)} clusters are {_separation(mean)}",
+            sentence=f"{misplaced:.0%} of the rows lie nearer to another cluster than to their own.",
+            caption=data.caption,
+            help="Each row is a thin bar: near 1 it sits well inside its cluster, near 0 between two, and below 0 "
+            f"it is nearer another. The dashed line is the mean, {mean:.2f}. Click a cluster to select its rows.",
+        )
+
+    def _shape(self, members: pd.Series, top: float, colour: str) -> Any:
+        """The outline of a cluster's bars, the longest first."""
+        import bqplot
+
+        descending = np.sort(members.to_numpy())[::-1]
+        edges = np.linspace(0, len(members), min(len(members), _OUTLINE_POINTS) + 1)
+        lengths = np.repeat(descending[edges[:-1].astype(int)], 2)
+        return bqplot.Lines(
+            x=np.concatenate([[0], lengths, [0]]),
+            y=top + np.repeat(edges, 2),
+            scales=self._scales,
+            fill="inside",
+            colors=[colour],
+            stroke_width=0.5,
         )
 
     def _select(self, cluster: Any, *_: Any) -> None:
         mask = np.zeros(len(self._context.table), bool)
-        clusters = self._found.clusters
+        clusters = self._result.clusters
         mask[clusters.index[clusters == cluster]] = True
-        self.selection.replace(mask, "silhouette")
+        candidates = np.zeros_like(mask)
+        candidates[clusters.index] = True
+        self.selection.replace(mask, "silhouette", candidates=candidates)
 
     def _show_selection(self, _: Any = None) -> None:
         """Clusters fade as fewer of their rows are selected."""
-        if self._found is None:
+        if self._result is None:
             return
-        clusters = self._found.clusters
+        clusters = self._result.clusters
         mask = self.selection.mask
         shares = pd.Series(mask[clusters.index], clusters.index).groupby(clusters, sort=False).mean()
         for cluster, shape in self._shapes.items():
             shape.fill_colors = shape.colors
             shape.fill_opacities = [0.15 + 0.75 * float(shares[cluster]) if mask.any() else 0.9]
+
+
+def _measure(context: Context, *, labels: Any, k: int, on: str, standardize: bool | None) -> Silhouettes:
+    """Clusters on a withheld column would give it away, since a click tells a page who is in each."""
+    table = context.table
+    withheld = 0
+    if on == "data" and context.has_model and not hasattr(labels, "fit"):
+        visible = visible_columns(context, table.feature_positions(context.used_names()), chosen=())
+        withheld = len(table.features) - len(visible)
+        if not visible:
+            raise ValueError("The model uses none of the columns. Pass the table in place of the explainer.")
+        if withheld:
+            names = column_names(context, sorted(visible))
+            context = context.excerpt(np.arange(len(table)), names, table.frame.index)
+    result = silhouettes(context, context.output_position(), labels, k, on, standardize)
+    if not withheld:
+        return result
+    return replace(
+        result, caption=f"{result.caption} · without {counted(withheld, 'column')} that the model ignores"
+    )
+
+
+def _separation(mean: float) -> str:
+    if mean > 0.5:
+        return "well apart"
+    return "loosely grouped" if mean > 0.25 else "hardly distinct"

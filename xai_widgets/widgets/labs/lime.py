@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from xai_widgets.methods.lime.local_fit import spread_points
 from xai_widgets.runtime.arrays import Floats
-from xai_widgets.widgets.core.figures import FigureView, new_figure
+from xai_widgets.widgets.core.figures import FigureView, move_mark, new_figure
 
 _LOW = np.array([-3.0, -2.0])
 _HIGH = np.array([3.0, 2.0])
@@ -27,10 +27,52 @@ def _wave(points: Floats) -> Floats:
     return np.asarray(expit(5 * (points[:, 1] - np.sin(1.8 * points[:, 0]))))
 
 
+def _backdrop(model: Callable[[Floats], Floats], scales: dict[str, Any]) -> Any:
+    """The model's probability everywhere, in pale colours."""
+    import bqplot
+
+    x = np.linspace(_LOW[0], _HIGH[0], 181)
+    y = np.linspace(_LOW[1], _HIGH[1], 121)
+    points = np.column_stack([coordinate.ravel() for coordinate in np.meshgrid(x, y)])
+    surface = np.reshape(model(points), (len(y), len(x)))
+    pale = bqplot.ColorScale(colors=["#c3d7f2", "#f7f5f2", "#f3c6cd"], min=0, max=1)
+    return bqplot.HeatMap(x=x, y=y, color=surface, scales=scales | {"color": pale})
+
+
 class LimeLab(FigureView):
     """A model of two inputs, LIME's samples, and the straight line that it fits near a point. Drag the point.
 
-    ``model`` takes an array of points between (−3, −2) and (3, 2), and returns a probability for each.
+    Parameters
+    ----------
+    model : callable, optional
+        Takes an array of points between (−3, −2) and (3, 2), and returns a probability for each. By default
+        a model whose boundary is a wave.
+    point : tuple of two floats, default=(0, 0.3)
+        The point that is explained.
+    kernel_width : float, default=0.4
+        How far around the point samples count, from 0.15 to 4.
+
+    Attributes
+    ----------
+    samples : ndarray of shape (1000, 2)
+        The points that the model was asked about.
+    answers : ndarray of shape (1000,)
+        Its probability for each.
+    weights : ndarray of shape (1000,)
+        How much each sample counts.
+    slopes : ndarray of shape (2,)
+        The local line's slope for each input.
+    intercept : float
+        The local line's value at (0, 0).
+    fidelity : float
+        The local line's weighted R² on the samples.
+
+    Examples
+    --------
+    >>> import xai_widgets as xw
+    >>> lab = xw.LimeLab(lambda points: 0.5 + 0.1 * points[:, 0] - 0.05 * points[:, 1])
+    >>> lab.slopes.round(2).tolist()
+    [0.1, -0.05]
     """
 
     point: Any = traitlets.Tuple(help="The point that is explained.")
@@ -55,45 +97,34 @@ class LimeLab(FigureView):
         self.slopes = np.zeros(2)
         self.intercept = 0.0
         self.fidelity = 0.0
-        """The local line, and its weighted R² on the samples."""
         scales = {
-            name: bqplot.LinearScale(min=low, max=high, allow_padding=False)
-            for name, low, high in zip("xy", _LOW, _HIGH, strict=True)
+            "x": bqplot.LinearScale(min=_LOW[0], max=_HIGH[0], allow_padding=False),
+            "y": bqplot.LinearScale(min=_LOW[1], max=_HIGH[1], allow_padding=False),
         }
-        x = np.linspace(_LOW[0], _HIGH[0], 181)
-        y = np.linspace(_LOW[1], _HIGH[1], 121)
-        surface = np.reshape(
-            model(np.column_stack([each.ravel() for each in np.meshgrid(x, y)])), (len(y), len(x))
-        )
-        pale = bqplot.ColorScale(colors=["#c3d7f2", "#f7f5f2", "#f3c6cd"], min=0, max=1)
-        backdrop = bqplot.HeatMap(x=x, y=y, color=surface, scales=scales | {"color": pale})
-        colours = {"color": bqplot.ColorScale(colors=[_DOWN, "#8a919c", _UP], min=0, max=1)}
-        sizes = {"size": bqplot.LinearScale(min=0, max=1)}
+        dot_scales = {
+            "color": bqplot.ColorScale(colors=[_DOWN, "#8a919c", _UP], min=0, max=1),
+            "size": bqplot.LinearScale(min=0, max=1),
+        }
         self._dots = bqplot.Scatter(
-            x=self.samples[:, 0], y=self.samples[:, 1], color=self.answers, default_size=70, opacities=[0.8],
-            scales=scales | colours | sizes,
-        )  # fmt: skip
+            x=self.samples[:, 0],
+            y=self.samples[:, 1],
+            color=self.answers,
+            default_size=70,
+            opacities=[0.8],
+            scales=scales | dot_scales,
+        )
         self._ring = bqplot.Lines(scales=scales, colors=[_INK], stroke_width=1, line_style="dashed")
         self._line = bqplot.Lines(scales=scales, colors=[_INK], stroke_width=2.5)
         handle = {"scales": scales, "enable_move": True, "stroke": _INK, "stroke_width": 2}
         self._query = bqplot.Scatter(colors=["#ffb347"], default_size=240, **handle)
         self._edge = bqplot.Scatter(colors=["#ffffff"], marker="square", default_size=110, **handle)
-        axes = [
-            bqplot.Axis(
-                scale=scales[name],
-                label=label,
-                side=side,
-                grid_lines="none",
-                tick_format="d",
-                label_offset="34px",
-                num_ticks=n,
-            )
-            for name, label, side, n in (("x", "x₁", "bottom", 7), ("y", "x₂", "left", 5))
-        ]
-        figure = new_figure(
-            [backdrop, self._dots, self._ring, self._line, self._edge, self._query], axes[0], axes[1], 48
-        )
-        figure.min_aspect_ratio = figure.max_aspect_ratio = 1.5
+        axis = {"grid_lines": "none", "tick_format": "d", "label_offset": "34px"}
+        across = bqplot.Axis(scale=scales["x"], label="x₁", side="bottom", num_ticks=7, **axis)
+        up = bqplot.Axis(scale=scales["y"], label="x₂", side="left", num_ticks=5, **axis)
+        marks = [_backdrop(model, scales), self._dots, self._ring, self._line, self._edge, self._query]
+        figure = new_figure(marks, across, up, left=48)
+        figure.min_aspect_ratio = 1.5
+        figure.max_aspect_ratio = 1.5
         figure.layout.max_width = "720px"
         figure.layout.height = "min(490px, 62vw)"
         figure.padding_y = 0
@@ -104,7 +135,7 @@ class LimeLab(FigureView):
         self._edge.on_drag(self._move_edge)
         for mark in (self._query, self._edge):
             mark.on_drag_end(self._drop)
-        self._held: Any = None
+        self._dragged: Any = None
         self.observe(self._refresh, ["point", "kernel_width"])
         self._refresh()
 
@@ -120,31 +151,33 @@ class LimeLab(FigureView):
         return tuple(np.clip(proposal.value, _LOW, _HIGH).tolist())
 
     def _move_point(self, mark: Any, drag: dict[str, Any]) -> None:
-        self._held = mark
+        self._dragged = mark
         self.point = drag["point"]["x"], drag["point"]["y"]
 
     def _move_edge(self, mark: Any, drag: dict[str, Any]) -> None:
-        self._held = mark
+        self._dragged = mark
         distance = np.hypot(drag["point"]["x"] - self.point[0], drag["point"]["y"] - self.point[1])
         self.kernel_width = float(np.clip(distance, _NARROWEST, _WIDEST))
 
     def _drop(self, mark: Any, drag: dict[str, Any]) -> None:
-        (self._move_point if mark is self._query else self._move_edge)(mark, drag)
-        self._held = None
+        if mark is self._query:
+            self._move_point(mark, drag)
+        else:
+            self._move_edge(mark, drag)
+        self._dragged = None
         self._refresh()
 
     def _refresh(self, _: Any = None) -> None:
         weights = self.weights
         design = np.column_stack([np.ones(_SAMPLES), self.samples])
-        fit = np.linalg.lstsq(
-            design * np.sqrt(weights)[:, None], self.answers * np.sqrt(weights), rcond=None
-        )[0]
-        missed = np.average((design @ fit - self.answers) ** 2, weights=weights)
+        roots = np.sqrt(weights)
+        fit = np.linalg.lstsq(design * roots[:, None], self.answers * roots, rcond=None)[0]
+        unexplained = np.average((design @ fit - self.answers) ** 2, weights=weights)
         spread = np.average((self.answers - np.average(self.answers, weights=weights)) ** 2, weights=weights)
         self.intercept = float(fit[0])
         self.slopes = fit[1:]
-        self.fidelity = float(1 - missed / (spread or 1))
-        self._deliver({"_data": weights})
+        self.fidelity = float(1 - unexplained / (spread or 1))
+        self._show(weights)
 
     def _draw(self, weights: Floats) -> None:
         point = np.array(self.point)
@@ -164,18 +197,19 @@ class LimeLab(FigureView):
             (self._query, point[None]),
             (self._edge, edge[None]),
         ):
-            if mark is not self._held:
-                with mark.hold_sync():
-                    mark.x, mark.y = places.T.clip(-1e3, 1e3).copy()
+            if mark is not self._dragged:
+                bounded = places.clip(-1e3, 1e3)
+                move_mark(mark, bounded[:, 0].copy(), bounded[:, 1].copy())
         self._dots.size = weights.round(2).clip(0.015)
         per_unit = [f"{100 * slope:+.0f}".replace("-", "−") for slope in slopes]
+        effective_count = weights.sum() ** 2 / (weights**2).sum()
         self._write(
-            "LIME fits a straight line near one point",
-            f"Here the line changes by {per_unit[0]} points per unit of x₁ and {per_unit[1]} per unit of x₂. "
+            title="LIME fits a straight line near one point",
+            sentence=f"Here the line changes by {per_unit[0]} points per unit of x₁ and {per_unit[1]} per unit of x₂. "
             f"It reproduces {self.fidelity:.0%} of the model's variation nearby.",
-            f"Probability · {_SAMPLES:,} samples, which count as {weights.sum() ** 2 / (weights**2).sum():,.0f} · "
+            caption=f"Probability · {_SAMPLES:,} samples, which count as {effective_count:,.0f} · "
             "drag the orange point, and the square on the ring",
-            "The model says yes where the ground is red, and no where it is blue. Each dot is a sample, drawn as large "
-            f"as it counts: a third as much at the dashed ring, {width:.2g} away. The solid line is where LIME's flat "
-            "stand-in says 50%, and its slopes are the explanation.",
+            help="The model says yes where the ground is red, and no where it is blue. Each dot is a sample, "
+            f"drawn as large as it counts: a third as much at the dashed ring, {width:.2g} away. The solid line "
+            "is where LIME's flat stand-in says 50%, and its slopes are the explanation.",
         )

@@ -2,7 +2,7 @@
 
 from itertools import permutations
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets
 import numpy as np
@@ -10,15 +10,44 @@ import pandas as pd
 import traitlets
 
 from xai_widgets.errors import UnknownNameError
-from xai_widgets.widgets.core.figures import CATEGORIES, GREY, FigureView, new_figure, round_ticks
+from xai_widgets.widgets.core.figures import CATEGORIES, GREY, FigureView, move_mark, new_figure, round_ticks
 
 _RIDERS = "ABC"
 _FARES = {"A": 6.0, "B": 11.0, "C": 15.0, "AB": 13.0, "AC": 17.0, "BC": 17.0, "ABC": 18.0}
 _LANE = 0.28
 
 
+class _Line(NamedTuple):
+    """One order of joining, what each rider adds in it, and its height in the figure."""
+
+    order: list[str]
+    costs: pd.Series
+    level: float
+
+
 class TaxiLab(FigureView):
-    """Every order in which three riders could join a taxi, and what each adds to the fare. Edit the fares."""
+    """Every order in which three riders could join a taxi, and what each adds to the fare. Edit the fares.
+
+    Parameters
+    ----------
+    fares : dict, optional
+        What each group would pay alone, by its letters: "A", "B", "C", "AB", "AC", "BC" and "ABC". Groups
+        that are not named keep their fares.
+
+    Attributes
+    ----------
+    orderings : pandas.DataFrame
+        Orders × riders: what each adds to the fare on joining.
+    values : pandas.Series
+        The Shapley values: each rider's mean over the orders.
+
+    Examples
+    --------
+    >>> import xai_widgets as xw
+    >>> lab = xw.TaxiLab({"ABC": 21})
+    >>> float(lab.values.sum().round(9))
+    21.0
+    """
 
     fares: Any = traitlets.Dict(_FARES, help="What each group would pay alone, by its letters.")
 
@@ -26,23 +55,23 @@ class TaxiLab(FigureView):
         import bqplot
 
         self._across = bqplot.LinearScale()
-        self._known = _FARES
+        self._accepted_fares = _FARES
         scales = {"x": self._across, "y": bqplot.LinearScale(min=-7.5, max=0.5)}
         shared = {"scales": scales, "apply_clip": False}
         self._bars = [
             bqplot.Lines(
                 fill="inside",
                 close_path=True,
-                colors=[each],
-                fill_colors=[each] * 7,
+                colors=[colour],
+                fill_colors=[colour] * 7,
                 stroke_width=1,
                 **shared,
             )
-            for each in CATEGORIES[:3]
+            for colour in CATEGORIES[:3]
         ]
-        self._figures = [
-            bqplot.Label(colors=[each], default_size=11, font_weight="bold", x_offset=5, **shared)
-            for each in CATEGORIES[:3]
+        self._amounts = [
+            bqplot.Label(colors=[colour], default_size=11, font_weight="bold", x_offset=5, **shared)
+            for colour in CATEGORIES[:3]
         ]
         self._names = bqplot.Label(colors=[GREY], default_size=12, align="end", x_offset=-8, **shared)
         self._rule = bqplot.Lines(colors=[GREY], stroke_width=1, **shared)
@@ -50,7 +79,7 @@ class TaxiLab(FigureView):
             scale=self._across, label="fare so far", tick_format="~g", label_offset="36px"
         )
         up = bqplot.Axis(scale=scales["y"], side="left", visible=False, grid_lines="none")
-        figure = new_figure([*self._bars, *self._figures, self._names, self._rule], self._axis, up, 72)
+        figure = new_figure([*self._bars, *self._amounts, self._names, self._rule], self._axis, up, left=72)
         figure.layout.height = "440px"
         figure.layout.max_width = "900px"
         figure.padding_y = 0
@@ -69,12 +98,12 @@ class TaxiLab(FigureView):
     @property
     def orderings(self) -> pd.DataFrame:
         """Orders × riders: what each adds to the fare on joining."""
-        costs = {
-            ", ".join(order): {
+        costs = {}
+        for order in permutations(_RIDERS):
+            added = {
                 rider: self._fare(order[: i + 1]) - self._fare(order[:i]) for i, rider in enumerate(order)
             }
-            for order in permutations(_RIDERS)
-        }
+            costs[", ".join(order)] = added
         return pd.DataFrame.from_dict(costs, orient="index")
 
     @property
@@ -85,9 +114,10 @@ class TaxiLab(FigureView):
     @traitlets.validate("fares")
     def _check_fares(self, proposal: Any) -> dict[str, float]:
         """Groups that are not named keep their fares."""
-        fares = dict(self._known)
+        fares = dict(self._accepted_fares)
         for group, fare in proposal.value.items():
-            if (name := "".join(sorted(str(group)))) not in _FARES:
+            name = "".join(sorted(str(group)))
+            if name not in _FARES:
                 raise UnknownNameError("group", group, _FARES)
             if not isfinite(fare):
                 raise ValueError(f"The fare of {group} must be a number, not {fare!r}.")
@@ -98,42 +128,39 @@ class TaxiLab(FigureView):
         return float(self.fares.get("".join(sorted(riders)), 0))
 
     def _refresh(self, _: Any = None) -> None:
-        self._known = self.fares
+        self._accepted_fares = self.fares
         for group, box in self._boxes.items():
-            box.value = self._known[group]
-        self._deliver({"_data": self.orderings})
+            box.value = self._accepted_fares[group]
+        self._show(self.orderings)
 
     def _draw(self, orderings: pd.DataFrame) -> None:
         values = orderings.mean()
-        lines = [(name.split(", "), costs, -float(i)) for i, (name, costs) in enumerate(orderings.iterrows())]
-        lines.append((list(_RIDERS), values, -6.6))
+        lines = [
+            _Line(name.split(", "), costs, -float(i)) for i, (name, costs) in enumerate(orderings.iterrows())
+        ]
+        lines.append(_Line(list(_RIDERS), values, -6.6))
         low = min(0, *self.fares.values(), *values.cumsum())
         high = max(low + 1, 0, *self.fares.values(), *values.cumsum())
         self._across.min = low
         self._across.max = high + 0.14 * (high - low)
         self._axis.tick_values = round_ticks(low, high)
-        for rider, bars, figures in zip(_RIDERS, self._bars, self._figures, strict=True):
-            ends = np.array([costs[order].cumsum()[rider] for order, costs, _ in lines])
-            starts = ends - [costs[rider] for _, costs, _ in lines]
-            levels = np.array([level + _LANE * (1 - order.index(rider)) for order, _, level in lines])
-            with bars.hold_sync(), figures.hold_sync():
-                bars.x = np.column_stack([starts, ends, ends, starts])
-                bars.y = levels[:, None] + 0.4 * _LANE * np.array([1, 1, -1, -1])
-                figures.x = np.maximum(starts, ends)
-                figures.y = levels
-                figures.text = [f"{rider} {cost:+.3g}".replace("-", "−") for cost in ends - starts]
-        with self._names.hold_sync(), self._rule.hold_sync():
-            self._names.x = [low] * len(lines)
-            self._names.y = [level for _, _, level in lines]
-            self._names.text = [*orderings.index, "average"]
-            self._rule.x = [low, self._across.max]
-            self._rule.y = [-5.8, -5.8]
-        shares = [f"{rider} {'pays ' * (rider == 'A')}{value:.3g}" for rider, value in values.items()]
+        for rider, bars, amounts in zip(_RIDERS, self._bars, self._amounts, strict=True):
+            ends = np.array([line.costs[line.order].cumsum()[rider] for line in lines])
+            starts = ends - [line.costs[rider] for line in lines]
+            levels = np.array([line.level + _LANE * (1 - line.order.index(rider)) for line in lines])
+            corner_levels = levels[:, None] + 0.4 * _LANE * np.array([1, 1, -1, -1])
+            move_mark(bars, np.column_stack([starts, ends, ends, starts]), corner_levels)
+            words = [f"{rider} {cost:+.3g}".replace("-", "−") for cost in ends - starts]
+            move_mark(amounts, np.maximum(starts, ends), levels, text=words)
+        names = [*orderings.index, "average"]
+        move_mark(self._names, [low] * len(lines), [line.level for line in lines], text=names)
+        move_mark(self._rule, [low, self._across.max], [-5.8, -5.8])
+        shares = f"A pays {values.A:.3g}, B {values.B:.3g} and C {values.C:.3g}"
         self._write(
-            "Who pays what for the taxi?",
-            f"{shares[0]}, {shares[1]} and {shares[2]}, which makes {values.sum():.3g}.".replace("-", "−"),
-            "Exact Shapley values: each rider's added cost, averaged over all six orders",
-            f"Each line is one order of getting in, and each bar is what that rider adds to the fare. A adds "
+            title="Who pays what for the taxi?",
+            sentence=f"{shares}, which makes {values.sum():.3g}.".replace("-", "−"),
+            caption="Exact Shapley values: each rider's added cost, averaged over all six orders",
+            help="Each line is one order of getting in, and each bar is what that rider adds to the fare. A adds "
             f"{orderings.A.iloc[0]:.3g} by coming first and {orderings.A.iloc[-1]:.3g} by coming last. No order is "
             "fairer than another, so each rider pays the average.",
         )

@@ -1,26 +1,61 @@
-"""A LIME result as the browser needs it."""
+"""A LIME result as a part of a message."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
+from xai_widgets.explainers.items import ItemExplainer, Parts
 from xai_widgets.methods.lime.local_fit import Lime
-from xai_widgets.widgets.messages.codec import Payload, text
+from xai_widgets.widgets.messages.codec import text
+from xai_widgets.widgets.messages.fields import ColumnData
 
 
-def pack_lime(result: Lime, names: Iterable[Any]) -> Payload:
-    columns = zip(names, result.weights, result.stderr, result.ranks, strict=True)
-    return {
-        "weights": [
-            {"name": text(name), "value": value, "error": error, "rank": rank}
-            for name, value, error, rank in columns
+@dataclass(frozen=True, kw_only=True)
+class Weight:
+    """The weight of a condition, a word or a region."""
+
+    name: str | ColumnData[str]
+    value: float
+    error: float
+    rank: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocalFit:
+    """LIME's small model, and the big one's response for each output."""
+
+    weights: list[Weight]
+    fidelity: float
+    prediction: float
+    local: float
+    outputs: list[str]
+    responses: list[float]
+    output: int
+    name: str
+    units: str
+    caption: str
+
+
+def local_fit(result: Lime, names: Iterable[str | ColumnData[str]]) -> LocalFit:
+    entries = zip(names, result.weights, result.stderr, result.ranks, strict=True)
+    return LocalFit(
+        weights=[
+            Weight(name=name, value=value, error=error, rank=rank) for name, value, error, rank in entries
         ],
-        "fidelity": result.fidelity,
-        "prediction": result.prediction,
-        "local": result.local_prediction,
-        "outputs": [text(label) for label in result.predictions.index],
-        "responses": result.predictions.tolist(),
-        "output": result.predictions.index.tolist().index(result.output),
-        "name": text(result.quantity),
-        "units": result.units,
-        "caption": text(result.caption),
-    }
+        fidelity=result.fidelity,
+        prediction=result.prediction,
+        local=result.local_prediction,
+        outputs=[text(label) for label in result.predictions.index],
+        responses=result.predictions.tolist(),
+        output=result.predictions.index.tolist().index(result.output),
+        name=text(result.quantity),
+        units=result.units,
+        caption=text(result.caption),
+    )
+
+
+def responses_without(explainer: ItemExplainer, parts: Parts, hidden: Sequence[object]) -> list[float] | None:
+    """The response for each output when these parts are hidden. None if no part is."""
+    is_shown = ~parts.names.isin(hidden)
+    if is_shown.all():
+        return None
+    return [float(response) for response in explainer.respond(parts, is_shown[None])[0]]

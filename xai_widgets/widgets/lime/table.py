@@ -1,93 +1,168 @@
 """LIME for the focused row."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 import traitlets
 
-from xai_widgets.methods.lime.local_fit import LEAST_SAMPLES, MOST_SAMPLES, SELECTIONS, SURROGATES, Fitting
-from xai_widgets.methods.lime.table import LOCALITIES, Sampling, lime, representative_rows
+from xai_widgets.context.context import Context
+from xai_widgets.methods.lime.local_fit import LEAST_SAMPLES, MOST_SAMPLES, Fitting
+from xai_widgets.methods.lime.table import Sampling, lime, representative_rows
 from xai_widgets.methods.shap.values import shap_values
-from xai_widgets.widgets.core.view import choice, switch
-from xai_widgets.widgets.core.worker import Job
-from xai_widgets.widgets.lime.local_fit import pack_lime
-from xai_widgets.widgets.messages.codec import pack_column, text
-from xai_widgets.widgets.shap.force import FocusedView
+from xai_widgets.runtime.arrays import Ints
+from xai_widgets.widgets.core.names import ListedColumns
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.settings import setting
+from xai_widgets.widgets.core.spec import ViewSpec
+from xai_widgets.widgets.core.table_view import FocusedSettings, FocusedView
+from xai_widgets.widgets.core.worker import Update
+from xai_widgets.widgets.lime.local_fit import LocalFit, local_fit
+from xai_widgets.widgets.messages.codec import text
+from xai_widgets.widgets.messages.columns import Column, column_values
+from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
 
 _REPRESENTATIVES = 6
 
+ColumnSelection = Literal["highest_weights", "forward", "lasso_path", "tree"]
 
-class LimePlot(FocusedView):
-    """A small model fitted to the big one around the focused row, and how far it can be trusted."""
 
-    _module = "lime"
-    _inputs = (
-        "n_features", "n_samples", "kernel_width", "categorical", "binned", "locality", "n_neighbors", "surrogate",
-        "selection", "shap",
-    )  # fmt: skip
-    _shows_rows = False
+@dataclass(frozen=True, kw_only=True)
+class LimeSettings(FocusedSettings):
+    n_features: int = setting(6, traitlets.Int(min=1), recomputes=True)
+    n_samples: int = setting(5_000, traitlets.Int(min=LEAST_SAMPLES, max=MOST_SAMPLES), recomputes=True)
+    kernel_width: float | None = setting(None, traitlets.Float(None, allow_none=True), recomputes=True)
+    categorical: Any = setting(None, ListedColumns(), recomputes=True, synced=False)
+    binned: bool = setting(True, recomputes=True)
+    locality: Literal["global", "local"] = setting("global", recomputes=True)
+    n_neighbors: int = setting(1_500, traitlets.Int(min=2), recomputes=True)
+    surrogate: Literal["linear", "tree"] = setting("linear", recomputes=True)
+    selection: ColumnSelection = setting("highest_weights", recomputes=True)
+    shap: bool = setting(False, recomputes=True)
 
-    n_features = traitlets.Int(6, min=1, help="How many columns the surrogate may use.").tag(sync=True)
-    n_samples = traitlets.Int(
-        5_000, min=LEAST_SAMPLES, max=MOST_SAMPLES, help="Rows to ask the model about."
-    ).tag(sync=True)
-    kernel_width = traitlets.Float(None, allow_none=True, help="How far around the row samples count.").tag(
-        sync=True
+
+@dataclass(frozen=True, kw_only=True)
+class ShapBesideLime:
+    """The SHAP values of the columns that have a weight."""
+
+    values: list[float]
+    errors: list[float]
+    method: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class LimeMessage:
+    """The fit around the focused row, and the row's values in the columns that have a weight."""
+
+    fit: Inline[FocusedRow[LocalFit]]
+    label: FocusedRow[str]
+    columns: FocusedRow[list[ColumnData[Column]]]
+    shap: FocusedRow[ShapBesideLime | None] = None
+
+
+def lime_stages(context: Context, settings: LimeSettings, progress: Progress) -> Iterator[LimeMessage]:
+    table = context.table
+    output = context.output_position(settings.output)
+    rows = np.array([settings.linked.focus])
+    result = lime(
+        context,
+        settings.linked.focus,
+        output,
+        Sampling(settings.n_samples, settings.locality, settings.n_neighbors),
+        Fitting(settings.n_features, settings.selection, settings.surrogate),
+        categorical=table.feature_positions(settings.categorical),
+        binned=settings.binned,
+        kernel_width=settings.kernel_width,
     )
-    categorical = traitlets.Any(None, help="Columns of numbers that stand for categories.")
-    binned = switch(True, "Conditions on quartiles, or else slopes.")
-    locality = choice(*LOCALITIES, help="Draw values from all rows, or from the row's nearest neighbours.")
-    n_neighbors = traitlets.Int(1_500, min=2, help="How many neighbours, for locality='local'.").tag(
-        sync=True
+    columns = table.names.get_indexer(result.weights.index).tolist()
+    conditions = [
+        ColumnData([column], text(condition), stand_in=text(table.names[column]))
+        for column, condition in zip(columns, result.conditions, strict=True)
+    ]
+    yield LimeMessage(
+        fit=local_fit(result, conditions),
+        label=text(table.labels(rows)[0]),
+        columns=[column_values(table, column, rows) for column in columns],
+        shap=_shap_beside(context, rows, output, columns) if settings.shap else None,
     )
-    surrogate = choice(*SURROGATES, help="The kind of small model.")
-    selection = choice(*SELECTIONS, help="How its columns are chosen.")
-    shap = switch(False, "Show the row's SHAP values beside the weights.")
 
-    def _job(self, output: int) -> Job:
-        context = self.context
-        table = self.context.table
-        position = self.explainer.selection.focus_position
-        sampling = Sampling(self.n_samples, self.locality, self.n_neighbors)
-        fitting = Fitting(self.n_features, self.selection, self.surrogate)
-        options = (table.feature_positions(self.categorical), self.binned, self.kernel_width)
-        with_shap = self.shap
 
-        def stages() -> Iterator[dict[str, Any]]:
-            rows = np.array([position])
-            result = lime(context, position, output, sampling, fitting, *options)
-            columns = table.names.get_indexer(result.weights.index)
-            data = pack_lime(result, result.conditions) | {
-                "label": text(table.labels(rows)[0]),
-                "columns": [pack_column(table.features[j], rows) for j in columns],
-            }
-            if with_shap:
-                shap = context.remember(
-                    ("response shap", position, output),
-                    lambda: shap_values(context, rows, output, scale="response"),
-                )
-                errors = np.zeros(len(columns)) if shap.stderr is None else shap.stderr.iloc[0, columns]
-                data["shap"] = {
-                    "values": shap.values.iloc[0, columns].tolist(),
-                    "errors": errors.tolist(),
-                    "method": shap.method_in_words,
-                }
-            yield {"_data": data}
+def _shap_beside(context: Context, rows: Ints, output: int, columns: list[int]) -> ShapBesideLime:
+    result = context.remember(
+        ("response shap", int(rows[0]), output),
+        lambda: shap_values(context, rows, output, scale="response"),
+        rows=rows,
+    )
+    errors = np.zeros(len(columns)) if result.stderr is None else result.stderr.iloc[0, columns]
+    return ShapBesideLime(
+        values=result.values.iloc[0, columns].tolist(), errors=errors.tolist(), method=result.method_in_words
+    )
 
-        return stages
 
-    def _on_request(self, widget: Any, content: Any, buffers: Any) -> None:
-        if content != "representatives":
-            return super()._on_request(widget, content, buffers)
-        context = self.context
-        output = self.context.output_position(self.output)
+LIME = ViewSpec(
+    module="lime",
+    settings=LimeSettings,
+    message=LimeMessage,
+    stages=lime_stages,
+    follows=("focus",),
+    draws_rows=False,
+)
 
-        def pick() -> Iterator[dict[str, Any]]:
-            mask = np.zeros(len(context.table), bool)
-            rows = representative_rows(context, output, min(_REPRESENTATIVES, len(context.table)))
-            mask[rows] = True
-            self.explainer.selection.replace(mask, "lime", int(rows[0]))
-            yield {}
 
-        self._worker.start(pick)
+class LimePlot(FocusedView[LimeSettings], spec=LIME):
+    """A small model fitted to the big one around the focused row, and how far it can be trusted.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`. All views of one explainer share its selection.
+    row : index label, optional
+        The row on show. It is the explainer's focused row, so setting it moves the focus in all views.
+    n_features : int, default=6
+        How many columns the small model may use.
+    n_samples : int, default=5000
+        How many rows the model is asked about, from 100 to 1,000,000.
+    kernel_width : float, optional
+        How far around the row samples count. By default 0.75 times the root of the number of columns.
+    categorical : list of column names, optional
+        Columns of numbers that stand for categories.
+    binned : bool, default=True
+        Weigh conditions on quartiles, such as ``28 < age ≤ 37``, or else slopes.
+    locality : {"global", "local"}, default="global"
+        Draw values from all rows, or from the row's nearest neighbours.
+    n_neighbors : int, default=1500
+        How many neighbours, for ``locality="local"``.
+    surrogate : {"linear", "tree"}, default="linear"
+        The kind of small model.
+    selection : {"highest_weights", "forward", "lasso_path", "tree"}, default="highest_weights"
+        How its columns are chosen.
+    shap : bool, default=False
+        Show the row's SHAP values beside the weights.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> xw.LimePlot(ex, row=3, n_samples=200, shap=True).wait().row
+    3
+    """
+
+    def _on_request(self, request: object) -> None:
+        if request == "representatives":
+            self._worker.start(self._select_representatives)
+        else:
+            super()._on_request(request)
+
+    def _select_representatives(self, progress: Progress) -> Iterator[Update]:
+        context = self._link.current()
+        count = min(_REPRESENTATIVES, len(context.table))
+        rows = representative_rows(context, context.output_position(self.output), count)
+        mask = np.zeros(len(context.table), bool)
+        mask[rows] = True
+        self.explainer.selection.replace(mask, "lime", int(rows[0]))
+        yield self._refresh  # this job may have replaced one that had not finished

@@ -1,1 +1,1 @@
-"""What crosses to the browser, and how it is encoded."""
+"""What crosses to the browser: the types of messages, their encoding, and the privacy rule."""

@@ -1,76 +1,72 @@
-"""Arrays and columns as they cross to the browser. js/src/core/codec.ts reads them."""
+"""Arrays and texts as they cross to the browser. js/src/core/codec.ts reads them."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
-from xai_widgets.data.features import Feature
 from xai_widgets.runtime.arrays import Array, Floats
 
-Payload = dict[str, Any]
+DType = Literal["int8", "uint8", "uint16", "int32", "float32", "float64"]
 
 _LONGEST_TEXT = 300
+_COARSE_STEPS = 65_535
+_SMALL_DTYPES: tuple[DType, ...] = ("uint8", "int32", "float32")
 
 
-def pack(values: Any, dtype: str = "float64") -> Payload:
+@dataclass(frozen=True)
+class Packed:
+    """An array."""
+
+    dtype: DType
+    shape: list[int]
+    buffer: bytes
+
+
+@dataclass(frozen=True)
+class Coarse(Packed):
+    """An array in which each entry stands for `low + step * entry`."""
+
+    low: float
+    step: float
+
+
+def pack(values: Any, dtype: DType = "float64") -> Packed:
     array = np.asarray(values, dtype=dtype)
-    return {"dtype": dtype, "shape": list(array.shape), "buffer": array.tobytes()}
+    return Packed(dtype, list(array.shape), array.tobytes())
 
 
-def unpack(packed: Payload) -> Array:
-    return np.frombuffer(packed["buffer"], packed["dtype"]).reshape(packed["shape"])
+def unpack(packed: Packed) -> Array:
+    entries = np.frombuffer(packed.buffer, packed.dtype).reshape(packed.shape)
+    if isinstance(packed, Coarse):
+        return np.asarray(packed.low + packed.step * entries)
+    return entries
 
 
-def pack_exactly(values: Floats) -> Payload:
+def pack_exactly(values: Floats) -> Packed:
     """In the smallest dtype that changes no value."""
     with np.errstate(invalid="ignore", over="ignore"):
-        fits = (
-            d
-            for d in ("uint8", "int32", "float32")
-            if np.array_equal(values.astype(d), values, equal_nan=True)
-        )
-        return pack(values, next(fits, "float64"))
+        for dtype in _SMALL_DTYPES:
+            if np.array_equal(values.astype(dtype), values, equal_nan=True):
+                return pack(values, dtype)
+    return pack(values)
 
 
-def pack_coarsely(values: Floats) -> Payload:
+def pack_coarsely(values: Floats) -> Coarse:
     """In 65,536 steps from the least to the greatest, which is finer than any screen."""
     low = float(values.min())
-    step = (float(values.max()) - low) / 65_535 or 1.0
-    return pack(np.rint((values - low) / step), "uint16") | {"low": low, "step": step}
+    step = (float(values.max()) - low) / _COARSE_STEPS or 1.0
+    entries = pack(np.rint((values - low) / step), "uint16")
+    return Coarse(entries.dtype, entries.shape, entries.buffer, low=low, step=step)
 
 
 def clean(words: str) -> str:
-    """A lone surrogate would break the message."""
+    """Replaces lone surrogates, which would break the message."""
     return words.encode(errors="replace").decode()
 
 
 def text(value: Any) -> str:
+    """One of the user's names or values, as a label of bounded length."""
     words = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
     words = clean(words)
     return words if len(words) <= _LONGEST_TEXT else words[: _LONGEST_TEXT - 1] + "…"
-
-
-def pack_labels(index: pd.Index) -> Payload | list[str]:
-    if (
-        pd.api.types.is_integer_dtype(index)
-        and not index.hasnans
-        and np.abs(index.to_numpy(float)).max() < 2**53
-    ):
-        return pack_exactly(index.to_numpy(float))
-    return [text(label) for label in (index.astype(str) if isinstance(index, pd.DatetimeIndex) else index)]
-
-
-def pack_column(feature: Feature, rows: Array) -> Payload:
-    values = feature.numbers(rows)
-    labels = []
-    if feature.kind == "category":  # only the categories of these rows travel
-        present = ~np.isnan(values)
-        used, values[present] = np.unique(values[present], return_inverse=True)
-        labels = [text(label) for label in feature.categories[used.astype(int)]]
-    return {
-        "name": text(feature.name),
-        "kind": feature.kind,
-        "values": pack_exactly(values),
-        "labels": labels,
-    }

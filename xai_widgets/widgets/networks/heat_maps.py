@@ -1,113 +1,186 @@
 """A page of pictures with their heat maps and deletion curves, filled in method by method."""
 
 from collections.abc import Hashable, Iterator
-from typing import Any
+from dataclasses import dataclass, replace
+from math import ceil
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from xai_widgets.errors import ModelError
-from xai_widgets.explainers.images import METHODS, Picture
+from xai_widgets.explainers.images import Picture
 from xai_widgets.runtime.arrays import Floats
-from xai_widgets.widgets.messages.codec import Payload, pack, text
+from xai_widgets.widgets.messages.codec import Packed, pack, text
 
 _PICTURE_SIDE = 256
 _HEAT_SIDE = 64
 
+Method = Literal["shap", "lrp", "lime"]
 
-class HeatMaps:
-    def __init__(
-        self, explainer: Any, shown: range, classes: Any, output: Hashable, settings: dict[str, Any]
-    ) -> None:
-        self._explainer = explainer
-        self._shown = shown
-        self._settings = settings
-        self._classes = classes
-        self._output = output
-        self._fit = explainer.fit_state
-        self._rows: dict[int, Payload] = {}
-        self._refusals: dict[str, str] = {}
 
-    def serves(self, shown: range, classes: Any, output: Hashable, settings: dict[str, Any]) -> bool:
+@dataclass(frozen=True, kw_only=True)
+class LayerTotals:
+    """LRP's relevance at each layer, and what the biases and the stabilisers absorbed."""
+
+    names: list[str]
+    totals: list[float]
+    biases: float
+    stabilisers: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodMaps:
+    """One method's maps of a picture, as classes × height × width, in squares of `step` pixels."""
+
+    heat: Packed
+    step: int
+    deletion: list[float]
+    units: str
+    caption: str
+    layers: LayerTotals | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PictureRow:
+    """A picture with its maps. `judged` is the class that its deletion curves follow."""
+
+    index: int
+    colours: Packed
+    classes: list[int]
+    responses: list[float]
+    likeliest: int
+    judged: int
+    random: list[float]
+    maps: dict[Method, MethodMaps]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PictureGrid:
+    """A page of pictures. `deleted` are the shares of a picture that the deletion curves hide."""
+
+    rows: list[PictureRow]
+    refusals: dict[Method, str]
+    deleted: list[float]
+    units: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Page:
+    """All that a page's maps depend on."""
+
+    pictures: range
+    classes: int | list[Hashable]
+    output: Hashable
+    rule: Any
+    segments: Any
+    n_samples: int
+    model: object
+
+    def is_same(self, other: "Page") -> bool:
+        # A rule or an array of segments cannot be compared by value.
         return (
-            (shown, classes, output) == (self._shown, self._classes, self._output)
-            and all(value is self._settings[name] for name, value in settings.items())
-            and self._fit is self._explainer.fit_state
+            self.pictures == other.pictures
+            and self.classes == other.classes
+            and self.output == other.output
+            and self.n_samples == other.n_samples
+            and self.model == other.model
+            and self.rule is other.rule
+            and self.segments is other.segments
         )
 
-    def has(self, i: int, method: str) -> bool:
-        return i in self._rows and method in self._rows[i]["maps"]
 
-    def judged(self, i: int) -> Any:
-        """The class whose prediction the deletion curve follows."""
-        return self._explainer.outputs.labels[self._rows[i]["judged"]]
+class HeatMaps:
+    """The progress on one page, which goes on while the reader changes the method or the focused picture."""
 
-    def stages(self, first: str) -> Iterator[bool]:
+    def __init__(self, explainer: Any, page: Page) -> None:
+        self.page = page
+        self.rows: dict[int, PictureRow] = {}
+        self._explainer = explainer
+        self._refusals: dict[Method, str] = {}
+
+    def fill(self, first: Method) -> Iterator[bool]:
         """Yields after each step whether another follows. The method on show comes first."""
-        for i in self._shown:
-            if i not in self._rows:
-                self._rows[i] = self._row(i)
-        methods = sorted(METHODS, key=lambda method: method != first)
-        steps = [(i, method) for method in methods for i in self._shown if not self.has(i, method)]
+        for i in self.page.pictures:
+            if i not in self.rows:
+                self.rows[i] = self._row(i)
+        methods: list[Method] = [first, *(method for method in get_args(Method) if method != first)]
+        steps = [
+            (i, method) for method in methods for i in self.page.pictures if method not in self.rows[i].maps
+        ]
         yield bool(steps)
-        for done, (i, method) in enumerate(steps, 1):
+        for done, (i, method) in enumerate(steps, start=1):
             if method not in self._refusals:
                 try:
-                    self._rows[i]["maps"][method] = self._maps(i, method)
+                    self.rows[i].maps[method] = self._maps(i, method)
                 except ModelError:
                     raise
                 except ValueError as refusal:  # one method's refusal leaves the others on show
                     self._refusals[method] = str(refusal)
             yield done < len(steps)
 
-    def packed(self) -> Payload:
-        outputs = self._explainer.outputs
-        rows = [self._rows[i] | {"maps": dict(self._rows[i]["maps"])} for i in self._shown]
-        grid = {"rows": rows, "refusals": dict(self._refusals), "deleted": self._explainer.deleted.tolist()}
-        return {
-            "grid": grid | {"units": outputs.response_units},
-            "outputs": [text(name) for name in outputs.labels],
-        }
+    def grid(self) -> PictureGrid:
+        return PictureGrid(
+            rows=[replace(self.rows[i], maps=dict(self.rows[i].maps)) for i in self.page.pictures],
+            refusals=dict(self._refusals),
+            deleted=self._explainer.deleted.tolist(),
+            units=self._explainer.outputs.response_units,
+        )
 
-    def _row(self, i: int) -> Payload:
+    def _row(self, i: int) -> PictureRow:
         explainer = self._explainer
-        position = self._explainer.outputs.position
         responses = explainer.responses(i)
-        if isinstance(self._classes, int):
-            classes = np.argsort(-responses, kind="stable")[: self._classes].tolist()
+        if isinstance(self.page.classes, int):
+            classes = np.argsort(-responses, kind="stable")[: self.page.classes].tolist()
         else:
-            classes = [position(name) for name in self._classes]
-        judged = max(classes, key=responses.__getitem__) if self._output is None else position(self._output)
-        classes = classes if judged in classes else [*classes[:-1], judged]
-        return {
-            "index": i,
-            "colours": pack(Picture(explainer.item(i)).colours(_PICTURE_SIDE)[0], "uint8"),
-            "classes": classes,
-            "responses": responses[classes].tolist(),
-            "likeliest": int(responses.argmax()),
-            "judged": judged,
-            "random": explainer.deleting(i, None, judged).tolist(),
-            "maps": {},
-        }
+            classes = [explainer.outputs.position(name) for name in self.page.classes]
+        if self.page.output is None:
+            judged = max(classes, key=lambda position: responses[position])
+        else:
+            judged = explainer.outputs.position(self.page.output)
+        if judged not in classes:
+            classes[-1] = judged
+        colours, _ = Picture(explainer.item(i)).colours(_PICTURE_SIDE)
+        return PictureRow(
+            index=i,
+            colours=pack(colours, "uint8"),
+            classes=classes,
+            responses=responses[classes].tolist(),
+            likeliest=int(responses.argmax()),
+            judged=judged,
+            random=explainer.deleting(i, None, judged).tolist(),
+            maps={},
+        )
 
-    def _maps(self, i: int, method: str) -> Payload:
+    def _maps(self, i: int, method: Method) -> MethodMaps:
         explainer = self._explainer
-        row = self._rows[i]
-        labels = [explainer.outputs.labels[k] for k in row["classes"]]
-        own = row["classes"].index(row["judged"])
-        heat, results = explainer.maps(i, method, labels, **self._settings)
-        result = results[min(own, len(results) - 1)]
-        step = -(-max(heat.shape[1:]) // _HEAT_SIDE)
-        maps = {
-            "heat": pack(heat[:, ::step, ::step] if method == "lime" else _pooled(heat, step), "float32"),
-            "step": step,
-            "deletion": explainer.deleting(i, heat[own], row["judged"]).tolist(),
-            "units": result.units,
-            "caption": text(result.caption.partition(" · ")[2]),
-        }
-        if method == "lrp":
-            layers = {"names": [text(name) for name in result.layers.index], "totals": result.layers.tolist()}
-            maps["layers"] = layers | result.absorbed.to_dict()
-        return maps
+        page = self.page
+        row = self.rows[i]
+        labels = [explainer.outputs.labels[position] for position in row.classes]
+        judged = row.classes.index(row.judged)
+        heat, results = explainer.maps(
+            i, method, labels, rule=page.rule, segments=page.segments, n_samples=page.n_samples
+        )
+        result = (
+            results[0] if method == "shap" else results[judged]
+        )  # Deep SHAP has one result for all classes
+        step = ceil(max(heat.shape[1:]) / _HEAT_SIDE)
+        return MethodMaps(
+            heat=pack(heat[:, ::step, ::step] if method == "lime" else _pooled(heat, step), "float32"),
+            step=step,
+            deletion=explainer.deleting(i, heat[judged], row.judged).tolist(),
+            units=result.units,
+            caption=text(result.caption.partition(" · ")[2]),
+            layers=_layer_totals(result) if method == "lrp" else None,
+        )
+
+
+def _layer_totals(relevance: Any) -> LayerTotals:
+    return LayerTotals(
+        names=[text(name) for name in relevance.layers.index],
+        totals=relevance.layers.tolist(),
+        biases=relevance.absorbed["biases"],
+        stabilisers=relevance.absorbed["stabilisers"],
+    )
 
 
 def _pooled(heat: Floats, step: int) -> Floats:

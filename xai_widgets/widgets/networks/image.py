@@ -1,108 +1,209 @@
 """What in a picture moves the prediction."""
 
-from collections.abc import Hashable, Iterator
-from typing import Any
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 import numpy as np
 import traitlets
 
-from xai_widgets.explainers.images import METHODS, ImageExplainer, Regions
+from xai_widgets.explainers.images import ImageExplainer
 from xai_widgets.methods.lime.local_fit import LEAST_SAMPLES, MOST_SAMPLES, Fitting
-from xai_widgets.widgets.core.view import choice
-from xai_widgets.widgets.core.worker import Job
-from xai_widgets.widgets.lime.local_fit import pack_lime
-from xai_widgets.widgets.lime.text import PartsView
-from xai_widgets.widgets.messages.codec import Payload, pack
-from xai_widgets.widgets.networks.heat_maps import HeatMaps
+from xai_widgets.widgets.core.item_view import ITEM_TRAITS, ItemSettings, ItemView
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.settings import internal, setting
+from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
+from xai_widgets.widgets.lime.local_fit import LocalFit, local_fit, responses_without
+from xai_widgets.widgets.messages.codec import Packed, pack, text
+from xai_widgets.widgets.messages.fields import Inline
+from xai_widgets.widgets.networks.heat_maps import HeatMaps, Method, Page, PictureGrid
 
 _SHOWN_SIDE = 512
 _MOST_CLASSES = 10
+_KERNEL_WIDTH = 0.25
 
 
-class ImagePlot(PartsView):
-    """Which parts of a picture move the prediction. A network gets a heat map per picture, class and method."""
-
-    _module = "image"
-    _explains = ImageExplainer
-    _made_by = "explain_images(model, images)"
-    _taken_out = "hidden"
-    _inputs = ("n_features", "n_samples", "segments", "method", "pictures", "classes", "rule")
-    _computed_ahead = ("method",)
-
-    hidden: Any = traitlets.List(traitlets.Int(), help="The regions that are hidden.").tag(sync=True)
-    segments = traitlets.Any(None, help="About how many regions to cut, or a label per pixel.")
-    n_samples = traitlets.Int(
-        1_000, min=LEAST_SAMPLES, max=MOST_SAMPLES, help="Variants to ask the model about."
+@dataclass(frozen=True, kw_only=True)
+class ImageSettings(ItemSettings):
+    hidden: Sequence[int] = setting((), traitlets.List(traitlets.Int()), recomputes=True)
+    n_features: int = setting(10, traitlets.Int(min=1), recomputes=True)
+    n_samples: int = setting(
+        1_000, traitlets.Int(min=LEAST_SAMPLES, max=MOST_SAMPLES), recomputes=True, synced=False
     )
-    method = choice(*METHODS, help="For a network: Deep SHAP, LRP or LIME.")
-    pictures = traitlets.Int(4, min=1, max=12, help="For a network: how many pictures are on show.").tag(
-        sync=True
-    )
-    classes: Any = traitlets.Any(
-        4, help="For a network: how many of the likeliest classes get a map, or their list."
-    )
-    rule = traitlets.Any("auto", help="For a network: LRP's rule.")
+    segments: Any = setting(None, traitlets.Any(), recomputes=True, synced=False)
+    method: Method | None = setting(None, traitlets.Enum(get_args(Method), "lime"), recomputes=True)
+    pictures: int = setting(4, traitlets.Int(min=1, max=12), recomputes=True)
+    classes: Any = setting(4, traitlets.Any(), recomputes=True, synced=False)
+    rule: Any = setting("auto", traitlets.Any(), recomputes=True, synced=False)
+    maps: HeatMaps | None = internal(None)
+    """What is done already of this very page."""
 
-    def __init__(self, explainer: Any, index: int = 0, **traits: Any) -> None:
-        self._maps: HeatMaps | None = None
-        self._is_network = hasattr(explainer, "maps")
-        super().__init__(explainer, index, **({} if self._is_network else {"method": "lime"}) | traits)
+
+@dataclass(frozen=True, kw_only=True)
+class RegionFit:
+    """LIME for the focused picture: each pixel's region, and the regions that have a weight."""
+
+    fit: Inline[LocalFit]
+    index: int
+    colours: Packed
+    segments: Packed
+    regions: list[int]
+    edited: list[float] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageMessage:
+    """The focused picture's regions, and for a network a page of heat maps."""
+
+    regions: Inline[RegionFit | None] = None
+    grid: PictureGrid | None = None
+    outputs: list[str]
+
+
+def image_stages(
+    explainer: ImageExplainer, settings: ImageSettings, progress: Progress
+) -> Iterator[ImageMessage]:
+    outputs = [text(label) for label in explainer.outputs.labels]
+    if not _is_network(explainer):
+        yield ImageMessage(regions=_region_fit(explainer, settings, settings.output), outputs=outputs)
+        return
+    maps = settings.maps or HeatMaps(explainer, _page(explainer, settings))
+    regions = None
+    for has_more in maps.fill(settings.method or "shap"):
+        focused = maps.rows[settings.index]
+        if settings.method == "lime" and regions is None and "lime" in focused.maps:
+            regions = _region_fit(explainer, settings, explainer.outputs.labels[focused.judged])
+        progress.has_more = has_more
+        yield ImageMessage(regions=regions, grid=maps.grid(), outputs=outputs)
+
+
+def _is_network(explainer: ImageExplainer) -> bool:
+    return hasattr(explainer, "maps")  # its class cannot be imported without torch
+
+
+def _page(explainer: ImageExplainer, settings: ImageSettings) -> Page:
+    first = settings.index - settings.index % settings.pictures
+    return Page(
+        pictures=range(first, min(first + settings.pictures, len(explainer))),
+        classes=settings.classes,
+        output=settings.output,
+        rule=settings.rule,
+        segments=settings.segments,
+        n_samples=settings.n_samples,
+        model=explainer.fit_state,
+    )
+
+
+def _region_fit(explainer: ImageExplainer, settings: ImageSettings, output: Hashable) -> RegionFit:
+    regions = explainer.regions(settings.index, settings.segments)
+    result = explainer.lime_of(
+        regions, output, settings.n_samples, _KERNEL_WIDTH, Fitting(settings.n_features)
+    )
+    colours, step = regions.picture.colours(_SHOWN_SIDE)
+    return RegionFit(
+        fit=local_fit(result, [f"region #{region}" for region in result.weights.index]),
+        index=settings.index,
+        colours=pack(colours, "uint8"),
+        segments=pack(regions.segments[::step, ::step], "uint16"),
+        regions=np.asarray(result.weights.index).tolist(),
+        edited=responses_without(explainer, regions, settings.hidden),
+    )
+
+
+def _prepare(explainer: ImageExplainer, settings: ImageSettings) -> ImageSettings:
+    if settings.method is not None:
+        return settings
+    return replace(settings, method="shap" if _is_network(explainer) else "lime")
+
+
+def _file_plan(explainer: ImageExplainer, settings: ImageSettings) -> FilePlan[ImageSettings]:
+    """The last message has every method's maps."""
+    return FilePlan(settings, adjustable="method")
+
+
+IMAGE = ViewSpec(
+    module="image",
+    settings=ImageSettings,
+    message=ImageMessage,
+    stages=image_stages,
+    prepare=_prepare,
+    file_plan=_file_plan,
+    other_traits=ITEM_TRAITS,
+)
+
+
+class ImagePlot(ItemView[ImageExplainer, ImageSettings], spec=IMAGE):
+    """Which parts of a picture move the prediction. A network gets a heat map per picture, class and method.
+
+    Parameters
+    ----------
+    explainer : ImageExplainer
+        Made by `explain_images`.
+    index : int, default=0
+        The position of the focused picture. Moving on clears `hidden`.
+    hidden : list of int, default=()
+        The regions that are hidden.
+    n_features : int, default=10
+        How many regions get a weight from LIME.
+    n_samples : int, default=1000
+        How many variants of the picture LIME asks the model about, from 100 to 1,000,000.
+    segments : int or array of shape (height, width), optional
+        About how many regions to cut, or a label per pixel. By default about 50 regions.
+    method : {"shap", "lrp", "lime"}, optional
+        Deep SHAP, LRP or LIME. By default "shap" for a network; any other model has only "lime".
+    pictures : int, default=4
+        For a network: how many pictures share a page, from 1 to 12.
+    classes : int or list of class labels, default=4
+        For a network: how many of the likeliest classes get a map, or which. Ten at most.
+    rule : str, rule or list of rules, default="auto"
+        For a network: LRP's rule, as in ``explainer.lrp``.
+    output : class label, optional
+        The class to explain, which a network's deletion curves follow. By default the second of two, or else
+        the likeliest.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import xai_widgets as xw
+    >>> picture = np.arange(16.0).reshape(4, 4)
+    >>> ex = xw.explain_images(lambda batch: batch.mean(axis=(1, 2)), picture)
+    >>> xw.ImagePlot(ex, segments=picture // 4, hidden=[3], n_samples=100).wait().method
+    'lime'
+    """
+
+    _explainer_type = ImageExplainer
+    _explainer_call = "explain_images(model, images)"
+    _maps: HeatMaps | None = None
+
+    def _resolve(self, settings: ImageSettings) -> tuple[ImageExplainer, ImageSettings]:
+        explainer, settings = super()._resolve(settings)
+        if not _is_network(explainer):
+            return explainer, settings
+        page = _page(explainer, settings)
+        maps = self._maps
+        if maps is None or not maps.page.is_same(page):
+            maps = HeatMaps(explainer, page)
+        self._maps = maps
+        return explainer, replace(settings, maps=maps)
+
+    def _clear_edits(self) -> None:
+        self.hidden: list[int] = []
 
     @traitlets.validate("method")
     def _check_method(self, proposal: Any) -> str:
-        if proposal.value != "lime" and not self._is_network:
-            self.explainer.shap()  # says what it needs
+        if proposal.value != "lime" and not _is_network(self.explainer):
+            self.explainer.shap()  # raises, and says what it needs
         return str(proposal.value)
 
     @traitlets.validate("classes")
     def _check_classes(self, proposal: Any) -> int | list[Hashable]:
-        is_count = isinstance(proposal.value, int)
-        outputs = self.explainer.outputs
-        classes = [] if is_count else [outputs.labels[outputs.position(name)] for name in proposal.value]
-        if not 1 <= (proposal.value if is_count else len(classes)) <= _MOST_CLASSES:
+        classes: int | list[Hashable] = proposal.value
+        if not isinstance(classes, int):
+            outputs = self.explainer.outputs
+            classes = [outputs.labels[outputs.position(name)] for name in classes]
+        count = classes if isinstance(classes, int) else len(classes)
+        if not 1 <= count <= _MOST_CLASSES:
             raise ValueError(
                 f"classes is a number from 1 to {_MOST_CLASSES}, or a list of that many classes."
             )
-        return int(proposal.value) if is_count else classes
-
-    def _work(self) -> Job:
-        explainer = self.explainer
-        index = self.index
-        segments = self.segments
-        hidden = list(self.hidden)
-        output = self.output
-        n_samples = self.n_samples
-        fitting = Fitting(self.n_features)
-        method = self.method
-
-        def by_regions(output: Hashable) -> Payload:
-            regions: Regions = explainer.regions(index, segments)
-            result = explainer.lime_of(regions, output, n_samples, 0.25, fitting)
-            colours, step = regions.picture.colours(_SHOWN_SIDE)
-            data = {
-                "colours": pack(colours, "uint8"),
-                "segments": pack(regions.segments[::step, ::step], "uint16"),
-                "regions": np.asarray(result.weights.index).tolist(),
-                "index": index,
-            }
-            names = (f"region #{region}" for region in result.weights.index)
-            return data | pack_lime(result, names) | self._without(regions, hidden)
-
-        if not self._is_network:
-            return lambda: iter([{"_data": by_regions(output)}])
-        first = index - index % self.pictures
-        shown = range(first, min(first + self.pictures, len(explainer)))
-        settings = {"rule": self.rule, "segments": segments, "n_samples": n_samples}
-        explainer.notice_refit()
-        if self._maps is None or not self._maps.serves(shown, self.classes, output, settings):
-            self._maps = HeatMaps(explainer, shown, self.classes, output, settings)
-        maps = self._maps
-
-        def stages() -> Iterator[dict[str, Any]]:
-            detail: Payload = {}
-            for more in maps.stages(method):
-                if method == "lime" and not detail and maps.has(index, method):
-                    detail = by_regions(maps.judged(index))
-                yield {"_data": detail | maps.packed(), "more": more}
-
-        return stages
+        return classes

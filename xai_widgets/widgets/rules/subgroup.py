@@ -1,47 +1,111 @@
 """Who was selected."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
+from xai_widgets.context.context import Context
 from xai_widgets.methods.rules.description import describe
-from xai_widgets.widgets.core.view import View, quantity
-from xai_widgets.widgets.core.worker import Job
+from xai_widgets.widgets.core.linked import TableSettings
+from xai_widgets.widgets.core.names import column_positions
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.spec import ViewSpec
+from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import text
+from xai_widgets.widgets.messages.fields import ColumnData, Inline
+from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
 _COLUMNS = 4
 
 
-class SubgroupPanel(View):
-    """The selection as a short rule, with the columns that set it apart and its outcomes against the rest."""
+@dataclass(frozen=True, kw_only=True)
+class SubgroupSettings(TableSettings):
+    pass
 
-    _module = "subgroup"
-    _needs_model = False
-    _follows = ("index",)
 
-    def _job(self, output: int) -> Job:
-        context = self.context
-        mask = self.explainer.selection.mask
+@dataclass(frozen=True, kw_only=True)
+class SubgroupRule:
+    """A rule for the selection, the columns that differ most, and means for the selection and the rest."""
 
-        def stages() -> Iterator[dict[str, Any]]:
-            data: dict[str, Any] = {"size": int(mask.sum())}
-            if mask.any():
-                found = describe(context, mask, output)
-                outcomes = found.outcomes.astype(object).replace(np.nan, None)
-                data |= {
-                    "text": text(found.text),
-                    "conditions": [text(condition) for condition in found.conditions],
-                    "query": found.query,
-                    "precision": found.precision,
-                    "recall": found.recall,
-                    "columns": [
-                        context.table.feature_position(name) for name in found.differences.index[:_COLUMNS]
-                    ],
-                    "outcomes": outcomes.to_dict("list"),
-                    "quantity": quantity(context, output, "response"),
-                    "note": found.note,
-                }
-            yield {"_data": data}
+    text: str
+    conditions: list[str]
+    query: str | None
+    precision: float | None
+    recall: float | None
+    columns: list[int]
+    outcomes: dict[str, list[float | None]]
+    quantity: Quantity
+    note: str
 
-        return stages
+
+@dataclass(frozen=True, kw_only=True)
+class SubgroupMessage:
+    """The selection's size and, unless that is 0, its description."""
+
+    size: int
+    rule: Inline[ColumnData[SubgroupRule] | None] = None
+
+
+def subgroup_stages(
+    context: Context, settings: SubgroupSettings, progress: Progress
+) -> Iterator[SubgroupMessage]:
+    linked = settings.linked
+    if linked.selected is None or not linked.selected.any():
+        yield SubgroupMessage(size=0)
+        return
+    output = context.output_position(settings.output)
+    features = sorted(linked.visible)
+    description = describe(context, linked.selected, output, linked.candidates, features)
+    rule = SubgroupRule(
+        text=text(description.text),
+        conditions=[text(condition) for condition in description.conditions],
+        query=description.query,
+        precision=description.precision,
+        recall=description.recall,
+        columns=column_positions(context, list(description.differences.index[:_COLUMNS])),
+        outcomes=description.outcomes.astype(object).replace(np.nan, None).to_dict("list"),
+        quantity=quantity(context, output, "response"),
+        note=description.note,
+    )
+    yield SubgroupMessage(size=int(linked.selected.sum()), rule=ColumnData(features, rule))
+
+
+def _drawn_columns(message: SubgroupMessage) -> list[int]:
+    return [] if message.rule is None else message.rule.value.columns
+
+
+SUBGROUP = ViewSpec(
+    module="subgroup",
+    settings=SubgroupSettings,
+    message=SubgroupMessage,
+    stages=subgroup_stages,
+    needs_model=False,
+    follows=("selection", "visible columns"),
+    drawn_columns=_drawn_columns,
+)
+
+
+class SubgroupPanel(TableView[SubgroupSettings], spec=SUBGROUP):
+    """The selection as a short rule, with the columns that set it apart and its outcomes against the rest.
+
+    It shows ``explainer.selection.describe()``, but names a column that the model does not use only while
+    a view is set to it or ``keep`` lists it.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`. All views of one explainer share its selection.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> ex.selection.set("age > 45")
+    >>> xw.SubgroupPanel(ex).wait()
+    <SubgroupPanel of Explainer of <lambda>: 8 rows, 2 columns>
+    """

@@ -1,46 +1,108 @@
 """One small tree that imitates the model."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated
 
-import numpy as np
 import traitlets
 
+from xai_widgets.context.context import Context
 from xai_widgets.methods.rules.surrogate import MAX_DEPTH, surrogate_tree
-from xai_widgets.widgets.core.view import View, quantity
-from xai_widgets.widgets.core.worker import Job
-from xai_widgets.widgets.messages.codec import Payload, pack, text, unpack
+from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.settings import setting
+from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
+from xai_widgets.widgets.core.table_view import TableView
+from xai_widgets.widgets.messages.codec import pack, text
+from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, Key
+from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
 
-class SurrogateTree(View):
-    """The model as a few plain rules, and how faithful they are. Click a node to select its rows."""
+@dataclass(frozen=True, kw_only=True)
+class SurrogateSettings(TableSettings):
+    max_depth: int = setting(3, traitlets.Int(min=1, max=MAX_DEPTH), recomputes=True)
 
-    _module = "surrogate-tree"
-    _inputs = _computed_ahead = ("max_depth",)
-    _shows_rows = False
 
-    max_depth = traitlets.Int(3, min=1, max=MAX_DEPTH, help="The most conditions in a rule.").tag(sync=True)
+@dataclass(frozen=True, kw_only=True)
+class TreeNode:
+    """A node, with the run of leaves under it."""
 
-    def _ahead(self, alone: bool) -> Payload:
-        state = self._variants("max_depth", range(1, MAX_DEPTH + 1))
-        for data in state["_variants"]["max_depth"].values() if alone else ():
-            data["leaves"] = pack(np.sort(unpack(data["leaves"])), "uint8")  # how many, but not who
-        return state
+    depth: int
+    condition: str
+    rows: int
+    prediction: float
+    first_leaf: Annotated[int, Key("first_leaf")]
+    last_leaf: Annotated[int, Key("last_leaf")]
 
-    def _job(self, output: int) -> Job:
-        context = self.context
-        depth = self.max_depth
-        rows = self._link.rows
 
-        def stages() -> Iterator[dict[str, Any]]:
-            tree = surrogate_tree(context, output, depth)
-            data = {
-                "nodes": tree.nodes.assign(condition=tree.nodes.condition.map(text)).to_dict("records"),
-                "leaves": pack(tree.leaves[rows], "uint8"),
-                "fidelity": tree.fidelity,
-                "quantity": quantity(context, output, "response"),
-                "caption": tree.caption,
-            }
-            yield {"_data": data}
+@dataclass(frozen=True, kw_only=True)
+class SurrogateMessage:
+    """The tree's nodes, parents first, and each drawn row's leaf."""
 
-        return stages
+    nodes: ColumnData[list[TreeNode]]
+    leaves: CountedRows
+    fidelity: float
+    quantity: Quantity
+    caption: str
+
+
+def surrogate_stages(
+    context: Context, settings: SurrogateSettings, progress: Progress
+) -> Iterator[SurrogateMessage]:
+    output = context.output_position(settings.output)
+    tree = surrogate_tree(context, output, settings.max_depth)
+    nodes = [
+        TreeNode(
+            depth=node.depth,
+            condition=text(node.condition),
+            rows=node.rows,
+            prediction=node.prediction,
+            first_leaf=node.first_leaf,
+            last_leaf=node.last_leaf,
+        )
+        for node in tree.nodes.itertuples()
+    ]
+    yield SurrogateMessage(
+        nodes=ColumnData(settings.linked.used, nodes),  # the tree splits on no other column
+        leaves=pack(tree.leaves[drawn_rows(context)], "uint8"),
+        fidelity=tree.fidelity,
+        quantity=quantity(context, output, "response"),
+        caption=tree.caption,
+    )
+
+
+def _file_plan(context: Context, settings: SurrogateSettings) -> FilePlan[SurrogateSettings]:
+    return FilePlan(settings, adjustable="max_depth", alternatives=range(1, MAX_DEPTH + 1))
+
+
+SURROGATE = ViewSpec(
+    module="surrogate-tree",
+    settings=SurrogateSettings,
+    message=SurrogateMessage,
+    stages=surrogate_stages,
+    file_plan=_file_plan,
+    draws_rows=False,
+)
+
+
+class SurrogateTree(TableView[SurrogateSettings], spec=SURROGATE):
+    """The model as a few plain rules, and how faithful they are. Click a node to select its rows.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`, with at least 8 rows.
+    max_depth : int, default=3
+        The most conditions in a rule, from 1 to 6.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> xw.SurrogateTree(ex, max_depth=2).wait()
+    <SurrogateTree of Explainer of <lambda>: 8 rows, 2 columns>
+    """

@@ -1,77 +1,124 @@
 """A column's values against its SHAP values."""
 
 from collections.abc import Hashable, Iterator
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xai_widgets.explainers.table import Explainer
+from xai_widgets.context.context import Context
 from xai_widgets.runtime.arrays import Floats
-from xai_widgets.widgets.core.view import Column, switch
-from xai_widgets.widgets.core.worker import Filling, Job
-from xai_widgets.widgets.effects.ice import opening_feature
-from xai_widgets.widgets.messages.codec import pack
+from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, opening_feature
+from xai_widgets.widgets.core.names import ColumnName
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.settings import setting
+from xai_widgets.widgets.core.spec import ViewSpec
+from xai_widgets.widgets.messages.codec import Packed, pack
+from xai_widgets.widgets.messages.fields import PerRow
 from xai_widgets.widgets.shap.feed import ShapView, first_rows
-from xai_widgets.widgets.shap.pair_values import can_split_pairs, kept_pairs, require_pairs
+from xai_widgets.widgets.shap.pair_values import can_split_pairs, require_pairs, summarised_pairs
 
 _PARTNER_ROWS = 200
 _PARTNER_COLUMNS = 100
+_NO_PARTNER = -1
 
 
-class DependencePlot(ShapView):
-    """What each value of a column does to the prediction. Drag a box to select rows."""
+@dataclass(frozen=True, kw_only=True)
+class DependenceSettings(TableSettings):
+    feature: Hashable = setting(None, ColumnName(), positional=True)
+    color: Hashable = setting(None, ColumnName())
+    main_effect: bool = setting(False, recomputes=True)
 
-    _module = "dependence"
-    _inputs = ("main_effect",)
 
-    feature = Column("The column on show.")
-    color = Column("The column that colours the dots; by default the one that interacts most.")
-    main_effect = switch(False, "Leave out the column's interactions with the others.")
+@dataclass(frozen=True, kw_only=True)
+class DependenceMessage:
+    """For each column, the one that it interacts with most or -1; and main effects, as rows × columns."""
 
-    def __init__(self, explainer: Explainer, feature: Hashable = None, **traits: Any) -> None:
-        super().__init__(explainer, feature=feature, **traits)
+    partners: list[int] | None
+    """None where there are no interaction values. The browser then judges from the SHAP values."""
+    splits: bool
+    output: int
+    main: PerRow[Packed | None] = None
+
+
+def dependence_stages(
+    context: Context, settings: DependenceSettings, progress: Progress
+) -> Iterator[DependenceMessage]:
+    output = context.output_position(settings.output)
+    message = DependenceMessage(
+        partners=_partners(context, output), splits=can_split_pairs(context), output=output
+    )
+    yield message
+    if not settings.main_effect:
+        return
+    require_pairs(context)
+    rows = drawn_rows(context)
+
+    def main_effects(stage: slice, _earlier: list[Floats]) -> Floats:
+        return summarised_pairs(context, rows[stage], output, lambda values: np.einsum("ijj->ij", values))[0]
+
+    for parts in progress.in_stages(context, main_effects, total=len(rows), first=first_rows(context)):
+        yield replace(message, main=pack(np.concatenate(parts), "float32"))
+
+
+def _partners(context: Context, output: int) -> list[int] | None:
+    if not can_split_pairs(context) or len(context.table.features) > _PARTNER_COLUMNS:
+        return None
+    rows = drawn_rows(context)[: min(_PARTNER_ROWS, 4 * first_rows(context))]
+
+    def find() -> list[int]:
+        by_block, _ = summarised_pairs(context, rows, output, lambda values: np.abs(values).sum(axis=0)[None])
+        strength = by_block.sum(axis=0)
+        np.fill_diagonal(strength, 0)
+        rounding = 1e-12 * strength.max()
+        return [int(row.argmax()) if row.max() > rounding else _NO_PARTNER for row in strength]
+
+    return context.remember(("partners", output), find, rows=rows)
+
+
+def _defaults(context: Context, settings: DependenceSettings) -> DependenceSettings:
+    if settings.feature is not None:
+        return settings
+    return replace(settings, feature=opening_feature(context, settings))
+
+
+DEPENDENCE = ViewSpec(
+    module="dependence",
+    settings=DependenceSettings,
+    message=DependenceMessage,
+    stages=dependence_stages,
+    defaults=_defaults,
+    needs_model=False,
+    feed="required",
+)
+
+
+class DependencePlot(ShapView[DependenceSettings], spec=DEPENDENCE):
+    """What each value of a column does to the prediction. Drag a box to select rows.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`. All views of one explainer share its selection.
+    feature : column name, optional
+        The column on show. By default one of the most influential.
+    color : column name, optional
+        The column that colours the dots. By default the one that interacts most with `feature`.
+    main_effect : bool, default=False
+        Leave out the column's interactions with the others. This needs a tree or linear model, or about ten
+        columns at most.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> xw.DependencePlot(ex, color="dose").wait().feature
+    'age'
+    """
 
     def _open(self, names: list[Hashable]) -> None:
         self.feature = names[0]
         self.color = names[1] if len(names) > 1 else None
-
-    def _job(self, output: int) -> Job:
-        context = self.context
-        feed = self._attach_feed(output)
-        rows = self._link.rows
-        main_effect = self.main_effect
-        feed.start()
-
-        def diagonals(stage: slice) -> Floats:
-            return kept_pairs(context, rows[stage], output, lambda values: np.einsum("ijj->ij", values))[0]
-
-        def find_partners() -> list[int] | None:
-            if not can_split_pairs(context) or len(context.table.features) > _PARTNER_COLUMNS:
-                return None  # the browser then judges from the SHAP values alone
-            some = rows[: min(_PARTNER_ROWS, 4 * first_rows(context))]
-            strength = kept_pairs(context, some, output, lambda values: np.abs(values).sum(axis=0)[None])[
-                0
-            ].sum(axis=0)
-            np.fill_diagonal(strength, 0)
-            return [int(row.argmax()) if row.max() > 1e-12 * strength.max() else -1 for row in strength]
-
-        filling = Filling(context, len(rows), first_rows(context), diagonals)
-
-        def stages() -> Iterator[dict[str, Any]]:
-            if self.feature is None:
-                yield {"feature": opening_feature(context, output)}
-            data = {
-                "partners": context.remember(("partners", output), find_partners),
-                "splits": can_split_pairs(context),
-                "output": output,
-            }
-            yield {"_data": data}
-            if main_effect:
-                require_pairs(context)
-                for _ in filling.stages():
-                    yield {
-                        "_data": data | {"main": pack(np.concatenate(filling.parts), "float32")},
-                        "more": filling.more,
-                    }
-
-        return stages

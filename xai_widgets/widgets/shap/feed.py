@@ -1,7 +1,7 @@
 """The SHAP values of the drawn rows: computed and sent once, for all the views that show them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import anywidget
@@ -11,9 +11,42 @@ from xai_widgets.context.context import Context
 from xai_widgets.methods.shap.ordering import by_similarity
 from xai_widgets.methods.shap.values import ShapValues, shap_values
 from xai_widgets.runtime.arrays import Ints
-from xai_widgets.widgets.core.view import Computed, View, quantity
-from xai_widgets.widgets.core.worker import Filling, Job
-from xai_widgets.widgets.messages.codec import Payload, pack
+from xai_widgets.runtime.work import checkpoint
+from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.spec import ViewSpec
+from xai_widgets.widgets.core.table_view import Settings, TableView
+from xai_widgets.widgets.messages.codec import Packed, pack
+from xai_widgets.widgets.messages.fields import Inline, PerRow
+from xai_widgets.widgets.messages.quantity import Quantity, quantity
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeedSettings(TableSettings):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shap:
+    """SHAP values, as rows × columns, with each row's prediction."""
+
+    values: PerRow[Packed]
+    errors: PerRow[Packed | None]
+    predictions: PerRow[Packed]
+    responses: PerRow[Packed | None]
+    """Given where the response depends on other outputs too, so that the browser cannot work it out."""
+    base: float
+    quantity: Quantity
+    method: str
+    note: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeedMessage:
+    """The SHAP values of a start of the drawn rows. `similar` has those rows with like ones side by side."""
+
+    shap: Inline[Shap]
+    similar: PerRow[Packed]
 
 
 def first_rows(context: Context) -> int:
@@ -21,90 +54,105 @@ def first_rows(context: Context) -> int:
     return 256 if context.is_trees or context.is_linear or not context.has_model else 8
 
 
-def pack_shap(context: Context, output: int, rows: Ints, parts: Sequence[ShapValues]) -> Payload:
+def pack_shap(context: Context, output: int, rows: Ints, parts: Sequence[ShapValues]) -> Shap:
     first = parts[0]
-    predictions = np.concatenate([part.prediction for part in parts])
-    errors = [np.zeros(part.values.shape) if part.stderr is None else part.stderr for part in parts]
-    shares_credit = first.scale == "raw" and not context.outputs.link.elementwise
-    return {
-        "values": pack(np.concatenate([part.values for part in parts]), "float32"),
-        "errors": None if all(part.exact for part in parts) else pack(np.concatenate(errors), "float32"),
-        "predictions": pack(predictions),
-        # Where the response depends on other outputs too, the browser cannot work it out.
-        "responses": pack(context.model.predict(context.table.take(rows), "response")[:, output])
-        if shares_credit
-        else None,
-        "base": first.base_value,
-        "quantity": quantity(context, output, first.scale),
-        "method": first.method_in_words,
-        "note": first.note,
-    }
+    errors = None
+    if not all(part.exact for part in parts):
+        by_part = [np.zeros(part.values.shape) if part.stderr is None else part.stderr for part in parts]
+        errors = pack(np.concatenate(by_part), "float32")
+    responses = None
+    if first.scale == "raw" and not context.outputs.link.elementwise:
+        responses = pack(context.model.predict(context.table.take(rows), "response")[:, output])
+    return Shap(
+        values=pack(np.concatenate([part.values for part in parts]), "float32"),
+        errors=errors,
+        predictions=pack(np.concatenate([part.prediction for part in parts])),
+        responses=responses,
+        base=first.base_value,
+        quantity=quantity(context, output, first.scale),
+        method=first.method_in_words,
+        note=first.note,
+    )
 
 
-class ShapFeed(Computed):
-    _esm = "export default {}"
+def feed_stages(context: Context, settings: FeedSettings, progress: Progress) -> Iterator[FeedMessage]:
+    output = context.output_position(settings.output)
+    rows = drawn_rows(context)
 
-    def __init__(self, context: Context, output: int, rows: Ints) -> None:
-        super().__init__()
-        self._context = context
-        self._output = output
-        self._rows = rows
-        self._filling = Filling(context, len(rows), first_rows(context), self._compute)
-        self._started = False
-        self.sent = 0
-        """How many of the drawn rows the browser has."""
-
-    def start(self) -> None:
-        if not self._started or self._status["state"] == "error":
-            self._started = True
-            self._worker.start(self._stages)
-
-    def _compute(self, stage: slice) -> ShapValues:
-        parts = self._filling.parts
-        if parts and parts[0].method in ("exact", "sampling"):
-            return shap_values(self._context, self._rows[stage], self._output, parts[0].method)
-        result = shap_values(self._context, self._rows[stage], self._output)
-        if parts and result.method != parts[0].method:
+    def explain(stage: slice, earlier: list[ShapValues]) -> ShapValues:
+        if earlier and earlier[0].method in ("exact", "sampling"):
+            return shap_values(context, rows[stage], output, earlier[0].method)
+        result = shap_values(context, rows[stage], output)
+        if earlier and result.method != earlier[0].method:
             # A check failed on these rows, and values of two definitions must not share a chart.
-            redone = shap_values(self._context, self._rows[: stage.start], self._output, result.method)
-            parts[:] = [replace(redone, note=result.note)]
+            redone = shap_values(context, rows[: stage.start], output, result.method)
+            earlier[:] = [replace(redone, note=result.note)]
         return result
 
-    def _stages(self) -> Iterator[dict[str, Any]]:
-        filling = self._filling
-        for _ in filling.stages():
-            data = pack_shap(self._context, self._output, self._rows[: filling.done], filling.parts)
-            values = np.concatenate([part.values for part in filling.parts])
-            yield {
-                "_data": data | {"similar": pack(by_similarity(values), "int32")},
-                "sent": filling.done,
-                "more": filling.more,
-            }
+    for parts in progress.in_stages(context, explain, total=len(rows), first=first_rows(context)):
+        values = np.concatenate([part.values for part in parts])
+        yield FeedMessage(
+            shap=pack_shap(context, output, rows[: len(values)], parts),
+            similar=pack(by_similarity(values), "int32"),
+        )
 
 
-class ShapView(View):
+FEED = ViewSpec(
+    module=None, settings=FeedSettings, message=FeedMessage, stages=feed_stages, needs_model=False
+)
+
+
+class ShapFeed(TableView[FeedSettings], spec=FEED):
+    """The hidden widget that holds one output's SHAP values. It waits until a view needs them."""
+
+    _is_needed = False
+
+    @property
+    def sent(self) -> int:
+        """How many of the drawn rows the browser has."""
+        return int(self._data["values"]["shape"][0]) if self._data else 0
+
+    def start(self) -> None:
+        if not self._is_needed or self._status["state"] == "error":
+            self._is_needed = True
+            self._refresh()
+
+    def _refresh(self) -> None:
+        if self._is_needed:
+            super()._refresh()
+
+    def _page_may_set(self, name: str, value: Any) -> bool:
+        return False
+
+
+class ShapView(TableView[Settings]):
     """A view that draws from the feed for its output."""
 
-    _needs_model = False
     _feed = anywidget.WidgetTrait().tag(sync=True)
 
     def wait(self) -> Self:
-        self._feed.wait()
-        return super().wait()
+        super().wait()
+        if self._feed is not None:
+            self._feed.wait()
+        return self
 
-    def _ahead(self, alone: bool) -> Payload:
-        self._feed.start()
-        self._feed._finish()
-        return super()._ahead(alone)
+    def _refresh(self) -> None:
+        # Made here and not on the worker, since a page that is still loading would miss a new widget.
+        key = ("feed", self.context.output_position(self.output))
+        with self.lock:
+            feed = self.explainer.shared.get(key)
+            if feed is None or feed.comm is None:
+                feed = ShapFeed(self.explainer, output=self.output)
+                self.explainer.shared[key] = feed
+            self._wanted_feed: ShapFeed = feed
+            super()._refresh()
 
-    def _attach_feed(self, output: int) -> ShapFeed:
-        shared = self.explainer.shared
-        key = (self.context, output)
-        if key not in shared or shared[key].comm is None:
-            shared[key] = ShapFeed(self.context, output, self._link.rows)
-        self._feed = feed = shared[key]
-        return feed  # type: ignore[no-any-return]
-
-    def _job(self, output: int) -> Job | None:
-        self._attach_feed(output).start()
-        return None
+    def _resolve(self, settings: Settings) -> tuple[Context, Settings]:
+        """The feed is shown only now that its values are known to be those of the model as it is."""
+        context, settings = super()._resolve(settings)
+        with self.lock:
+            checkpoint()
+            if self.spec.feed == "required":
+                self._wanted_feed.start()
+            self._feed = self._wanted_feed
+        return context, settings

@@ -1,88 +1,116 @@
 """One row's prediction, as the pushes that lead to it from the base value."""
 
-from collections.abc import Hashable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
-import traitlets
 
-from xai_widgets.explainers.table import Explainer
+from xai_widgets.context.context import Context
 from xai_widgets.methods.shap.values import shap_values
-from xai_widgets.widgets.core.view import View, choice
-from xai_widgets.widgets.core.worker import Job
-from xai_widgets.widgets.messages.codec import Payload, pack_column, text
-from xai_widgets.widgets.shap.feed import ShapView, pack_shap
+from xai_widgets.widgets.core.linked import drawn_rows
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.settings import internal, setting
+from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
+from xai_widgets.widgets.core.table_view import FocusedSettings, FocusedView
+from xai_widgets.widgets.messages.codec import text
+from xai_widgets.widgets.messages.columns import Column, all_column_values
+from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
+from xai_widgets.widgets.shap.feed import Shap, ShapView, pack_shap
 
 
-class FocusedView(View):
-    """A view of the focused row."""
-
-    _follows = ("focus_position",)
-
-    row = traitlets.Any(help="The label of the row on show, which is the explainer's focused row.")
-
-    def __init__(self, explainer: Explainer, row: Hashable = None, **traits: Any) -> None:
-        if row is not None and isinstance(explainer, Explainer):
-            explainer.selection.focus = row
-        super().__init__(explainer, **traits)
-        self._following = True
-        self.row = explainer.selection.focus
-        self._following = False
-
-    @traitlets.validate("row")
-    def _move_focus(self, proposal: Any) -> Hashable:
-        if not self._following:
-            self.explainer.selection.focus = proposal.value
-        return self.explainer.selection.focus  # type: ignore[no-any-return]
-
-    def _follow(self, _: Any) -> None:
-        self._refresh()
-        self._following = True
-        try:
-            self.row = self.explainer.selection.focus
-        finally:
-            self._following = False
+@dataclass(frozen=True, kw_only=True)
+class ForceSettings(FocusedSettings):
+    kind: Literal["force", "waterfall"] = "force"
+    scale: Literal["auto", "response", "raw"] = setting("auto", recomputes=True)
+    rows_in_feed: int = internal(0)
+    """How many of the drawn rows the browser has SHAP values for already."""
 
 
-class ForcePlot(FocusedView, ShapView):
-    """Why the focused row got its prediction: red pushes it up, blue pushes it down."""
+@dataclass(frozen=True, kw_only=True)
+class ForceMessage:
+    """The focused row's SHAP values, where the feed does not have them."""
 
-    _module = "force"
-    _inputs = _computed_ahead = ("scale",)
+    shap: Inline[FocusedRow[Shap]]
+    position: FocusedRow[int]
+    output: int
+    label: FocusedRow[str]
+    columns: FocusedRow[list[ColumnData[Column]]]
+    afresh: bool
+    """Whether the row was explained on the response scale, since relabelling the axis would not do."""
 
-    kind = choice("force", "waterfall", help="One bar, or a line per push.")
-    scale = choice(
-        "auto", "response", "raw", help="The axis: probability or the target's units, or log-odds."
+
+def force_stages(context: Context, settings: ForceSettings, progress: Progress) -> Iterator[ForceMessage]:
+    output = context.output_position(settings.output)
+    position = settings.linked.focus
+    # With many classes, no axis turns one class's logits into probability.
+    afresh = (
+        settings.scale == "response"
+        and not context.outputs.link.elementwise
+        and context.default_scale == "raw"
+    )
+    if not afresh and position in drawn_rows(context)[: settings.rows_in_feed]:
+        return
+    rows = np.array([position])
+    result = shap_values(context, rows, output, scale="response" if afresh else None)
+    yield ForceMessage(
+        shap=pack_shap(context, output, rows, [result]),
+        position=position,
+        output=output,
+        label=text(result.prediction.index[0]),
+        columns=all_column_values(context.table, rows),
+        afresh=afresh,
     )
 
-    def _ahead(self, alone: bool) -> Payload:
-        self.scale = "raw" if self.scale == "raw" else "auto"  # the others may need a row explained afresh
-        return super()._ahead(alone) | {"_data": {}}
 
-    def _job(self, output: int) -> Job:
-        context = self.context
-        feed = self._attach_feed(output)
-        position = self.explainer.selection.focus_position
-        # With many classes no axis turns one class's logits into probability, so that is explained afresh.
-        afresh = (
-            self.scale == "response"
-            and not context.outputs.link.elementwise
-            and context.default_scale == "raw"
-        )
-        in_browser = not afresh and position in self._link.rows[: feed.sent]
+def _file_plan(context: Context, settings: ForceSettings) -> FilePlan[ForceSettings]:
+    """A file has every row in its feed, and cannot explain one afresh."""
+    if settings.scale == "response":
+        settings = replace(settings, scale="auto")
+    return FilePlan(replace(settings, rows_in_feed=len(context.table)), adjustable="scale")
 
-        def explain_row() -> Iterator[dict[str, Any]]:
-            if in_browser:
-                return
-            rows = np.array([position])
-            result = shap_values(context, rows, output, scale="response" if afresh else None)
-            row = {
-                "position": position,
-                "output": output,
-                "label": text(result.prediction.index[0]),
-                "columns": [pack_column(feature, rows) for feature in context.table.features],
-                "afresh": afresh,
-            }
-            yield {"_data": row | pack_shap(context, output, rows, [result])}
 
-        return explain_row
+FORCE = ViewSpec(
+    module="force",
+    settings=ForceSettings,
+    message=ForceMessage,
+    stages=force_stages,
+    file_plan=_file_plan,
+    needs_model=False,
+    feed="optional",
+    follows=("focus",),
+)
+
+
+class ForcePlot(FocusedView[ForceSettings], ShapView[ForceSettings], spec=FORCE):
+    """Why the focused row got its prediction: red pushes it up, blue pushes it down.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`. All views of one explainer share its selection.
+    row : index label, optional
+        The row on show. It is the explainer's focused row, so setting it moves the focus in all views.
+    kind : {"force", "waterfall"}, default="force"
+        One bar, or a line per push.
+    scale : {"auto", "response", "raw"}, default="auto"
+        The axis: probability or the target's units, or the scale on which the model adds up, such as
+        log-odds. For a boosted or linear model of many classes "auto" shows logits, and "response" estimates
+        the pushes in probability.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> view = xw.ForcePlot(ex, row=2, kind="waterfall").wait()
+    >>> ex.selection.focus
+    2
+    """
+
+    def _resolve(self, settings: ForceSettings) -> tuple[Context, ForceSettings]:
+        context, settings = super()._resolve(settings)
+        return context, replace(settings, rows_in_feed=self._feed.sent)

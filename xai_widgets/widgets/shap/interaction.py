@@ -1,71 +1,114 @@
 """A matrix of SHAP interaction values."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from xai_widgets.context.context import Context
 from xai_widgets.methods.importance.screening import ranked_features
 from xai_widgets.methods.shap.values import ShapInteractions
-from xai_widgets.runtime.arrays import Floats
-from xai_widgets.widgets.core.view import View, quantity
-from xai_widgets.widgets.core.worker import Filling, Job
-from xai_widgets.widgets.messages.codec import Payload, pack, unpack
+from xai_widgets.runtime.arrays import Array, Floats
+from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.settings import internal
+from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
+from xai_widgets.widgets.core.table_view import TableView
+from xai_widgets.widgets.messages.codec import pack
+from xai_widgets.widgets.messages.fields import AveragedRows
+from xai_widgets.widgets.messages.quantity import Quantity, quantity
 from xai_widgets.widgets.shap.feed import first_rows
-from xai_widgets.widgets.shap.pair_values import kept_pairs, require_pairs
+from xai_widgets.widgets.shap.pair_values import require_pairs, summarised_pairs
 
 _COLUMNS = 12
 _ROWS = 10_000
+_FIRST_CELLS = 20_000
 
 
-class InteractionPlot(View):
-    """How much each pair of columns does together, beyond what each does alone. Click a cell to open the pair."""
+@dataclass(frozen=True, kw_only=True)
+class InteractionSettings(TableSettings):
+    is_rounded: bool = internal(False)
 
-    _module = "interaction"
-    _shows_rows = False
 
-    def _ahead(self, alone: bool) -> Payload:
-        self._finish()
-        sizes = unpack(self._data["sizes"])
-        if alone:  # nothing can select rows
-            sizes = np.broadcast_to(sizes.mean(axis=0), sizes.shape)
-        else:  # only their means are shown, so three digits each will do, and compress far better
-            sizes = ((sizes.view(np.uint32) + 0x1000) & 0xFFFFE000).view(np.float32)
-        return {"_data": self._data | {"sizes": pack(sizes, "float32")}}
+@dataclass(frozen=True, kw_only=True)
+class InteractionMessage:
+    """Absolute interaction values, as rows × the lower triangle of a matrix of `columns`."""
 
-    def _job(self, output: int) -> Job:
-        context = self.context
-        rows = self._link.rows[:_ROWS]
+    columns: list[int]
+    sizes: AveragedRows
+    quantity: Quantity
+    method: str
 
-        def sizes(stage: slice) -> tuple[Floats, ShapInteractions]:
-            columns = ranked_features(context, output)[:_COLUMNS]
-            first, second = np.tril_indices(len(columns))
-            # A pair's interaction is split evenly between its two cells.
-            both = np.where(first == second, 1, 2)
-            return kept_pairs(
-                context,
-                rows[stage],
-                output,
-                lambda values: np.abs(values[:, columns[first], columns[second]]) * both,
-            )
 
-        filling = Filling(
-            context,
-            len(rows),
-            max(4, min(first_rows(context) // 2, 20_000 // len(context.table.features))),
-            sizes,
+def interaction_stages(
+    context: Context, settings: InteractionSettings, progress: Progress
+) -> Iterator[InteractionMessage]:
+    require_pairs(context)
+    output = context.output_position(settings.output)
+    rows = drawn_rows(context)[:_ROWS]
+    columns = ranked_features(context, output)[:_COLUMNS]
+    first, second = np.tril_indices(len(columns))
+    cells = np.where(first == second, 1, 2)  # a pair's interaction is split evenly between its two cells
+
+    def triangle(values: Floats) -> Floats:
+        return np.asarray(np.abs(values[:, columns[first], columns[second]]) * cells)
+
+    def compute(stage: slice, _earlier: list[Any]) -> tuple[Floats, ShapInteractions]:
+        return summarised_pairs(context, rows[stage], output, triangle)
+
+    opening = max(4, min(first_rows(context) // 2, _FIRST_CELLS // len(context.table.features)))
+    for parts in progress.in_stages(context, compute, total=len(rows), first=opening):
+        sizes = np.concatenate([values for values, _ in parts]).astype(np.float32)
+        result = parts[0][1]
+        yield InteractionMessage(
+            columns=columns.tolist(),
+            sizes=pack(_three_digits(sizes) if settings.is_rounded else sizes, "float32"),
+            quantity=quantity(context, output, result.scale),
+            method=result.method_in_words,
         )
 
-        def stages() -> Iterator[dict[str, Any]]:
-            require_pairs(context)
-            for _ in filling.stages():
-                values, results = zip(*filling.parts, strict=True)
-                data = {
-                    "columns": ranked_features(context, output)[:_COLUMNS].tolist(),
-                    "sizes": pack(np.concatenate(values), "float32"),
-                    "quantity": quantity(context, output, results[0].scale),
-                    "method": results[0].method_in_words,
-                }
-                yield {"_data": data, "more": filling.more}
 
-        return stages
+def _three_digits(sizes: Array) -> Array:
+    """Rounds float32 numbers to ten bits after the leading one."""
+    bits = (sizes.view(np.uint32) + 0x1000) & 0xFFFFE000
+    return np.asarray(bits.view(np.float32))
+
+
+def _file_plan(context: Context, settings: InteractionSettings) -> FilePlan[InteractionSettings]:
+    """Only means are shown, so three digits of each value will do, and they compress far better."""
+    return FilePlan(replace(settings, is_rounded=True))
+
+
+INTERACTION = ViewSpec(
+    module="interaction",
+    settings=InteractionSettings,
+    message=InteractionMessage,
+    stages=interaction_stages,
+    file_plan=_file_plan,
+    draws_rows=False,
+)
+
+
+class InteractionPlot(TableView[InteractionSettings], spec=INTERACTION):
+    """How much each pair of columns does together, beyond what each does alone. Click a cell to open the pair.
+
+    It shows mean absolute SHAP interaction values for the 12 most influential columns, on up to 10,000 rows
+    or on the selected ones among them. It needs a tree or linear model, or about ten columns at most.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`. All views of one explainer share its selection.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> xw.InteractionPlot(ex).wait()
+    <InteractionPlot of Explainer of <lambda>: 8 rows, 2 columns>
+    """

@@ -1,4 +1,4 @@
-"""SHAP interaction values for views: in blocks, of which only a summary is kept."""
+"""SHAP interaction values for views: in blocks, each of which is reduced to a summary."""
 
 from collections.abc import Callable
 
@@ -34,12 +34,12 @@ def require_pairs(context: Context) -> None:
         )
 
 
-def kept_pairs(
-    context: Context, rows: Ints, output: int, keep: Callable[[Floats], Floats]
+def summarised_pairs(
+    context: Context, rows: Ints, output: int, summarise: Callable[[Floats], Floats]
 ) -> tuple[Floats, ShapInteractions]:
-    """What `keep` makes of the rows' values, and the last block's result, which says what they are."""
-    parts = []
+    """The summaries of the rows' interaction values, and the last block's result, which says what they are."""
+    summaries = []
     for block in spans(len(rows), _BLOCK_VALUES // len(context.table.features) ** 2):
         result = shap_interactions(context, rows[block], output)
-        parts.append(np.array(keep(result.values)))
-    return np.concatenate(parts), result
+        summaries.append(np.array(summarise(result.values)))
+    return np.concatenate(summaries), result

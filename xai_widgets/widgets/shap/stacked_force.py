@@ -1,22 +1,66 @@
-"""Many rows' force plots, turned upright and set side by side."""
+"""Many rows' force plots, turned upright and set side by side. It draws from the feed alone."""
 
-from typing import Any
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
-from xai_widgets.explainers.table import Explainer
-from xai_widgets.widgets.core.view import Column, choice
+import traitlets
+
+from xai_widgets.context.context import Context
+from xai_widgets.models.outputs import Scale
+from xai_widgets.widgets.core.linked import TableSettings
+from xai_widgets.widgets.core.names import ColumnName
+from xai_widgets.widgets.core.settings import setting
+from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.shap.feed import ShapView
 
+Order = Literal["similarity", "prediction", "column"]
 
-class StackedForcePlot(ShapView):
-    """Every row's pushes at once. Hover to read a row, click to focus it, drag to select."""
 
-    _module = "stacked-force"
+@dataclass(frozen=True, kw_only=True)
+class StackedForceSettings(TableSettings):
+    order: Order | None = setting(None, traitlets.Enum(get_args(Order), "similarity"))
+    feature: Hashable = setting(None, ColumnName())
+    scale: Scale = "response"
 
-    order = choice("similarity", "prediction", "column", help="What sets the rows' order.")
-    feature = Column("The column for order='column'.")
-    scale = choice("response", "raw", help="The axis: probability or the target's units, or log-odds.")
 
-    def __init__(self, explainer: Explainer, **traits: Any) -> None:
-        if traits.get("feature") is not None:
-            traits.setdefault("order", "column")
-        super().__init__(explainer, **traits)
+def _prepare(context: Context, settings: StackedForceSettings) -> StackedForceSettings:
+    if settings.order is not None:
+        return settings
+    return replace(settings, order="similarity" if settings.feature is None else "column")
+
+
+STACKED_FORCE = ViewSpec(
+    module="stacked-force",
+    settings=StackedForceSettings,
+    prepare=_prepare,
+    needs_model=False,
+    feed="required",
+)
+
+
+class StackedForcePlot(ShapView[StackedForceSettings], spec=STACKED_FORCE):
+    """Every row's pushes at once. Hover to read a row, click to focus it, drag to select.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`. All views of one explainer share its selection.
+    order : {"similarity", "prediction", "column"}, optional
+        What sets the rows' order. By default "column" if `feature` is given, and otherwise "similarity".
+    feature : column name, optional
+        The column for ``order="column"``.
+    scale : {"response", "raw"}, default="response"
+        The axis: probability or the target's units, or the scale on which the model adds up.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> xw.StackedForcePlot(ex, feature="age").wait().order
+    'column'
+    """

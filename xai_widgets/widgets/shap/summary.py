@@ -1,48 +1,87 @@
 """The whole model at a glance: every row's SHAP values, and their mean size."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import traitlets
 
+from xai_widgets.context.context import Context
 from xai_widgets.methods.shap.values import shap_values
-from xai_widgets.runtime.arrays import Floats
-from xai_widgets.widgets.core.worker import Filling, Job
-from xai_widgets.widgets.messages.codec import pack
+from xai_widgets.runtime.arrays import Array
+from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
+from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.core.settings import setting
+from xai_widgets.widgets.core.spec import ViewSpec
+from xai_widgets.widgets.messages.codec import Packed, pack
+from xai_widgets.widgets.messages.fields import PerRow
 from xai_widgets.widgets.shap.feed import ShapView, first_rows
 
 _MOST_VALUES = 3_000_000
+_FEWEST_ROWS = 16
 
 
-class SummaryPlot(ShapView):
-    """Which columns matter, and which way. Drag to select rows; click a column's name to open it elsewhere."""
+@dataclass(frozen=True, kw_only=True)
+class SummarySettings(TableSettings):
+    max_columns: int = setting(10, traitlets.Int(min=1, max=40))
 
-    _module = "summary"
 
-    max_columns = traitlets.Int(
-        10, min=1, max=40, help="How many columns are shown; the others are summed."
-    ).tag(sync=True)
+@dataclass(frozen=True, kw_only=True)
+class SummaryMessage:
+    """For three or more classes: absolute SHAP values, as rows × columns × classes."""
 
-    def _job(self, output: int) -> Job | None:
-        context = self.context
-        outputs = range(len(self.context.outputs.labels))
-        super()._job(output)
-        if not context.outputs.classes or len(outputs) < 3 or getattr(self, "_classes_of", None) is context:
-            return None
-        self._classes_of = context
-        rows = self._link.rows[: max(16, _MOST_VALUES // (len(outputs) * len(context.table.features)))]
+    sizes: PerRow[Packed]
 
-        def sizes(stage: slice) -> Floats:
-            return np.stack([shap_values(context, rows[stage], k).values.abs() for k in outputs], axis=-1)
 
-        filling = Filling(context, len(rows), first_rows(context), sizes)
+def summary_stages(
+    context: Context, settings: SummarySettings, progress: Progress
+) -> Iterator[SummaryMessage]:
+    classes = len(context.outputs.labels)
+    if not context.outputs.classes or classes < 3:
+        return
+    count = max(_FEWEST_ROWS, _MOST_VALUES // (classes * len(context.table.features)))
+    rows = drawn_rows(context)[:count]
 
-        def by_class() -> Iterator[dict[str, Any]]:
-            for _ in filling.stages():
-                yield {
-                    "_data": {"sizes": pack(np.concatenate(filling.parts), "float32")},
-                    "more": filling.more,
-                }
+    def sizes(stage: slice, _earlier: list[Array]) -> Array:
+        def compute() -> Array:
+            by_class = [shap_values(context, rows[stage], output).values.abs() for output in range(classes)]
+            return np.stack(by_class, axis=-1).astype(np.float32)
 
-        return by_class
+        # They are the same whichever class is on show.
+        return context.remember(("shap sizes by class", stage.start, stage.stop), compute, rows=rows[stage])
+
+    for parts in progress.in_stages(context, sizes, total=len(rows), first=first_rows(context), growth=2):
+        yield SummaryMessage(sizes=pack(np.concatenate(parts), "float32"))
+
+
+SUMMARY = ViewSpec(
+    module="summary",
+    settings=SummarySettings,
+    message=SummaryMessage,
+    stages=summary_stages,
+    needs_model=False,
+    feed="required",
+)
+
+
+class SummaryPlot(ShapView[SummarySettings], spec=SUMMARY):
+    """Which columns matter, and which way. Drag to select rows; click a column's name to open it elsewhere.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Made by `explain`. All views of one explainer share its selection.
+    max_columns : int, default=10
+        How many columns are shown, from 1 to 40. The others are summed.
+    output : class label or output name, optional
+        The class or output that is explained. By default the explainer's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": range(20, 100, 10), "dose": [1, 2, 3, 2, 1, 3, 2, 1]})
+    >>> ex = xw.explain(lambda rows: rows.age * rows.dose, X)
+    >>> xw.SummaryPlot(ex, max_columns=1).wait()
+    <SummaryPlot of Explainer of <lambda>: 8 rows, 2 columns>
+    """

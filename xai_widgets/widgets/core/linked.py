@@ -1,0 +1,80 @@
+"""What the functions of a table's views have in common: the drawn rows, the selection, the columns to show."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from xai_widgets.context.context import Context
+from xai_widgets.data.table import Table
+from xai_widgets.methods.importance.screening import ranked_features
+from xai_widgets.runtime.arrays import Array, Ints
+from xai_widgets.widgets.core.names import TableOutputName
+from xai_widgets.widgets.core.settings import internal, setting
+
+MAX_ROWS = 100_000
+MAX_CELLS = 4_000_000
+
+_OPENING_CANDIDATES = 3
+_FEWEST_CURVE_VALUES = 6
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Linked:
+    """The state that all views of one explainer share. Rows and columns are named by position."""
+
+    focus: int = 0
+    selected: Array | None = None
+    candidates: Array | None = None
+    """A mask of the rows that could have been selected, unless all could."""
+    used: frozenset[int] = frozenset()
+    """The columns that the model uses."""
+    visible: frozenset[int] = frozenset()
+    """The columns whose values may leave Python."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableSettings:
+    output: Hashable = setting(None, TableOutputName(), recomputes=True)
+    linked: Linked = internal(Linked())
+
+
+def most_rows(table: Table) -> int:
+    return min(MAX_ROWS, MAX_CELLS // len(table.features))
+
+
+def drawn_rows(context: Context) -> Ints:
+    """The rows that views draw, shuffled. Every per-row array covers a start of them, which is a fair sample."""
+    return context.shuffled[: most_rows(context.table)]
+
+
+def leading_columns(context: Context, settings: TableSettings, least: int = 1) -> list[int]:
+    """The columns that a view may open with, the most influential first.
+
+    Opening with a column shows it, so one that the model does not use comes only if it is on show anyway,
+    and only where the view needs `least` columns and would otherwise have too few.
+    """
+    ranked = ranked_features(context, context.output_position(settings.output)).tolist()
+    for allowed in (settings.linked.used, settings.linked.visible):
+        if len(allowed) >= least:
+            return [column for column in ranked if column in allowed]
+    uses = "only one column" if settings.linked.used else "none of the columns"
+    raise ValueError(
+        f"The model uses {uses}, which is too few for this view. Set the view to the columns to show, "
+        "or list them in xw.explain(..., keep=)."
+    )
+
+
+def opening_feature(context: Context, settings: TableSettings) -> Hashable:
+    """The most influential column, or one close to it that draws as a curve."""
+    columns = leading_columns(context, settings)[:_OPENING_CANDIDATES]
+    features = [context.table.features[column] for column in columns]
+    for feature in features:
+        if feature.kind != "category" and feature.series.nunique() >= _FEWEST_CURVE_VALUES:
+            return feature.name
+    return features[0].name
+
+
+def offered_columns(context: Context, settings: TableSettings, count: int, shown: Iterable[int]) -> list[int]:
+    """The columns that are computed for a file's pickers: those on show, and the most influential."""
+    ranked = ranked_features(context, context.output_position(settings.output)).tolist()
+    influential = [column for column in ranked if column in settings.linked.visible]
+    return list(dict.fromkeys([*shown, *influential[:count]]))

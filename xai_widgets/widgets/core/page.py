@@ -1,0 +1,66 @@
+"""The base of the widgets that a page talks to, and the built files that they send it."""
+
+import inspect
+import threading
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+
+from xai_widgets.widgets.core.worker import Status, status
+from xai_widgets.widgets.messages.encoding import Wire, encode_summary
+
+_STATIC = Path(__file__).parents[2] / "static"
+
+
+@cache
+def static_file(name: str) -> str:
+    """The built script or style sheet of that name, whichever family's folder it lies in."""
+    return next(_STATIC.rglob(name)).read_text(encoding="utf-8")
+
+
+def with_summary(bundle: Any, view: Any) -> Any:
+    """Gives a view's output the text that shows where widgets cannot, as on GitHub."""
+    first_paragraph = " ".join(str(inspect.getdoc(type(view))).split("\n\n")[0].split())
+    purpose = first_paragraph.partition(". ")[0].rstrip(".")
+    lines = [
+        f"{type(view).__name__}: {purpose}.".replace("?.", "?"),
+        getattr(getattr(view, "explainer", None), "summary", ""),
+        "Run the notebook to see this view.",
+    ]
+    formats = bundle[0] if isinstance(bundle, tuple) else bundle
+    formats["text/plain"] = "\n".join(filter(None, lines))
+    return bundle
+
+
+class PageWidget(anywidget.AnyWidget):
+    """Decides what a page may change, and sends its state again to a page that missed it."""
+
+    _esm = "export default {}"
+    _status = traitlets.Dict(encode_summary(status("ready"))).tag(sync=True)
+
+    def __init__(self, lock: "threading.RLock", /, **traits: Any) -> None:
+        self.lock = lock
+        """Held while a worker changes this widget, or any that is linked to it."""
+        super().__init__(**traits)
+        self.on_msg(lambda _widget, request, _buffers: self._on_request(request))
+
+    def set_state(self, sync_data: Wire) -> None:
+        """Takes the changes that a page sends, and puts back on the page those that it may not make."""
+        known = {name: value for name, value in sync_data.items() if name in self.keys}
+        accepted = {name: value for name, value in known.items() if self._page_may_set(name, value)}
+        super().set_state(accepted)
+        self.send_state([name for name in known if name not in accepted])
+
+    def _page_may_set(self, name: str, value: Any) -> bool:
+        return name == "_view_count" or not name.startswith("_")
+
+    def _on_request(self, request: object) -> None:
+        if request == "resend":  # a page misses what is sent while it loads
+            with self.lock:
+                self.send_state([name for name in self.keys if name not in ("_esm", "_css")])
+
+    def _show_status(self, news: Status) -> None:
+        self._status = encode_summary(news)

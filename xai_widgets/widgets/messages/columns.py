@@ -1,0 +1,72 @@
+"""Columns and their axes, as parts of messages. Each is made together with the name of its column."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from xai_widgets.data.features import Kind
+from xai_widgets.data.grid import Grid
+from xai_widgets.data.table import Table
+from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
+from xai_widgets.widgets.messages.fields import ColumnData, PerRow
+
+
+@dataclass(frozen=True)
+class Column:
+    """Some rows' values in one column: places on its axis, or codes into `labels`. NaN is missing."""
+
+    name: str
+    kind: Kind
+    values: PerRow[Packed]
+    labels: PerRow[list[str]]
+    withheld: Literal[True] | None = None
+
+
+@dataclass(frozen=True)
+class GridAxis:
+    """The values at which a column is tried, and the nearest of them for each row."""
+
+    column: int
+    points: Packed
+    labels: list[str]
+    nearest: PerRow[Packed]
+    note: str
+
+
+def column_values(table: Table, column: int, rows: Ints) -> ColumnData[Column]:
+    feature = table.features[column]
+    values = feature.numbers(rows)
+    labels = []
+    if feature.kind == "category":  # only the categories of these rows travel
+        present = ~np.isnan(values)
+        occurring, values[present] = np.unique(values[present], return_inverse=True)
+        labels = [text(label) for label in feature.categories[occurring.astype(int)]]
+    name = text(feature.name)
+    return ColumnData(
+        [column],
+        Column(name, feature.kind, pack_exactly(values), labels),
+        stand_in=Column(name, feature.kind, pack([]), [], withheld=True),
+    )
+
+
+def all_column_values(table: Table, rows: Ints) -> list[ColumnData[Column]]:
+    return [column_values(table, column, rows) for column in range(len(table.features))]
+
+
+def grid_axis(grid: Grid, column: int, rows: Ints) -> ColumnData[GridAxis]:
+    axis = GridAxis(
+        column=column,
+        points=pack(grid.numbers),
+        labels=[text(label) for label in grid.labels] if grid.feature.kind == "category" else [],
+        nearest=pack(grid.nearest(rows), "int8"),
+        note=grid.note,
+    )
+    return ColumnData([column], axis)
+
+
+def display_order(grid: Grid, means: Floats) -> Ints:
+    """Unordered categories go from low to high effect, so that lines between them mean something."""
+    rank = np.arange(len(grid)) if grid.feature.ordered else means
+    return np.lexsort((rank, np.isnan(grid.numbers)))
