@@ -144,3 +144,18 @@ def test_the_surrogate_recovers_a_small_tree_and_a_constant():
     assert exact.rules.text[0] == "colour is red or 青 and dose is missing"
     flat = xw.explain(lambda X: np.full(len(X), 0.1), X).surrogate_tree()
     assert (flat.fidelity, flat.rules.text.tolist()) == (1, ["all rows"])
+
+
+def test_the_surrogate_names_only_columns_that_readers_may_see(monkeypatch):
+    X = uniform(200)
+    X.insert(0, "name", np.where(X.x1 + X.x2 > 0, "Ada", "Bob"))
+
+    def rules(used, keep):
+        ex = xw.explain(lambda X: (X.x1 + X.x2 > 0) * 1.0, X)
+        monkeypatch.setattr(type(ex.context), "used_names", lambda self, rows=None: used)
+        monkeypatch.setattr(type(ex.context), "keep", property(lambda self: keep, lambda *_: None), False)
+        return ex.surrogate_tree().rules.text
+
+    assert not rules(["x1", "x2"], []).str.contains("name").any()
+    assert rules(["x1", "x2"], ["name"]).str.contains("name").all()
+    assert rules([], []).tolist() == ["all rows"]

@@ -90,9 +90,14 @@ class Surrogate(Result):
         ]
 
 
-@cached
 def surrogate_tree(context: Context, output: int, max_depth: int) -> Surrogate:
     check_count("max_depth", max_depth, 1, MAX_DEPTH)
+    # As an argument, the columns are part of the cache's key.
+    return _surrogate_on(context, _readable_columns(context), output, max_depth)
+
+
+@cached
+def _surrogate_on(context: Context, columns: Ints, output: int, max_depth: int) -> Surrogate:
     table = context.table
     predictions = context.predictions(output)
     if len(table) < _LEAST_ROWS:
@@ -101,7 +106,7 @@ def surrogate_tree(context: Context, output: int, max_depth: int) -> Surrogate:
             f"X has {len(table)}."
         )
     fitted, held_out = _split_rows(context)
-    tree = _Tree(context, fitted, predictions[fitted], max_depth)
+    tree = _Tree(context, columns, fitted, predictions[fitted], max_depth)
     rules = pd.DataFrame(tree.rules)
     imitation = rules.prediction.to_numpy()[tree.leaves]
     return Surrogate(
@@ -123,6 +128,13 @@ def _split_rows(context: Context) -> tuple[Ints, Ints]:
     return np.sort(context.shuffled[:n_fitted]), context.shuffled[n_fitted:]
 
 
+def _readable_columns(context: Context) -> Ints:
+    """A rule on any other column could only be a coincidence, and would give its values away."""
+    names = {*context.used_names(), *context.keep}
+    features = [feature for feature in context.table.features if feature.name in names]
+    return np.array([column for feature in features for column in feature.columns], np.intp)
+
+
 def _fidelity(imitation: Floats, predictions: Floats, rows: Ints) -> float:
     """The R² on these rows. If the model is constant there, it is 1 for a tree that agrees and 0 for any other."""
     error = np.mean((imitation[rows] - predictions[rows]) ** 2)
@@ -136,14 +148,12 @@ def _fidelity(imitation: Floats, predictions: Floats, rows: Ints) -> float:
 class _Tree:
     """Grows depth first, the side with the higher predictions first, and lists its nodes and leaves in that order."""
 
-    def __init__(self, context: Context, fitted: Ints, target: Floats, max_depth: int) -> None:
+    def __init__(self, context: Context, columns: Ints, fitted: Ints, target: Floats, max_depth: int) -> None:
         self._table = context.table
         self._fitted = fitted
         self._target = target
         self._max_depth = max_depth
-        # A rule on a column that the model does not use could only be a coincidence.
-        used = set(context.model.used_columns(self._table))
-        self._columns = [column for i, column in enumerate(coded_columns(context, fitted)) if i in used]
+        self._columns = list(coded_columns(context, fitted, columns))
         self.nodes: list[dict[str, Any]] = []
         self.rules: list[dict[str, Any]] = []
         self.leaves = np.empty(len(self._table), np.intp)
@@ -193,5 +203,5 @@ def _best_split(columns: list[Coded], samples: Ints, target: Floats) -> Conditio
         return np.where(np.minimum(counts, rest) >= least_leaf, sums**2 * len(samples) / (counts * rest), 0)
 
     candidates = (column.best(samples, centred, gains, least_gain / 10) for column in columns)
-    gain, condition = max(candidates, key=lambda candidate: candidate[0])
+    gain, condition = max(candidates, key=lambda candidate: candidate[0], default=(0.0, None))
     return condition if gain > least_gain else None
