@@ -95,7 +95,7 @@ def factorize(series: pd.Series) -> tuple[Array, pd.Index]:
     """Codes in sorted order, -1 for missing, whatever the cells hold."""
     try:
         codes, found = pd.factorize(series, sort=True)
-    except TypeError:  # lists, dicts, or values that cannot be compared
+    except (TypeError, NotImplementedError):  # lists, dicts, or values that cannot be compared
         codes, found = pd.factorize(series.map(_text_of, na_action="ignore"), sort=True)
     return codes, found
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context, cached
+from xai_widgets.data.cells import identity_codes
 from xai_widgets.data.table import recombine
 from xai_widgets.errors import UnsupportedError, check_count
 from xai_widgets.methods.importance.screening import ranked_features
@@ -173,20 +174,19 @@ class _Subset(NamedTuple):
 
     has_column: Array
     codes: Ints
-    """Its features × rows. Equal values have equal codes."""
+    """Its columns × rows. Rows with equal codes have the same values."""
 
 
 def _from_calls(context: Context, output: int, features: Ints, rows: Ints) -> _Effects:
     table = context.table
     require_memory(len(rows) ** 2, "Ranking these pairs", "Lower max_rows.")
-    codes = np.array([np.unique(table.features[j].numbers(rows), return_inverse=True)[1] for j in features])
+    frame = table.take(rows)
+    codes = np.array([identity_codes(column) for _, column in frame.items()])
     singles = [[place] for place in range(len(features))]
     pairs = [list(pair) for pair in combinations(range(len(features)), 2)]
-    subsets = (
-        _Subset(np.isin(table.feature_of_column, features[members]), codes[members])
-        for members in singles + pairs
-    )
-    calls = _Calls(context.model, table.take(rows), output)
+    masks = (np.isin(table.feature_of_column, features[members]) for members in singles + pairs)
+    subsets = (_Subset(has_column, codes[has_column]) for has_column in masks)
+    calls = _Calls(context.model, frame, output)
     count = len(singles) + len(pairs)
     values = np.array(list(through_joblib(_called_dependence, calls, subsets, count, _LABEL)))
     for place, (first, second) in enumerate(pairs, len(singles)):

@@ -8,17 +8,22 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from xai_widgets.context.context import Context
+from xai_widgets.data.features import Feature
 from xai_widgets.data.table import Table, recombine, stack
 from xai_widgets.errors import check_choice, check_count
 from xai_widgets.methods.lime.local_fit import spread_points
-from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import spans, tracked
 
 LOCALITIES = ("global", "local")
 _POOL_ROWS = 50_000
 _POOL_CELLS = 10_000_000
+_NANOSECONDS_PER_UNIT = {"date": 1e6, "duration": 1e9}
+_NANOSECOND_DTYPES = ("datetime64[ns", "timedelta64[ns", "timestamp[ns", "duration[ns")
+_SPLIT = 4096  # a 64-bit integer's quotient by this fits a float
 
 
 @dataclass(frozen=True)
@@ -60,11 +65,51 @@ class Marginal:
         return np.asarray(edges[self.values[edges] < largest])
 
 
+@dataclass(frozen=True)
+class Axis:
+    """Turns the values of one of the pool's features into numbers, of which only the differences count."""
+
+    feature: Feature
+
+    def places(self, feature: Feature, rows: slice) -> Floats:
+        """`feature` is this axis's, in the pool's table or in the explained one."""
+        if self.feature.kind == "category":
+            return self.feature.to_numbers(feature.values(rows))
+        numbers = feature.numbers(rows)
+        integers = _as_integers(feature.series.iloc[rows])
+        if integers is None:
+            return numbers - self._origin
+        # A float cannot hold every large integer or nanosecond, so the origin is subtracted before any rounding.
+        per_unit = _NANOSECONDS_PER_UNIT.get(feature.kind, 1)
+        quotient, remainder = np.divmod(integers, _SPLIT)
+        offsets = (quotient * float(_SPLIT) - self._origin * per_unit + remainder) / per_unit
+        return np.where(np.isnan(numbers), np.nan, offsets)
+
+    @cached_property
+    def _origin(self) -> float:
+        numbers = self.feature.numbers()
+        if _as_integers(self.feature.series) is None or np.isnan(numbers).all():
+            return 0.0
+        return float(np.nanmedian(numbers))
+
+
+def _as_integers(cells: pd.Series) -> Array | None:
+    """Integers as they are, and nanosecond times as counts. None for anything else."""
+    kind = cells.dtype.kind
+    if kind in "iu":
+        return np.asarray(cells.to_numpy(f"{kind}8", na_value=0))
+    if kind in "Mm" and cells.dtype.name.startswith(_NANOSECOND_DTYPES):
+        times = pd.DatetimeIndex(cells).tz_localize(None) if kind == "M" else pd.TimedeltaIndex(cells)
+        return np.asarray(times.to_numpy().view(np.int64))
+    return None
+
+
 class Pool:
     """Some rows of a table, sorted by each feature."""
 
-    def __init__(self, table: Table, numbers: Floats, rows: Ints) -> None:
+    def __init__(self, table: Table, axes: list[Axis], numbers: Floats, rows: Ints) -> None:
         self.table = table
+        self.axes = axes
         self.numbers = numbers
         """Features × all the table's rows."""
         self.sorted_rows = rows[np.argsort(numbers[:, rows], axis=1, kind="stable")]
@@ -76,7 +121,7 @@ class Pool:
 
     def nearest(self, instance: Floats, count: int) -> "Pool":
         rows = np.argsort(self._distances(instance), kind="stable")[:count]
-        return Pool(self.table, self.numbers, rows)
+        return Pool(self.table, self.axes, self.numbers, rows)
 
     def _marginal(self, feature: int) -> Marginal:
         numbers = self.sorted_numbers[feature]
@@ -119,8 +164,9 @@ def whole_pool(context: Context) -> Pool:
     else:
         rows = stack(table.take(slice(0)), context.background)
     source = table.with_rows(rows)
-    numbers = np.array([feature.numbers() for feature in source.features])
-    return Pool(source, numbers, np.arange(len(rows)))
+    axes = [Axis(feature) for feature in source.features]
+    numbers = np.array([axis.places(axis.feature, slice(None)) for axis in axes])
+    return Pool(source, axes, numbers, np.arange(len(rows)))
 
 
 def draw_samples(context: Context, pool: Pool, instance: Floats, sampling: Sampling) -> Samples:

@@ -150,10 +150,8 @@ def _block_of_rows(context: Context, pool: Pool, block: int) -> tuple[Floats, Fl
     A model takes about as long for a block as for one row, and people step through rows.
     """
     rows = slice(block * _BLOCK_ROWS, (block + 1) * _BLOCK_ROWS)
-    numbers = [
-        in_pool.to_numbers(feature.values(rows)) if in_pool.kind == "category" else feature.numbers(rows)
-        for in_pool, feature in zip(pool.table.features, context.table.features, strict=True)
-    ]
+    features = context.table.features
+    numbers = [axis.places(feature, rows) for axis, feature in zip(pool.axes, features, strict=True)]
     return np.array(numbers), context.model.predict(context.table.take(rows), "response")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context
-from xai_widgets.data.features import Feature
+from xai_widgets.data.features import Feature, factorize
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 
 _NAMED_CATEGORIES = 50
@@ -30,7 +30,10 @@ class Coded:
         self.feature = feature
         numbers = feature.numbers(rows)
         present = ~np.isnan(numbers)
-        self.values, first, codes, counts = np.unique(numbers[present], True, True, True)
+        # As floats, large integers and nanosecond times would merge.
+        keys = factorize(feature.series.iloc[rows])[0] if _is_integral(feature) else numbers
+        _, first, codes, counts = np.unique(keys[present], True, True, True)
+        self.values = numbers[present][first]
         self._examples = rows[present][first]
         if feature.kind == "category":
             # Naming categories that occur once would only list the rows.
@@ -141,6 +144,8 @@ class Condition:
         numbers = feature.numbers(rows)
         if self.threshold is None:
             inside = np.isin(numbers, self.column.values[list(self.listed)])
+        elif _is_integral(feature):
+            inside = (feature.series.iloc[rows] >= self.threshold).to_numpy(bool, na_value=False)
         else:
             inside = numbers >= feature.to_numbers(pd.Series([self.threshold], dtype=object))[0]
         return np.where(np.isnan(numbers), self.takes_gaps, inside != self.negated)
@@ -189,6 +194,11 @@ class Condition:
         if lists_gaps:
             return f"({test} or {name}.isna())" if gaps else f"({test} and {name}.notna())"
         return test
+
+
+def _is_integral(feature: Feature) -> bool:
+    """Whether its cells are integers underneath, as dates and durations are too."""
+    return feature.kind != "category" and feature.series.dtype.kind in "iuMm"
 
 
 def _quoted(name: Any) -> str:
