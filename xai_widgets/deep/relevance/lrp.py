@@ -46,6 +46,14 @@ class Relevance(Result):
         The output that was explained, or each input's if they differ.
     units : str
         ``"logit"`` or ``"network output"``.
+    scale : {"raw"}
+        No link function is applied to the numbers.
+    quantity : str
+        The output and its units, in words.
+    method : {"lrp"}
+        The function that computed the values.
+    note : str
+        Empty, since LRP leaves nothing out.
     caption : str
         What the numbers are, in one line.
 

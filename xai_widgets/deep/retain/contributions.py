@@ -35,6 +35,16 @@ class Contributions(Result):
         The model's probability of `output`.
     output : label
         The class that was explained.
+    units : str
+        The units of the contributions, `bias` and `logit`.
+    scale : {"raw"}
+        No link function is applied to the numbers.
+    quantity : str
+        The class and the units, in words.
+    method : {"retain"}
+        What computed the values.
+    note : str
+        How many of the codes were not seen in training, if any.
     caption : str
         What the numbers are, in one line.
 

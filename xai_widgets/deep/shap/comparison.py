@@ -36,6 +36,16 @@ class DeepShap(Result):
         The number of background inputs.
     method : {"deep_shap", "expected_gradients"}
         The function that computed the values.
+    output : tuple
+        The same as `outputs`, under the name that all results share.
+    units : str
+        ``"network output"``. For a picture, also ``"logit"``, ``"probability"`` or ``"log probability"``.
+    scale : {"raw"}
+        No link function is applied to the numbers.
+    quantity : str
+        What was explained, in words.
+    note : str
+        For a picture: what stood in for a missing background, or why Deep SHAP could not be used.
     caption : str
         What the numbers are, in one line.
 
