@@ -4,18 +4,28 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the notebooks inside the package. In a clone they lie beside it.
 _NOTEBOOKS = (_PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent) / "notebooks"
-_LOCAL = ("127.0.0.1", "localhost", "::1")
-_TOKEN = "XAI_WIDGETS_TOKEN"
+_TOKEN_VARIABLE = "XAI_WIDGETS_TOKEN"
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command with these arguments, by default those of the process."""
+    options = _parser().parse_args(arguments)
+    try:
+        if options.command == "lessons":
+            _copy_lessons(options.folder.expanduser())
+        else:
+            _serve(options)
+    except OSError as error:
+        sys.exit(f"xai-widgets: {error}")
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="xai-widgets", description="Share explained notebooks, and learn from some."
     )
@@ -26,23 +36,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     demo.set_defaults(notebook=_NOTEBOOKS / "demo.ipynb")
     for command in (serve, demo):
         command.add_argument("--port", type=_port, help="by default the first free one from 8866")
-        command.add_argument("--ip", default=_LOCAL[0], help="0.0.0.0 lets other machines in, behind a token")
+        command.add_argument(
+            "--ip", default="127.0.0.1", help="0.0.0.0 lets other machines in, behind a token"
+        )
         command.add_argument(
             "--token",
             action="store_true",
-            help=f"ask visitors for a token: a random one, or that in ${_TOKEN}",
+            help=f"ask visitors for a token: a random one, or that in ${_TOKEN_VARIABLE}",
         )
         command.add_argument("--no-browser", action="store_true", help="do not open the page")
     lessons = commands.add_parser("lessons", help="copy the course into a folder; nothing is overwritten")
     lessons.add_argument("folder", type=Path)
-    options = parser.parse_args(arguments)
-    try:
-        if options.command == "lessons":
-            _copy_lessons(options.folder.expanduser())
-        else:
-            _serve(options)
-    except OSError as error:
-        sys.exit(f"xai-widgets: {error}")
+    return parser
 
 
 def _port(text: str) -> int:
@@ -51,18 +56,25 @@ def _port(text: str) -> int:
     return int(text)
 
 
+def _are_installed(*modules: str) -> bool:
+    return all(find_spec(module) for module in modules)
+
+
 def _copy_lessons(folder: Path) -> None:
     if folder.is_file():
         sys.exit(f"xai-widgets: {folder} is a file. Name a folder for the lessons.")
     folder.mkdir(parents=True, exist_ok=True)
     for lesson in sorted(_NOTEBOOKS.glob("lessons/*.ipynb")):
-        verb = "kept  "
-        with suppress(FileExistsError), (folder / lesson.name).open("xb") as copy:
-            copy.write(lesson.read_bytes())
-            verb = "copied"
-        print(verb, folder / lesson.name)
+        destination = folder / lesson.name
+        try:
+            with destination.open("xb") as copy:
+                copy.write(lesson.read_bytes())
+        except FileExistsError:
+            print("kept  ", destination)
+        else:
+            print("copied", destination)
     print(f'Open them with: jupyter lab "{folder}"')
-    if not all(map(find_spec, ("torch", "mlxtend", "skimage"))):
+    if not _are_installed("torch", "mlxtend", "skimage"):
         print("Lessons 7 and 8 need the extra 'course': pip install torch mlxtend scikit-image")
 
 
@@ -72,11 +84,13 @@ def _serve(options: argparse.Namespace) -> None:
         sys.exit(f"xai-widgets: {notebook} does not exist. Check the name and the folder.")
     if not notebook.is_file() or notebook.suffix != ".ipynb":
         sys.exit(f"xai-widgets: {notebook} is not a notebook. Name an .ipynb file.")
-    if not all(map(find_spec, ("voila", "ipykernel"))):
-        sys.exit("xai-widgets: serving needs the extra 'app': pip install voila ipykernel")
+    if not _are_installed("voila"):
+        sys.exit("xai-widgets: serving needs the extra 'app': pip install voila")
+
+    # Both come with the extra, which copying the lessons does not need.
     import nbformat
-    from traitlets.config import Config
-    from voila.app import Voila
+
+    from xai_widgets.server import serve
 
     try:
         nbformat.read(notebook, 4)  # type: ignore[no-untyped-call]
@@ -84,20 +98,6 @@ def _serve(options: argparse.Namespace) -> None:
         sys.exit(
             f"xai-widgets: {notebook} cannot be read as a notebook. Open it in JupyterLab, and save it again."
         )
-    is_local = options.ip in _LOCAL
-    token = os.environ.pop(_TOKEN, "")
-    config = Config()
-    config.Voila.ip = options.ip
-    config.Voila.open_browser = not options.no_browser
-    config.Voila.token = token or None
-    config.Voila.auto_token = options.token or not is_local
-    if options.port:
-        config.Voila.port = options.port
-        config.Voila.port_retries = 0
-    # Without this, any web page could reach a local server through a host name of its own.
-    config.Voila.tornado_settings = {"allow_remote_access": not is_local or bool(token or options.token)}
-    config.VoilaConfiguration.strip_sources = config.VoilaConfiguration.preheat_kernel = True
-    # Voila would hand out every picture in the notebook's folder, even without the token.
-    config.VoilaConfiguration.file_allowlist = []
-    config.HTMLExporter.embed_images = True
-    Voila.launch_instance([str(notebook)], config=config)
+    # Taken out of the environment, which the kernels inherit.
+    token = os.environ.pop(_TOKEN_VARIABLE, "") or options.token
+    serve(notebook, ip=options.ip, port=options.port, token=token, open_browser=not options.no_browser)

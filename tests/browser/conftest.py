@@ -22,3 +22,17 @@ def servers(tmp_path_factory):
     yield server
     for each in running.values():
         each.stop()
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Runs a command of ours in the test's folder, and stops it after the test."""
+    started = []
+
+    def start(*command):
+        started.append(Server("voila", tmp_path, *command))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.stop()

@@ -42,16 +42,26 @@ def chromium():
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
 
 
-class Server:
-    """`kind` is the module that serves: jupyterlab, notebook or voila. With `arguments` it is our own command."""
+def write_notebook(path, *cells):
+    document = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    nbformat.write(document, path)
 
-    def __init__(self, kind, folder, *arguments):
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Server:
+    """`kind` is the module that serves: jupyterlab, notebook or voila. A `command` replaces its usual one."""
+
+    def __init__(self, kind, folder, *command):
         self.kind = kind
         self.folder = Path(folder)
         self.token = secrets.token_hex(8)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         for name, settings in LAB_SETTINGS.items():
             path = self.folder / f".settings/{name}.jupyterlab-settings"
@@ -66,24 +76,37 @@ class Server:
             "JUPYTERLAB_SETTINGS_DIR": str(self.folder / ".settings"),
             "JUPYTERLAB_WORKSPACES_DIR": str(self.folder / ".workspaces"),
         }
-        options = [
-            "--allow-root",
-            "--expose-app-in-browser",
-            "--ip=127.0.0.1",
-            f"--IdentityProvider.token={self.token}",
-        ]
-        if kind == "voila":
-            options = ["--Voila.ip=127.0.0.1", f"--token={self.token}", "--show_tracebacks=True"]
-        start = ["xai-widgets", *arguments] if arguments else [sys.executable, "-m", kind, *options]
+        command = [*(command or self._usual_command()), "--no-browser", f"--port={port}"]
         with (self.folder / "server.log").open("w") as log:
-            command = [*start, "--no-browser", f"--port={port}"]
             self.process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log)
-        until(self._answers, 90)
+        try:
+            until(self._answers, 90)
+        except BaseException:
+            self.stop()
+            raise
+
+    def _usual_command(self):
+        if self.kind == "voila":
+            options = ["--Voila.ip=127.0.0.1", f"--token={self.token}", "--show_tracebacks=True"]
+        else:
+            options = [
+                "--allow-root",
+                "--expose-app-in-browser",
+                "--ip=127.0.0.1",
+                f"--IdentityProvider.token={self.token}",
+            ]
+        return [sys.executable, "-m", self.kind, *options]
+
+    @property
+    def log(self):
+        return (self.folder / "server.log").read_text()
 
     def _answers(self):
-        assert self.process.poll() is None, (self.folder / "server.log").read_text()
+        assert self.process.poll() is None, self.log
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url, timeout=5)
+            # Asking for the page itself would be a visit, and take a kernel.
+            opener.open(f"{self.url}/voila/files/nothing", timeout=5)
         except OSError as error:
             return isinstance(error, urllib.error.HTTPError)
         return True
@@ -101,11 +124,7 @@ class Server:
             "import ipykernel, pathlib\n"
             f"_ = pathlib.Path({str(pointer)!r}).write_text(ipykernel.get_connection_file())"
         )
-        document = nbformat.v4.new_notebook(
-            cells=[nbformat.v4.new_code_cell(cell) for cell in (first, *cells)]
-        )
-        document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
-        nbformat.write(document, self.folder / f"{name}.ipynb")
+        write_notebook(self.folder / f"{name}.ipynb", first, *cells)
         notebook = self.open(browser, name, width, dark, scale)
         page = notebook.page
         if self.kind != "voila":
@@ -153,10 +172,11 @@ class Notebook:
         self.errors = []
         self.outside = []
         page.on("pageerror", lambda error: self.errors.append(error.stack or error.message))
-        page.route(
-            lambda url: not url.startswith(origin),
-            lambda route: (self.outside.append(route.request.url), route.abort()),
-        )
+        page.route(lambda url: not url.startswith(origin), self._refuse)
+
+    def _refuse(self, route):
+        self.outside.append(route.request.url)
+        route.abort()
 
     def connect(self, connection_file):
         self.kernel = BlockingKernelClient(connection_file=connection_file)

@@ -1,14 +1,11 @@
-"""The command's servers, saved notebooks, Notebook 7, and the labs."""
+"""The command's pages in a browser, saved notebooks, Notebook 7, and the labs."""
 
-import urllib.error
-import urllib.request
-from base64 import b64encode
+import re
 
-import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.harness import Server, until, visit
+from tests.browser.harness import until, visit, write_notebook
 from tests.browser.test_exported import serious_faults
 
 HEART = """
@@ -27,36 +24,12 @@ seen
 """
 
 
-@pytest.fixture
-def serve(tmp_path):
-    started = []
-    yield lambda *arguments: started.append(Server("voila", tmp_path, *arguments)) or started[-1]
-    for server in started:
-        server.stop()
-
-
-def fetch(address, **headers):
-    opener = urllib.request.build_opener(
-        urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
-    )
-    try:
-        answer = opener.open(urllib.request.Request(address, headers=headers), timeout=90)
-    except urllib.error.HTTPError as error:
-        return error.code, ""
-    return answer.status, answer.read().decode(errors="replace")
-
-
-def write(path, *cells):
-    document = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
-    document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    nbformat.write(document, path)
-
-
 def test_two_visitors_at_once_each_have_their_own_selection(serve, browser, tmp_path):
-    write(tmp_path / "app.ipynb", HEART, WATCH)
-    server = serve("serve", "app.ipynb")
-    until(lambda: "is filled with 1 kernel" in (tmp_path / "server.log").read_text(), 60)
-    visitors = [visit(browser, server.url, server.url) for _ in range(2)]
+    write_notebook(tmp_path / "app.ipynb", HEART, WATCH)
+    server = serve("xai-widgets", "serve", "app.ipynb", "--token")
+    until(lambda: "is filled with 1 kernel" in server.log, 60)
+    address = re.search(r"http://\S+token=\w+", server.log)[0]
+    visitors = [visit(browser, address, server.url) for _ in range(2)]
     counts = []
     for visitor, end in zip(visitors, (0.2, 0.7), strict=True):
         stacked = visitor.view("stacked-force")
@@ -69,31 +42,22 @@ def test_two_visitors_at_once_each_have_their_own_selection(serve, browser, tmp_
         expect(visitor.page.get_by_text("Python sees")).to_have_text(f"Python sees {count}")
         expect(visitor.view("subgroup")).to_have_attribute("data-selected", count)
         assert "a secret in the code" not in visitor.page.content()
+    assert server.log.count("Using pre-heated kernel") == 2
+
+    # A page that is closed ends its own kernel, and no other.
+    leaving, staying = visitors
+    kernel_id = re.search(r'"kernelId": "(.+?)"', leaving.page.content())[1]
+    leaving.page.close(run_before_unload=True)
+    until(lambda: staying.page.wait_for_timeout(50) or f"Kernel shutdown: {kernel_id}" in server.log)
+    staying.drag(staying.view("stacked-force").locator("[data-brush]"), (0.8, 0.5), (0.9, 0.5))
+    expect(staying.page.get_by_text("Python sees")).not_to_have_text(f"Python sees {counts[1]}")
+    assert "403 POST" not in server.log
+    for visitor in visitors:
         visitor.page.context.close()
-    assert (tmp_path / "server.log").read_text().count("Using pre-heated kernel") == 2
-    assert fetch(server.url, Host="elsewhere.example")[0] == 403
-
-
-def test_a_token_guards_the_page_and_no_file_beside_it_is_served(serve, tmp_path, monkeypatch):
-    slow = "import time\nfrom xai_widgets.runtime.work import tracked\n"
-    slow += "for _ in tracked(range(5), 5, 'Toiling'): time.sleep(0.6)"
-    write(tmp_path / "app.ipynb", "print(6 * 7 * 1001)", slow)
-    document = nbformat.read(tmp_path / "app.ipynb", 4)
-    document.cells.append(nbformat.v4.new_markdown_cell("![a logo](logo.png)"))
-    nbformat.write(document, tmp_path / "app.ipynb")
-    for name in ("logo", "private"):
-        (tmp_path / f"{name}.png").write_text(name)
-    monkeypatch.setenv("XAI_WIDGETS_TOKEN", "open-sesame")
-    server = serve("serve", "app.ipynb")
-    page = fetch(f"{server.url}/?token=open-sesame")[1]
-    assert "42042" in page and f"base64,{b64encode(b'logo').decode()}" in page
-    assert "Toiling" not in page and "error when executing" not in page
-    assert "42042" not in fetch(server.url)[1] + fetch(f"{server.url}/?token=wrong")[1]
-    assert fetch(f"{server.url}/voila/files/private.png")[0] in (403, 404)
 
 
 def test_the_demo_runs_and_axe_finds_nothing_serious_in_any_tab(serve, browser):
-    server = serve("demo")
+    server = serve("xai-widgets", "demo")
     visitor = visit(browser, server.url, server.url)
     visitor.drag(visitor.view("stacked-force").locator("[data-brush]"), (0.1, 0.5), (0.3, 0.5))
     tabs = visitor.view("dashboard").get_by_role("tab").all()

@@ -3,6 +3,7 @@
 import pytest
 
 from xai_widgets.cli import main
+from xai_widgets.server import NotebookServer
 
 
 def test_lessons_are_copied_and_never_overwritten(tmp_path, capsys):
@@ -35,8 +36,7 @@ def test_a_wrong_path_is_named(tmp_path, command, message):
     [([], "127.0.0.1", False), (["--token"], "127.0.0.1", True), (["--ip", "0.0.0.0"], "0.0.0.0", True)],
 )
 def test_other_machines_are_let_in_only_behind_a_token(monkeypatch, options, ip, has_token):
-    voila = pytest.importorskip("voila.app").Voila
     started = []
-    monkeypatch.setattr(voila, "launch_instance", lambda _, config: started.append(config.Voila))
+    monkeypatch.setattr(NotebookServer, "launch_instance", lambda _, config: started.append(config.Voila))
     main(["demo", *options])
     assert (started[0].ip, started[0].auto_token) == (ip, has_token)
