@@ -26,8 +26,9 @@ class Model {
     const variant = (this.state._variants as Record<string, State> | undefined)?.[name]?.[String(value)];
     const changed = { [name]: value, ...(variant ? { _data: variant } : {}) };
     Object.assign(this.state, changed);
-    for (const [event, listener] of this.listeners)
+    for (const [event, listener] of this.listeners) {
       if (event === "change" || event.slice("change:".length) in changed) listener({ changed });
+    }
   }
 
   on(event: string, listener: Listener): void {
@@ -46,6 +47,7 @@ async function read(block: string): Promise<Page> {
     packed.stream().pipeThrough(new DecompressionStream("gzip")),
   ).arrayBuffer();
   const length = new DataView(bytes).getUint32(0, true);
+  // An array is stored as all its first bytes, then all its second bytes and so on, which compresses better.
   const arrayAt = ([start, size, width]: number[]) => {
     const planes = new Uint8Array(bytes, 4 + length + start, size);
     const count = size / width;

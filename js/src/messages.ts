@@ -48,6 +48,84 @@ export interface TableMessage {
   model: number;
 }
 
+/** A row's value in a column. */
+export interface ColumnMeasure {
+  name: "column";
+  column: number;
+}
+
+/** The model's answer for a row. */
+export interface PredictionMeasure {
+  name: "prediction";
+  output: number;
+  scale: "raw" | "response";
+}
+
+/** What happened in a row, or how the model judged it. */
+export interface OutcomeMeasure {
+  name: "outcome" | "residual" | "actual class" | "likeliest class";
+  output: number;
+}
+
+/** A row's leaf in the surrogate tree of that depth. */
+export interface LeafMeasure {
+  name: "leaf";
+  output: number;
+  depth: number;
+}
+
+/** The highest of the compared models' predictions less the lowest. */
+export interface DisagreementMeasure {
+  name: "disagreement";
+  models: string[];
+}
+
+/** An end that is left out is open, since infinity cannot cross. */
+export interface Range {
+  atLeast?: number;
+  above?: number;
+  atMost?: number;
+  below?: number;
+}
+
+/** Met by a row whose measure is in `range`, among `values`, that of a row at a position in `like`, or missing. */
+export interface Term {
+  measure: ColumnMeasure | PredictionMeasure | OutcomeMeasure | LeafMeasure | DisagreementMeasure;
+  range?: Range;
+  values?: number[];
+  like?: number[];
+  missing?: boolean;
+}
+
+/** Met by a row that meets every term of any clause. `picked` has a bit for the first `judged` drawn rows. */
+export interface RowCondition {
+  clauses: Term[][];
+  picked: DataView;
+  judged: number;
+}
+
+/** The conditions that Python has yet to apply, and the candidates once it has. */
+export interface PendingConditions {
+  conditions: RowCondition[];
+  candidates: DataView | null;
+}
+
+/** By position in the table: the selected rows, the rows that could have been chosen, and the focused row. */
+export interface SelectionState {
+  bits: DataView;
+  candidates: DataView | null;
+  pending: PendingConditions | null;
+  focus: number;
+  source: string;
+  stamp: string;
+}
+
+/** The column or pair that was last clicked. A new `stamp` makes a second click on it count. */
+export interface OpenedColumns {
+  columns: number[];
+  stamp?: string;
+}
+
 /** One model's response for each drawn row, and its partial dependence. */
 export interface ComparedModel {
   name: string;

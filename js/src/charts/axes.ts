@@ -3,10 +3,10 @@
 import { ticks as roundNumbers, tickStep } from "d3-array";
 import { format } from "d3-format";
 import { scaleUtc } from "d3-scale";
-import type { Column } from "../core/codec";
 import { type Child, clamp, label, line, measure, wrapLines } from "../core/dom";
-import { valueText } from "../core/format";
 import type { Theme } from "../core/theme";
+import type { Column } from "../messages";
+import { valueText } from "../stats/format";
 import type { Area } from "./panel";
 
 export interface Tick {
@@ -22,20 +22,21 @@ export const TICK_SIZE = 11;
 export function tickText(value: number, step: number, units = "", signed = false): string {
   const sign = signed && value > 0 ? "+" : "";
   if (units === "probability") {
-    return sign + format(",.8~r")(100 * value) + (signed ? (value ? " pts" : "") : "%");
+    const points = format(",.8~r")(100 * value);
+    if (!signed) return `${points}%`;
+    return value === 0 ? points : `${sign}${points} pts`;
   }
   const size = Math.abs(value);
   if (size >= 1e15 || (size > 0 && size < 1e-4)) return sign + format(".6~e")(value);
   return sign + (step >= 1e4 ? format(".6~s")(value).replace("G", "B") : format(",.12~r")(value));
 }
 
+/** About `count` round ticks. Those of a difference are `signed`. */
 export function numberTicks(
-  low: number,
-  high: number,
+  [low, high]: number[],
   count: number,
   place: Place,
-  units = "",
-  signed = false,
+  { units = "", signed = false }: { units?: string; signed?: boolean } = {},
 ): Tick[] {
   const step = tickStep(low, high, count);
   return roundNumbers(low, high, count).map((value) => ({
@@ -44,42 +45,42 @@ export function numberTicks(
   }));
 }
 
-export function columnTicks(
-  column: Column,
-  low: number,
-  high: number,
-  count: number,
-  place: Place,
-  whole = false,
-): Tick[] {
+/** Ticks in a column's own terms, from the least of its ascending `points` to the greatest. */
+export function columnTicks(column: Column, points: number[], count: number, place: Place): Tick[] {
+  const low = points[0];
+  const high = points[points.length - 1];
   if (low === high) return [{ at: place(low), text: valueText(column, low) }];
-  if (column.kind === "date") {
-    const dates = scaleUtc([low, high], [0, 1]).ticks(count);
-    const suffix = ["-01-01", "-01"].find((end) =>
-      dates.every((date) => valueText(column, +date).endsWith(end)),
-    );
-    return dates.map((date) => ({
-      at: place(+date),
-      text: valueText(column, +date).slice(0, suffix ? -suffix.length : 99),
-    }));
-  }
-  const unit =
-    column.kind === "duration" ? ([86_400, 3600, 60].find((size) => high - low > 3 * size) ?? 1) : 1;
+  if (column.kind === "date") return dateTicks(column, [low, high], count, place);
+  const unit = column.kind === "duration" ? durationUnit(high - low) : 1;
   const step = tickStep(low, high, count);
+  const isWhole = points.every(Number.isInteger);
   return roundNumbers(low / unit, high / unit, count)
-    .filter((value) => !whole || Number.isInteger(value))
-    .map((value) => ({
-      at: place(value * unit),
-      text:
-        column.kind === "number" && Math.abs(value) >= 1e4
-          ? tickText(value, step)
-          : valueText(column, value * unit, 12),
-    }));
+    .filter((value) => !isWhole || Number.isInteger(value))
+    .map((value) => {
+      const isLarge = column.kind === "number" && Math.abs(value) >= 1e4;
+      return {
+        at: place(value * unit),
+        text: isLarge ? tickText(value, step) : valueText(column, value * unit, 12),
+      };
+    });
+}
+
+/** In seconds: the longest of a day, an hour and a minute that fits the span a few times. */
+function durationUnit(span: number): number {
+  return [86_400, 3600, 60].find((size) => span > 3 * size) ?? 1;
+}
+
+/** Leaves out the day, or the month too, where it is the first for every tick. */
+function dateTicks(column: Column, domain: number[], count: number, place: Place): Tick[] {
+  const times = scaleUtc(domain, [0, 1]).ticks(count).map(Number);
+  const texts = times.map((time) => valueText(column, time));
+  const suffix = ["-01-01", "-01"].find((end) => texts.every((text) => text.endsWith(end))) ?? "";
+  return texts.map((text, i) => ({ at: place(times[i]), text: text.slice(0, text.length - suffix.length) }));
 }
 
 /** Takes ticks in order of preference, passing over any that would touch one already taken. */
-export function uncrowded(ticks: Tick[], size: (tick: Tick) => number): Tick[] {
-  const taken: Tick[] = [];
+export function uncrowded<T extends Tick>(ticks: T[], size: (tick: T) => number): T[] {
+  const taken: T[] = [];
   for (const tick of ticks) {
     if (taken.every((other) => Math.abs(other.at - tick.at) >= (size(other) + size(tick)) / 2))
       taken.push(tick);
@@ -100,7 +101,7 @@ export function bottomAxis(ticks: Tick[], area: Area, theme: Theme, limit = area
   const placed = ticks.map((tick) => ({ ...tick, mark: tick.at, at: inside(tick) }));
   return [
     line(area.left, bottom, area.right, bottom, theme.rule),
-    (uncrowded(placed, tickWidth) as typeof placed).map(({ at, mark, text }) => [
+    uncrowded(placed, tickWidth).map(({ at, mark, text }) => [
       line(mark, bottom, mark, bottom + 4, theme.rule),
       label(text, at, bottom + 13, { fill: theme.muted, size: TICK_SIZE, anchor: "middle" }),
     ]),
@@ -114,6 +115,16 @@ export function leftAxis(ticks: Tick[], area: Area, theme: Theme, room = Infinit
 
 export function gridLines(ticks: Tick[], area: Area, theme: Theme): Child {
   return ticks.map(({ at }) => line(area.left, at, area.right, at, theme.grid));
+}
+
+/** An axis's name, centred under the area at height `y`. */
+export function axisTitle(name: string, area: Area, y: number, theme: Theme, room: number): Child {
+  return label(name, (area.left + area.right) / 2, y, {
+    fill: theme.ink,
+    bold: true,
+    anchor: "middle",
+    room,
+  });
 }
 
 const SLANT = 0.7; // radians

@@ -2,11 +2,14 @@
 
 import { sum } from "d3-array";
 import { scaleLinear } from "d3-scale";
-import { type Child, clamp, label, line, measure, svg, trace } from "../core/dom";
-import { type Reading, readingTicks } from "../core/quantity";
-import { grouped, type Push, pushColour, pushTable, pushText, shown } from "../core/shap";
+import { unpack } from "../core/codec";
+import { type Child, clamp, label, line, measure, type Point, svg, trace } from "../core/dom";
+import { type Reading, readAs, readingTicks, type Scale } from "../core/quantity";
+import { grouped, type Push, pushColour, pushesOf, pushTable, pushText, shownAs } from "../core/shap";
+import type { Theme } from "../core/theme";
 import type { View } from "../core/view";
-import { bottomAxis, padded, type Tick } from "./axes";
+import type { Column, Shap } from "../messages";
+import { bottomAxis, type Place, padded, type Tick } from "./axes";
 import type { Panel } from "./panel";
 
 export interface Explanation {
@@ -17,130 +20,171 @@ export interface Explanation {
   reading: Reading;
 }
 
+/** One row of SHAP values, read on the wanted scale if that can be done. */
+export function explanationOf(shap: Shap, row: number, columns: Column[], scale: Scale): Explanation {
+  return {
+    pushes: pushesOf(shap, row, columns),
+    base: shap.base,
+    prediction: unpack(shap.predictions)[row],
+    units: shap.quantity.units,
+    reading: readAs(shap.quantity, scale),
+  };
+}
+
 const AXIS = 24;
 const BAR_TOP = 50;
-const BAR_HEIGHT = 24;
+const BAR_BOTTOM = 74;
 const LANE = 18;
 const LANES = 5;
 
-export function pushMark(view: View<object>, push: Push, units: string, mark: SVGElement): SVGElement {
-  const heading = push.members ? push.text : `Pushes ${push.value > 0 ? "up" : "down"}`;
+/** One push's part of the bar, in the model's units. Its tip is the end that is nearer the prediction. */
+interface Segment {
+  push: Push;
+  sign: number;
+  tip: number;
+  tail: number;
+  middle: number;
+  amount: string;
+  labelWidth: number;
+  /** The line under the bar that its label goes on. */
+  lane: number;
+}
+
+export function pushMark(view: View, push: Push, units: string, mark: SVGElement): SVGElement {
+  const direction = push.value > 0 ? "Pushes up" : "Pushes down";
+  const heading = push.members ? push.text : direction;
   return view.tipped(mark, () => pushTable(heading, push.members ?? [push], units, view.theme));
 }
 
 const reachOf = ({ pushes }: Explanation) => sum(pushes, (push) => Math.abs(push.value));
 
 /** The red pushes, then the blue ones, each from the prediction outwards. */
-function sidesOf(explanation: Explanation, width: number) {
+function segmentsOf(explanation: Explanation, width: number): Segment[] {
   const { pushes, prediction, units } = explanation;
-  return [1, -1].map((sign) => {
-    const own = pushes.filter((push) => Math.sign(push.value) === sign);
-    const large = own.filter((push) => (Math.abs(push.value) / reachOf(explanation)) * width >= 9).length;
+  const pixelsPerUnit = width / reachOf(explanation);
+  return [1, -1].flatMap((sign) => {
+    const side = pushes.filter((push) => Math.sign(push.value) === sign);
+    const large = side.filter((push) => Math.abs(push.value) * pixelsPerUnit >= 9).length;
+    const shown = grouped(side, Math.min(large, LANES - 1));
     let edge = prediction;
-    return grouped(own, Math.min(large, LANES - 1)).map((push) => {
+    return shown.map((push, i) => {
       const tip = edge;
-      const amount = pushText(push, units);
       edge -= push.value;
-      const size = Math.min(0.46 * width, measure(push.text) + measure(amount, 12, true) + 14);
-      return { push, sign, tip, tail: edge, middle: (tip + edge) / 2, amount, size };
+      const amount = pushText(push, units);
+      const labelWidth = Math.min(0.46 * width, measure(push.text) + measure(amount, 12, true) + 14);
+      return {
+        push,
+        sign,
+        tip,
+        tail: edge,
+        middle: (tip + edge) / 2,
+        amount,
+        labelWidth,
+        lane: shown.length - 1 - i,
+      };
     });
   });
 }
 
 function scaleFor(explanations: Explanation[], width: number) {
-  const parts = explanations.flatMap((explanation) => sidesOf(explanation, width).flat());
+  const segments = explanations.flatMap((explanation) => segmentsOf(explanation, width));
   const ends = [
     ...explanations.flatMap(({ base, prediction }) => [base, prediction]),
-    ...parts.map((part) => part.tail),
+    ...segments.map(({ tail }) => tail),
   ];
   const x = scaleLinear(padded(Math.min(...ends), Math.max(...ends), 0.01), [4, width - 4]);
+  const red = segments.filter(({ sign }) => sign > 0);
+  const blue = segments.filter(({ sign }) => sign < 0);
   // Labels hang outwards from their pushes, so narrow the bar until they all fit.
   for (let round = 0; round < 12; round++) {
     const [left, right] = x.range();
-    const overLeft = Math.max(0, ...parts.map(({ sign, size, middle }) => (sign > 0 ? size - x(middle) : 0)));
-    const overRight = Math.max(
-      0,
-      ...parts.map(({ sign, size, middle }) => (sign < 0 ? x(middle) + size - width : 0)),
-    );
+    const overLeft = Math.max(0, ...red.map(({ labelWidth, middle }) => labelWidth - x(middle)));
+    const overRight = Math.max(0, ...blue.map(({ labelWidth, middle }) => x(middle) + labelWidth - width));
     x.range([left + overLeft, right - overRight]);
   }
   return x;
 }
 
+function drawSegment(segment: Segment, x: Place, prediction: number, theme: Theme): SVGElement {
+  const { push, sign, tip, tail, middle, amount } = segment;
+  const colour = pushColour(sign, theme);
+  // The ends are arrow shaped, except where they meet the prediction.
+  const notch = (at: number): Point => [
+    x(at) + sign * Math.min(6, Math.abs(x(at) - x(prediction))),
+    (BAR_TOP + BAR_BOTTOM) / 2,
+  ];
+  const outline = trace([
+    [x(tail), BAR_TOP],
+    [x(tip), BAR_TOP],
+    notch(tip),
+    [x(tip), BAR_BOTTOM],
+    [x(tail), BAR_BOTTOM],
+    notch(tail),
+  ]);
+  const y = BAR_BOTTOM + 14 + LANE * segment.lane;
+  const anchor = sign > 0 ? "end" : "start";
+  const amountWidth = measure(amount, 12, true);
+  return svg(
+    "g",
+    { class: "xw-push" },
+    svg("path", {
+      d: `${outline}Z`,
+      fill: colour,
+      "fill-opacity": push.members && 0.55,
+      stroke: theme.paper,
+    }),
+    line(x(middle), BAR_BOTTOM, x(middle), y + 5, colour, { "stroke-opacity": 0.55 }),
+    label(amount, x(middle) - sign * 5, y, { fill: colour, bold: true, anchor }),
+    label(push.text, x(middle) - sign * (amountWidth + 11), y, {
+      fill: push.members ? theme.muted : theme.ink,
+      anchor,
+      room: segment.labelWidth - amountWidth - 12,
+    }),
+  );
+}
+
+/** The prediction and the base value, above the axis. The base value steps aside if the prediction is close. */
+function drawEndLabels(explanation: Explanation, x: Place, width: number, theme: Theme): Child {
+  const { base, prediction, reading } = explanation;
+  const predictionText = shownAs(prediction, reading, reachOf(explanation));
+  const baseText = `base value ${shownAs(base, reading, reachOf(explanation))}`;
+  const predictionWidth = measure(predictionText, 16, true);
+  const baseWidth = measure(baseText);
+  const predictionAt = clamp(x(prediction), predictionWidth / 2, width - predictionWidth / 2);
+  const gap = (predictionWidth + baseWidth) / 2 + 12;
+  const isLeft = base < prediction;
+  const aside = isLeft ? Math.min(x(base), predictionAt - gap) : Math.max(x(base), predictionAt + gap);
+  const inside = clamp(aside, baseWidth / 2, width - baseWidth / 2);
+  const fits = Math.abs(inside - aside) < 1 || Math.abs(inside - predictionAt) >= gap;
+  const otherSide = isLeft ? predictionAt + gap : predictionAt - gap;
+  return [
+    label(baseText, fits ? inside : otherSide, 9, { fill: theme.muted, anchor: "middle" }),
+    label(predictionText, predictionAt, 9, { fill: theme.ink, size: 16, bold: true, anchor: "middle" }),
+  ];
+}
+
 /** Bars that are drawn with the same `together` share one axis. */
 export function drawForceBar(
-  view: View<object>,
+  view: View,
   panel: Panel,
   explanation: Explanation,
   together = [explanation],
 ): void {
   const { base, prediction, units, reading } = explanation;
   const { theme, width } = view;
-  const sides = sidesOf(explanation, width);
   const x = scaleFor(together, width);
-  const reach = reachOf(explanation);
-  const top = BAR_TOP;
-  const bottom = BAR_TOP + BAR_HEIGHT;
-  const marks = sides.flatMap((side) =>
-    side.map(({ push, sign, tip, tail, middle, amount, size }, i): Child => {
-      const colour = pushColour(sign, theme);
-      const notch = (at: number, depth: number) => x(at) + sign * depth;
-      const point = i === 0 ? 0 : Math.min(6, Math.abs(x(tip) - x(prediction)));
-      const hollow = Math.min(6, Math.abs(x(tail) - x(prediction)));
-      const outline = trace([
-        [x(tail), top],
-        [x(tip), top],
-        [notch(tip, point), (top + bottom) / 2],
-        [x(tip), bottom],
-        [x(tail), bottom],
-        [notch(tail, hollow), (top + bottom) / 2],
-      ]);
-      const y = bottom + 14 + LANE * (side.length - 1 - i);
-      const [anchor, amountWidth] = [sign > 0 ? "end" : "start", measure(amount, 12, true)] as const;
-      const ink = push.members ? theme.muted : theme.ink;
-      const group = svg(
-        "g",
-        { class: "xw-push" },
-        svg("path", {
-          d: `${outline}Z`,
-          fill: colour,
-          "fill-opacity": push.members && 0.55,
-          stroke: theme.paper,
-        }),
-        line(x(middle), bottom, x(middle), y + 5, colour, { "stroke-opacity": 0.55 }),
-        label(amount, x(middle) - sign * 5, y, { fill: colour, bold: true, anchor }),
-        label(push.text, x(middle) - sign * (amountWidth + 11), y, {
-          fill: ink,
-          anchor,
-          room: size - amountWidth - 12,
-        }),
-      );
-      return pushMark(view, push, units, group);
-    }),
+  const segments = segmentsOf(explanation, width).map((segment) =>
+    pushMark(view, segment.push, units, drawSegment(segment, x, prediction, theme)),
   );
-
   const area = { left: 0, right: width, top: 0, bottom: AXIS };
   const ticks = readingTicks(reading, [x.invert(10), x.invert(width - 10)], x, 64);
-  const result = shown(prediction, reading, reach);
-  const usual = `base value ${shown(base, reading, reach)}`;
-  const resultWidth = measure(result, 16, true);
-  const usualWidth = measure(usual);
-  const resultAt = clamp(x(prediction), resultWidth / 2, width - resultWidth / 2);
-  // The base value's label steps aside if the prediction is close.
-  const gap = (resultWidth + usualWidth) / 2 + 12;
-  const aside = base < prediction ? Math.min(x(base), resultAt - gap) : Math.max(x(base), resultAt + gap);
-  const fits = aside > usualWidth / 2 - 1 && aside < width - usualWidth / 2 + 1;
-  const inside = clamp(aside, usualWidth / 2, width - usualWidth / 2);
-  const usualAt =
-    fits || Math.abs(inside - resultAt) >= gap ? inside : resultAt + (base < prediction ? gap : -gap);
-  const clear = ({ at }: Tick) => [base, prediction].every((value) => Math.abs(x(value) - at) > 20);
-  panel.resize(width, bottom + 10 + LANE * LANES);
+  const isClear = ({ at }: Tick) => [base, prediction].every((value) => Math.abs(x(value) - at) > 20);
+  panel.resize(width, BAR_BOTTOM + 10 + LANE * LANES);
   panel.marks(
-    bottomAxis(ticks.filter(clear), area, theme, width),
-    marks,
-    line(x(base), AXIS - 5, x(base), top, theme.muted, { "stroke-dasharray": "2 2" }),
-    line(x(prediction), AXIS - 5, x(prediction), bottom + 3, theme.ink, { "stroke-width": 2 }),
-    label(usual, usualAt, 9, { fill: theme.muted, anchor: "middle" }),
-    label(result, resultAt, 9, { fill: theme.ink, size: 16, bold: true, anchor: "middle" }),
+    bottomAxis(ticks.filter(isClear), area, theme, width),
+    segments,
+    line(x(base), AXIS - 5, x(base), BAR_TOP, theme.muted, { "stroke-dasharray": "2 2" }),
+    line(x(prediction), AXIS - 5, x(prediction), BAR_BOTTOM + 3, theme.ink, { "stroke-width": 2 }),
+    drawEndLabels(explanation, x, width, theme),
   );
 }

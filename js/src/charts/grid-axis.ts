@@ -1,23 +1,14 @@
 /** Places a grid's points along an axis. Categories take equal bands, and "missing" stands apart at the end. */
 
-import { range } from "d3-array";
+import { minIndex, pairs, range } from "d3-array";
 import { type ScaleLinear, scaleLinear } from "d3-scale";
-import { type Column, type Packed, unpack } from "../core/codec";
-import type { Term } from "../core/conditions";
-import type { Child } from "../core/dom";
-import { valueText } from "../core/format";
+import { unpack } from "../core/codec";
+import { type Child, clamp, type Point, stroked, svg, trace } from "../core/dom";
 import type { Theme } from "../core/theme";
+import type { Column, GridAxis, Term } from "../messages";
+import { valueText } from "../stats/format";
 import { bandAxis, bandHeight, bottomAxis, columnTicks, type Tick } from "./axes";
 import type { Area } from "./panel";
-
-export interface GridAxis {
-  column: number;
-  points: Packed;
-  labels: string[];
-  /** Per drawn row, the point that stands for it, or -1. */
-  nearest: Packed;
-  note: string;
-}
 
 type Points = Pick<GridAxis, "points" | "labels">;
 
@@ -37,75 +28,66 @@ export interface Placed {
 }
 
 export function pointNames(axis: Points, column: Column): string[] {
-  return Array.from(unpack(axis.points), (value, i) =>
-    column.kind === "category" && !Number.isNaN(value)
-      ? axis.labels[i] || "(empty)"
-      : valueText(column, value, 3),
-  );
+  return Array.from(unpack(axis.points), (value, i) => {
+    if (column.kind !== "category" || Number.isNaN(value)) return valueText(column, value, 3);
+    return axis.labels[i] || "(empty)";
+  });
 }
 
-/** `to` may be less than `from`, as on a vertical axis. Fewer numbers than `least` get bands, like categories. */
+/** The pixels that an axis runs between. `to` may be less than `from`, as on a vertical axis. */
+interface Span {
+  from: number;
+  to: number;
+  /** The gap before "missing", signed like the axis; 0 if there is none. */
+  apart: number;
+}
+
+/** Fewer numbers than `leastContinuous` get bands, as categories do, and so do all if `banded`. */
 export function placeGrid(
   axis: Points,
   column: Column,
-  from: number,
-  to: number,
-  banded: boolean,
-  least = 3,
+  [from, to]: [number, number],
+  { banded = false, leastContinuous = 3 } = {},
 ): Placed {
   const points = Array.from(unpack(axis.points));
   const names = pointNames(axis, column);
   const present = points.filter((value) => !Number.isNaN(value)).length;
-  const length = Math.abs(to - from);
-  const direction = Math.sign(to - from);
-  const apart = present > 0 && present < points.length ? Math.min(8, length / 40) * direction : 0;
-  if (banded || column.kind === "category" || present < least) {
-    const step = (to - from - apart) / points.length;
-    const cells = range(points.length).map((i): [number, number] => {
-      const origin = from + (i < present ? 0 : apart);
-      return [origin + step * i, origin + step * (i + 1)];
-    });
-    const at = cells.map(([start, end]) => (start + end) / 2);
-    return {
-      at,
-      cells,
-      present,
-      names,
-      band: Math.abs(step),
-      ticks: at.map((place, i) => ({ at: place, text: names[i] })),
-    };
+  const hasBoth = present > 0 && present < points.length;
+  const span = { from, to, apart: hasBoth ? clamp((to - from) / 40, -8, 8) : 0 };
+  if (banded || column.kind === "category" || present < leastContinuous) return inBands(names, present, span);
+  return { ...continuous(column, points.slice(0, present), span), present, names, band: 0 };
+}
+
+function inBands(names: string[], present: number, { from, to, apart }: Span): Placed {
+  const step = (to - from - apart) / names.length;
+  const cells = range(names.length).map((i): [number, number] => {
+    const origin = i < present ? from : from + apart;
+    return [origin + step * i, origin + step * (i + 1)];
+  });
+  const at = cells.map(([start, end]) => (start + end) / 2);
+  const ticks = at.map((place, i) => ({ at: place, text: names[i] }));
+  return { at, cells, present, names, band: Math.abs(step), ticks };
+}
+
+function continuous(column: Column, points: number[], { from, to, apart }: Span) {
+  const missingSlot = apart ? clamp((to - from) / 7, -44, 44) : 0;
+  const end = to - missingSlot - 2 * apart;
+  const scale = scaleLinear([points[0], points[points.length - 1]], [from, end]);
+  const at = points.map((value) => scale(value));
+  const edges = [from, ...pairs(at, (a, b) => (a + b) / 2), end];
+  const cells = pairs(edges);
+  const tickRoom = column.kind === "date" ? 110 : 70;
+  const ticks = columnTicks(column, points, Math.max(3, Math.abs(to - from) / tickRoom), scale);
+  if (apart) {
+    at.push(to - missingSlot / 2);
+    cells.push([to - missingSlot, to]);
+    ticks.unshift({ at: to - missingSlot / 2, text: "missing" });
   }
-  const slot = apart ? Math.min(44, length / 7) * direction : 0;
-  const end = to - slot - 2 * apart;
-  const scale = scaleLinear([points[0], points[present - 1]], [from, end]);
-  const at = points.map((value, i) => (i < present ? scale(value) : to - slot / 2));
-  const cells = at.map((place, i): [number, number] =>
-    i < present
-      ? [i ? (at[i - 1] + place) / 2 : from, i + 1 < present ? (place + at[i + 1]) / 2 : end]
-      : [to - slot, to],
-  );
-  const whole = points.slice(0, present).every(Number.isInteger);
-  const ticks = columnTicks(
-    column,
-    points[0],
-    points[present - 1],
-    Math.max(3, length / (column.kind === "date" ? 110 : 70)),
-    scale,
-    whole,
-  );
-  return {
-    at,
-    cells,
-    present,
-    names,
-    band: 0,
-    scale,
-    ticks: apart ? [{ at: at[present], text: "missing" }, ...ticks] : ticks,
-  };
+  return { at, cells, scale, ticks };
 }
 
 export function nearestPoint({ at }: Placed, pixel: number): number {
-  return at.reduce((best, place, i) => (Math.abs(place - pixel) < Math.abs(at[best] - pixel) ? i : best), 0);
+  return minIndex(at, (place) => Math.abs(place - pixel));
 }
 
 /** The term for the rows that some neighbouring points stand for. A row half way goes to the lower point. */
@@ -139,6 +121,23 @@ export function drawGridAxis(
   width: number,
 ): Child {
   if (column.kind === "category") return bandAxis(ticks, band, area, theme);
-  const missingFirst = ticks.toSorted((a, b) => Number(b.text === "missing") - Number(a.text === "missing"));
+  const isMissing = ({ text }: Tick) => text === "missing";
+  const missingFirst = [...ticks.filter(isMissing), ...ticks.filter((tick) => !isMissing(tick))];
   return bottomAxis(missingFirst, area, theme, width);
+}
+
+/** A line through a pixel per point. Categories, a lone number and "missing" get dots instead. */
+export function gridCurve(
+  { at, present }: Placed,
+  column: Column,
+  heights: number[],
+  { colour, width }: { colour: string; width: number },
+): Child {
+  const points = heights.map((y, point): Point => [at[point], y]);
+  const joined = column.kind === "category" ? 0 : present;
+  const dots = points.slice(joined > 1 ? joined : 0);
+  return [
+    stroked(trace(points.slice(0, joined)), colour, width),
+    dots.map(([cx, cy]) => svg("circle", { cx, cy, r: 2.5, fill: colour })),
+  ];
 }

@@ -1,22 +1,15 @@
 /** The controls and the side panel of the views of texts, images and histories. */
 
-import { button, menu, type Option } from "../controls/controls";
+import { button, countMenu, menu, type Option } from "../controls/controls";
 import { html, label, setText, svg } from "../core/dom";
-import { whole } from "../core/format";
 import type { Frame } from "../core/view";
-import { countMenu, drawAnswers, drawBars, drawNames, LINE, type LocalFit } from "./local-fit";
+import type { ImageTraits, RetainTraits, TextTraits } from "../messages";
+import { whole } from "../stats/format";
+import { drawAnswers, drawBars, drawNames, type EditedFit, WEIGHT_LINE } from "./local-fit";
 import type { Panel } from "./panel";
 
-export interface ItemTraits {
-  _data: Partial<LocalFit>;
-  _count: number;
-  index: number;
-  output: number | null;
-}
-
-export interface PartsTraits extends ItemTraits {
-  n_features: number;
-}
+type PartsTraits = TextTraits | ImageTraits;
+type ItemTraits = PartsTraits | RetainTraits;
 
 /** `page` is how many items are on show at once. */
 export function itemControls(view: Frame<ItemTraits>, noun: string, page = () => 1): void {
@@ -24,7 +17,8 @@ export function itemControls(view: Frame<ItemTraits>, noun: string, page = () =>
   const place = html("span", { class: "xw-place" });
   const step = (by: number) => () => {
     const pages = Math.ceil(count / page());
-    view.set({ index: ((Math.floor(view.get("index") / page()) + by + pages) % pages) * page() });
+    const current = Math.floor(view.get("index") / page());
+    view.set({ index: ((current + by + pages) % pages) * page() });
   };
   const stepper = html(
     "div",
@@ -37,16 +31,17 @@ export function itemControls(view: Frame<ItemTraits>, noun: string, page = () =>
   view.onUpdate(() => {
     const first = view.get("index") - (view.get("index") % page());
     const last = Math.min(count, first + page());
-    setText(place, `${last > first + 1 ? `${whole(first + 1)}–` : ""}${whole(last)} of ${whole(count)}`);
+    const items = last > first + 1 ? `${whole(first + 1)}–${whole(last)}` : whole(last);
+    setText(place, `${items} of ${whole(count)}`);
     stepper.hidden = count <= page() || view.isFixed("index");
   });
-  menu<ItemTraits, number | null | undefined>(view, {
+  menu<number | null | undefined>(view, {
     label: "Class",
     options: () => {
-      const names = view.get("_data").outputs?.map((name, i): Option<number> => [i, name]) ?? [];
+      const names = view.data?.outputs.map((name, i): Option<number> => [i, name]) ?? [];
       return page() > 1 && names.length > 1 ? [[null, "likeliest"], ...names] : names;
     },
-    get: () => view.get("output") ?? (page() > 1 ? null : view.get("_data").output),
+    get: () => view.get("output") ?? (page() > 1 ? null : view.data?.output),
     set: (output) => view.set({ output }),
     fixed: view.isFixed("output"),
   });
@@ -58,24 +53,25 @@ export function partsMenu(view: Frame<PartsTraits>, parts: string): HTMLElement 
 }
 
 export function drawSide(
-  view: Frame<object>,
+  view: Frame,
   panel: Panel,
-  fit: LocalFit,
-  width: number,
-  heading: string,
+  fit: EditedFit,
+  { width, parts }: { width: number; parts: string },
 ): void {
+  const heading = `${parts} for (+) and against (−) ${fit.outputs[fit.output]}`;
   const { marks, height } = drawAnswers(fit, width, view.theme);
   const top = height + 26;
   const middle = Math.min(150, 0.4 * width);
-  panel.resize(width, top + LINE * fit.weights.length);
+  panel.resize(width, top + WEIGHT_LINE * fit.weights.length);
   panel.marks(
     svg("g", {}, marks),
     label(heading, 0, height + 14, { fill: view.theme.ink, bold: true, room: width }),
-    drawNames(fit.weights, 0, middle, top, view.theme),
-    drawBars(view, fit.weights, fit.units, middle, width, top),
+    drawNames(fit.weights, { left: 0, right: middle, top }, view.theme),
+    drawBars(view, fit, { left: middle, right: width, top }),
   );
 }
 
+/** The list without the item if it has it, and else with it. */
 export function toggled<Item>(list: Item[], item: Item): Item[] {
   return list.includes(item) ? list.filter((other) => other !== item) : [...list, item];
 }

@@ -2,41 +2,23 @@
 
 import { range } from "d3-array";
 import { scaleLinear } from "d3-scale";
-import { menu, type Option } from "../controls/controls";
 import { box, type Child, label, line, measure, svg, wrapLines } from "../core/dom";
-import { amount, change, level, percent } from "../core/format";
 import type { Theme } from "../core/theme";
 import { type Frame, tipTable } from "../core/view";
+import type { LocalFit, RegionFit, TextMessage, Weight } from "../messages";
+import { amount, capital, change, level, percent } from "../stats/format";
+import { Z } from "../stats/intervals";
+import type { Area } from "./panel";
 
-export interface Weight {
-  name: string;
-  value: number;
-  error: number;
-  /** Weights that are too close to rank share one. */
-  rank: number;
-}
+/** For a text or a picture, with the responses once some of its parts are taken out. */
+export type EditedFit = LocalFit & Partial<Pick<TextMessage | RegionFit, "edited">>;
 
-export interface LocalFit {
-  weights: Weight[];
-  fidelity: number;
-  prediction: number;
-  local: number;
-  outputs: string[];
-  responses: number[];
-  /** The responses with some parts taken out. */
-  edited?: number[] | null;
-  output: number;
-  name: string;
-  units: string;
-  caption: string;
-}
-
-export interface Drawing {
+interface Drawing {
   marks: Child;
   height: number;
 }
 
-export const LINE = 24;
+export const WEIGHT_LINE = 24;
 const MOST_OUTPUTS = 5;
 const POOR = 0.4;
 const ROUGH = 0.7;
@@ -49,93 +31,107 @@ export function verdict({ fidelity }: LocalFit): string {
   return `Poor fit: it reproduces only ${percent(Math.max(0, fidelity))} of the model's variation nearby. Do not rely on these weights.`;
 }
 
-/** The model's answers, the surrogate's beside them, and how well it fits. */
-export function drawAnswers(fit: LocalFit, width: number, theme: Theme): Drawing {
+/** A bar for the explained output, and for the likeliest others. */
+function outputBars(fit: EditedFit, width: number, theme: Theme): Child[] {
   const { responses, edited, units, outputs } = fit;
-  const top = range(responses.length)
-    .sort((a, b) => (edited ?? responses)[b] - (edited ?? responses)[a])
+  const current = edited ?? responses;
+  const likeliest = range(responses.length)
+    .sort((a, b) => current[b] - current[a])
     .slice(0, MOST_OUTPUTS);
-  const shown = [...new Set([fit.output, ...top])].sort((a, b) => responses[b] - responses[a]);
-  const all = shown.flatMap((k) => [responses[k], edited?.[k] ?? 0]);
-  const names = Math.min(0.36 * width, Math.max(...shown.map((k) => measure(outputs[k], 12, true))));
-  const x = scaleLinear(
-    [Math.min(0, ...all), units === "probability" ? 1 : Math.max(0, ...all)],
-    [names + 8, width - (edited ? 104 : 52)],
+  const shown = [...new Set([fit.output, ...likeliest])].sort((a, b) => responses[b] - responses[a]);
+  const values = shown.flatMap((output) => [responses[output], current[output]]);
+  const namesWidth = Math.min(
+    0.36 * width,
+    Math.max(...shown.map((output) => measure(outputs[output], 12, true))),
   );
-  const bars = shown.map((k, i) => {
+  const x = scaleLinear(
+    [Math.min(0, ...values), units === "probability" ? 1 : Math.max(0, ...values)],
+    [namesWidth + 8, width - (edited ? 104 : 52)],
+  );
+  return shown.map((output, i) => {
     const y = 30 + 20 * i;
-    const own = k === fit.output;
-    const now = edited?.[k] ?? responses[k];
-    const text = edited ? `${level(responses[k], units)} → ${level(now, units)}` : level(now, units);
+    const isExplained = output === fit.output;
+    const before = responses[output];
+    const after = current[output];
+    const text = edited ? `${level(before, units)} → ${level(after, units)}` : level(after, units);
     return [
-      label(outputs[k], names, y, { fill: theme.ink, bold: own, anchor: "end", room: names }),
-      box(x(0), y - 6, x(now), y + 6, { fill: own ? theme.marks : theme.rest }),
-      edited && line(x(responses[k]), y - 8, x(responses[k]), y + 8, theme.ink),
-      label(text, x(Math.max(0, now, responses[k])) + 5, y, {
-        fill: own ? theme.ink : theme.muted,
+      label(outputs[output], namesWidth, y, {
+        fill: theme.ink,
+        bold: isExplained,
+        anchor: "end",
+        room: namesWidth,
+      }),
+      box(x(0), y - 6, x(after), y + 6, { fill: isExplained ? theme.marks : theme.rest }),
+      edited && line(x(before), y - 8, x(before), y + 8, theme.ink),
+      label(text, x(Math.max(0, after, before)) + 5, y, {
+        fill: isExplained ? theme.ink : theme.muted,
         size: 11,
       }),
     ];
   });
-  const wrap = (words: string) => wrapLines(words.split(/(?<= )/), width, 12, true);
-  const said = wrap(
-    `The surrogate says ${level(fit.local, units)} where the model says ${level(fit.prediction, units)}.`,
-  );
-  const lines = [...said, ...wrap(verdict(fit))];
-  const start = 36 + 20 * shown.length;
-  const words = lines.map((text, i) => {
-    const warns = i >= said.length && fit.fidelity < POOR;
-    return label(text, 0, start + 17 * i, { fill: warns ? theme.focus : theme.muted, bold: warns });
-  });
-  const heading = label(edited ? "The model, after your edits" : "The model says", 0, 8, {
-    fill: theme.ink,
-    bold: true,
-  });
-  return { marks: [heading, bars, words], height: start + 17 * lines.length };
 }
 
+/** The model's answers, the surrogate's beside them, and how well it fits. */
+export function drawAnswers(fit: EditedFit, width: number, theme: Theme): Drawing {
+  const { units } = fit;
+  const bars = outputBars(fit, width, theme);
+  const wrap = (words: string) => wrapLines(words.split(/(?<= )/), width, 12, true);
+  const comparison = wrap(
+    `The surrogate says ${level(fit.local, units)} where the model says ${level(fit.prediction, units)}.`,
+  );
+  const lines = [...comparison, ...wrap(verdict(fit))];
+  const top = 36 + 20 * bars.length;
+  const words = lines.map((text, i) => {
+    const warns = i >= comparison.length && fit.fidelity < POOR;
+    return label(text, 0, top + 17 * i, { fill: warns ? theme.focus : theme.muted, bold: warns });
+  });
+  const heading = fit.edited ? "The model, after your edits" : "The model says";
+  return {
+    marks: [label(heading, 0, 8, { fill: theme.ink, bold: true }), bars, words],
+    height: top + 17 * lines.length,
+  };
+}
+
+/** Where a list goes, a line per weight. */
+type ListArea = Omit<Area, "bottom">;
+
 /** Ranks and names, a line each. A tie is marked with "=". */
-export function drawNames(weights: Weight[], left: number, right: number, top: number, theme: Theme): Child {
+export function drawNames(weights: Weight[], { left, right, top }: ListArea, theme: Theme): Child {
   return weights.map(({ name, rank }, i) => {
-    const y = top + LINE * (i + 0.5);
-    const tied = weights.filter((other) => other.rank === rank).length > 1;
+    const y = top + WEIGHT_LINE * (i + 0.5);
+    const isTied = weights.filter((other) => other.rank === rank).length > 1;
     return [
-      label(`${tied ? "=" : ""}${rank}`, left + 20, y, { fill: theme.muted, size: 11, anchor: "end" }),
+      label(isTied ? `=${rank}` : String(rank), left + 20, y, { fill: theme.muted, size: 11, anchor: "end" }),
       label(name, left + 28, y, { fill: theme.ink, room: right - left - 34 }),
     ];
   });
 }
 
-/** Signed bars with 95% intervals. Bars that are drawn with the same `extent` share a scale. */
+/** Signed bars with 95% intervals. Bars that are drawn with the same `together` share a scale. */
 export function drawBars(
-  view: Frame<object>,
-  weights: Weight[],
-  units: string,
-  left: number,
-  right: number,
-  top: number,
-  extent = weights,
+  view: Frame,
+  { weights, units }: Pick<LocalFit, "weights" | "units">,
+  { left, right, top }: ListArea,
+  together = weights,
 ): Child {
   const { theme } = view;
-  const ends = extent.flatMap(({ value, error }) => [value - 1.96 * error, value + 1.96 * error]);
+  const ends = together.flatMap(({ value, error }) => [value - Z * error, value + Z * error]);
   const low = Math.min(0, ...ends);
   const high = Math.max(0, ...ends);
-  const room = Math.max(0, ...extent.map(({ value }) => measure(change(value, units), 11, true))) + 6;
-  const x = scaleLinear(
-    [low, high || -low * 1e-9 || 1],
-    [left + (extent.some(({ value }) => value < 0) ? room : 0), right - room],
-  );
+  const labelRoom = Math.max(0, ...together.map(({ value }) => measure(change(value, units), 11, true))) + 6;
+  const start = together.some(({ value }) => value < 0) ? left + labelRoom : left;
+  const x = scaleLinear([low, low === high ? 1 : high], [start, right - labelRoom]);
   const bars = weights.map(({ name, value, error }, i) => {
-    const y = top + LINE * (i + 0.5);
+    const y = top + WEIGHT_LINE * (i + 0.5);
+    const reach = Z * error;
     const sign = value < 0 ? -1 : 1;
     const colour = value < 0 ? theme.down : theme.up;
     const mark = svg(
       "g",
       { class: "xw-weight" },
       box(x(0), y - 7, x(value), y + 7, { fill: colour }),
-      error > 0 &&
-        line(x(value - 1.96 * error), y, x(value + 1.96 * error), y, theme.ink, { "stroke-width": 1.5 }),
-      label(change(value, units), x(value + sign * 1.96 * error) + sign * 4, y, {
+      error > 0 && line(x(value - reach), y, x(value + reach), y, theme.ink, { "stroke-width": 1.5 }),
+      label(change(value, units), x(value + sign * reach) + sign * 4, y, {
         fill: colour,
         size: 11,
         bold: true,
@@ -143,23 +139,21 @@ export function drawBars(
       }),
     );
     return view.tipped(mark, () =>
-      tipTable(name, [["95% interval", `${change(value, units)} ± ${amount(1.96 * error, units)}`]]),
+      tipTable(name, [["95% interval", `${change(value, units)} ± ${amount(reach, units)}`]]),
     );
   });
-  return [line(x(0), top, x(0), top + LINE * weights.length, theme.rule), bars];
+  return [line(x(0), top, x(0), top + WEIGHT_LINE * weights.length, theme.rule), bars];
 }
 
-export function countMenu<Traits extends object>(
-  view: Frame<Traits>,
-  label: string,
-  name: keyof Traits & string,
-  counts: number[],
-): HTMLElement {
-  const get = () => view.get(name) as number;
-  const options = () =>
-    [...new Set([...counts, get()])]
-      .sort((a, b) => a - b)
-      .map((count): Option<number> => [count, count.toLocaleString("en")]);
-  const set = (count: number) => view.set({ [name]: count } as Partial<Traits>);
-  return menu(view, { label, options, get, set, fixed: view.isFixed(name) });
+/** The tooltip of a word or a region. */
+export function partTip(name: string, weight: Weight | undefined, units: string): Child {
+  return tipTable(name, [
+    weight ? ["weight", change(weight.value, units)] : ["not among the weightiest", ""],
+  ]);
+}
+
+/** The prediction, and what it becomes in the given way if parts are taken out. */
+export function predictionTitle({ name, prediction, units, edited, output }: EditedFit, how: string): string {
+  const title = `${capital(name)} is ${level(prediction, units)}`;
+  return edited ? `${title}, or ${level(edited[output], units)} ${how}` : title;
 }

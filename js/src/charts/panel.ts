@@ -10,6 +10,8 @@ export interface Area {
   bottom: number;
 }
 
+const devicePixels = (size: number, ratio: number) => Math.max(1, Math.round(size * ratio));
+
 export class Panel {
   readonly element = html("div", { class: "xw-panel" });
   readonly surface = html("div", { class: "xw-surface", hidden: true });
@@ -64,9 +66,8 @@ export class Panel {
   /** Blank pixels that cover the area, for `show`, which stretches them if they are not as wide. */
   pixels(ratio = pixelRatio(), widest = Infinity): Pixels {
     const { left, right, top, bottom } = this.area;
-    const [width, height] = [Math.min(widest, right - left), bottom - top].map((size) =>
-      Math.max(1, Math.round(size * ratio)),
-    );
+    const width = devicePixels(Math.min(widest, right - left), ratio);
+    const height = devicePixels(bottom - top, ratio);
     if (this.image?.width !== width || this.image.height !== height)
       this.image = new ImageData(width, height);
     const { image } = this;
@@ -83,10 +84,8 @@ export class Panel {
   /** A cleared layer, sharp on any screen, in the panel's coordinates. */
   pen(layer = 0): CanvasRenderingContext2D {
     const { left, right, top, bottom } = this.area;
-    const [width, height] = [right - left, bottom - top].map((size) =>
-      Math.max(1, Math.round(size * pixelRatio())),
-    );
-    return this.sized(layer, width, height);
+    const ratio = pixelRatio();
+    return this.sized(layer, devicePixels(right - left, ratio), devicePixels(bottom - top, ratio));
   }
 
   under(...children: Child[]): void {

@@ -20,31 +20,26 @@ export interface Plot {
 
 export const SHARE: Omit<Axis, "name"> = { domain: [0, 1], units: "probability" };
 
-export function plot(
-  panel: Panel,
-  title: string,
-  across: Axis,
-  up: Axis,
-  width: number,
-  height: number,
-  theme: Theme,
-): Plot {
+export interface PlotLayout {
+  title: string;
+  across: Axis;
+  up: Axis;
+  width: number;
+  height: number;
+}
+
+export function plot(panel: Panel, { title, across, up, width, height }: PlotLayout, theme: Theme): Plot {
   const y = scaleLinear(up.domain, [height - 38, 42]);
-  const ticks = numberTicks(up.domain[0], up.domain[1], height / 80, y, up.units);
-  const area = { left: widest(ticks) + 2, right: width - 8, top: 42, bottom: height - 38 };
+  const upTicks = numberTicks(up.domain, height / 80, y, { units: up.units });
+  const area = { left: widest(upTicks) + 2, right: width - 8, top: 42, bottom: height - 38 };
   const x = scaleLinear(across.domain, [area.left, area.right]);
+  const acrossTicks = numberTicks(across.domain, width / 90, x, { units: across.units });
   panel.resize(width, height, area);
-  panel.under(gridLines(ticks, area, theme));
+  panel.under(gridLines(upTicks, area, theme));
   const frame = [
-    label(title, 0, 9, { fill: theme.ink, bold: true, room: width }),
-    label(up.name, 0, 27, { fill: theme.muted, size: 11, room: width }),
-    leftAxis(ticks, area, theme),
-    bottomAxis(
-      numberTicks(across.domain[0], across.domain[1], width / 90, x, across.units),
-      area,
-      theme,
-      width,
-    ),
+    headings(title, up.name, width, theme),
+    leftAxis(upTicks, area, theme),
+    bottomAxis(acrossTicks, area, theme, width),
     label(across.name, (area.left + area.right) / 2, height - 8, {
       fill: theme.muted,
       size: 11,
@@ -55,17 +50,24 @@ export function plot(
   return { x, y, frame };
 }
 
-/** Undefined points are left out. */
+/** A small chart's title, and under it what the chart measures. */
+export function headings(title: string, measured: string, room: number, theme: Theme): Child {
+  return [
+    label(title, 0, 9, { fill: theme.ink, bold: true, room }),
+    label(measured, 0, 27, { fill: theme.muted, size: 11, room }),
+  ];
+}
+
+/** A path through the points that lie a pixel or more apart. Undefined points are left out. */
 export function thinned(count: number, x: (i: number) => number, y: (i: number) => number): string {
   const points: Point[] = [];
-  for (let i = 0, lastX = Infinity, lastY = Infinity; i < count; i++) {
+  let lastX = Infinity;
+  let lastY = Infinity;
+  for (let i = 0; i < count; i++) {
     const across = x(i);
     const up = y(i);
-    if (
-      !Number.isFinite(across + up) ||
-      (Math.abs(across - lastX) + Math.abs(up - lastY) < 1 && i < count - 1)
-    )
-      continue;
+    const isTooClose = Math.abs(across - lastX) + Math.abs(up - lastY) < 1 && i < count - 1;
+    if (isTooClose || !Number.isFinite(across + up)) continue;
     points.push([across, up]);
     lastX = across;
     lastY = up;
@@ -73,7 +75,7 @@ export function thinned(count: number, x: (i: number) => number, y: (i: number) 
   return trace(points);
 }
 
-/** How many charts fit side by side, and how wide each then is. */
+/** The width of each chart, where as many as fit stand side by side. */
 export function tiles(width: number, narrowest: number, most: number, gap: number): number {
   const across = Math.max(1, Math.min(most, Math.floor((width + gap) / (narrowest + gap))));
   return Math.floor((width - gap * (across - 1)) / across);

@@ -36,10 +36,10 @@ export class Brush {
   private chart = "";
   private count = 0;
   /** Whether the keyboard, not a pointer, last moved the cursor. */
-  private keyed = false;
+  private isByKeyboard = false;
 
   constructor(
-    private readonly view: View<object>,
+    private readonly view: View,
     private readonly panel: Panel,
     private readonly brushing: Brushing,
   ) {
@@ -64,9 +64,12 @@ export class Brush {
       this.release();
     };
     surface.onpointercancel = () => this.release();
-    surface.onpointerleave = surface.onblur = () => this.unhover();
+    surface.onpointerleave = () => this.unhover();
+    surface.onblur = () => this.unhover();
     surface.onkeydown = (event) => this.press(event);
-    surface.onkeyup = (event) => event.key === "Shift" && this.drag?.box && this.keyed && this.release();
+    surface.onkeyup = (event) => {
+      if (event.key === "Shift" && this.drag?.box && this.isByKeyboard) this.release();
+    };
   }
 
   /**
@@ -91,7 +94,7 @@ export class Brush {
   private track(event: PointerEvent): { x: number; y: number } {
     const frame = this.panel.surface.getBoundingClientRect();
     const { area } = this.panel;
-    this.keyed = false;
+    this.isByKeyboard = false;
     return this.moveTo(event.clientX - frame.left + area.left, event.clientY - frame.top + area.top);
   }
 
@@ -154,7 +157,7 @@ export class Brush {
         this.cursor.x + (across * (right - left)) / KEY_STEPS,
         this.cursor.y + (down * (bottom - top)) / KEY_STEPS,
       );
-      this.keyed = true;
+      this.isByKeyboard = true;
       this.moved();
     } else if (event.key === "Enter") this.click(event.shiftKey);
     else if (event.key === "Escape") this.view.rows.clear();
@@ -177,7 +180,7 @@ export class Brush {
         style: `${at(left, top)};width:${right - left}px;height:${bottom - top}px`,
       }),
     );
-    const cursor = this.keyed
+    const cursor = this.isByKeyboard
       ? [html("div", { class: "xw-cursor", style: at(this.cursor.x, this.cursor.y) })]
       : [];
     surface.replaceChildren(...boxes, ...cursor);

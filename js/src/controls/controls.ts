@@ -1,7 +1,8 @@
 /** The controls above a view. Each reads its state anew before every drawing. */
 
 import { fill, html } from "../core/dom";
-import type { Frame, View } from "../core/view";
+import type { BaseTraits, Frame, View } from "../core/view";
+import { whole } from "../stats/format";
 
 export type Option<Value> = [value: Value, text: string];
 
@@ -16,7 +17,7 @@ interface Choice<Value> {
 }
 
 /** Reads and writes one trait. */
-export function trait<Traits extends object, Name extends keyof Traits & string>(
+export function trait<Traits extends BaseTraits, Name extends keyof Traits & string>(
   view: Frame<Traits>,
   name: Name,
 ) {
@@ -44,7 +45,7 @@ function follow<Value>(
   };
 }
 
-export function menu<Traits extends object, Value>(view: Frame<Traits>, choice: Choice<Value>): HTMLElement {
+export function menu<Value>(view: Frame, choice: Choice<Value>): HTMLElement {
   const select = html("select", { "aria-label": choice.label });
   const element = html("label", {}, choice.label, select);
   select.onchange = () => choice.set(choice.options()[select.selectedIndex][0]);
@@ -62,7 +63,21 @@ export function menu<Traits extends object, Value>(view: Frame<Traits>, choice: 
   return element;
 }
 
-export function segments<Traits extends object, Value>(view: Frame<Traits>, choice: Choice<Value>): void {
+/** A short menu whose choice is added to something, and which then shows "…" again. */
+export function addingMenu(
+  view: Frame,
+  { label, options, add }: { label: string; options: () => Option<number>[]; add: (value: number) => void },
+): void {
+  const element = menu<number>(view, {
+    label,
+    options: () => [[-1, "…"], ...options()],
+    get: () => -1,
+    set: add,
+  });
+  element.classList.add("xw-short");
+}
+
+export function segments<Value>(view: Frame, choice: Choice<Value>): void {
   const group = html("div", { class: "xw-segments", role: "group", "aria-label": choice.label });
   const current = follow(choice, group, (options) =>
     fill(
@@ -78,7 +93,7 @@ export function segments<Traits extends object, Value>(view: Frame<Traits>, choi
 }
 
 /** Segments for a trait with fixed values, given with their texts. */
-export function toggle<Traits extends object, Name extends keyof Traits & string>(
+export function toggle<Traits extends BaseTraits, Name extends keyof Traits & string>(
   view: Frame<Traits>,
   label: string,
   name: Name,
@@ -88,8 +103,8 @@ export function toggle<Traits extends object, Name extends keyof Traits & string
   segments(view, { label, options: () => options, ...trait(view, name) });
 }
 
-export function checkbox<Traits extends object>(
-  view: Frame<Traits>,
+export function checkbox(
+  view: Frame,
   text: string,
   state: { get: () => boolean; set: (on: boolean) => void; fixed?: boolean },
   available = () => true,
@@ -110,20 +125,35 @@ export function button(text: string, press: () => void, name?: string): HTMLButt
   return element;
 }
 
-export function columnOptions<Traits extends object>(view: View<Traits>): Option<number>[] {
+export function columnOptions(view: View): Option<number>[] {
   const options = view.rows.columns.map((column, i): Option<number> => [i, column.name]);
   return options.filter(([column]) => view.rows.canOpen(column));
 }
 
 /** The columns that can be computed for: in an exported file, those that were computed ahead. */
-export function computableColumns<Traits extends object>(view: View<Traits>): Option<number>[] {
-  const offered: number[] | undefined = view.model.get("_offered");
-  return columnOptions(view).filter(([i]) => offered?.includes(i) ?? true);
+export function computableColumns(view: View): Option<number>[] {
+  return columnOptions(view).filter(([column]) => view.isOffered(column));
 }
 
-export function outputMenu<Traits extends { output: number }>(view: View<Traits>): void {
+/** A menu of a few counts, which also holds the one that Python set. */
+export function countMenu<Traits extends BaseTraits>(
+  view: Frame<Traits>,
+  label: string,
+  name: keyof Traits & string,
+  counts: number[],
+): HTMLElement {
+  const get = () => Number(view.get(name));
+  const options = () =>
+    [...new Set([...counts, get()])]
+      .sort((a, b) => a - b)
+      .map((count): Option<number> => [count, whole(count)]);
+  const set = (count: number) => view.set({ [name]: count } as Partial<Traits>);
+  return menu(view, { label, options, get, set, fixed: view.isFixed(name) });
+}
+
+export function outputMenu(view: View): void {
   const { outputs, classes } = view.rows.table;
-  const options = outputs.map((name, i): Option<Traits["output"]> => [i, name]);
+  const options = outputs.map((name, i): Option<number> => [i, name]);
   const label = classes ? "Class" : "Output";
   menu(view, { label, options: () => options, ...trait(view, "output") }).classList.add("xw-output");
 }

@@ -1,13 +1,20 @@
-import { box } from "../core/dom";
+/** Makes a drawn mark something that can be clicked, tabbed to and pressed. */
+
+import { box, type Corners } from "../core/dom";
 import type { Frame } from "../core/view";
 
+/** A click, Enter or the space bar, as on a real button. */
+export function onPress(element: HTMLElement | SVGElement, press: () => void): void {
+  element.onclick = press;
+  element.onkeydown = (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    press();
+  };
+}
+
 /** An invisible button over a mark, for pointer and keyboard. It keeps the keyboard's focus when redrawn. */
-export function markButton(
-  view: Frame<object>,
-  name: string,
-  place: [number, number, number, number],
-  press: () => void,
-) {
+export function markButton(view: Frame, name: string, place: Corners, press: () => void): SVGRectElement {
   const mark = box(...place, {
     class: "xw-mark-button",
     fill: "transparent",
@@ -15,14 +22,10 @@ export function markButton(
     tabindex: 0,
     "aria-label": name,
   });
-  mark.onclick = press;
-  mark.onkeydown = (event) => {
-    if (event.key !== "Enter" && event.key !== " ") return;
-    event.preventDefault();
-    press();
-  };
+  onPress(mark, press);
   const active = document.activeElement;
-  if (active?.ariaLabel === name && view.root.contains(active))
+  if (active?.ariaLabel === name && view.root.contains(active)) {
     queueMicrotask(() => mark.focus({ preventScroll: true }));
+  }
   return mark;
 }

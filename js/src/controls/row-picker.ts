@@ -2,9 +2,10 @@
 
 import { unpack } from "../core/codec";
 import { fill, html } from "../core/dom";
-import { cellText } from "../core/format";
 import type { Rows } from "../core/rows";
 import type { View } from "../core/view";
+import type { Column } from "../messages";
+import { cellText, namedCell } from "../stats/format";
 import { button } from "./controls";
 
 const SUGGESTIONS = 8;
@@ -14,27 +15,32 @@ interface Match {
   reason: string;
 }
 
+/** Tells which rows of a column match the text, which is lower case. Undefined if none can. */
+function matcher(column: Column, text: string): ((row: number) => boolean) | undefined {
+  if (column.withheld) return undefined;
+  const split = text.lastIndexOf("=");
+  const isNamed = split > 0 && column.name.toLowerCase() === text.slice(0, split).trim();
+  const wanted = isNamed ? text.slice(split + 1).trim() : text;
+  const labelMatches = column.labels.map((label) => label.toLowerCase().includes(wanted));
+  if (!isNamed && !labelMatches.includes(true)) return undefined;
+  const values = unpack(column.values);
+  const number = Number(wanted.replaceAll(",", ""));
+  return (row) => {
+    if (Number.isNaN(values[row])) return isNamed && wanted === "missing";
+    if (column.kind === "category") return labelMatches[values[row]];
+    return column.kind === "number" ? values[row] === number : cellText(column, row).startsWith(wanted);
+  };
+}
+
 /** Labels that equal the text come first, then labels and values that contain it. `age=40` asks for one column. */
 function search(rows: Rows, typed: string): Match[] {
   const text = typed.trim().toLowerCase();
   const { mask, count } = rows.selection;
-  const [exact, partial]: Match[][] = [[], []];
-  const split = text.lastIndexOf("=");
-  const name = text.slice(0, Math.max(0, split)).trim();
-  const value = text.slice(split + 1).trim();
-  const tests = rows.table.columns.flatMap((column) => {
-    if (column.withheld) return [];
-    const named = split > 0 && column.name.toLowerCase() === name;
-    const wanted = column.labels.map((label) => label.toLowerCase().includes(named ? value : text));
-    if (!named && !wanted.includes(true)) return [];
-    const values = unpack(column.values);
-    const number = Number(value.replaceAll(",", ""));
-    const matches = (row: number) => {
-      if (Number.isNaN(values[row])) return named && value === "missing";
-      if (column.kind === "category") return wanted[values[row]];
-      return column.kind === "number" ? values[row] === number : cellText(column, row).startsWith(value);
-    };
-    return [{ column, matches }];
+  const exact: Match[] = [];
+  const partial: Match[] = [];
+  const tests = rows.columns.flatMap((column) => {
+    const matches = matcher(column, text);
+    return matches ? [{ column, matches }] : [];
   });
   for (let row = 0; row < mask.length; row++) {
     if (count && !mask[row]) continue;
@@ -42,14 +48,14 @@ function search(rows: Rows, typed: string): Match[] {
     if (label === text) exact.push({ row, reason: "" });
     else if (partial.length < SUGGESTIONS) {
       const test = tests.find(({ matches }) => matches(row));
-      if (test) partial.push({ row, reason: `${test.column.name} = ${cellText(test.column, row)}` });
+      if (test) partial.push({ row, reason: namedCell(test.column, row) });
       else if (label.includes(text)) partial.push({ row, reason: "" });
     }
   }
   return [...exact, ...partial].slice(0, SUGGESTIONS);
 }
 
-export function rowPicker<Traits extends object>(view: View<Traits>): void {
+export function rowPicker(view: View): void {
   const { rows } = view;
   const input = html("input", { type: "search", "aria-label": "Find a row by its label or a value" });
   const list = html("div", { class: "xw-matches", hidden: true });
@@ -71,17 +77,11 @@ export function rowPicker<Traits extends object>(view: View<Traits>): void {
   input.oninput = () => {
     list.hidden = !input.value.trim();
     const matches = list.hidden ? [] : search(rows, input.value);
-    const none = html(
-      "span",
-      {},
-      `No ${rows.selection.count ? "selected " : ""}row matches. Try a label, or column=value.`,
+    const buttons = matches.map(({ row, reason }) =>
+      button(`Row ${rows.label(row)}  ${reason}`, () => choose(row)),
     );
-    fill(
-      list,
-      matches.length
-        ? matches.map(({ row, reason }) => button(`Row ${rows.label(row)}  ${reason}`, () => choose(row)))
-        : none,
-    );
+    const none = rows.selection.count ? "No selected row matches." : "No row matches.";
+    fill(list, buttons.length ? buttons : html("span", {}, `${none} Try a label, or column=value.`));
   };
   picker.onkeydown = (event) => {
     const options = [input, ...list.querySelectorAll("button")];

@@ -1,4 +1,6 @@
-/** Arrays and columns as Python's widgets/codec.py sends them. */
+/** Reads the arrays that Python sends, and remembers what is computed from them. */
+
+import type { Column, Packed } from "../messages";
 
 const TYPES = {
   int8: Int8Array,
@@ -10,28 +12,6 @@ const TYPES = {
 };
 
 export type Numbers = InstanceType<(typeof TYPES)[keyof typeof TYPES]>;
-
-export interface Packed {
-  dtype: keyof typeof TYPES;
-  shape: number[];
-  buffer: DataView;
-}
-
-/** Stands for `low + step * value`. */
-export interface Coarse extends Packed {
-  low: number;
-  step: number;
-}
-
-export interface Column {
-  name: string;
-  kind: "number" | "date" | "duration" | "category";
-  /** Places on the column's axis, or codes into `labels`. NaN is missing. */
-  values: Packed;
-  labels: string[];
-  /** The model does not use this column, so its values stay in Python until a view is set to it. */
-  withheld?: boolean;
-}
 
 /** The column, unless there is none or its values are withheld. */
 export function ifRevealed(column: Column | undefined): Column | undefined {

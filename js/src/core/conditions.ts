@@ -4,40 +4,18 @@
  */
 
 import { extent, max, min } from "d3-array";
+import type { Range, RowCondition, Term } from "../messages";
 import type { Numbers } from "./codec";
 
 /** Something that Python knows of every row. */
-export type Measure =
-  | { name: "column"; column: number }
-  | { name: "prediction"; output: number; scale: "raw" | "response" }
-  | { name: "outcome" | "residual" | "actual class" | "likeliest class"; output: number }
-  | { name: "leaf"; output: number; depth: number }
-  | { name: "disagreement"; models: string[] };
-
-/** An end that is left out is open. Infinity cannot cross to Python. */
-export interface Range {
-  atLeast?: number;
-  above?: number;
-  atMost?: number;
-  below?: number;
-}
-
-/** A row meets a term if its measure meets any of the parts that are given. */
-export interface Term {
-  measure: Measure;
-  range?: Range;
-  values?: number[];
-  /** Positions of rows whose values count. It names categories, whose codes differ in Python. */
-  like?: number[];
-  missing?: boolean;
-}
+type RowMeasure = Term["measure"];
 
 /** A row meets the clauses if it meets every term of any one of them. */
-export type Clauses = Term[][];
+export type Clauses = RowCondition["clauses"];
 
 /** A measure with its values for the drawn rows. */
 export interface Measured {
-  measure: Measure;
+  measure: RowMeasure;
   values: Numbers;
   isCategory: boolean;
   /** Each drawn row's position in the table. */
@@ -57,9 +35,12 @@ export interface Split {
   passed: number[];
 }
 
-export function splitBy(rows: Iterable<number>, isPicked: (row: number) => unknown): Split {
+export function splitBy(rows: Iterable<number>, isPicked: (row: number) => boolean): Split {
   const split: Split = { picked: [], passed: [] };
-  for (const row of rows) (isPicked(row) ? split.picked : split.passed).push(row);
+  for (const row of rows) {
+    if (isPicked(row)) split.picked.push(row);
+    else split.passed.push(row);
+  }
   return split;
 }
 

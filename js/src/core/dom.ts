@@ -1,5 +1,7 @@
 /** Element builders. Strings only ever become text nodes, so a user's names cannot become markup. */
 
+import type { Area } from "../charts/panel";
+
 export type Child = Node | string | false | null | undefined | Child[];
 type Attributes = Record<string, string | number | boolean | null | undefined>;
 
@@ -73,6 +75,11 @@ export function wrapLines(pieces: string[], width: number, size = 12, bold = fal
   return lines;
 }
 
+/** A row of charts that wraps. */
+export function multiples(style?: string): HTMLElement {
+  return html("div", { class: "xw-multiples", style });
+}
+
 export interface TextStyle {
   fill: string;
   anchor?: "start" | "middle" | "end";
@@ -108,6 +115,8 @@ export function line(x1: number, y1: number, x2: number, y2: number, stroke: str
   return svg("line", { x1, y1, x2, y2, stroke, "shape-rendering": straight && "crispEdges", ...more });
 }
 
+export type Corners = [x1: number, y1: number, x2: number, y2: number];
+
 /** A rectangle between two corners, in any order. */
 export function box(x1: number, y1: number, x2: number, y2: number, more: Attributes) {
   const width = Math.abs(x2 - x1);
@@ -128,4 +137,21 @@ export function stroked(d: string, stroke: string, width: number, more: Attribut
 
 export function clamp(value: number, low: number, high: number): number {
   return Math.max(low, Math.min(high, value));
+}
+
+export function cornersOf({ left, top, right, bottom }: Area): Corners {
+  return [left, top, right, bottom];
+}
+
+/** The cell under the pointer, where an element is divided into `width` by `height` cells. */
+export function cellUnder(
+  { clientX, clientY }: MouseEvent,
+  element: Element,
+  { width, height }: { width: number; height: number },
+): { x: number; y: number } {
+  const frame = element.getBoundingClientRect();
+  return {
+    x: clamp(Math.floor(((clientX - frame.left) / frame.width) * width), 0, width - 1),
+    y: clamp(Math.floor(((clientY - frame.top) / frame.height) * height), 0, height - 1),
+  };
 }

@@ -4,32 +4,15 @@
  */
 
 import type { AnyModel } from "@anywidget/types";
-import { type Column, lastAnswer, type Numbers, type Packed, unpack } from "./codec";
+import type { Column, OpenedColumns, SelectionState, TableMessage } from "../messages";
+import { lastAnswer, type Numbers, unpack } from "./codec";
 import type { Measured } from "./conditions";
 import { type Chosen, hasBit, type Picked, type Selection, SelectionCodec } from "./selection";
 
-interface Table {
-  total: number;
-  positions: Packed;
-  labels: Packed | string[];
-  columns: Column[];
-  outputs: string[];
-  classes: boolean;
-  /** Whether this reader may ask for a withheld column. */
-  canReveal: boolean;
-}
-
-interface State extends Chosen {
-  focus: number;
-  source: string;
-  /** Names the view in the browser that made the selection; empty from Python. */
-  stamp: string;
-}
-
-export type LinkModel = AnyModel<{
-  table: Table;
-  selection: State;
-  opened: { columns: number[]; stamp: string };
+export type SharedRowsModel = AnyModel<{
+  table: TableMessage;
+  selection: SelectionState;
+  opened: OpenedColumns;
 }>;
 
 export class Rows {
@@ -42,14 +25,14 @@ export class Rows {
   private earlier?: Chosen;
 
   constructor(
-    private readonly model: LinkModel,
+    private readonly model: SharedRowsModel,
     private readonly source: string,
   ) {
     this.codec = new SelectionCodec(this.positions, this.table.total);
   }
 
   /** Python replaces the table when it reveals a column, so views must not hold on to it. */
-  get table(): Table {
+  get table(): TableMessage {
     return this.model.get("table");
   }
 
@@ -77,7 +60,7 @@ export class Rows {
     };
   }
 
-  private get state(): State {
+  private get state(): SelectionState {
     return this.model.get("selection");
   }
 
@@ -175,19 +158,19 @@ export class Rows {
     const { total } = this.table;
     const { count } = this.selection;
     let position = this.state.focus;
-    do position = (position + step + total) % total;
-    while (count && !hasBit(this.state.bits, position));
+    do {
+      position = (position + step + total) % total;
+    } while (count > 0 && !hasBit(this.state.bits, position));
     return position;
   }
 }
 
 /** The rows below `count` that are in the mask, or all of them. */
 export function rowsIn(count: number, mask?: Uint8Array): Int32Array {
-  const rows = new Int32Array(count + 1);
+  const rows = new Int32Array(count);
   let found = 0;
   for (let row = 0; row < count; row++) {
-    rows[found] = row;
-    found += mask ? mask[row] : 1;
+    if (!mask || mask[row]) rows[found++] = row;
   }
   return rows.subarray(0, found);
 }

@@ -10,11 +10,9 @@ const LINE = 16;
 
 export async function saveImage(
   body: HTMLElement,
-  title: string,
-  caption: string,
   theme: Theme,
-  name: string,
-) {
+  { name, title, caption }: { name: string; title: string; caption: string },
+): Promise<void> {
   const frame = body.getBoundingClientRect();
   const lines = wrapLines(caption.split(/(?<= )/), frame.width, 11);
   const width = frame.width + 2 * MARGIN;

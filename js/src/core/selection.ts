@@ -5,6 +5,7 @@
  * The selection is then compared only with those, its candidates, unless a condition extends it to all rows.
  */
 
+import type { RowCondition, SelectionState } from "../messages";
 import { lastAnswer, type Numbers, perObject } from "./codec";
 import type { Clauses } from "./conditions";
 
@@ -16,21 +17,7 @@ export interface Picked {
   clauses?: () => Clauses | undefined;
 }
 
-interface Condition {
-  clauses: Clauses;
-  /** A bit for each of the first `judged` drawn rows. */
-  picked: DataView;
-  judged: number;
-}
-
-/** Its bits go by position in the table. */
-export interface Chosen {
-  bits: DataView;
-  /** Null if every row could have been chosen. */
-  candidates: DataView | null;
-  /** The conditions that Python has yet to apply, and the candidates once it has. */
-  pending: { conditions: Condition[]; candidates: DataView | null } | null;
-}
+export type Chosen = Pick<SelectionState, "bits" | "candidates" | "pending">;
 
 export interface Selection {
   /** 1 for each selected drawn row. */
@@ -75,7 +62,7 @@ export function maskOf(count: number, isPicked: (row: number) => boolean): Uint8
   return mask;
 }
 
-const conditionOf = perObject(({ mask, clauses }: Picked): Condition | undefined => {
+const conditionOf = perObject(({ mask, clauses }: Picked): RowCondition | undefined => {
   const found = clauses?.();
   if (!found) return undefined;
   const picked = noBits(mask.length);
@@ -176,7 +163,7 @@ export function countsByGroup(
     const group = candidates[row] ? groupOf(row) : -1;
     if (group < 0) continue;
     compared[group]++;
-    selected[group] += mask[row];
+    if (mask[row]) selected[group]++;
   }
   return { selected, compared };
 }

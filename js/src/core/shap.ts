@@ -1,29 +1,13 @@
-/** SHAP values as Python sends them, and one row's pushes. */
+/** One row's SHAP values as pushes on its prediction, and the words for them. */
 
 import { range } from "d3-array";
-import { type Column, type Packed, perObject, unpack } from "./codec";
+import type { Column, Shap } from "../messages";
+import { amount, change, counted, level, namedCell } from "../stats/format";
+import { unpack } from "./codec";
 import type { Child } from "./dom";
-import { amount, change, counted, level, namedCell } from "./format";
-import { type Quantity, type Reading, readAs } from "./quantity";
+import { type Reading, readAs } from "./quantity";
 import type { Theme } from "./theme";
-import { tipTable, type View } from "./view";
-
-export interface Shap {
-  /** Rows × columns. */
-  values: Packed;
-  errors: Packed | null;
-  predictions: Packed;
-  responses: Packed | null;
-  base: number;
-  quantity: Quantity;
-  method: string;
-  note: string;
-}
-
-export interface Feed extends Shap {
-  /** The rows, with similar ones side by side. */
-  similar: Packed;
-}
+import { tipTable } from "./view";
 
 export interface Push {
   /** `column = value`, or how many columns are grouped. */
@@ -33,22 +17,7 @@ export interface Push {
   members?: Push[];
 }
 
-export function feedOf<Traits extends object>(view: View<Traits>): Feed | undefined {
-  const data = view.feed?.get("_data");
-  return data?.values && data;
-}
-
 export const rowCount = (shap: Shap) => shap.values.shape[0];
-
-/** Columns by mean absolute value, largest first. */
-export const byImportance = perObject((shap: Shap): number[] => {
-  const values = unpack(shap.values);
-  const width = shap.values.shape[1];
-  const sums = new Float64Array(width);
-  for (let at = 0; at < values.length; at += width)
-    for (let j = 0; j < width; j++) sums[j] += Math.abs(values[at + j]);
-  return range(width).sort((a, b) => sums[b] - sums[a]);
-});
 
 /** Largest first; columns with no effect are left out. */
 export function pushesOf(shap: Shap, row: number, columns: Column[]): Push[] {
@@ -67,13 +36,13 @@ export function pushesOf(shap: Shap, row: number, columns: Column[]): Push[] {
 }
 
 /** Keeps the first few and groups the rest, unless that is a single one. */
-export function grouped(pushes: Push[], keep: number): Push[] {
-  if (pushes.length <= keep + 1) return pushes;
-  const members = pushes.slice(keep);
+export function grouped(pushes: Push[], count: number): Push[] {
+  if (pushes.length <= count + 1) return pushes;
+  const members = pushes.slice(count);
   const value = members.reduce((sum, push) => sum + push.value, 0);
   return [
-    ...pushes.slice(0, keep),
-    { text: counted(members.length, keep ? "other" : "small one"), value, error: 0, members },
+    ...pushes.slice(0, count),
+    { text: counted(members.length, count > 0 ? "other" : "small one"), value, error: 0, members },
   ];
 }
 
@@ -93,7 +62,7 @@ export function pushTable(heading: string, pushes: Push[], units: string, theme:
 }
 
 /** A value on the numbers' own scale, in the units shown. */
-export function shown(value: number, reading: Reading, span?: number): string {
+export function shownAs(value: number, reading: Reading, span?: number): string {
   return reading.convert
     ? level(reading.convert.to(value), reading.units)
     : level(value, reading.units, span);
@@ -108,15 +77,17 @@ export function predictionOf(shap: Shap, row: number): { name: string; text: str
   const value = unpack(shap.predictions)[row];
   return {
     name: reading.name,
-    text: shown(value, reading, Math.max(Math.abs(value - shap.base), 1e-9 * Math.abs(value))),
+    text: shownAs(value, reading, Math.max(Math.abs(value - shap.base), 1e-9 * Math.abs(value))),
   };
 }
 
 export function shapCaption(shap: Shap, reading?: Reading): string[] {
-  const { name } = shap.quantity;
-  return [
-    `Pushes in ${name}${reading?.convert ? `, axis ${reading.units === "prediction" ? "unlogged" : `in ${reading.units}`}` : ""}`,
-    ...(shap.quantity.units === "log" ? ["+0.69 doubles the prediction, and −0.69 halves it"] : []),
-    shap.method + (shap.errors ? ", ± one standard error" : ""),
-  ];
+  const { name, units } = shap.quantity;
+  let pushes = `Pushes in ${name}`;
+  if (reading?.convert)
+    pushes += reading.units === "prediction" ? ", axis unlogged" : `, axis in ${reading.units}`;
+  const parts = [pushes];
+  if (units === "log") parts.push("+0.69 doubles the prediction, and −0.69 halves it");
+  parts.push(shap.errors ? `${shap.method}, ± one standard error` : shap.method);
+  return parts;
 }

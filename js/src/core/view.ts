@@ -1,15 +1,28 @@
 /** The frame around every view: title, controls, status, caption, help and tooltip. */
 
 import type { AnyModel, RenderProps } from "@anywidget/types";
+import type { FeedMessage, FeedTraits, NoReply, SummaryTraits, ViewTraits } from "../messages";
 import { type Child, clamp, fill, html, setText } from "./dom";
-import { type LinkModel, Rows } from "./rows";
+import { Rows, type SharedRowsModel } from "./rows";
 import { saveImage } from "./save";
+import { StatusLine, type WorkingModel } from "./status";
 import { applyTheme, onThemeChange, type Theme, themeAt } from "./theme";
 
-export interface Status {
-  state: "busy" | "ready" | "paused" | "error";
-  message: string;
-  fraction: number | null;
+/** What the traits of all views have in common. */
+export interface BaseTraits extends ViewTraits {
+  _data: object;
+}
+
+/** Those of a table's view, which refer to the widgets that it shares with the others. */
+export interface LinkedTraits extends BaseTraits, Pick<SummaryTraits, "_link" | "output"> {
+  _feed?: SummaryTraits["_feed"];
+}
+
+/** The message of a view with these traits. */
+export type MessageOf<Traits extends BaseTraits> = Exclude<Traits["_data"], NoReply>;
+
+function messageIn<Traits extends BaseTraits>(data: Traits["_data"]): MessageOf<Traits> | undefined {
+  return Object.keys(data).length ? (data as MessageOf<Traits>) : undefined;
 }
 
 export interface Words {
@@ -22,36 +35,31 @@ export interface Words {
 /** Draws the view from the current state. Returns nothing while there is nothing to draw. */
 export type Draw = () => Words | undefined;
 
-export class Frame<Traits extends object = object> {
+export class Frame<Traits extends BaseTraits = BaseTraits> {
   readonly controls = html("div", { class: "xw-controls" });
   readonly body = html("div", { class: "xw-body" });
   readonly root: HTMLElement;
   theme: Theme;
   width = 0;
-  /** The shared SHAP values, in views that use them. */
-  feed?: AnyModel;
   /** The widgets whose work this view waits for. */
-  awaited = (): (AnyModel | undefined)[] => [this.model, this.feed];
+  awaited = (): (WorkingModel | undefined)[] => [this.model];
   /** The state of the views inside this one, which counts when it has no work of its own. */
   inherited = (): string => "ready";
   private readonly title = html("div", { class: "xw-title", role: "heading", "aria-level": 3 });
   private readonly caption = html("p", { class: "xw-caption" });
   private readonly help = html("p", { class: "xw-help", hidden: true });
-  private readonly message = html("span");
-  private readonly progress = html("progress", { "aria-label": "Progress" });
-  private readonly action = html("button", { type: "button" });
-  private readonly status = html("div", { class: "xw-status", role: "status" });
+  private readonly status = new StatusLine();
   private readonly tooltip = html("div", { class: "xw-tooltip", hidden: true });
   private readonly updates: (() => void)[] = [];
   private draw: Draw = () => undefined;
-  private frame = 0;
-  private stale = true;
+  private animationFrame = 0;
+  private isStale = true;
   private failure = "";
-  private drawn = false;
+  private isDrawn = false;
 
   constructor(
     name: string,
-    readonly model: AnyModel,
+    readonly model: AnyModel<BaseTraits>,
     readonly signal: AbortSignal,
   ) {
     const explain = html("button", { type: "button", "aria-expanded": "false" }, "How to read this");
@@ -61,8 +69,11 @@ export class Frame<Traits extends object = object> {
     };
     const save = html("button", { type: "button" }, "Save image");
     save.onclick = () =>
-      saveImage(this.body, this.title.textContent, this.caption.textContent, this.theme, name);
-    fill(this.status, this.progress, this.message, this.action);
+      saveImage(this.body, this.theme, {
+        name,
+        title: this.title.textContent,
+        caption: this.caption.textContent,
+      });
     this.root = html(
       "div",
       // The data-lm attribute keeps JupyterLab's shortcuts off our keys.
@@ -74,7 +85,7 @@ export class Frame<Traits extends object = object> {
         { class: "xw-foot" },
         this.caption,
         html("div", { class: "xw-actions" }, explain, save),
-        this.status,
+        this.status.element,
       ),
       this.help,
       this.tooltip,
@@ -83,12 +94,22 @@ export class Frame<Traits extends object = object> {
   }
 
   get<Name extends keyof Traits & string>(name: Name): Traits[Name] {
-    return this.model.get(name);
+    return (this.model as AnyModel).get(name);
+  }
+
+  /** Python's latest message, if there is one. */
+  get data(): MessageOf<Traits> | undefined {
+    return messageIn<Traits>(this.get("_data"));
   }
 
   set(changes: Partial<Traits>): void {
-    for (const [name, value] of Object.entries(changes)) this.model.set(name, value);
+    this.setLocally(changes);
     this.model.save_changes();
+  }
+
+  /** Python hears of it only with the next `set`. */
+  setLocally(changes: Partial<Traits>): void {
+    for (const [name, value] of Object.entries(changes)) (this.model as AnyModel).set(name, value);
   }
 
   /** Whether this is an exported file, with no Python behind it. */
@@ -97,7 +118,7 @@ export class Frame<Traits extends object = object> {
   }
 
   /** Whether a trait cannot be changed here, because that needs Python. */
-  isFixed(name: string): boolean {
+  isFixed(name: keyof Traits & string): boolean {
     return this.model.get("_fixed")?.includes(name) ?? false;
   }
 
@@ -111,7 +132,7 @@ export class Frame<Traits extends object = object> {
   }
 
   readonly redraw = (): void => {
-    this.stale = true;
+    this.isStale = true;
     this.schedule();
   };
 
@@ -119,7 +140,7 @@ export class Frame<Traits extends object = object> {
   watch(model: AnyModel): void {
     if (model.get("_status")?.state === "busy") model.send("resend");
     model.on("change", (changed?: { changed?: object }) => {
-      this.stale ||= Object.keys(changed?.changed ?? { all: true }).some((name) => name !== "_status");
+      this.isStale ||= Object.keys(changed?.changed ?? { all: true }).some((name) => name !== "_status");
       this.schedule();
     });
   }
@@ -167,9 +188,9 @@ export class Frame<Traits extends object = object> {
   }
 
   private schedule(): void {
-    this.frame ||= requestAnimationFrame(() => {
-      this.frame = 0;
-      if (this.stale) this.paint();
+    this.animationFrame ||= requestAnimationFrame(() => {
+      this.animationFrame = 0;
+      if (this.isStale) this.paint();
       this.showStatus();
     });
   }
@@ -177,11 +198,11 @@ export class Frame<Traits extends object = object> {
   private paint(): void {
     this.root.dataset.selected = String(this.selected);
     if (!this.width) return; // hidden; the resize observer calls again when it is shown
-    this.stale = false;
+    this.isStale = false;
     try {
       for (const update of this.updates) update();
       const words = this.draw();
-      this.drawn = Boolean(words);
+      this.isDrawn = Boolean(words);
       this.failure = "";
       this.body.classList.toggle("xw-waiting", !words);
       if (!words) return;
@@ -196,51 +217,44 @@ export class Frame<Traits extends object = object> {
 
   private showStatus(): void {
     const models = this.awaited().filter((model) => model !== undefined);
-    const statusOf = (model: AnyModel): Status => model.get("_status");
-    const [worst] = ["error", "busy", "paused"].flatMap((s) => models.filter((m) => statusOf(m).state === s));
-    const { state, message, fraction } = this.failure
-      ? { state: "error", message: this.failure, fraction: null }
-      : worst
-        ? statusOf(worst)
-        : { state: this.drawn ? "ready" : "busy", message: "", fraction: null };
-    const settled = state === "paused" || state === "ready";
-    this.root.dataset.state = settled ? this.inherited() : state;
-    this.status.dataset.status = state;
-    this.progress.title = message;
-    this.progress.hidden = state !== "busy";
-    if (fraction === null) this.progress.removeAttribute("value");
-    else this.progress.value = fraction;
-    const paused = this.drawn ? "Paused before all rows were done." : "Paused.";
-    const working = this.drawn ? (fraction === null && message) || "" : message || "Computing";
-    this.message.textContent = state === "paused" ? paused : state === "busy" ? working : message;
-    this.action.hidden = !worst;
-    setText(this.action, state === "busy" ? "Stop" : state === "paused" ? "Continue" : "Try again");
-    this.action.onclick = () => {
-      const alike = models.filter((model) => statusOf(model).state === state);
-      for (const model of alike) model.send(state === "busy" ? "stop" : "resume");
-    };
+    const state = this.status.update(models, { isDrawn: this.isDrawn, failure: this.failure });
+    const isSettled = state === "paused" || state === "ready";
+    this.root.dataset.state = isSettled ? this.inherited() : state;
   }
 }
 
 /** A frame that is linked to the other views of a table's explainer. */
-export class View<Traits extends object = object> extends Frame<Traits> {
+export class View<Traits extends LinkedTraits = LinkedTraits> extends Frame<Traits> {
+  /** The widget with the shared SHAP values, in views that use them. */
+  feedModel?: AnyModel<FeedTraits>;
+  override awaited = (): (WorkingModel | undefined)[] => [this.model, this.feedModel];
+
   constructor(
     name: string,
-    model: AnyModel,
+    model: AnyModel<BaseTraits>,
     readonly rows: Rows,
     signal: AbortSignal,
   ) {
     super(name, model, signal);
   }
 
+  /** The SHAP values that all views share, once there are some. */
+  get feed(): FeedMessage | undefined {
+    return this.feedModel && messageIn<FeedTraits>(this.feedModel.get("_data"));
+  }
+
   /** Follows a column or pair that another view opens. In a notebook Python does this. */
   onOpened(show: (columns: number[]) => void): void {
     if (!this.isExported) return;
     const follow = (columns: number[]) => {
-      if (columns.length && columns.every((column) => this.model.get("_offered")?.includes(column) ?? true))
-        show(columns);
+      if (columns.length && columns.every((column) => this.isOffered(column))) show(columns);
     };
     this.rows.onOpened(follow);
+  }
+
+  /** An exported file offers only the columns that were computed ahead. */
+  isOffered(column: number): boolean {
+    return this.model.get("_offered")?.includes(column) ?? true;
   }
 
   protected override get selected(): number {
@@ -249,9 +263,9 @@ export class View<Traits extends object = object> extends Frame<Traits> {
 }
 
 /** A view that stands alone. */
-export function defineFrame<Traits extends object>(name: string, setUp: (view: Frame<Traits>) => Draw) {
+export function defineFrame<Traits extends BaseTraits>(name: string, setUp: (view: Frame<Traits>) => Draw) {
   return {
-    render({ model, el, signal }: RenderProps): void {
+    render({ model, el, signal }: RenderProps<BaseTraits>): void {
       const view = new Frame<Traits>(name, model, signal);
       view.watch(model);
       el.append(view.root);
@@ -260,29 +274,31 @@ export function defineFrame<Traits extends object>(name: string, setUp: (view: F
   };
 }
 
-export function defineView<Traits extends object>(
+/** A view of a table's explainer, which shares its rows, its selection and its SHAP values with the others. */
+export function defineView<Traits extends LinkedTraits>(
   name: string,
-  setUp: (view: View<Traits>, props: RenderProps) => Draw,
+  setUp: (view: View<Traits>, props: RenderProps<LinkedTraits>) => Draw,
 ) {
   return {
-    async render(props: RenderProps): Promise<void> {
+    async render(props: RenderProps<LinkedTraits>): Promise<void> {
       const { model, el, host, signal } = props;
-      const link: LinkModel = await host.getModel(model.get("_link"));
-      const view = new View<Traits>(name, model, new Rows(link, name), signal);
+      const shared: SharedRowsModel = await host.getModel(model.get("_link"));
+      const view = new View<Traits>(name, model, new Rows(shared, name), signal);
       const watched = new Set<string>();
       const followFeed = async () => {
         const reference = model.get("_feed");
-        view.feed = undefined;
-        const feed = reference && (await host.getModel(reference));
+        view.feedModel = undefined;
+        if (!reference) return;
+        const feed = await host.getModel<FeedTraits>(reference);
         if (!feed || reference !== model.get("_feed")) return;
         if (!watched.has(reference)) view.watch(feed);
         watched.add(reference);
-        view.feed = feed;
+        view.feedModel = feed;
         view.redraw();
       };
       model.on("change:_feed", followFeed);
       view.watch(model);
-      view.watch(link);
+      view.watch(shared);
       el.append(view.root);
       view.start(setUp(view, props));
       await followFeed();
@@ -290,8 +306,10 @@ export function defineView<Traits extends object>(
   };
 }
 
+export type TipLine = [name: string, value: string, colour?: string];
+
 /** A tooltip's lines: a heading, then names on the left and numbers on the right. */
-export function tipTable(heading: string, lines: [string, string, string?][]): Child {
+export function tipTable(heading: string, lines: TipLine[]): Child {
   const cells = lines.map(([name, value, colour]) => [
     html("span", {}, name),
     html("b", { style: colour && `color:${colour}` }, value),

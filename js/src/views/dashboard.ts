@@ -1,24 +1,20 @@
+/** Tabs of views, with the output menu and the selection's count above them. */
+
 import { button, outputMenu } from "../controls/controls";
 import { html } from "../core/dom";
-import { counted, whole } from "../core/format";
 import type { Selection } from "../core/selection";
 import { defineView } from "../core/view";
-
-interface Tab {
-  name: string;
-  title: string;
-  /** Empty until the tab has been opened. */
-  views: { ref: string; wide: boolean }[];
-}
-
-interface Traits {
-  output: number;
-  tab: string;
-  _tabs: Tab[];
-}
+import type { DashboardTraits, Tab, TabEntry } from "../messages";
+import { counted, whole } from "../stats/format";
 
 const ABSENT =
   "Waiting for Python, which makes this tab when it is first opened. If the notebook was reopened, run this cell again.";
+const ARROW_STEPS: Record<string, number | undefined> = { ArrowLeft: -1, ArrowRight: 1 };
+
+interface TabElements {
+  tab: HTMLElement;
+  page: HTMLElement;
+}
 
 /** A selection that was made on a sample is counted against that sample. */
 function selectionText({ count, compared }: Selection, total: number): string {
@@ -28,11 +24,19 @@ function selectionText({ count, compared }: Selection, total: number): string {
   return count > compared.selected ? `${sampled}, ${whole(count)} in all` : sampled;
 }
 
-export default defineView<Traits>("dashboard", (view, { host, signal }) => {
+/** The gravest state among a page's views. One that has not yet appeared counts as busy. */
+function pageState(page: HTMLElement | undefined): string {
+  if (!page) return "busy";
+  const states = [...page.querySelectorAll<HTMLElement>("[data-view]")].map((child) => child.dataset.state);
+  if (states.includes("error")) return "error";
+  return states.length < page.children.length || states.includes("busy") ? "busy" : "ready";
+}
+
+export default defineView<DashboardTraits>("dashboard", (view, { host, signal }) => {
   const { rows } = view;
   const list = html("div", { class: "xw-tabs", role: "tablist" });
-  const pages = new Map<string, { tab: HTMLElement; page: HTMLElement }>();
-  const slots = new Map<string, HTMLElement>();
+  const tabs = new Map<string, TabElements>();
+  const embedded = new Set<string>();
   const size = html("span", { role: "status" });
   const clear = button("Clear", () => rows.clear(), "Clear the selection");
   view.root.classList.add("xw-dashboard");
@@ -41,69 +45,58 @@ export default defineView<Traits>("dashboard", (view, { host, signal }) => {
   view.controls.append(html("div", { class: "xw-selection" }, size, clear));
 
   list.onkeydown = (event) => {
-    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    const names = [...pages.keys()];
-    const next = step && pages.get(names.at((names.indexOf(view.get("tab")) + step) % names.length) ?? "");
-    if (!next) return;
-    next.tab.click();
-    next.tab.focus();
+    const step = ARROW_STEPS[event.key];
+    if (!step) return;
+    const current = [...tabs.keys()].indexOf(view.get("tab"));
+    const next = [...tabs.values()].at((current + step) % tabs.size);
+    next?.tab.click();
+    next?.tab.focus();
   };
 
-  function pageFor({ name, title }: Tab) {
-    const known = pages.get(name);
-    if (known) return known;
-    const tab = Object.assign(
-      button(title, () => view.set({ tab: name })),
-      { role: "tab" },
-    );
+  function addTab({ name, title }: Tab): TabElements {
+    const tab = button(title, () => view.set({ tab: name }));
     const page = html("div", { class: "xw-page", role: "tabpanel", "aria-label": title });
+    tab.role = "tab";
     list.append(tab);
     page.append(html("p", { class: "xw-absent" }, ABSENT));
     view.body.append(page);
-    pages.set(name, { tab, page });
+    tabs.set(name, { tab, page });
     return { tab, page };
   }
 
-  async function embed(ref: string, slot: HTMLElement): Promise<void> {
+  async function embed({ ref, wide }: TabEntry, page: HTMLElement): Promise<void> {
+    if (embedded.has(ref)) return;
+    embedded.add(ref);
+    const slot = html("div", { class: wide && "xw-wide" });
+    page.querySelector(".xw-absent")?.remove();
+    page.append(slot);
     try {
-      await (await host.getWidget(ref)).render({ el: slot, signal });
+      const widget = await host.getWidget(ref);
+      await widget.render({ el: slot, signal });
     } catch (error) {
       slot.textContent = `This view could not be loaded: ${error}`;
     }
   }
 
-  const children = () => [...view.body.querySelectorAll<HTMLElement>(".xw-page:not([hidden]) [data-view]")];
-  view.inherited = () => {
-    const states = children().map((child) => child.dataset.state);
-    const open = pages.get(view.get("tab"))?.page;
-    if (states.includes("error")) return "error";
-    return !states.length || states.length < (open?.children.length ?? 0) || states.includes("busy")
-      ? "busy"
-      : "ready";
-  };
+  view.inherited = () => pageState(tabs.get(view.get("tab"))?.page);
   const watcher = new MutationObserver(view.redraw);
   watcher.observe(view.body, { subtree: true, attributeFilter: ["data-state"] });
   signal.addEventListener("abort", () => watcher.disconnect());
 
   return () => {
     for (const entry of view.get("_tabs")) {
-      const { tab, page } = pageFor(entry);
-      const open = entry.name === view.get("tab");
-      tab.ariaSelected = String(open);
-      tab.tabIndex = open ? 0 : -1;
-      page.hidden = !open;
-      for (const { ref, wide } of open ? entry.views.filter(({ ref }) => !slots.has(ref)) : []) {
-        const slot = html("div", { class: wide ? "xw-wide" : null });
-        slots.set(ref, slot);
-        page.querySelector(".xw-absent")?.remove();
-        page.append(slot);
-        embed(ref, slot);
-      }
+      const { tab, page } = tabs.get(entry.name) ?? addTab(entry);
+      const isOpen = entry.name === view.get("tab");
+      tab.ariaSelected = String(isOpen);
+      tab.tabIndex = isOpen ? 0 : -1;
+      page.hidden = !isOpen;
+      if (!isOpen) continue;
+      for (const child of entry.views) embed(child, page);
     }
-    const { count } = rows.selection;
+    const hasSelection = rows.selection.count > 0;
     size.textContent = selectionText(rows.selection, rows.table.total);
-    size.classList.toggle("xw-active", count > 0);
-    clear.disabled = !count;
+    size.classList.toggle("xw-active", hasSelection);
+    clear.disabled = !hasSelection;
     return { title: "", caption: [], help: "" };
   };
 });

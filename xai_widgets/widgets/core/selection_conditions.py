@@ -4,10 +4,8 @@ js/src/core/conditions.ts writes these conditions. Each comes with the drawn row
 only if it picks the same ones here: a chart may have been drawn for other settings, or for an earlier model.
 """
 
-import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,37 +13,32 @@ from xai_widgets.context.context import Context
 from xai_widgets.methods.evaluation.metrics import Outcomes, outcomes
 from xai_widgets.methods.rules.surrogate import surrogate_tree
 from xai_widgets.runtime.arrays import Array, Floats, Ints
-
-Condition = Mapping[str, Any]
-"""A row meets it if it meets every term of any one of its ``clauses``."""
-Term = Mapping[str, Any]
-"""A row meets it if its ``measure`` is in the ``range``, among the ``values``, ``like`` a listed row's, or
-``missing``, for whichever of those are given."""
-
-_COMPARISONS = {"atLeast": operator.ge, "above": operator.gt, "atMost": operator.le, "below": operator.lt}
+from xai_widgets.widgets.messages.selection import Range, RowCondition, RowMeasure, Term
 
 
 def pack_bits(mask: Array) -> bytes:
     return np.packbits(mask, bitorder="little").tobytes()
 
 
-def unpack_bits(bits: Any, count: int) -> Array:
+def unpack_bits(bits: bytes, count: int) -> Array:
     return np.unpackbits(np.frombuffer(bits, np.uint8), count=count, bitorder="little").astype(bool)
 
 
-def needs_model(condition: Condition) -> bool:
+def needs_model(condition: RowCondition) -> bool:
     return any(term["measure"]["name"] != "column" for clause in condition["clauses"] for term in clause)
 
 
 @dataclass(frozen=True)
 class ConditionReader:
+    """Finds the rows of the whole table that meet a condition."""
+
     context: Context
     drawn_rows: Ints
     is_withheld: Callable[[int], bool]
     """Which rows meet a condition on a withheld column would give its values away."""
     disagreements: Mapping[tuple[str, ...], Callable[[], Floats]]
 
-    def rows_that_meet(self, condition: Condition) -> Array | None:
+    def rows_that_meet(self, condition: RowCondition) -> Array | None:
         """A mask of the whole table, or None if the condition does not pick the rows that the browser picked."""
         mask = np.zeros(len(self.context.table), bool)
         for clause in condition["clauses"]:
@@ -59,33 +52,40 @@ class ConditionReader:
         if term.get("missing"):
             mask |= np.isnan(values)
         if "range" in term:
-            bounds = [_COMPARISONS[name](values, bound) for name, bound in term["range"].items()]
-            mask |= np.logical_and.reduce([~np.isnan(values), *bounds])
+            mask |= _within(values, term["range"])
         return mask
 
-    def _measured(self, measure: Mapping[str, Any]) -> Array:
+    def _measured(self, measure: RowMeasure) -> Array:
         """A number for each row of the table."""
         context = self.context
-        match measure:
-            case {"name": "column", "column": int(column)} if not self.is_withheld(column):
-                return context.table.features[column].numbers()
-            case {"name": "prediction", "output": int(output), "scale": "response"}:
-                return context.predictions(output)
-            case {"name": "prediction", "output": int(output), "scale": "raw"}:
-                return _raw_scores(context, output)
-            case {"name": "outcome", "output": int(output)}:
-                return _outcomes(context, output).truth
-            case {"name": "residual", "output": int(output)}:
-                return _outcomes(context, output).truth - context.predictions(output)
-            case {"name": "actual class", "output": int(output)}:
-                return np.asarray(_outcomes(context, output).actual, float)
-            case {"name": "likeliest class", "output": int(output)}:
-                return np.asarray(_outcomes(context, output).likeliest, float)
-            case {"name": "leaf", "output": int(output), "depth": int(depth)}:
-                return _leaves(context, output, depth)
-            case {"name": "disagreement", "models": list(models)}:
-                return np.asarray(self.disagreements[tuple(models)]())
+        if measure["name"] == "column" and not self.is_withheld(measure["column"]):
+            return context.table.features[measure["column"]].numbers()
+        if measure["name"] == "prediction":
+            if measure["scale"] == "raw":
+                return _raw_scores(context, measure["output"])
+            return context.predictions(measure["output"])
+        if measure["name"] == "outcome":
+            return _outcomes(context, measure["output"]).truth
+        if measure["name"] == "residual":
+            return _outcomes(context, measure["output"]).truth - context.predictions(measure["output"])
+        if measure["name"] == "actual class":
+            return np.asarray(_outcomes(context, measure["output"]).actual, float)
+        if measure["name"] == "likeliest class":
+            return np.asarray(_outcomes(context, measure["output"]).likeliest, float)
+        if measure["name"] == "leaf":
+            return _leaves(context, measure["output"], measure["depth"])
+        if measure["name"] == "disagreement":
+            return np.asarray(self.disagreements[tuple(measure["models"])]())
         raise ValueError(f"Rows cannot be selected by {measure}.")
+
+
+def _within(values: Array, ends: Range) -> Array:
+    mask: Array = (values >= ends.get("atLeast", -np.inf)) & (values <= ends.get("atMost", np.inf))
+    if "above" in ends:
+        mask &= values > ends["above"]
+    if "below" in ends:
+        mask &= values < ends["below"]
+    return mask
 
 
 def _raw_scores(context: Context, output: int) -> Floats:

@@ -16,8 +16,7 @@ from xai_widgets.widgets.core.selection_conditions import (
     pack_bits,
     unpack_bits,
 )
-
-State = dict[str, Any]
+from xai_widgets.widgets.messages.selection import PendingConditions, RowCondition, SelectionState
 
 _log = logging.getLogger(__name__)
 
@@ -35,26 +34,20 @@ class SharedSelection(traitlets.HasTraits):
     """A comparison puts every row's disagreement here, under its models' names as the browser has them, so that a
     range of disagreement selects among all rows."""
 
-    selection = traitlets.Dict().tag(sync=True)
-    """One trait, so that all its parts change together.
-
-    ``bits`` has a bit for each selected row, and ``candidates`` one for each row that could have been chosen, or is
-    None if all could. ``focus`` is a position, ``source`` the kind of view, and ``stamp`` is empty unless the
-    browser made the selection. ``pending`` holds the ``conditions`` that are still to be applied to the rows that
-    the browser did not judge, and the ``candidates`` that will hold once they are.
-    """
+    selection: Any = traitlets.Dict().tag(sync=True)
+    """A `SelectionState`. It is one trait, so that all its parts change together."""
 
     def _share_selection(self) -> None:
         self._lock = threading.RLock()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="xai-widgets selection")
         self._total = len(self.explainer.selection.mask)
-        self._awaited: State | None = None
+        self._awaited: SelectionState | None = None
         self.disagreements = {}
         self.selection = self._from_python()
         self.explainer.selection.observe(self._publish, ["index", "focus_position"])
         self.observe(self._receive, "selection")
 
-    def _from_python(self) -> State:
+    def _from_python(self) -> SelectionState:
         selection = self.explainer.selection
         candidates = selection.candidates
         return {
@@ -77,55 +70,60 @@ class SharedSelection(traitlets.HasTraits):
                 self.selection = state
 
     def _receive(self, change: Any) -> None:
-        state = change.new
+        state: SelectionState = change.new
         if not state["stamp"]:
             return
         self._awaited = None
         pending = state["pending"]
         if pending and not any(map(needs_model, pending["conditions"])):
-            self.selection = self._on_all_rows(state)
+            self.selection = self._on_all_rows(state, pending)
             return
         candidates = None if state["candidates"] is None else self._unpack(state["candidates"])
         mask = self._unpack(state["bits"])
         self.explainer.selection.replace(mask, state["source"], state["focus"], candidates=candidates)
         if pending:
             self._awaited = state
-            self._thread.submit(self._answer, state)
+            self._thread.submit(self._answer, state, pending)
 
-    def _answer(self, state: State) -> None:
+    def _answer(self, state: SelectionState, pending: PendingConditions) -> None:
         """Runs off the kernel's thread. Until it is done, the selection is that of the drawn rows."""
         if self._awaited is not state:
             return
-        answer = self._on_all_rows(state)
-        if self._awaited is state:
-            focus = self.selection["focus"]
-            self.selection = answer if focus == state["focus"] else answer | {"focus": focus}
+        answer = self._on_all_rows(state, pending)
+        if self._awaited is not state:
+            return
+        if self.selection["focus"] != state["focus"]:  # Python moved it meanwhile
+            answer["focus"] = self.selection["focus"]
+        self.selection = answer
 
-    def _on_all_rows(self, state: State) -> State:
+    def _on_all_rows(self, state: SelectionState, pending: PendingConditions) -> SelectionState:
         """The state with its conditions applied. If one cannot be, the selection stays that of the drawn rows."""
+        answer = state.copy()
+        answer["pending"] = None
         picked = self._unpack(state["bits"])
         mask = picked.copy()
-        for condition in state["pending"]["conditions"]:
+        for condition in pending["conditions"]:
             found = self._rows_that_meet(condition)
             if found is None:
-                return state | {"pending": None}
+                return answer
             mask |= found
-        focus = int(mask.argmax()) if mask.any() and not picked.any() else state["focus"]
-        candidates = state["pending"]["candidates"]
-        return state | {"bits": pack_bits(mask), "candidates": candidates, "pending": None, "focus": focus}
+        answer["bits"] = pack_bits(mask)
+        answer["candidates"] = pending["candidates"]
+        if mask.any() and not picked.any():
+            answer["focus"] = int(mask.argmax())
+        return answer
 
-    def _rows_that_meet(self, condition: dict[str, Any]) -> Array | None:
+    def _rows_that_meet(self, condition: RowCondition) -> Array | None:
+        reader = ConditionReader(self.explainer.context, self.rows, self._is_withheld, self.disagreements)
         try:
-            reader = ConditionReader(self.explainer.context, self.rows, self._is_withheld, self.disagreements)
             return reader.rows_that_meet(condition)
-        except (
-            Exception
-        ):  # the model may fail on a row that is not drawn; the drawn rows are still a fair sample
+        except Exception:
+            # The model may fail on a row that is not drawn. The drawn rows are still a fair sample.
             _log.info("A selection could not be applied to all rows.", exc_info=True)
             return None
 
     def _is_withheld(self, column: int) -> bool:
         return bool(self.table["columns"][column].get("withheld"))
 
-    def _unpack(self, bits: Any) -> Array:
+    def _unpack(self, bits: bytes) -> Array:
         return unpack_bits(bits, self._total)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import is_dataclass
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 from xai_widgets.widgets.core.linked import TableSettings
 from xai_widgets.widgets.core.settings import Setting, settings_of
@@ -18,6 +18,7 @@ from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.core.view import View
 from xai_widgets.widgets.core.worker import Status
 from xai_widgets.widgets.messages.fields import ColumnData, message_fields
+from xai_widgets.widgets.messages.selection import OpenedColumns, SelectionState
 
 TARGET = Path("js/src/messages.ts")
 
@@ -50,7 +51,7 @@ export interface ViewTraits {
 def typescript() -> str:
     """The whole file."""
     writer = _Writer()
-    for shared in (Status, TableMessage):
+    for shared in (Status, TableMessage, SelectionState, OpenedColumns):
         writer.type_of(shared)
     specs = {spec.settings.__name__: spec for spec in _specs(View)}
     for name in sorted(specs):
@@ -110,7 +111,7 @@ class _Writer:
         if origin is dict:
             record = f"Record<{self.type_of(arguments[0])}, {self.type_of(arguments[1])}>"
             return [record if arguments[0] is str else f"Partial<{record}>"]
-        if isinstance(annotation, type) and is_dataclass(annotation):
+        if isinstance(annotation, type) and (is_dataclass(annotation) or is_typeddict(annotation)):
             return [self._add_message(annotation)]
         if annotation not in _SCALARS:
             raise TypeError(f"{annotation!r} cannot cross to the browser. Use a dataclass or a plain type.")
@@ -131,6 +132,10 @@ class _Writer:
                 raise TypeError(f"Two message types are called {name}. Rename one.")
             return name
         self._declared[name] = message
+        summary = str(inspect.getdoc(message)).partition("\n")[0]
+        if is_typeddict(message):
+            self._declare(name, [], self._dict_lines(message), summary)
+            return name
         bases = []
         lines = []
         for field in message_fields(message):
@@ -141,8 +146,14 @@ class _Writer:
                 lines.append(f"{field.key}?: {self._without_null(field.annotation)}")
             else:
                 lines.append(f"{field.key}: {self.type_of(field.annotation)}")
-        self._declare(name, bases, lines, summary=str(inspect.getdoc(message)).partition("\n")[0])
+        self._declare(name, bases, lines, summary)
         return name
+
+    def _dict_lines(self, typed_dict: Any) -> list[str]:
+        return [
+            f"{key}{'?' if key in typed_dict.__optional_keys__ else ''}: {self.type_of(annotation)}"
+            for key, annotation in get_type_hints(typed_dict).items()
+        ]
 
     def _declare(self, name: str, bases: list[str], lines: list[str], summary: str = "") -> None:
         comment = f"/** {summary} */\n" if summary else ""

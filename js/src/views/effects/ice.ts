@@ -1,9 +1,12 @@
+/** ICE curves: how each row's prediction changes with one column, for one or several columns. */
+
 import { extent, maxIndex, minIndex } from "d3-array";
 import { padded } from "../../charts/axes";
 import { pointNames } from "../../charts/grid-axis";
 import { classKeys, type Key, legend } from "../../charts/legend";
 import { Panel } from "../../charts/panel";
 import {
+  addingMenu,
   button,
   checkbox,
   columnOptions,
@@ -14,154 +17,156 @@ import {
   segments,
   trait,
 } from "../../controls/controls";
-import { ifRevealed, lastAnswer, type Packed, unpack } from "../../core/codec";
-import { html, label } from "../../core/dom";
-import { capital, coverage, level, whole } from "../../core/format";
-import { computedScales, type Quantity, type Scale } from "../../core/quantity";
-import { defineView } from "../../core/view";
-import { IcePanel, MOST_DOTS, type PanelData } from "./charts/ice-panel";
-
-interface Data {
-  panels: PanelData[];
-  predictions: Packed;
-  quantity: Quantity;
-  method: string;
-  note: string;
-}
-
-interface Traits {
-  _data: Partial<Data>;
-  output: number;
-  feature: number[] | null;
-  color: number | null;
-  centered: boolean;
-  actual: boolean;
-  scale: Scale;
-}
+import { ifRevealed, lastAnswer, unpack } from "../../core/codec";
+import { label, multiples } from "../../core/dom";
+import { computedScales } from "../../core/quantity";
+import { defineView, type View } from "../../core/view";
+import type { Column, IcePanel, IceTraits } from "../../messages";
+import { capital, coverage, level, whole } from "../../stats/format";
+import { IceChart, MOST_DOTS } from "./charts/ice-chart";
 
 const MOST_PANELS = 12;
 const NARROWEST = 360;
 const GAP = 16;
 
-export default defineView<Traits>("ice", (view) => {
-  const { rows } = view;
-  const head = new Panel(view.body);
-  const multiples = html("div", { class: "xw-multiples" });
-  view.body.append(multiples);
-  const panels: { chart: IcePanel; remove: HTMLElement }[] = [];
-  const headed = lastAnswer<void>();
-  const chosen = () => view.get("feature") ?? [];
-  const everyColumn = () => computableColumns(view);
-  view.onOpened(([column, colour]) => view.set({ feature: [column], color: colour ?? view.get("color") }));
+const chosenColumns = (view: View<IceTraits>) => view.get("feature") ?? [];
 
+function addControls(view: View<IceTraits>): void {
+  const chosen = () => chosenColumns(view);
+  const unchosen = () => computableColumns(view).filter(([column]) => !chosen().includes(column));
+  const colours = (): Option<number | null>[] => [[null, "none"], ...columnOptions(view)];
+  view.onOpened(([column, colour]) => view.set({ feature: [column], color: colour ?? view.get("color") }));
   menu(view, {
     label: "Column",
-    options: everyColumn,
+    options: () => computableColumns(view),
     get: () => chosen()[0],
     set: (column) => view.set({ feature: [...new Set([column, ...chosen().slice(1)])] }),
   });
-  menu<Traits, number>(view, {
+  addingMenu(view, {
     label: "Add",
-    options: () =>
-      chosen().length < MOST_PANELS
-        ? [[-1, "…"], ...everyColumn().filter(([i]) => !chosen().includes(i))]
-        : [],
-    get: () => -1,
-    set: (column) => view.set({ feature: [...chosen(), column] }),
-  }).classList.add("xw-short");
-  const colours = (): Option<number | null>[] => [[null, "none"], ...columnOptions(view)];
+    options: () => (chosen().length < MOST_PANELS ? unchosen() : []),
+    add: (column) => view.set({ feature: [...chosen(), column] }),
+  });
   menu(view, { label: "Colour", options: colours, ...trait(view, "color") });
   outputMenu(view);
   checkbox(view, "Centre", trait(view, "centered"));
   checkbox(view, "Actual", trait(view, "actual"));
   segments(view, {
     label: "Scale",
-    options: () => computedScales(view.get("_data").quantity),
+    options: () => computedScales(view.data?.quantity),
     ...trait(view, "scale"),
   });
+}
+
+function drawHead({ theme, width, rows }: View, panel: Panel, measured: string, colour?: Column): void {
+  const keys: Key[] = [
+    { text: "average", colour: theme.ink, shape: "line" },
+    { text: "middle 80%", colour: theme.ink, shape: "dash" },
+    rows.selection.count
+      ? { text: "selection", colour: theme.selected, shape: "line" }
+      : { text: "a row", colour: theme.marks, shape: "line" },
+    { text: "focused row", colour: theme.focus, shape: "line" },
+  ];
+  const key = legend(colour ? [...keys, ...classKeys(colour, theme)] : keys, width, theme);
+  panel.resize(width, key.height + 26);
+  panel.marks(key.marks, label(measured, 0, key.height + 16, { fill: theme.muted, size: 11, room: width }));
+}
+
+/** Spreads that many charts evenly over as few lines as they fit on. */
+function chartSize(count: number, width: number): { width: number; plotHeight: number } {
+  const lines = Math.ceil(count / Math.max(1, Math.floor((width + GAP) / (NARROWEST + GAP))));
+  const across = Math.ceil(count / lines);
+  const heightAlone = width > 900 ? 300 : 228;
+  return {
+    width: Math.floor((width - GAP * (across - 1)) / across),
+    plotHeight: count > 1 ? 200 : heightAlone,
+  };
+}
+
+function sharedDomain(panels: IcePanel[], units: string, centered: boolean): [number, number] {
+  const [low = 0, high = 0] = extent(
+    panels.flatMap((panel) => (centered ? panel.centered : panel.plain).extent),
+  );
+  // Probabilities keep one axis while rows fill in, so that a brush stays where it was put.
+  const isFull = units === "probability" && !centered && high - low > 0.6;
+  return isFull ? padded(0, 1, 0.02) : padded(low, high);
+}
+
+function helpText({ axis, plain }: IcePanel, column: Column, units: string): string {
+  const means = unpack(plain.mean);
+  const lowest = minIndex(means);
+  const highest = maxIndex(means);
+  const span = means[highest] - means[lowest] || Infinity;
+  const meanAt = (point: number) =>
+    `${level(means[point], units, span)} at ${pointNames(axis, column)[point]}`;
+  return `Each curve is one row's prediction if only its ${column.name} were changed; a dot marks the value that it really has, and the bars beneath count those values. On average the prediction runs from ${meanAt(lowest)} to ${meanAt(highest)}. Curves of different shapes mean that other columns matter too: drag a box over some to select them, with Shift to add more.`;
+}
+
+export default defineView<IceTraits>("ice", (view) => {
+  const { rows } = view;
+  const head = new Panel(view.body);
+  const grid = multiples();
+  const slots: { chart: IceChart; remove: HTMLElement }[] = [];
+  const lastHead = lastAnswer<void>();
+  view.body.append(grid);
+  addControls(view);
+
+  function addSlot(): void {
+    const index = slots.length;
+    const chart = new IceChart(view, grid);
+    const removeColumn = () => view.set({ feature: chosenColumns(view).toSpliced(index, 1) });
+    const remove = button("×", removeColumn, "Remove this column");
+    remove.className = "xw-remove";
+    chart.panel.element.append(remove);
+    slots.push({ chart, remove });
+  }
 
   return () => {
-    const sent = view.get("_data") as Data;
-    if (!sent.panels) return undefined;
+    const { data, theme, width } = view;
+    if (!data) return undefined;
     // An exported file holds every column's curves.
-    const panelOf = (column: number) => sent.panels.filter(({ axis }) => axis.column === column);
-    const data = view.isExported ? { ...sent, panels: chosen().flatMap(panelOf) } : sent;
-    if (data.panels.some(({ axis }) => rows.columns[axis.column].withheld)) return undefined;
-    const { theme, width } = view;
+    const panelOf = (column: number) => data.panels.filter(({ axis }) => axis.column === column);
+    const panels = view.isExported ? chosenColumns(view).flatMap(panelOf) : data.panels;
+    if (panels.some(({ axis }) => rows.columns[axis.column].withheld)) return undefined;
     const { quantity, predictions } = data;
     const centered = view.get("centered");
     const actual = view.get("actual");
     const colour = ifRevealed(rows.columns[view.get("color") ?? -1]);
-    const count = predictions.shape[0];
-
-    const keys: Key[] = [
-      { text: "average", colour: theme.ink, shape: "line" },
-      { text: "middle 80%", colour: theme.ink, shape: "dash" },
-      rows.selection.count
-        ? { text: "selection", colour: theme.selected, shape: "line" }
-        : { text: "a row", colour: theme.marks, shape: "line" },
-      { text: "focused row", colour: theme.focus, shape: "line" },
-    ];
-    const key = legend(colour ? [...keys, ...classKeys(colour, theme)] : keys, width, theme);
     const measured = centered ? `Change in ${quantity.name} from the first value` : capital(quantity.name);
-    head.resize(width, key.height + 26);
-    headed([measured, colour, theme, width, rows.selection.count > 0], () =>
-      head.marks(
-        key.marks,
-        label(measured, 0, key.height + 16, { fill: theme.muted, size: 11, room: width }),
-      ),
+    lastHead([measured, colour, theme, width, rows.selection.count > 0], () =>
+      drawHead(view, head, measured, colour),
     );
 
-    while (panels.length > data.panels.length) panels.pop()?.chart.panel.element.remove();
-    while (panels.length < data.panels.length) {
-      const index = panels.length;
-      const remove = button(
-        "×",
-        () => view.set({ feature: chosen().filter((_, i) => i !== index) }),
-        "Remove this column",
-      );
-      remove.className = "xw-remove";
-      panels.push({ chart: new IcePanel(view, multiples), remove });
-      panels[index].chart.panel.element.append(remove);
-    }
-    const lines = Math.ceil(panels.length / Math.max(1, Math.floor((width + GAP) / (NARROWEST + GAP))));
-    const across = Math.ceil(panels.length / lines);
-    const [low = 0, high = 0] = extent(
-      data.panels.flatMap((panel) => (centered ? panel.centered : panel.plain).extent),
-    );
-    const size = {
-      width: Math.floor((width - GAP * (across - 1)) / across),
-      plotHeight: panels.length > 1 ? 200 : width > 900 ? 300 : 228,
+    while (slots.length > panels.length) slots.pop()?.chart.panel.element.remove();
+    while (slots.length < panels.length) addSlot();
+    const domain = sharedDomain(panels, quantity.units, centered);
+    const style = {
+      ...chartSize(panels.length, width),
+      domain,
+      centered,
+      actual,
+      colour,
+      predictions,
+      quantity,
     };
-    // Probabilities keep one axis while rows fill in, so that a brush stays where it was put.
-    const full = quantity.units === "probability" && !centered && high - low > 0.6;
-    const domain = full ? padded(0, 1, 0.02) : padded(low, high);
-    for (const [i, panel] of data.panels.entries()) {
-      panels[i].remove.hidden = panels.length < 2;
-      panels[i].chart.draw(panel, { ...size, domain, centered, actual, colour, predictions, quantity });
+    for (const [i, { chart, remove }] of slots.entries()) {
+      remove.hidden = slots.length < 2;
+      chart.draw(panels[i], style);
     }
 
-    const [{ axis, plain }] = data.panels;
-    const column = rows.columns[axis.column];
-    const mean = unpack(plain.mean);
-    const least = minIndex(mean);
-    const most = maxIndex(mean);
-    const at = (point: number) =>
-      `${level(mean[point], quantity.units, mean[most] - mean[least] || Infinity)} at ${pointNames(axis, column)[point]}`;
+    const column = rows.columns[panels[0].axis.column];
+    const count = predictions.shape[0];
     return {
-      title:
-        panels.length > 1
-          ? "How each column moves the prediction"
-          : `How ${column.name} moves the prediction`,
+      title: `How ${panels.length > 1 ? "each column" : column.name} moves the prediction`,
       caption: [
         capital(quantity.name),
         `ICE ${data.method}`,
         coverage(count, rows.table.total),
         actual && count > MOST_DOTS && `dots for ${whole(MOST_DOTS)}`,
-        ...new Set(data.panels.map(({ axis }) => axis.note)),
+        ...new Set(panels.map(({ axis }) => axis.note)),
         data.note,
       ],
-      help: `Each curve is one row's prediction if only its ${column.name} were changed; a dot marks the value that it really has, and the bars beneath count those values. On average the prediction runs from ${at(least)} to ${at(most)}. Curves of different shapes mean that other columns matter too: drag a box over some to select them, with Shift to add more.`,
+      help: helpText(panels[0], column, quantity.units),
     };
   };
 });

@@ -1,156 +1,192 @@
+/** Edits the focused row's values, and shows its prediction and SHAP values before and after. */
+
 import { extent } from "d3-array";
 import { padded } from "../../charts/axes";
-import { drawForceBar } from "../../charts/force-bar";
+import { drawForceBar, type Explanation, explanationOf } from "../../charts/force-bar";
 import { Panel } from "../../charts/panel";
 import { tiles } from "../../charts/plot";
-import { button, columnOptions, menu, outputMenu } from "../../controls/controls";
+import { addingMenu, button, columnOptions, outputMenu } from "../../controls/controls";
 import { rowPicker } from "../../controls/row-picker";
-import { type Column, lastAnswer, unpack } from "../../core/codec";
-import { fill, html, label } from "../../core/dom";
-import { cellText, counted, level } from "../../core/format";
-import { type Quantity, readAs } from "../../core/quantity";
-import { predictionOf, pushesOf, type Shap, shapCaption } from "../../core/shap";
-import { defineView, type Status } from "../../core/view";
-import { type ControlData, EditControl } from "./charts/edit-control";
+import { lastAnswer, unpack } from "../../core/codec";
+import { fill, label, multiples } from "../../core/dom";
+import { readAs } from "../../core/quantity";
+import { predictionOf, shapCaption } from "../../core/shap";
+import { defineView, type View, type Words } from "../../core/view";
+import type { EditControl, WhatIfMessage, WhatIfSettings, WhatIfTraits } from "../../messages";
+import { cellText, counted, level } from "../../stats/format";
+import { ColumnEditor } from "./charts/column-editor";
 
-type Explained = Shap & { columns: Column[] };
 /** By column: a place on its axis, or null for missing. */
-type Edits = Record<string, number | null>;
-
-interface Data {
-  label: string;
-  before: Explained;
-  after: Explained;
-  response: number;
-  controls: ControlData[];
-  edits: Edits;
-  quantity: Quantity;
-}
-
-interface Traits {
-  _data: Partial<Data>;
-  _status: Status;
-  output: number;
-  edits: Edits;
-  features: number[] | null;
-}
+type Edits = WhatIfSettings["edits"];
 
 const NARROWEST = 220;
 const GAP = 24;
+const MOST_COLUMNS = 40;
 
-export default defineView<Traits>("what-if", (view) => {
-  const { rows } = view;
-  const grid = html("div", { class: "xw-multiples", style: `gap:14px ${GAP}px;margin-bottom:12px` });
-  view.body.append(grid);
-  const bars = [0, 1].map(() => ({ heading: new Panel(view.body), chart: new Panel(view.body) }));
-  const controls = new Map<number, EditControl>();
-  const drawn = lastAnswer<void>();
+/** One edit is with the kernel at a time, and only the latest waits: a drag is never queued behind itself. */
+class EditQueue {
+  private waiting?: Edits;
+  private isKernelBusy = false;
 
-  // One edit is with the kernel at a time, and only the latest waits: a drag is never queued behind itself.
-  let [waiting, sent]: [Edits | undefined, boolean] = [undefined, false];
-  const edits = () => waiting ?? view.get("edits");
-  function flush(): void {
-    if (!waiting || sent) return;
-    const next = waiting;
-    waiting = undefined;
-    sent = JSON.stringify(next) !== JSON.stringify(view.get("edits"));
-    view.set({ edits: next });
-  }
-  view.model.on("change:_status", () => {
-    sent &&= view.get("_status").state === "busy";
-    // A change made while the kernel's own is being applied would not be sent.
-    setTimeout(flush);
-  });
-  function edit(next: Edits): void {
-    waiting = next;
-    flush();
-    view.redraw();
+  constructor(private readonly view: View<WhatIfTraits>) {
+    view.model.on("change:_status", () => {
+      if (view.get("_status").state !== "busy") this.isKernelBusy = false;
+      // A change made while the kernel's own is being applied would not be sent.
+      setTimeout(() => this.flush());
+    });
   }
 
-  if (view.isExported) grid.inert = true;
-  else rowPicker(view);
-  const unshown = () => columnOptions(view).filter(([column]) => !controls.has(column));
-  menu<Traits, number>(view, {
-    label: "Add column",
-    options: () => ((view.get("features")?.length ?? 40) < 40 ? [[-1, "…"], ...unshown()] : []),
-    get: () => -1,
-    set: (column) => view.set({ features: [...new Set([...(view.get("features") ?? []), column])] }),
-    fixed: view.isExported,
-  }).classList.add("xw-short");
-  outputMenu(view);
-  const reset = button("Reset", () => edit({}));
-  if (!view.isExported) view.controls.append(reset);
+  get latest(): Edits {
+    return this.waiting ?? this.view.get("edits");
+  }
+
+  /** The column's edit, with NaN for missing. */
+  placeOf(column: number): number | undefined {
+    const place = this.latest[column];
+    return place === null ? Number.NaN : place;
+  }
+
+  /** Without a place, the edit is undone. */
+  edit(column: number, place?: number): void {
+    const edits = { ...this.latest };
+    if (place === undefined) delete edits[column];
+    else edits[column] = Number.isNaN(place) ? null : place;
+    this.replace(edits);
+  }
+
+  replace(edits: Edits): void {
+    this.waiting = edits;
+    this.flush();
+    this.view.redraw();
+  }
+
+  private flush(): void {
+    const edits = this.waiting;
+    if (!edits || this.isKernelBusy) return;
+    this.waiting = undefined;
+    this.isKernelBusy = JSON.stringify(edits) !== JSON.stringify(this.view.get("edits"));
+    this.view.set({ edits });
+  }
+}
+
+function addControls(view: View<WhatIfTraits>, queue: EditQueue, editors: Map<number, ColumnEditor>): void {
   view.root.classList.add("xw-editable");
+  if (view.isExported) {
+    outputMenu(view);
+    return;
+  }
+  const hasRoom = () => (view.get("features")?.length ?? Infinity) < MOST_COLUMNS;
+  const reset = button("Reset", () => queue.replace({}));
+  rowPicker(view);
+  addingMenu(view, {
+    label: "Add column",
+    options: () => (hasRoom() ? columnOptions(view).filter(([column]) => !editors.has(column)) : []),
+    add: (column) => view.set({ features: [...new Set([...(view.get("features") ?? []), column])] }),
+  });
+  outputMenu(view);
+  view.controls.append(reset);
+  view.onUpdate(() => {
+    reset.disabled = !Object.keys(queue.latest).length;
+  });
+}
+
+/** A force bar under a heading. */
+class HeadedBar {
+  private readonly heading: Panel;
+  private readonly chart: Panel;
+
+  constructor(private readonly view: View) {
+    this.heading = new Panel(view.body);
+    this.chart = new Panel(view.body);
+  }
+
+  set hidden(hidden: boolean) {
+    this.heading.element.hidden = hidden;
+    this.chart.element.hidden = hidden;
+  }
+
+  draw(title: string, explanation: Explanation, together: Explanation[]): void {
+    const { view } = this;
+    this.heading.resize(view.width, 18);
+    this.heading.marks(label(title, 0, 9, { fill: view.theme.ink, bold: true }));
+    drawForceBar(view, this.chart, explanation, together);
+  }
+}
+
+function wordsOf(data: WhatIfMessage, [low, high]: number[]): Words {
+  const { units, name } = data.quantity;
+  const edited = Object.keys(data.edits).length;
+  const before = predictionOf(data.before, 0).text;
+  const after = predictionOf(data.after, 0).text;
+  const finding = edited ? `your edits move this row from ${before} to ${after}` : `it now says ${before}`;
+  return {
+    title: `Row ${data.label}: ${name} ${edited ? `goes from ${before} to ${after}` : `is ${before}`}`,
+    caption: [
+      ...shapCaption(data.after, readAs(data.after.quantity, "response")),
+      edited ? `1 row, ${counted(edited, "value")} edited` : "1 row",
+      `curves run from ${level(low, units)} to ${level(high, units)}`,
+      data.after.note,
+    ],
+    help: `Change a value, and the model predicts again: ${finding}. Each curve shows what the prediction would be across that column, given the other edits; in grey is the curve without them. This tells what the model would say, not what would happen in the world.`,
+  };
+}
+
+export default defineView<WhatIfTraits>("what-if", (view) => {
+  const grid = multiples(`gap:14px ${GAP}px;margin-bottom:12px`);
+  grid.inert = view.isExported;
+  view.body.append(grid);
+  // The edited row comes first, next to the controls, so that it stays put when the other appears.
+  const afterBar = new HeadedBar(view);
+  const beforeBar = new HeadedBar(view);
+  const editors = new Map<number, ColumnEditor>();
+  const queue = new EditQueue(view);
+  const lastBars = lastAnswer<void>();
+  addControls(view, queue, editors);
+
+  function editorFor(control: EditControl): ColumnEditor {
+    const { column } = control;
+    const edit = (place?: number) => queue.edit(column, place);
+    const editor = editors.get(column) ?? new ColumnEditor(view, view.rows.columns[column], control, edit);
+    editors.set(column, editor);
+    return editor;
+  }
+
+  function drawEditors(data: WhatIfMessage, domain: [number, number]): void {
+    const { columns } = data.before;
+    const controls = data.controls.filter(({ column }) => !columns[column].withheld);
+    for (const column of editors.keys()) {
+      if (!controls.some((control) => control.column === column)) editors.delete(column);
+    }
+    const width = tiles(view.width, NARROWEST, 4, GAP);
+    const common = { width, domain, units: data.quantity.units, prediction: data.response };
+    const elements = controls.map((control) => {
+      const editor = editorFor(control);
+      const ownText = cellText(columns[control.column], 0);
+      editor.update(control, { ...common, ownText, edit: queue.placeOf(control.column) });
+      return editor.element;
+    });
+    // Putting the same elements in again would end a drag on one of them.
+    const isSame =
+      elements.length === grid.children.length && elements.every((each, i) => each === grid.children[i]);
+    if (!isSame) fill(grid, elements);
+  }
+
+  function drawForceBars(data: WhatIfMessage): void {
+    const before = explanationOf(data.before, 0, data.before.columns, "response");
+    const after = explanationOf(data.after, 0, data.after.columns, "response");
+    const isEdited = Object.keys(data.edits).length > 0;
+    afterBar.draw(isEdited ? "After" : "As it is", after, [before, after]);
+    beforeBar.draw("Before", before, [before, after]);
+    beforeBar.hidden = !isEdited;
+  }
 
   return () => {
-    const data = view.get("_data") as Data;
-    if (!data.controls) return undefined;
-    const { theme, width } = view;
-    const { units, name } = data.quantity;
-    const count = Object.keys(data.edits).length;
-    reset.disabled = !Object.keys(edits()).length;
-    const size = tiles(width, NARROWEST, 4, GAP);
-    const [low = 0, high = 0] = extent([
-      data.response,
-      ...data.controls.flatMap(({ before, after }) => [...unpack(before), ...unpack(after)]),
-    ]);
-    const editable = data.controls.filter(({ column }) => !data.before.columns[column].withheld);
-    const wanted = editable.map((control) => control.column);
-    for (const column of controls.keys()) if (!wanted.includes(column)) controls.delete(column);
-    const elements = editable.map((control) => {
-      const { column } = control;
-      const change = (place?: number) => {
-        const { [column]: _, ...others } = edits();
-        edit(place === undefined ? others : { ...others, [column]: Number.isNaN(place) ? null : place });
-      };
-      const made = controls.get(column) ?? new EditControl(view, rows.table.columns[column], control, change);
-      const own = column in edits() ? (edits()[column] ?? Number.NaN) : undefined;
-      controls.set(column, made);
-      made.element.style.width = `${size}px`;
-      made.update(control, cellText(data.before.columns[column], 0), {
-        width: size,
-        domain: padded(low, high, 0),
-        units,
-        edit: own,
-        prediction: data.response,
-      });
-      return made.element;
-    });
-    if (
-      elements.length !== grid.children.length ||
-      elements.some((element, i) => element !== grid.children[i])
-    )
-      fill(grid, elements);
-
-    const [was, now] = [data.before, data.after].map((shap) => predictionOf(shap, 0).text);
-    drawn([data, theme, width], () => {
-      const explanations = [data.before, data.after].map((shap) => ({
-        pushes: pushesOf(shap, 0, shap.columns),
-        base: shap.base,
-        prediction: unpack(shap.predictions)[0],
-        units: shap.quantity.units,
-        reading: readAs(shap.quantity, "response"),
-      }));
-      for (const [i, { heading, chart }] of bars.entries()) {
-        heading.element.hidden = chart.element.hidden = i === 0 && !count;
-        heading.resize(width, 18);
-        heading.marks(
-          label(i ? (count ? "After" : "As it is") : "Before", 0, 9, { fill: theme.ink, bold: true }),
-        );
-        drawForceBar(view, chart, explanations[i], explanations);
-      }
-      // The edited row comes first, next to the controls, so that it stays put when the other appears.
-      view.body.append(bars[0].heading.element, bars[0].chart.element);
-    });
-    return {
-      title: `Row ${data.label}: ${name} ${count ? `goes from ${was} to ${now}` : `is ${was}`}`,
-      caption: [
-        ...shapCaption(data.after, readAs(data.after.quantity, "response")),
-        count ? `1 row, ${counted(count, "value")} edited` : "1 row",
-        `curves run from ${level(low, units)} to ${level(high, units)}`,
-        data.after.note,
-      ],
-      help: `Change a value, and the model predicts again: ${count ? `your edits move this row from ${was} to ${now}` : `it now says ${was}`}. Each curve shows what the prediction would be across that column, given the other edits; in grey is the curve without them. This tells what the model would say, not what would happen in the world.`,
-    };
+    const { data, theme, width } = view;
+    if (!data) return undefined;
+    const responses = data.controls.flatMap(({ before, after }) => [...unpack(before), ...unpack(after)]);
+    const [low = 0, high = 0] = extent([data.response, ...responses]);
+    drawEditors(data, padded(low, high, 0));
+    lastBars([data, theme, width], () => drawForceBars(data));
+    return wordsOf(data, [low, high]);
   };
 });

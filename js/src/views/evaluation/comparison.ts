@@ -1,301 +1,155 @@
-import { extent, max, quantile, range } from "d3-array";
-import { scaleLinear } from "d3-scale";
-import { gridLines, leftAxis, numberTicks, padded, widest } from "../../charts/axes";
-import { drawGridAxis, type GridAxis, gridAxisHeight, placeGrid } from "../../charts/grid-axis";
+/** Several models on the same rows: their curves, their disagreement, partial dependence and importance. */
+
+import { max, quantile } from "d3-array";
 import { type Key, legend } from "../../charts/legend";
 import { Panel } from "../../charts/panel";
-import { plot, SHARE, thinned, tiles } from "../../charts/plot";
+import { type Plot, plot, tiles } from "../../charts/plot";
 import { Brush } from "../../controls/brush";
-import { button, computableColumns, menu, type Option, outputMenu, trait } from "../../controls/controls";
-import { lastAnswer, type Packed, perObject, unpack } from "../../core/codec";
+import { button, computableColumns, menu, outputMenu, trait } from "../../controls/controls";
+import { lastAnswer, perObject, unpack } from "../../core/codec";
 import { closedRange } from "../../core/conditions";
-import { box, html, label, line, measure, type Point, stroked, svg, trace } from "../../core/dom";
-import { amount, capital, counted, coverage, number, percent } from "../../core/format";
-import type { Quantity } from "../../core/quantity";
+import { box, multiples } from "../../core/dom";
 import { maskOf, type Picked } from "../../core/selection";
-import { defineView, tipTable } from "../../core/view";
-import { CURVES, figure } from "./charts/cutoff-chart";
-import { errorFigures } from "./charts/errors";
-import { type Outcomes, Ranking } from "./charts/ranking";
-
-interface Data {
-  models: { name: string; scores: Packed; dependence: Packed }[];
-  axis: GridAxis;
-  outcomes: Outcomes | null;
-  quantity: Quantity;
-  dependenceRows: number;
-  /** Shares are columns × models. */
-  importance?: { names: string[]; shares: number[][]; rows: number };
-}
+import { defineView, type View } from "../../core/view";
+import type { ComparedModel, ComparisonMessage, ComparisonTraits } from "../../messages";
+import { amount, capital, counted, coverage, percent } from "../../stats/format";
+import { COMPARISON_HEIGHT, dashesOf, drawAccuracy, drawDependence, drawImportance } from "./charts/models";
 
 const GAP = 28;
-const HEIGHT = 270;
 const BINS = 40;
 const MOST_DISPUTED = 0.05;
-const DASHES = ["", "7 3", "2 3", "9 3 2 3"];
 
 /** Per row, the highest prediction less the lowest. */
-const gapsOf = perObject(({ models }: Data) => {
+const disagreementsOf = perObject(({ models }: ComparisonMessage) => {
   const scores = models.map((model) => unpack(model.scores));
-  return Float64Array.from(
-    scores[0],
-    (_, row) => Math.max(...scores.map((each) => each[row])) - Math.min(...scores.map((each) => each[row])),
-  );
+  return Float64Array.from(scores[0], (_, row) => {
+    const predictions = scores.map((each) => each[row]);
+    return Math.max(...predictions) - Math.min(...predictions);
+  });
 });
 
 /** The rows on which the models lie from `low` to `high` apart. */
-function disputedBy(data: Data, low: number, high: number): Picked {
-  const gaps = gapsOf(data);
+function pickDisputed(data: ComparisonMessage, low: number, high: number): Picked {
+  const disagreements = disagreementsOf(data);
   const models = data.models.map(({ name }) => name);
   return {
-    mask: maskOf(gaps.length, (row) => gaps[row] >= low && gaps[row] <= high),
+    mask: maskOf(disagreements.length, (row) => disagreements[row] >= low && disagreements[row] <= high),
     clauses: () => [[{ measure: { name: "disagreement", models }, range: closedRange(low, high) }]],
   };
 }
 
-export default defineView<{ _data: Partial<Data>; output: number; feature: number | null }>(
-  "comparison",
-  (view) => {
-    const { rows } = view;
-    const key = new Panel(view.body);
-    const grid = html("div", { class: "xw-multiples", style: `gap:14px ${GAP}px;margin-top:8px` });
-    view.body.append(grid);
-    const [first, second, disputes, dependence, importance] = range(5).map(() => new Panel(grid));
-    const drawn = lastAnswer<void>();
-    const data = () => view.get("_data") as Data;
-    const pen = (d: string, i: number) =>
-      stroked(d, view.theme.categories[i], 2, {
-        "stroke-dasharray": DASHES[i % 4],
-        "stroke-linecap": "butt",
-      });
-    let gapAt = (pixel: number) => pixel;
-
-    const brush = new Brush(view, disputes, {
-      name: "How far the models disagree. Drag across to select rows.",
-      along: "x",
-      pick: ({ left, right }) =>
-        disputedBy(data(), gapAt(left), right < disputes.area.right ? gapAt(right) : Infinity),
-    });
-    const everyColumn = (): Option<number | null>[] => computableColumns(view);
-    menu(view, { label: "Column", options: everyColumn, ...trait(view, "feature") });
-    outputMenu(view);
-    view.controls.append(
-      button(`Select the ${percent(MOST_DISPUTED)} most disputed`, () => {
-        const gaps = gapsOf(data());
-        const least = quantile(gaps, 1 - MOST_DISPUTED) ?? 0;
-        rows.select(disputedBy(data(), Math.max(least, Number.MIN_VALUE), Infinity));
-      }),
+/** A histogram, whose x scale it returns. */
+function drawDisagreements(
+  { theme, rows }: View,
+  panel: Panel,
+  data: ComparisonMessage,
+  width: number,
+): Plot["x"] {
+  const disagreements = disagreementsOf(data);
+  const { mask } = rows.selection;
+  const largest = max(disagreements) || 1;
+  const counts = new Int32Array(BINS);
+  const selected = new Int32Array(BINS);
+  for (const [row, disagreement] of disagreements.entries()) {
+    const bin = Math.min(BINS - 1, Math.floor((BINS * disagreement) / largest));
+    counts[bin]++;
+    if (mask[row]) selected[bin]++;
+  }
+  const across = { name: "highest prediction less lowest", domain: [0, largest], units: data.quantity.units };
+  const up = { name: "rows", domain: [0, max(counts) || 1] };
+  const layout = { title: "Where they disagree", across, up, width, height: COMPARISON_HEIGHT };
+  const { x, y, frame } = plot(panel, layout, theme);
+  const edge = (bin: number) => x((bin * largest) / BINS);
+  const bars = (heights: Int32Array, fill: string) =>
+    Array.from(
+      heights,
+      (count, bin) =>
+        count > 0 && box(edge(bin), y(0), edge(bin + 1) - 1, Math.min(y(0) - 2, y(count)), { fill }),
     );
+  panel.marks(frame, bars(counts, theme.rest), bars(selected, theme.selected));
+  return x;
+}
 
-    /** Returns each model's headline figure. */
-    function drawCurves({ models, outcomes }: Data, width: number): string[] {
-      first.element.hidden = !outcomes;
-      second.element.hidden = !outcomes?.labels.length;
-      if (!outcomes) return [];
-      const truth = unpack(outcomes.truth);
-      const { theme } = view;
-      if (!outcomes.labels.length) {
-        const misses = models.map(({ scores }) =>
-          Float64Array.from(unpack(scores), (value, row) => Math.abs(value - truth[row]))
-            .filter(Number.isFinite)
-            .sort(),
-        );
-        const most = max(misses, (sorted) => sorted[Math.floor(0.98 * (sorted.length - 1))]) || 1;
-        const { x, y, frame } = plot(
-          first,
-          "How close they come",
-          { name: "absolute error", domain: [0, most] },
-          { ...SHARE, name: "rows within it" },
-          width,
-          HEIGHT,
-          theme,
-        );
-        first.marks(
-          frame,
-          misses.map((sorted, i) =>
-            pen(
-              thinned(
-                sorted.length,
-                (j) => (sorted[j] > most ? Number.NaN : x(sorted[j])),
-                (j) => y((j + 1) / sorted.length),
-              ),
-              i,
-            ),
-          ),
-        );
-        return models.map(
-          ({ scores }) => `MAE ${number(errorFigures({ ...outcomes, scores }, () => true).mae.value)}`,
-        );
-      }
-      const rankings = models.map(({ scores }) => new Ranking(scores, truth));
-      for (const [panel, kind] of [
-        [first, CURVES[0]],
-        [second, CURVES[1]],
-      ] as const) {
-        const { x, y, frame } = plot(panel, kind.name, ...kind.axes(rankings[0], ""), width, HEIGHT, theme);
-        const [left, right] = kind.guess(rankings[0]).map((value) => y(value) || 0);
-        const curves = rankings.map((each, i) =>
-          pen(
-            thinned(
-              each.tp.length,
-              (j) => x(kind.x(each, j)),
-              (j) => y(kind.y[0](each, j)),
-            ),
-            i,
-          ),
-        );
-        panel.marks(frame, line(x(0), left, x(1), right, theme.rule), curves);
-      }
-      return rankings.map((each) => `AUC ${figure(each.auc)}, AP ${figure(each.averagePrecision)}`);
-    }
+/** `figures` has each model's headline figure, if there is a y. */
+function drawKey({ theme, width }: View, panel: Panel, models: ComparedModel[], figures: string[]): void {
+  const keys = models.map(
+    ({ name }, i): Key => ({
+      text: figures[i] ? `${name}: ${figures[i]}` : name,
+      colour: theme.categories[i],
+      shape: dashesOf(i) ? "dash" : "line",
+      room: width - 24,
+    }),
+  );
+  const { marks, height } = legend(keys, width, theme);
+  panel.resize(width, height);
+  panel.marks(marks);
+}
 
-    function drawDependence({ models, axis, quantity }: Data, width: number): void {
-      const { theme } = view;
-      const column = rows.table.columns[axis.column];
-      const [low = 0, high = 0] = extent(models.flatMap((model) => [...unpack(model.dependence)]));
-      const y = scaleLinear(padded(low, high), [HEIGHT - 38, 42]);
-      const ticks = numberTicks(y.domain()[0], y.domain()[1], 4, y, quantity.units);
-      const area = { left: widest(ticks) + 2, right: width - 8, top: 42, bottom: HEIGHT - 38 };
-      const placed = placeGrid(axis, column, area.left, area.right, false);
-      const curves = models.map((model, i) => {
-        const points = Array.from(
-          unpack(model.dependence),
-          (value, point): Point => [placed.at[point], y(value)],
-        ).filter(([, up]) => Number.isFinite(up));
-        const dots = points
-          .slice(placed.band ? 0 : placed.present)
-          .map(([cx, cy]) => svg("circle", { cx, cy, r: 3, fill: theme.categories[i] }));
-        return [pen(trace(points.slice(0, placed.present)), i), dots];
-      });
-      dependence.resize(width, area.bottom + gridAxisHeight(placed, column));
-      dependence.marks(
-        label(`Partial dependence on ${column.name}`, 0, 9, { fill: theme.ink, bold: true, room: width }),
-        label(quantity.name, 0, 27, { fill: theme.muted, size: 11, room: width }),
-        gridLines(ticks, area, theme),
-        leftAxis(ticks, area, theme),
-        drawGridAxis(placed, column, area, theme, width),
-        curves,
-      );
-    }
+function addControls(view: View<ComparisonTraits>): void {
+  const selectDisputed = () => {
+    const { data } = view;
+    if (!data) return;
+    const threshold = quantile(disagreementsOf(data), 1 - MOST_DISPUTED) ?? 0;
+    // A row on which the models agree is never disputed.
+    view.rows.select(pickDisputed(data, Math.max(threshold, Number.MIN_VALUE), Infinity));
+  };
+  menu<number | null>(view, {
+    label: "Column",
+    options: () => computableColumns(view),
+    ...trait(view, "feature"),
+  });
+  outputMenu(view);
+  view.controls.append(button(`Select the ${percent(MOST_DISPUTED)} most disputed`, selectDisputed));
+}
 
-    function drawImportance({ models, importance: found }: Data, width: number): void {
-      const { theme } = view;
-      const { names, shares } = found ?? { names: [], shares: [] };
-      const left = Math.min(0.36 * width, Math.max(0, ...names.map((name) => measure(name, 11)))) + 8;
-      const tall = Math.max(22, 5 * models.length + 7);
-      const x = scaleLinear([0, max(shares.flat()) || 1], [left, width - 44]);
-      const lines = names.map((name, j) => {
-        const top = 42 + tall * j;
-        const thick = (tall - 7) / models.length;
-        const bars = shares[j].map((share, i) =>
-          box(left, top + thick * i, x(share), top + thick * (i + 1) - 1, { fill: theme.categories[i] }),
-        );
-        const most = Math.max(...shares[j]);
-        const words = [
-          label(name, left - 6, top + tall / 2 - 4, {
-            fill: theme.ink,
-            size: 11,
-            anchor: "end",
-            room: left - 7,
-          }),
-          label(percent(most), x(most) + 4, top + thick * (shares[j].indexOf(most) + 0.5), {
-            fill: theme.muted,
-            size: 10,
-          }),
-        ];
-        return view.tipped(svg("g", { class: "xw-importance" }, bars, words), () =>
-          tipTable(
-            name,
-            models.map((model, i) => [model.name, percent(shares[j][i])]),
-          ),
-        );
-      });
-      importance.resize(width, 42 + tall * names.length);
-      importance.marks(
-        label("Importance", 0, 9, { fill: theme.ink, bold: true }),
-        label("share of mean absolute SHAP", 0, 27, { fill: theme.muted, size: 11 }),
-        lines,
-      );
-    }
+export default defineView<ComparisonTraits>("comparison", (view) => {
+  const key = new Panel(view.body);
+  const grid = multiples(`gap:14px ${GAP}px;margin-top:8px`);
+  view.body.append(grid);
+  const curves = [new Panel(grid), new Panel(grid)];
+  const disputes = new Panel(grid);
+  const dependence = new Panel(grid);
+  const importance = new Panel(grid);
+  const lastDrawing = lastAnswer<void>();
+  let shown: { data: ComparisonMessage; x: Plot["x"] };
 
-    function drawDisputes(found: Data, width: number): void {
-      const { theme } = view;
-      const gaps = gapsOf(found);
-      const { mask } = rows.selection;
-      const most = max(gaps) || 1;
-      const [counts, chosen] = [0, 0].map(() => new Int32Array(BINS));
-      for (const [row, gap] of gaps.entries()) {
-        const bin = Math.min(BINS - 1, Math.floor((BINS * gap) / most));
-        counts[bin]++;
-        chosen[bin] += mask[row];
-      }
-      const across = {
-        name: "highest prediction less lowest",
-        domain: [0, most],
-        units: found.quantity.units,
-      };
-      const { x, y, frame } = plot(
-        disputes,
-        "Where they disagree",
-        across,
-        { name: "rows", domain: [0, max(counts) || 1] },
-        width,
-        HEIGHT,
-        theme,
-      );
-      const bars = (heights: Int32Array, fill: string) =>
-        range(BINS).map(
-          (bin) =>
-            heights[bin] > 0 &&
-            box(
-              x((bin * most) / BINS),
-              y(0),
-              x(((bin + 1) * most) / BINS) - 1,
-              Math.min(y(0) - 2, y(heights[bin])),
-              { fill },
-            ),
-        );
-      disputes.marks(frame, bars(counts, theme.rest), bars(chosen, theme.selected));
-      gapAt = x.invert;
-      brush.update(found.quantity.name, 0);
-    }
+  const brush = new Brush(view, disputes, {
+    name: "How far the models disagree. Drag across to select rows.",
+    along: "x",
+    pick({ left, right }) {
+      const { data, x } = shown;
+      return pickDisputed(data, x.invert(left), right < disputes.area.right ? x.invert(right) : Infinity);
+    },
+  });
+  disputes.surface.hidden = true;
+  addControls(view);
 
-    return () => {
-      const found = data();
-      if (!found.models) return undefined;
-      const { theme, width } = view;
-      const { quantity, models } = found;
-      const gaps = gapsOf(found);
-      const size = tiles(width, 300, 3, GAP);
-      drawn([found, theme, width], () => {
-        const figures = drawCurves(found, size);
-        const keys = models.map(
-          ({ name }, i): Key => ({
-            text: figures[i] ? `${name}: ${figures[i]}` : name,
-            colour: theme.categories[i],
-            shape: i % 4 ? "dash" : "line",
-            room: width - 24,
-          }),
-        );
-        const { marks, height } = legend(keys, width, theme);
-        key.resize(width, height);
-        key.marks(marks);
-        drawDependence(found, size);
-        drawImportance(found, size);
-      });
-      drawDisputes(found, size);
-      const [usual, worst] = [0.5, 1].map((share) => amount(quantile(gaps, share) ?? 0, quantity.units));
-      return {
-        title: `${counted(models.length, "model")} on the same rows`,
-        caption: [
-          capital(quantity.name),
-          coverage(gaps.length, rows.table.total),
-          `dependence on ${counted(found.dependenceRows, "row")}`,
-          found.importance && `SHAP on at least ${counted(found.importance.rows, "row")}`,
-          found.axis.note,
-        ],
-        help: `Each model has one colour in every chart. For a typical row their predictions lie ${usual} apart, and at worst ${worst}. Drag over the right end of the histogram to select the rows that they dispute; every view of these explainers then shows those rows.`,
-      };
+  return () => {
+    const { data, theme, width, rows } = view;
+    disputes.surface.hidden = !data;
+    if (!data) return undefined;
+    const { quantity, models } = data;
+    const chartWidth = tiles(width, 300, 3, GAP);
+    lastDrawing([data, theme, width], () => {
+      const figures = drawAccuracy(curves, data, chartWidth, theme);
+      drawKey(view, key, models, figures);
+      drawDependence(view, dependence, data, chartWidth);
+      drawImportance(view, importance, data, chartWidth);
+    });
+    shown = { data, x: drawDisagreements(view, disputes, data, chartWidth) };
+    brush.update(quantity.name, 0);
+    const disagreements = disagreementsOf(data);
+    const apart = (share: number) => amount(quantile(disagreements, share) ?? 0, quantity.units);
+    return {
+      title: `${counted(models.length, "model")} on the same rows`,
+      caption: [
+        capital(quantity.name),
+        coverage(disagreements.length, rows.table.total),
+        `dependence on ${counted(data.dependenceRows, "row")}`,
+        data.importance && `SHAP on at least ${counted(data.importance.rows, "row")}`,
+        data.axis.note,
+      ],
+      help: `Each model has one colour in every chart. For a typical row their predictions lie ${apart(0.5)} apart, and at worst ${apart(1)}. Drag over the right end of the histogram to select the rows that they dispute; every view of these explainers then shows those rows.`,
     };
-  },
-);
+  };
+});

@@ -1,241 +1,272 @@
-import { classesOf, type Key, legend, rangeNames } from "../../charts/legend";
+/** How well the model predicts y: a classifier at a cutoff that can be dragged, or a regression's errors. */
+
+import { type Key, legend } from "../../charts/legend";
 import { Panel } from "../../charts/panel";
 import { tiles } from "../../charts/plot";
-import { button, columnOptions, menu, type Option, outputMenu, trait } from "../../controls/controls";
+import { columnOptions, menu, type Option, outputMenu, trait } from "../../controls/controls";
 import { ifRevealed, lastAnswer, unpack } from "../../core/codec";
-import { html, setText } from "../../core/dom";
-import { alike, capital, counted, coverage, number, percent } from "../../core/format";
-import { defineView, type Words } from "../../core/view";
+import { html, multiples, setText } from "../../core/dom";
+import { defineView, type MessageOf, type View, type Words } from "../../core/view";
+import type { Column, PerformanceTraits } from "../../messages";
+import { classesOf } from "../../stats/classes";
+import type { ClassFigures } from "../../stats/confusion";
+import { type ErrorFigures, errorFigures } from "../../stats/errors";
+import { alike, capital, counted, coverage, figure, number, percent } from "../../stats/format";
+import { shareEstimate } from "../../stats/intervals";
+import { Ranking } from "../../stats/ranking";
 import { drawConfusion } from "./charts/confusion";
-import { CURVES, CutoffChart, figure } from "./charts/cutoff-chart";
-import { ErrorChart, errorFigures } from "./charts/errors";
-import { drawGroups, type Estimate } from "./charts/groups";
-import { interval, type Outcomes, Ranking } from "./charts/ranking";
+import { CURVE_KINDS } from "./charts/curve-kinds";
+import { CutoffChart, type CutoffState, type MoveCutoff } from "./charts/cutoff-chart";
+import { ErrorChart } from "./charts/errors";
+import { drawGroups, type GroupTable } from "./charts/groups";
 
-interface Traits {
-  _data: Partial<Outcomes>;
-  output: number;
-  cutoff: number;
-  costs: number[] | null;
-  by: number | null;
-}
+type Outcomes = MessageOf<PerformanceTraits>;
 
 const NARROWEST = 228;
 const GAP = 24;
 const HEIGHT = 250;
 
-export default defineView<Traits>("performance", (view) => {
-  const { rows } = view;
-  const key = new Panel(view.body);
-  const grid = html("div", { class: "xw-multiples", style: `gap:12px ${GAP}px;margin:6px 0 10px` });
-  view.body.append(grid);
-  const table = new Panel(view.body);
-  const ranked = lastAnswer<Ranking>();
-  const chosen = lastAnswer<Ranking | undefined>();
-  const grouped = lastAnswer<Ranking[]>();
-  const cheapest = lastAnswer<number | undefined>();
-  let classCharts: { matrix: Panel; curves: CutoffChart[] } | undefined;
-  let errorCharts: ErrorChart[] | undefined;
+/** What both kinds of model draw into. */
+interface Parts {
+  view: View<PerformanceTraits>;
+  key: Panel;
+  grid: HTMLElement;
+  table: Panel;
+}
 
-  const groupingColumn = () => ifRevealed(rows.columns[view.get("by") ?? -1]);
+/** Draws the outcomes, and a table by the column if there is one. */
+type DrawOutcomes = (data: Outcomes, by: Column | undefined) => Words;
 
-  /** Until the drag is over, the kernel hears nothing. */
-  function move(cutoff: number, done: boolean): void {
-    view.model.set("cutoff", cutoff);
-    if (done) view.model.save_changes();
+/** Until the drag is over, the kernel hears nothing. */
+function moveCutoff(view: View<PerformanceTraits>, cutoff: number, done: boolean): void {
+  if (done) view.set({ cutoff });
+  else view.setLocally({ cutoff });
+}
+
+function numberField(name: string, limits: { step?: number; min?: number }): HTMLInputElement {
+  return html("input", { type: "number", step: "any", "aria-label": name, class: "xw-number", ...limits });
+}
+
+/** Leaves a field alone while the reader types in it. */
+function showNumber(field: HTMLInputElement, value: number | undefined): void {
+  if (document.activeElement !== field && value !== undefined) field.value = String(value);
+}
+
+/** The fields for the cutoff and the costs, and the button that goes to the cheapest cutoff. */
+class CutoffControls {
+  private readonly cutoff = numberField("Cutoff", { step: 0.01 });
+  private readonly falsePositive = numberField("Cost of a false positive", { min: 0 });
+  private readonly falseNegative = numberField("Cost of a false negative", { min: 0 });
+  private readonly cheapest = html("button", { type: "button" });
+
+  constructor(private readonly view: View<PerformanceTraits>) {
+    const { cutoff, falsePositive, falseNegative } = this;
+    cutoff.onchange = () => {
+      if (Number.isFinite(cutoff.valueAsNumber)) view.set({ cutoff: cutoff.valueAsNumber });
+    };
+    const setCosts = () => {
+      const costs = [falsePositive.valueAsNumber, falseNegative.valueAsNumber];
+      view.set({ costs: costs.every((cost) => cost >= 0) ? costs : null });
+    };
+    falsePositive.onchange = setCosts;
+    falseNegative.onchange = setCosts;
+    view.controls.prepend(
+      html("label", {}, "Cutoff", cutoff),
+      html("label", {}, "Cost of a false positive", falsePositive),
+      html("label", {}, "of a false negative", falseNegative),
+      this.cheapest,
+    );
   }
 
-  const field = (name: string, more = {}) =>
-    html("input", { type: "number", step: "any", "aria-label": name, class: "xw-number", ...more });
-  const [cutoff, ...costs] = [
-    field("Cutoff", { step: 0.01 }),
-    field("Cost of a false positive", { min: 0 }),
-    field("Cost of a false negative", { min: 0 }),
+  update(cheapestCutoff: number | undefined): void {
+    const { view, cheapest } = this;
+    showNumber(this.cutoff, view.get("cutoff"));
+    showNumber(this.falsePositive, view.get("costs")?.[0]);
+    showNumber(this.falseNegative, view.get("costs")?.[1]);
+    cheapest.hidden = cheapestCutoff === undefined;
+    if (cheapestCutoff === undefined) return;
+    setText(cheapest, `◆ Cheapest: ${cheapestCutoff}`);
+    cheapest.onclick = () => view.set({ cutoff: cheapestCutoff });
+  }
+}
+
+function drawKey({ view, key }: Parts, keys: Key[]): void {
+  const { marks, height } = legend(keys, view.width, view.theme);
+  // Room for the selection's line is left, so that the charts do not move under a drag.
+  key.resize(view.width, Math.max(height, view.width < 900 ? 36 : 18));
+  key.marks(marks);
+}
+
+function rankingKeys({ theme, width }: View, { all, selected, cutoff }: CutoffState): Key[] {
+  const keys: Key[] = [
+    { text: "all rows", colour: selected ? theme.rest : theme.marks, shape: "line" },
+    { text: "no model", colour: theme.muted, shape: "dash" },
+    { text: `cutoff: lift ${figure(all.lift(all.stepAt(cutoff)), 2)}`, colour: theme.focus, shape: "dot" },
   ];
-  const cheap = button("", () => undefined);
-  const forClasses = [
-    html("label", {}, "Cutoff", cutoff),
-    html("label", {}, "Cost of a false positive", costs[0]),
-    html("label", {}, "of a false negative", costs[1]),
-    cheap,
-  ];
-  cutoff.onchange = () => Number.isFinite(cutoff.valueAsNumber) && move(cutoff.valueAsNumber, true);
-  for (const input of costs)
-    input.onchange = () =>
-      view.set({
-        costs: costs.every((each) => each.valueAsNumber >= 0)
-          ? costs.map((each) => each.valueAsNumber)
-          : null,
-      });
-  view.controls.append(...forClasses);
-  const columns = (): Option<number | null>[] => [[null, "none"], ...columnOptions(view)];
-  menu(view, { label: "By column", options: columns, ...trait(view, "by") });
-  outputMenu(view);
+  if (!selected) return keys;
+  const step = selected.stepAt(cutoff);
+  const text = `selection: AUC ${figure(selected.auc)}, precision ${percent(selected.precision(step))}, recall ${percent(selected.recall(step))}`;
+  return [...keys, { text, colour: theme.selected, shape: "line", room: width - 24 }];
+}
 
-  function judgeClasses(data: Outcomes, sample: string): Words {
-    const { theme, width } = view;
-    const truth = unpack(data.truth);
-    const { selection } = rows;
-    const at = view.get("cutoff");
-    classCharts ??= {
-      matrix: new Panel(grid),
-      curves: CURVES.map((kind) => new CutoffChart(view, grid, kind, move)),
-    };
-    const all = ranked([data], () => new Ranking(data.scores, truth));
-    const selected = chosen([data, selection], () =>
-      selection.count ? new Ranking(data.scores, truth, (row) => selection.mask[row]) : undefined,
+/** For each of a column's classes, a test of whether a row is in it. */
+function groupTests(column: Column): ((row: number) => boolean)[] {
+  const { names, of } = classesOf(column);
+  return names.map((_, group) => (row) => of[row] === group);
+}
+
+function ratesTable(column: Column, rankings: Ranking[], cutoff: number, width: number): GroupTable {
+  const groups = rankings.map((ranking) => {
+    const { size, positives, negatives } = ranking;
+    const step = ranking.stepAt(cutoff);
+    const truePositives = ranking.tp[step];
+    const falsePositives = ranking.fp[step];
+    const flagged = truePositives + falsePositives;
+    const estimates = [
+      shareEstimate(positives, size),
+      shareEstimate(flagged, size),
+      shareEstimate(truePositives, flagged),
+      shareEstimate(truePositives, positives),
+      shareEstimate(falsePositives, negatives),
+    ];
+    return { count: size, estimates };
+  });
+  const titles =
+    width > 700
+      ? ["really positive", "flagged", "precision", "recall", "false positive rate"]
+      : ["actual", "flagged", "precision", "recall", "FP rate"];
+  return { column, titles, groups, say: percent, domain: [0, 1] };
+}
+
+/** A label such as "1" or "True" does not read as a noun. */
+function className(label: string): string {
+  return /^(\d+(\.0)?|True|False)$/.test(label) ? `class ${label}` : label;
+}
+
+function classifierTitle({ precision, recall }: ClassFigures, name: string): string {
+  if (!Number.isFinite(recall)) return `No row here is ${name}`;
+  if (!Number.isFinite(precision)) return `It never predicts ${name}`;
+  return `It finds ${percent(recall)} of ${name}, and is right ${percent(precision)} of the times it says so`;
+}
+
+function classifierCharts(parts: Parts): DrawOutcomes {
+  const { view, grid, table } = parts;
+  const controls = new CutoffControls(view);
+  const matrix = new Panel(grid);
+  const move: MoveCutoff = (cutoff, done) => moveCutoff(view, cutoff, done);
+  const curves = CURVE_KINDS.map((kind) => new CutoffChart(view, grid, kind, move));
+  const lastAll = lastAnswer<Ranking>();
+  const lastSelected = lastAnswer<Ranking | undefined>();
+  const lastGroups = lastAnswer<Ranking[]>();
+  const lastCheapest = lastAnswer<number | undefined>();
+
+  return (data, by) => {
+    const { selection } = view.rows;
+    const cutoff = view.get("cutoff");
+    const costs = view.get("costs");
+    const rankingOf = (includes?: (row: number) => boolean) =>
+      new Ranking(unpack(data.scores), unpack(data.truth), includes);
+    const all = lastAll([data], rankingOf);
+    const selected = lastSelected([data, selection], () =>
+      selection.count ? rankingOf((row) => selection.mask[row] === 1) : undefined,
     );
-    const prices = view.get("costs");
-    const best = cheapest([all, String(prices)], () => (prices ? all.cheapestStep(prices) : undefined));
-    for (const [i, input] of [cutoff, ...costs].entries()) {
-      const value = [at, ...(prices ?? [])][i];
-      if (document.activeElement !== input && value !== undefined) input.value = String(value);
-    }
-    cheap.hidden = best === undefined;
-    if (best !== undefined) {
-      setText(cheap, `◆ Cheapest: ${all.cutoffFor(best)}`);
-      cheap.onclick = () => move(all.cutoffFor(best), true);
+    const cheapest = lastCheapest([all, String(costs)], () => (costs ? all.cheapestStep(costs) : undefined));
+    controls.update(cheapest === undefined ? undefined : all.cutoffFor(cheapest));
+
+    const width = tiles(view.width, NARROWEST, 3, GAP);
+    const matrixWidth = data.labels.length > 6 ? view.width : width;
+    const figures = drawConfusion(view, matrix, data, { cutoff, width: matrixWidth, height: HEIGHT });
+    const state = { all, selected, cutoff, cheapest, units: data.quantity.units, width, height: HEIGHT };
+    for (const chart of curves) chart.draw(state);
+    drawKey(parts, rankingKeys(view, state));
+    if (by) {
+      const rankings = lastGroups([data, by], () => groupTests(by).map(rankingOf));
+      drawGroups(view, table, ratesTable(by, rankings, cutoff, view.width));
     }
 
-    const size = tiles(width, NARROWEST, 3, GAP);
-    const figures = drawConfusion(
-      view,
-      classCharts.matrix,
-      data,
-      at,
-      data.labels.length > 6 ? width : size,
-      HEIGHT,
-    );
-    for (const chart of classCharts.curves)
-      chart.draw({
-        all,
-        selected,
-        cutoff: at,
-        cheapest: best,
-        units: data.quantity.units,
-        width: size,
-        height: HEIGHT,
-      });
-    const own =
-      selected &&
-      `selection: AUC ${figure(selected.auc)}, precision ${percent(selected.precision(selected.stepAt(at)))}, recall ${percent(selected.recall(selected.stepAt(at)))}`;
-    drawKey([
-      { text: "all rows", colour: selected ? theme.rest : theme.marks, shape: "line" },
-      { text: "no model", colour: theme.muted, shape: "dash" },
-      { text: `cutoff: lift ${figure(all.lift(all.stepAt(at)), 2)}`, colour: theme.focus, shape: "dot" },
-      ...(own ? [{ text: own, colour: theme.selected, shape: "line", room: width - 24 } as const] : []),
-    ]);
-
-    const column = groupingColumn();
-    if (column) {
-      const { of } = classesOf(column);
-      const names = rangeNames(classesOf(column));
-      const rankings = grouped([data, column], () =>
-        names.map((_, i) => new Ranking(data.scores, truth, (row) => of[row] === i)),
-      );
-      const share = (hits: number, count: number): Estimate => ({
-        value: hits / count,
-        interval: interval(hits, count),
-      });
-      const groups = rankings.map((group, i) => {
-        const [tp, fp] = [group.tp, group.fp].map((counts) => counts[group.stepAt(at)]);
-        const estimates = [
-          share(group.positives, group.size),
-          share(tp + fp, group.size),
-          share(tp, tp + fp),
-          share(tp, group.positives),
-          share(fp, group.negatives),
-        ];
-        return { name: names[i], count: group.size, estimates };
-      });
-      const titles =
-        width > 700
-          ? ["really positive", "flagged", "precision", "recall", "false positive rate"]
-          : ["actual", "flagged", "precision", "recall", "FP rate"];
-      drawGroups(view, table, column.name, titles, groups, percent, [0, 1]);
-    }
-    const positive = data.labels[data.positive];
-    const name = /^(\d+(\.0)?|True|False)$/.test(positive) ? `class ${positive}` : positive;
-    const missing = truth.length - all.size;
-    const found = `finds ${percent(figures.recall)} of ${name}`;
+    const name = className(data.labels[data.positive]);
+    const count = data.scores.shape[0];
     return {
-      title: !Number.isFinite(figures.recall)
-        ? `No row here is ${name}`
-        : Number.isFinite(figures.precision)
-          ? `It ${found}, and is right ${percent(figures.precision)} of the times it says so`
-          : `It never predicts ${name}`,
+      title: classifierTitle(figures, name),
       caption: [
         capital(data.quantity.name),
         data.actual && "curves for it against the rest",
-        sample,
-        missing > 0 && `${counted(missing, "row")} without y left out`,
-        column && "bars are 95% intervals",
+        coverage(count, view.rows.table.total),
+        all.size < count && `${counted(count - all.size, "row")} without y left out`,
+        by && "bars are 95% intervals",
       ],
-      help: `Rows that score ${at} or more are flagged as ${name}: that is ${percent(all.share(all.stepAt(at)))} of them. Drag the orange dot on any chart to trade recall against precision; the further a curve is from its dashed line, the better the model. Click a cell of the matrix to select those rows, and the other views then explain them.`,
+      help: `Rows that score ${cutoff} or more are flagged as ${name}: that is ${percent(all.share(all.stepAt(cutoff)))} of them. Drag the orange dot on any chart to trade recall against precision; the further a curve is from its dashed line, the better the model. Click a cell of the matrix to select those rows, and the other views then explain them.`,
     };
-  }
+  };
+}
 
-  function judgeNumbers(data: Outcomes, sample: string): Words {
-    errorCharts ??= [false, true].map((residuals) => new ErrorChart(view, grid, residuals));
-    for (const chart of errorCharts) chart.draw(data, tiles(view.width, 300, 2, GAP));
-    const { selection } = rows;
-    const summary = (figures: ReturnType<typeof errorFigures>) =>
-      `MAE ${number(figures.mae.value)}, RMSE ${number(figures.rmse)}, R² ${figure(figures.r2)}, bias ${alike(figures.mae.value, 3)(figures.bias.value)}`;
-    const all = overall([data], () => errorFigures(data, () => true));
-    const keys: Key[] = [
-      {
-        text: `all rows: ${summary(all)}`,
-        colour: selection.count ? view.theme.rest : view.theme.marks,
-        shape: "dot",
-        room: view.width - 16,
-      },
-    ];
-    if (selection.count)
-      keys.push({
-        ...keys[0],
-        text: `selection: ${summary(errorFigures(data, (row) => selection.mask[row]))}`,
-        colour: view.theme.selected,
-      });
-    drawKey(keys);
-    const column = groupingColumn();
-    if (column && !rows.moving) {
-      const classes = classesOf(column);
-      const groups = rangeNames(classes).map((name, i) => {
-        const { count, mae, bias } = errorFigures(data, (row) => classes.of[row] === i);
-        return { name, count, estimates: [mae, bias] };
-      });
-      drawGroups(
-        view,
-        table,
-        column.name,
-        ["mean absolute error", "bias: predicted − actual"],
-        groups,
-        (value) => number(value),
-      );
+function errorKey(name: string, { mae, rmse, r2, bias }: ErrorFigures, colour: string, width: number): Key {
+  const text = `${name}: MAE ${number(mae.value)}, RMSE ${number(rmse)}, R² ${figure(r2)}, bias ${alike(mae.value, 3)(bias.value)}`;
+  return { text, colour, shape: "dot", room: width - 16 };
+}
+
+function errorsTable(column: Column, figures: ErrorFigures[]): GroupTable {
+  return {
+    column,
+    titles: ["mean absolute error", "bias: predicted − actual"],
+    groups: figures.map(({ count, mae, bias }) => ({ count, estimates: [mae, bias] })),
+    say: number,
+  };
+}
+
+function regressionCharts(parts: Parts): DrawOutcomes {
+  const { view, grid, table } = parts;
+  const charts = [new ErrorChart(view, grid, "outcome"), new ErrorChart(view, grid, "residual")];
+  const lastAll = lastAnswer<ErrorFigures>();
+  const lastGroups = lastAnswer<ErrorFigures[]>();
+
+  return (data, by) => {
+    const { theme, width, rows } = view;
+    const { count, mask } = rows.selection;
+    const figuresOf = (includes?: (row: number) => boolean) =>
+      errorFigures(unpack(data.scores), unpack(data.truth), includes);
+    const all = lastAll([data], figuresOf);
+    const keys = [errorKey("all rows", all, count ? theme.rest : theme.marks, width)];
+    if (count) {
+      const selected = figuresOf((row) => mask[row] === 1);
+      keys.push(errorKey("selection", selected, theme.selected, width));
+    }
+    for (const chart of charts) chart.draw(data, tiles(width, 300, 2, GAP));
+    drawKey(parts, keys);
+    if (by) {
+      const figures = lastGroups([data, by], () => groupTests(by).map(figuresOf));
+      drawGroups(view, table, errorsTable(by, figures));
     }
     return {
       title: `It misses by ${number(all.mae.value)} on average`,
-      caption: [capital(data.quantity.name), sample, column && "bars are 95% intervals"],
+      caption: [
+        capital(data.quantity.name),
+        coverage(data.scores.shape[0], rows.table.total),
+        by && "bars are 95% intervals",
+      ],
       help: `Each dot is a row, and on the dashed line the model is exactly right; it misses by ${number(all.mae.value)} on average. A shape in the residuals is something that it has not learnt. Drag a box over the misses to select them, and the other views then explain them.`,
     };
-  }
+  };
+}
 
-  const overall = lastAnswer<ReturnType<typeof errorFigures>>();
-  function drawKey(keys: Key[]): void {
-    const { marks, height } = legend(keys, view.width, view.theme);
-    // Room for the selection's line is kept, so that the charts do not move under a drag.
-    key.resize(view.width, Math.max(height, view.width < 900 ? 36 : 18));
-    key.marks(marks);
-  }
+export default defineView<PerformanceTraits>("performance", (view) => {
+  const key = new Panel(view.body);
+  const grid = multiples(`gap:12px ${GAP}px;margin:6px 0 10px`);
+  view.body.append(grid);
+  const table = new Panel(view.body);
+  const parts = { view, key, grid, table };
+  const columns = (): Option<number | null>[] => [[null, "none"], ...columnOptions(view)];
+  menu(view, { label: "By column", options: columns, ...trait(view, "by") });
+  outputMenu(view);
+  // The first message tells which kind of model it is.
+  let draw: DrawOutcomes | undefined;
 
   return () => {
-    const data = view.get("_data") as Outcomes;
-    for (const control of forClasses) control.hidden = !data.labels?.length;
-    if (!data.scores) return undefined;
-    table.element.hidden = !groupingColumn();
-    return (data.labels.length ? judgeClasses : judgeNumbers)(
-      data,
-      coverage(data.scores.shape[0], rows.table.total),
-    );
+    const { data } = view;
+    if (!data) return undefined;
+    const by = ifRevealed(view.rows.columns[view.get("by") ?? -1]);
+    table.element.hidden = !by;
+    draw ??= data.labels.length ? classifierCharts(parts) : regressionCharts(parts);
+    return draw(data, by);
   };
 });

@@ -1,225 +1,261 @@
-import { group, max, range, sum } from "d3-array";
+/** A history under RETAIN: the risk and the attention by visit, and what each code adds. A click removes a code. */
+
+import { group, max, maxIndex, range, sum } from "d3-array";
 import { scaleLinear } from "d3-scale";
-import { bottomAxis, gridLines, leftAxis, numberTicks } from "../../charts/axes";
-import { type ItemTraits, itemControls, toggled } from "../../charts/item-frame";
-import { Panel } from "../../charts/panel";
+import { bottomAxis, gridLines, leftAxis, numberTicks, type Place } from "../../charts/axes";
+import { itemControls } from "../../charts/item-frame";
+import { type Area, Panel } from "../../charts/panel";
 import { button } from "../../controls/controls";
 import { markButton } from "../../controls/mark-button";
-import { box, type Child, clamp, label, line, measure, stroked, svg, trace } from "../../core/dom";
-import { capital, change, counted, number, percent } from "../../core/format";
-import { defineFrame, type Frame, tipTable } from "../../core/view";
-
-interface Entry {
-  visit: number;
-  code: number;
-  amount: number;
-  /** With nothing removed. */
-  before: number;
-  /** Null once it is removed. */
-  value: number | null;
-}
-
-interface Data {
-  codes: string[];
-  entries: Entry[];
-  attention: number[];
-  /** After each of the latest visits. */
-  risks: number[];
-  risksBefore: number[] | null;
-  probability: number;
-  probabilityBefore: number;
-  bias: number;
-  logit: number;
-  units: string;
-  name: string;
-  caption: string;
-}
-
-interface Traits extends ItemTraits {
-  /** Places in `entries`. */
-  removed: number[];
-  max_codes: number;
-}
+import {
+  box,
+  type Child,
+  clamp,
+  label,
+  line,
+  measure,
+  type Point,
+  stroked,
+  svg,
+  type TextStyle,
+  trace,
+} from "../../core/dom";
+import { pushColour } from "../../core/shap";
+import type { Theme } from "../../core/theme";
+import { defineFrame, type Frame, type TipLine, tipTable, type Words } from "../../core/view";
+import type { CodeEntry, RetainMessage, RetainTraits } from "../../messages";
+import { capital, change, counted, number, percent, signOf } from "../../stats/format";
 
 const LINE = 24;
-const TOTALS = 64;
+const TOTALS_WIDTH = 64;
 const WIDEST_VISIT = 84;
-const [RISK, ATTENTION, CODES] = [[26, 120], [160, 200], 236] as const;
+const RISK = { top: 26, bottom: 120 };
+const ATTENTION = { top: 160, bottom: 200 };
+const CODES_TOP = 236;
+/** A smaller contribution is shown as none. */
+const NEGLIGIBLE = 0.005;
 
-export default defineFrame<Traits>("retain", (view) => {
+/** One code's entries, or those of all the least important codes. */
+interface CodeLine {
+  name: string;
+  entries: CodeEntry[];
+}
+
+interface Chart {
+  data: RetainMessage;
+  lines: CodeLine[];
+  area: Area;
+  /** The visits that are drawn, which are the latest. */
+  visits: number[];
+  /** The width of a visit. */
+  band: number;
+  x: Place;
+  /** The contribution that gets the largest mark. */
+  largest: number;
+}
+
+const middleOf = (index: number) => CODES_TOP + LINE * (index + 0.5);
+const totalOf = (entries: CodeEntry[]) => sum(entries, ({ value }) => value);
+const byVisit = ({ entries }: CodeLine) => [...group(entries, ({ visit }) => visit).values()];
+
+function contributionColour(value: number, theme: Theme): string {
+  return value === 0 ? theme.rest : pushColour(value, theme);
+}
+
+function contributionText(value: number): string {
+  return Math.abs(value) < NEGLIGIBLE ? "0.00" : signOf(value) + Math.abs(value).toFixed(2);
+}
+
+/** Sorted by the unedited history, so that lines stay where they are under the pointer. */
+function linesOf({ codes, entries }: RetainMessage, most: number): CodeLine[] {
+  const sizeOf = (each: CodeLine) => sum(each.entries, ({ before }) => Math.abs(before));
+  const lines = codes
+    .map((name, code) => ({ name, entries: entries.filter((entry) => entry.code === code) }))
+    .sort((a, b) => sizeOf(b) - sizeOf(a));
+  if (lines.length <= most + 1) return lines;
+  const rest = lines.slice(most);
+  const others = { name: counted(rest.length, "other code"), entries: rest.flatMap((each) => each.entries) };
+  return [...lines.slice(0, most), others];
+}
+
+function chartOf(data: RetainMessage, lines: CodeLine[], width: number): Chart {
+  const count = data.attention.length;
+  const visits = range(count - data.risks.length, count);
+  const left = clamp((max(lines, ({ name }) => measure(name)) ?? 0) + 12, 64, 0.28 * width);
+  const band = Math.min(WIDEST_VISIT, (width - left - TOTALS_WIDTH) / Math.max(1, visits.length));
+  const right = Math.max(left + band * visits.length, Math.min(width - TOTALS_WIDTH, 400));
+  const area = { left, right, top: RISK.top, bottom: CODES_TOP + LINE * lines.length };
+  const contributions = [...lines.flatMap(byVisit).map(totalOf), ...data.entries.map(({ before }) => before)];
+  // At least 1, so that a history in which nothing matters has no large marks.
+  const largest = Math.max(1, max(contributions, Math.abs) ?? 0);
+  return { data, lines, area, visits, band, x: (visit) => right - band * (count - visit - 0.5), largest };
+}
+
+/** A figure in the column of totals. */
+function totalLabel(text: string, { right }: Area, y: number, fill: string): Child {
+  return label(text, right + TOTALS_WIDTH - 2, y, { fill, bold: true, size: 11, anchor: "end" });
+}
+
+function drawRisks({ data, area, visits, band, x }: Chart, theme: Theme): Child {
+  const y = scaleLinear([0, 1], [RISK.bottom, RISK.top]);
+  const ticks = numberTicks([0, 1], 2, y, { units: "probability" });
+  const pointsOf = (risks: number[]) => risks.map((risk, i): Point => [x(visits[i]), y(risk)]);
+  const points = pointsOf(data.risks);
+  return [
+    gridLines(ticks, area, theme),
+    leftAxis(ticks, area, theme),
+    data.risksBefore &&
+      stroked(trace(pointsOf(data.risksBefore)), theme.rest, 1.5, { "stroke-dasharray": "4 4" }),
+    stroked(trace(points), theme.ink, 2),
+    band > 6 && points.map(([cx, cy]) => svg("circle", { cx, cy, r: 3, fill: theme.ink })),
+    totalLabel(percent(data.probability), area, y(data.probability), theme.ink),
+  ];
+}
+
+function drawAttention(view: Frame, { data, area, visits, band, x }: Chart): Child {
+  const { theme } = view;
+  const highest = max(data.attention);
+  const y = scaleLinear([0, highest || 1], [ATTENTION.bottom, ATTENTION.top]);
+  const half = Math.min(14, 0.4 * band);
+  const bars = visits.map((visit, i) => {
+    const attention = data.attention[visit];
+    const at = x(visit);
+    const isLabelled = band >= 40 || attention === highest;
+    const sheet = box(at - band / 2, RISK.top, at + band / 2, ATTENTION.bottom, { fill: "transparent" });
+    const tipLines: TipLine[] = [
+      ["risk, had the history ended here", percent(data.risks[i])],
+      ["attention", percent(attention)],
+    ];
+    return [
+      box(at - half, y(0), at + half, y(attention), { fill: theme.marks }),
+      isLabelled &&
+        label(percent(attention), at, y(attention) - 7, { fill: theme.muted, size: 10, anchor: "middle" }),
+      view.tipped(sheet, () => tipTable(`Visit ${visit}`, tipLines)),
+    ];
+  });
+  return [line(area.left, y(0), area.right, y(0), theme.rule), bars];
+}
+
+/** A triangle that points the way of the contribution, or a dot if there is none. */
+function contributionMark(value: number, [x, y]: Point, { band, largest }: Chart, theme: Theme): Child {
+  const size = 3 + 8 * Math.sqrt(Math.abs(value) / largest);
+  const half = Math.min(size, Math.max(1.5, band / 2));
+  if (Math.abs(value) < NEGLIGIBLE)
+    return svg("circle", { cx: x, cy: y, r: Math.min(3, half), fill: theme.rest });
+  const tip = value < 0 ? size : -size;
+  const outline = trace([
+    [x - half, y - 0.75 * tip],
+    [x + half, y - 0.75 * tip],
+    [x, y + 0.9 * tip],
+  ]);
+  return svg("path", { d: `${outline}Z`, fill: pushColour(value, theme) });
+}
+
+/** The entries of one line at one visit, which are removed and put back together. */
+function drawCell(view: Frame<RetainTraits>, chart: Chart, entries: CodeEntry[], y: number): Child {
+  const { theme } = view;
+  const { data } = chart;
+  const { visit, code } = entries[0];
+  const x = chart.x(visit);
+  const isRemoved = entries.every(({ value }) => value === null);
+  const press = () => {
+    const places = entries.map((entry) => data.entries.indexOf(entry));
+    const others = view.get("removed").filter((place) => !places.includes(place));
+    view.hideTip();
+    view.set({ removed: isRemoved ? others : [...others, ...places] });
+  };
+  const subject = entries.length > 1 ? "the other codes" : data.codes[code];
+  const name = `${isRemoved ? "Put back" : "Remove"} ${subject} at visit ${visit}`;
+  const tipLine = ({ code, amount, value }: CodeEntry): TipLine => [
+    data.codes[code] + (amount === 1 ? "" : ` × ${number(amount)}`),
+    value === null ? "removed" : change(value, data.units),
+    contributionColour(value ?? 0, theme),
+  ];
+  const reach = Math.min(chart.band / 2, 20);
+  const mark = markButton(view, name, [x - reach, y - LINE / 2, x + reach, y + LINE / 2], press);
+  return [
+    isRemoved
+      ? label("×", x, y - 1, { fill: theme.ink, size: 15, anchor: "middle" })
+      : contributionMark(totalOf(entries), [x, y], chart, theme),
+    view.tipped(mark, () => tipTable(`Visit ${visit}`, entries.map(tipLine))),
+  ];
+}
+
+function drawCodes(view: Frame<RetainTraits>, chart: Chart): Child {
+  const { theme } = view;
+  const { area, visits } = chart;
+  return chart.lines.map((each, i) => {
+    const y = middleOf(i);
+    const total = totalOf(each.entries);
+    const cells = byVisit(each).filter(([{ visit }]) => visit >= visits[0]);
+    const totalColour = Math.abs(total) < NEGLIGIBLE ? theme.muted : pushColour(total, theme);
+    return [
+      line(area.left, y, area.right, y, theme.grid),
+      label(each.name, area.left - 8, y, { fill: theme.ink, anchor: "end", room: area.left - 10 }),
+      cells.map((entries) => drawCell(view, chart, entries, y)),
+      totalLabel(contributionText(total), area, y, totalColour),
+    ];
+  });
+}
+
+/** The headings, the axis of visits, and the sum under the totals. */
+function drawFrame({ data, area, visits, x }: Chart, theme: Theme): Child {
+  const { left, right, bottom } = area;
+  const heading = (words: string, y: number) =>
+    label(words, 0, y, { fill: theme.ink, bold: true, room: right });
+  const small: TextStyle = { fill: theme.muted, size: 11, anchor: "end" };
+  const latestFirst = visits.toReversed().map((visit) => ({ at: x(visit), text: String(visit) }));
+  return [
+    heading("Risk after each visit", 8),
+    heading("Attention", ATTENTION.top - 20),
+    heading(`What each code adds to the ${data.units}`, CODES_TOP - 12),
+    label("in all", right + TOTALS_WIDTH - 2, CODES_TOP - 12, small),
+    bottomAxis(latestFirst, area, theme),
+    label("visit", left - 8, bottom + 13, small),
+    label("bias", right, bottom + 35, small),
+    totalLabel(contributionText(data.bias), area, bottom + 35, theme.muted),
+    label(data.units, right, bottom + 52, small),
+    totalLabel(contributionText(data.logit), area, bottom + 52, theme.ink),
+  ];
+}
+
+function wordsOf(data: RetainMessage): Words {
+  const { entries, risks, units } = data;
+  const strongest = entries[maxIndex(entries, ({ value }) => Math.abs(value ?? 0))];
+  const finding = strongest?.value
+    ? `The largest is ${data.codes[strongest.code]} at visit ${strongest.visit}, at ${change(strongest.value, units)}.`
+    : "";
+  const edited = data.risksBefore ? `, or ${percent(data.probability)} without the crossed codes` : "";
+  return {
+    title: `${capital(data.name)} is ${percent(data.probabilityBefore)}${edited}`,
+    caption: [
+      capital(data.caption),
+      risks.length < data.attention.length &&
+        `the latest ${risks.length} are drawn, and all are in the totals`,
+    ],
+    help: `A red triangle that points up raises the risk, and a blue one that points down lowers it; with the bias they add up to ${contributionText(data.logit)} in ${units}. ${finding} Attention says where the model looked, not which way that pushed: click a code to remove it and predict again.`,
+  };
+}
+
+export default defineFrame<RetainTraits>("retain", (view) => {
   const panel = new Panel(view.body);
   const restore = button("Put codes back", () => view.set({ removed: [] }));
-  itemControls(view as Frame<ItemTraits>, "history");
+  itemControls(view, "history");
   view.controls.append(restore);
 
   return () => {
-    const data = view.get("_data") as unknown as Data;
-    if (!data.entries) return undefined;
-    const { theme } = view;
-    const { entries, attention, risks, risksBefore, units } = data;
-    const first = attention.length - risks.length;
-    const byCode = data.codes.map((name, code) => ({
-      name,
-      members: entries.filter((each) => each.code === code),
-    }));
-    const sizeOf = ({ members }: { members: Entry[] }) => sum(members, ({ before }) => Math.abs(before));
-    // By the unedited history, so that lines stay where they are under the pointer.
-    byCode.sort((a, b) => sizeOf(b) - sizeOf(a));
-    const kept = byCode.length > view.get("max_codes") + 1 ? view.get("max_codes") : byCode.length;
-    const rest = byCode.slice(kept);
-    const others = {
-      name: counted(rest.length, "other code"),
-      members: rest.flatMap(({ members }) => members),
-    };
-    const lines = [...byCode.slice(0, kept), ...(rest.length ? [others] : [])];
-
-    const left = clamp((max(lines, ({ name }) => measure(name)) ?? 0) + 12, 64, 0.28 * view.width);
-    const band = Math.min(WIDEST_VISIT, (view.width - left - TOTALS) / Math.max(1, risks.length));
-    const right = Math.max(left + band * risks.length, Math.min(view.width - TOTALS, 400));
-    const x = (visit: number) => right - band * (attention.length - visit - 0.5);
-    const bottom = CODES + LINE * lines.length;
-    const area = { left, right, top: RISK[0], bottom };
-    panel.resize(right + TOTALS, bottom + 62, area);
-
-    const y = scaleLinear([0, 1], [RISK[1], RISK[0]]);
-    const ticks = numberTicks(0, 1, 2, y, "probability");
-    const path = (values: number[]) => trace(values.map((risk, i) => [x(first + i), y(risk)]));
-    const tall = scaleLinear([0, max(attention) || 1], [ATTENTION[1], ATTENTION[0]]);
-    const visits = range(first, attention.length).map((visit, i) => [
-      band > 6 && svg("circle", { cx: x(visit), cy: y(risks[i]), r: 3, fill: theme.ink }),
-      box(
-        x(visit) - Math.min(14, 0.4 * band),
-        tall(0),
-        x(visit) + Math.min(14, 0.4 * band),
-        tall(attention[visit]),
-        {
-          fill: theme.marks,
-        },
-      ),
-      (band >= 40 || attention[visit] === max(attention)) &&
-        label(percent(attention[visit]), x(visit), tall(attention[visit]) - 7, {
-          fill: theme.muted,
-          size: 10,
-          anchor: "middle",
-        }),
-      view.tipped(
-        box(x(visit) - band / 2, RISK[0], x(visit) + band / 2, ATTENTION[1], { fill: "transparent" }),
-        () =>
-          tipTable(`Visit ${visit}`, [
-            ["risk, had the history ended here", percent(risks[i])],
-            ["attention", percent(attention[visit])],
-          ]),
-      ),
-    ]);
-
-    const cells = lines.map(({ members }) => group(members, ({ visit }) => visit));
-    const totalOf = (members: Entry[]) => sum(members, ({ value }) => value);
-    // At least 1, so that a history in which nothing matters has no large marks.
-    const totals = cells.flatMap((cell) => [...cell.values()]).map(totalOf);
-    const largest = max([1, ...totals, ...entries.map(({ before }) => before)], Math.abs) ?? 1;
-    const colourOf = (value: number) => (value < 0 ? theme.down : value > 0 ? theme.up : theme.rest);
-    const said = (value: number) =>
-      Math.abs(value) < 0.005 ? "0.00" : `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
-
-    function drawCell(members: Entry[], at: number, level: number): Child {
-      const value = totalOf(members);
-      const isGone = members.every(({ value }) => value === null);
-      const { visit, code } = members[0];
-      const size = 3 + 8 * Math.sqrt(Math.abs(value) / largest);
-      const half = Math.min(size, Math.max(1.5, band / 2));
-      const tip = value < 0 ? size : -size;
-      const places = members.map((each) => entries.indexOf(each));
-      const press = () => {
-        view.hideTip();
-        const removed = view.get("removed");
-        const flipped = places.filter((place) => removed.includes(place) === isGone);
-        view.set({ removed: flipped.reduce(toggled, removed) });
-      };
-      const name = `${isGone ? "Put back" : "Remove"} ${members.length > 1 ? "the other codes" : data.codes[code]} at visit ${visit}`;
-      const corners: [number, number][] = [
-        [at - half, level - 0.75 * tip],
-        [at + half, level - 0.75 * tip],
-        [at, level + 0.9 * tip],
-      ];
-      const reach = Math.min(band / 2, 20);
-      return [
-        isGone
-          ? label("×", at, level - 1, { fill: theme.ink, size: 15, anchor: "middle" })
-          : Math.abs(value) < 0.005
-            ? svg("circle", { cx: at, cy: level, r: Math.min(3, half), fill: theme.rest })
-            : svg("path", { d: `${trace(corners)}Z`, fill: colourOf(value) }),
-        view.tipped(
-          markButton(view, name, [at - reach, level - LINE / 2, at + reach, level + LINE / 2], press),
-          () =>
-            tipTable(
-              `Visit ${visit}`,
-              members.map(({ code, amount, value }) => [
-                data.codes[code] + (amount === 1 ? "" : ` × ${number(amount)}`),
-                value === null ? "removed" : change(value, units),
-                colourOf(value ?? 0),
-              ]),
-            ),
-        ),
-      ];
-    }
-
-    const figure = (value: number, level: number, fill: string) =>
-      label(said(value), right + TOTALS - 2, level, { fill, bold: true, size: 11, anchor: "end" });
-    const codes = lines.map(({ name, members }, i) => {
-      const level = CODES + LINE * (i + 0.5);
-      const total = totalOf(members);
-      return [
-        label(name, left - 8, level, { fill: theme.ink, anchor: "end", room: left - 10 }),
-        [...cells[i]].map(([visit, members]) => visit >= first && drawCell(members, x(visit), level)),
-        figure(total, level, Math.abs(total) < 0.005 ? theme.muted : colourOf(total)),
-      ];
-    });
-    const heading = (words: string, level: number) =>
-      label(words, 0, level, { fill: theme.ink, bold: true, room: right });
-    const small = { fill: theme.muted, size: 11, anchor: "end" } as const;
-    const visitTicks = range(attention.length - 1, first - 1, -1).map((visit) => ({
-      at: x(visit),
-      text: String(visit),
-    }));
-    panel.under(
-      gridLines(ticks, area, theme),
-      line(left, tall(0), right, tall(0), theme.rule),
-      lines.map((_, i) => line(left, CODES + LINE * (i + 0.5), right, CODES + LINE * (i + 0.5), theme.grid)),
-    );
+    const { data, theme } = view;
+    restore.hidden = !data?.risksBefore || view.isFixed("removed");
+    if (!data) return undefined;
+    const chart = chartOf(data, linesOf(data, view.get("max_codes")), view.width);
+    const { area } = chart;
+    panel.resize(area.right + TOTALS_WIDTH, area.bottom + 62, area);
     panel.marks(
-      heading("Risk after each visit", 8),
-      heading("Attention", ATTENTION[0] - 20),
-      heading(`What each code adds to the ${units}`, CODES - 12),
-      leftAxis(ticks, area, theme),
-      risksBefore && stroked(path(risksBefore), theme.rest, 1.5, { "stroke-dasharray": "4 4" }),
-      stroked(path(risks), theme.ink, 2),
-      label(percent(data.probability), right + TOTALS - 2, y(data.probability), {
-        ...small,
-        fill: theme.ink,
-        bold: true,
-      }),
-      visits,
-      codes,
-      label("in all", right + TOTALS - 2, CODES - 12, small),
-      bottomAxis(visitTicks, area, theme),
-      label("visit", left - 8, bottom + 13, small),
-      label("bias", right, bottom + 35, small),
-      figure(data.bias, bottom + 35, theme.muted),
-      label(units, right, bottom + 52, small),
-      figure(data.logit, bottom + 52, theme.ink),
+      drawFrame(chart, theme),
+      drawRisks(chart, theme),
+      drawAttention(view, chart),
+      drawCodes(view, chart),
     );
-    restore.hidden = !risksBefore || view.isFixed("removed");
-    const strongest = entries.reduce<Entry | undefined>(
-      (best, each) => (Math.abs(each.value ?? 0) > Math.abs(best?.value ?? 0) ? each : best),
-      undefined,
-    );
-    return {
-      title: `${capital(data.name)} is ${percent(data.probabilityBefore)}${risksBefore ? `, or ${percent(data.probability)} without the crossed codes` : ""}`,
-      caption: [
-        capital(data.caption),
-        first > 0 && `the latest ${risks.length} are drawn, and all are in the totals`,
-      ],
-      help: `A red triangle that points up raises the risk, and a blue one that points down lowers it; with the bias they add up to ${said(data.logit)} in ${units}. ${strongest ? `The largest is ${data.codes[strongest.code]} at visit ${strongest.visit}, at ${change(strongest.value ?? 0, units)}.` : ""} Attention says where the model looked, not which way that pushed: click a code to remove it and predict again.`,
-    };
+    return wordsOf(data);
   };
 });

@@ -1,92 +1,102 @@
-import { drawForceBar } from "../../charts/force-bar";
+/** The focused row's SHAP values, as a force bar or a waterfall. */
+
+import { drawForceBar, type Explanation, explanationOf } from "../../charts/force-bar";
 import { Panel } from "../../charts/panel";
 import { outputMenu, segments, toggle } from "../../controls/controls";
 import { rowPicker } from "../../controls/row-picker";
-import { type Column, lastAnswer, unpack } from "../../core/codec";
-import { change, counted } from "../../core/format";
+import { lastAnswer } from "../../core/codec";
 import { computedScales, readAs, readableScales, type Scale } from "../../core/quantity";
-import { feedOf, predictionOf, pushesOf, rowCount, type Shap, shapCaption, shown } from "../../core/shap";
-import { defineView } from "../../core/view";
+import { predictionOf, rowCount, shapCaption, shownAs } from "../../core/shap";
+import { defineView, type View } from "../../core/view";
+import type { Column, ForceTraits, Shap } from "../../messages";
+import { change, counted } from "../../stats/format";
 import { drawWaterfall } from "./charts/waterfall";
 
-interface OneRow extends Shap {
-  position: number;
-  output: number;
-  label: string;
+interface Focused {
+  shap: Shap;
+  /** Its place in `shap` and in `columns`. */
+  row: number;
   columns: Column[];
-  /** Explained on the response scale, where relabelling the axis would not do. */
-  afresh: boolean;
+  label: string;
+  /** Whether the other scale needs values of its own, since relabelling the axis would not do. */
+  scalesDiffer: boolean;
 }
 
-interface Traits {
-  _data: Partial<OneRow>;
-  output: number;
-  kind: "force" | "waterfall";
-  scale: Scale | "auto";
-}
-
-export default defineView<Traits>("force", (view) => {
-  const { rows } = view;
-  const panel = new Panel(view.body);
-  const wanted = (): Scale => (view.get("scale") === "raw" ? "raw" : "response");
-
-  /** The focused row, from the shared values if they have it, or else from the kernel's reply. */
-  function focused(): { shap: Shap; row: number; columns: Column[]; label: string } | undefined {
-    const feed = feedOf(view);
-    const own = view.get("_data") as OneRow;
-    const afresh = view.get("scale") === "response";
-    if (feed && rows.focus >= 0 && rows.focus < rowCount(feed) && !(afresh && feed.responses)) {
-      return { shap: feed, row: rows.focus, columns: rows.table.columns, label: rows.label(rows.focus) };
-    }
-    const current = own.position === rows.focusPosition && own.output === view.get("output");
-    const suits = current && (afresh ? !own.responses : !own.afresh);
-    return suits ? { shap: own, row: 0, columns: own.columns, label: own.label } : undefined;
+/** From the shared values if they have it, or else from the kernel's reply. */
+function focusedRow(view: View<ForceTraits>): Focused | undefined {
+  const { feed, data, rows } = view;
+  const wantsResponse = view.get("scale") === "response";
+  const row = rows.focus;
+  if (feed && row >= 0 && row < rowCount(feed) && !(wantsResponse && feed.responses)) {
+    return {
+      shap: feed,
+      row,
+      columns: rows.columns,
+      label: rows.label(row),
+      scalesDiffer: feed.responses !== null,
+    };
   }
+  if (data?.position !== rows.focusPosition || data.output !== view.get("output")) return undefined;
+  const isOnOtherScale = wantsResponse ? data.responses !== null : data.afresh;
+  if (isOnOtherScale) return undefined;
+  const scalesDiffer = data.responses !== null || data.afresh;
+  return { shap: data, row: 0, columns: data.columns, label: data.label, scalesDiffer };
+}
 
-  const drawn = lastAnswer<void>();
-  let last: Shap | undefined;
-  view.awaited = () => (focused()?.shap === feedOf(view) && feedOf(view) ? [] : [view.model]);
-  rowPicker(view);
-  outputMenu(view);
-  segments<Traits, Scale>(view, {
+const wantedScale = (view: View<ForceTraits>): Scale => (view.get("scale") === "raw" ? "raw" : "response");
+
+function scaleSegments(view: View<ForceTraits>): void {
+  // The options stay up while the next row is computed.
+  let last: Focused | undefined;
+  segments<Scale>(view, {
     label: "Axis",
     options: () => {
-      last = focused()?.shap ?? last;
-      const joint = last?.responses || (last as OneRow | undefined)?.afresh;
-      if (!joint) return readableScales(last?.quantity);
-      return view.isExported ? [] : computedScales(last?.quantity);
+      last = focusedRow(view) ?? last;
+      if (!last?.scalesDiffer) return readableScales(last?.shap.quantity);
+      return view.isExported ? [] : computedScales(last.shap.quantity);
     },
-    get: () => (last ? readAs(last.quantity, wanted()).scale : wanted()),
+    get: () => (last ? readAs(last.shap.quantity, wantedScale(view)).scale : wantedScale(view)),
     set: (scale) => view.set({ scale }),
   });
+}
+
+function helpText({ pushes, base, prediction, units, reading }: Explanation): string {
+  const span = Math.abs(prediction - base) || Infinity;
+  const largest = pushes.length
+    ? `The largest push is ${pushes[0].text}, at ${change(pushes[0].value, units)}.`
+    : "No column moves this row.";
+  return `Knowing nothing about this row, the model would say ${shownAs(base, reading, span)}: the base value. The row's own values push that up (red) or down (blue), to ${shownAs(prediction, reading, span)}. ${largest}`;
+}
+
+export default defineView<ForceTraits>("force", (view) => {
+  const { rows } = view;
+  const panel = new Panel(view.body);
+  const lastDrawing = lastAnswer<void>();
+  view.awaited = () => (view.feed && focusedRow(view)?.shap === view.feed ? [] : [view.model]);
+  rowPicker(view);
+  outputMenu(view);
+  scaleSegments(view);
   toggle(view, "Layout", "kind", { force: "Force", waterfall: "Waterfall" });
 
   return () => {
-    const found = focused();
-    if (!found) return undefined;
-    const { shap, row, columns, label } = found;
-    const pushes = pushesOf(shap, row, columns);
-    const { units } = shap.quantity;
-    const reading = readAs(shap.quantity, wanted());
-    const prediction = unpack(shap.predictions)[row];
+    const focused = focusedRow(view);
+    if (!focused) return undefined;
+    const { shap, row, columns } = focused;
+    const explanation = explanationOf(shap, row, columns, wantedScale(view));
+    const { reading } = explanation;
     const draw = view.get("kind") === "waterfall" ? drawWaterfall : drawForceBar;
-    drawn([shap, row, draw, reading.name, view.theme, view.width], () =>
-      draw(view, panel, { pushes, base: shap.base, prediction, units, reading }),
-    );
+    const keys = [shap, row, columns, draw, reading.name, view.theme, view.width];
+    lastDrawing(keys, () => draw(view, panel, explanation));
     const headline = predictionOf(shap, row);
     const { count, mask } = rows.selection;
-    const span = Math.abs(prediction - shap.base) || Infinity;
-    const largest = pushes.length
-      ? `The largest push is ${pushes[0].text}, at ${change(pushes[0].value, units)}.`
-      : "No column moves this row.";
     return {
-      title: `Row ${label}: ${headline.name} is ${headline.text}`,
+      title: `Row ${focused.label}: ${headline.name} is ${headline.text}`,
       caption: [
         ...shapCaption(shap, reading),
         mask[rows.focus] ? `one of ${counted(count, "selected row")}` : "1 row",
         shap.note,
       ],
-      help: `Knowing nothing about this row, the model would say ${shown(shap.base, reading, span)}: the base value. The row's own values push that up (red) or down (blue), to ${shown(prediction, reading, span)}. ${largest}`,
+      help: helpText(explanation),
     };
   };
 });

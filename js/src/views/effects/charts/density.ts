@@ -1,18 +1,21 @@
 /** Thousands of lines as one picture, darker where more of them pass. */
 
-import { rgb } from "d3-color";
+import { type RGBColor, rgb } from "d3-color";
 import { ink, type Pixels } from "../../../charts/panel";
 
 /** Rows of the density per row of pixels, which smooths the lines. */
 export const FINE = 2;
 
-const kept = new Map<unknown, Float32Array>();
+/** A prime, so that a sample of pixels does not fall in a few columns. */
+const SAMPLE_STEP = 211;
+
+const buffers = new Map<string | number, Float32Array>();
 
 /** Fresh memory costs more than the drawing does, so buffers are used again. */
-function zeros(purpose: unknown, size: number): Float32Array {
-  const known = kept.get(purpose);
+function zeros(purpose: string | number, size: number): Float32Array {
+  const known = buffers.get(purpose);
   if (known && known.length >= size) return known.subarray(0, size).fill(0);
-  kept.set(purpose, new Float32Array(size));
+  buffers.set(purpose, new Float32Array(size));
   return zeros(purpose, size);
 }
 
@@ -36,6 +39,7 @@ export class Density {
     this.changes = zeros("changes", this.stride * (this.height + 4 * FINE));
   }
 
+  /** Adds `count` lines, from the fine row `start` at the left to `end` at the right. */
   line(left: number, start: number, right: number, end: number, count: number): void {
     const { changes, stride } = this;
     const steps = Math.abs(end - start);
@@ -45,7 +49,8 @@ export class Density {
     const weight = run * FINE < 1 ? count / Math.sqrt(run * FINE) : count;
     let row = (start + FINE) * stride;
     changes[row + left] += weight;
-    for (let step = 0, x = left + run / 2; step < steps; step++, x += run) {
+    for (let step = 0; step < steps; step++) {
+      const x = left + run * (step + 0.5);
       const column = x | 0;
       const late = weight * (x - column);
       changes[row + column] -= weight - late;
@@ -62,17 +67,31 @@ export class Density {
     const { changes, stride } = this;
     const { width, height } = this.pixels;
     const levels = zeros(layer, width * height);
-    const [near, far] = this.ratio < 1.5 ? [0.75, 0.25] : [1, 1];
+    // Each pixel takes its own two fine rows, and some of the next one above and below.
+    const inner = this.ratio < 1.5 ? 0.75 : 1;
+    const outer = this.ratio < 1.5 ? 0.25 : 1;
     for (let y = 0; y < height; y++) {
-      const [a, b, c, d] = [1, 2, 3, 4].map((row) => (y * FINE + row) * stride);
+      const above = (y * FINE + 1) * stride;
       let level = 0;
-      for (let x = 0, at = y * width; x < width; x++) {
-        level += far * (changes[a + x] + changes[d + x]) + near * (changes[b + x] + changes[c + x]);
-        levels[at + x] = level;
+      for (let x = 0; x < width; x++) {
+        const at = above + x;
+        level +=
+          outer * (changes[at] + changes[at + 3 * stride]) +
+          inner * (changes[at + stride] + changes[at + 2 * stride]);
+        levels[y * width + x] = level;
       }
     }
     return levels;
   }
+}
+
+function summed([first, ...others]: Float32Array[]): Float32Array {
+  if (!others.length) return first;
+  const total = first.slice();
+  for (const layer of others) {
+    for (let i = 0; i < total.length; i++) total[i] += layer[i];
+  }
+  return total;
 }
 
 /** Paints each layer of levels in its colour. Where layers meet, their colours mix by their shares. */
@@ -83,33 +102,27 @@ export function paintLevels(
   lines: number,
 ): void {
   if (!layers.length) return;
-  const total = layers.length === 1 ? layers[0] : new Float32Array(cells.length);
-  if (layers.length > 1)
-    for (const layer of layers) for (let i = 0; i < total.length; i++) total[i] += layer[i];
+  const total = summed(layers);
   // A lone line stays visible however many there are, and a few crowded pixels do not wash out the rest.
-  const sample = new Float32Array(total.length / 211)
-    .map((_, i) => total[211 * i])
+  const sample = new Float32Array(total.length / SAMPLE_STEP)
+    .map((_, i) => total[SAMPLE_STEP * i])
     .filter((level) => level > 0.5)
     .sort();
   const half = 0.55 * Math.max(8, sample[Math.floor(0.97 * sample.length)] ?? 0) - 1;
-  const lone = 255 * Math.min(0.8, Math.max(0.07, 1.7 / lines ** 0.36));
-  const only = ink(colours[0], 0);
-  const mixed = layers.length > 1;
+  const loneOpacity = 255 * Math.min(0.8, Math.max(0.07, 1.7 / lines ** 0.36));
+  const onlyInk = ink(colours[0], 0);
+  const isMixed = layers.length > 1;
   const parts = colours.map((colour) => rgb(colour));
   for (let i = 0; i < total.length; i++) {
     const level = total[i];
     if (level < 0.05) continue;
-    const opacity = level < 1 ? lone * level : lone + ((242 - lone) * (level - 1)) / (level + half);
-    cells[i] = (opacity << 24) | (mixed ? mix(layers, parts, i, level) : only);
+    const opacity =
+      level < 1 ? loneOpacity * level : loneOpacity + ((242 - loneOpacity) * (level - 1)) / (level + half);
+    cells[i] = (opacity << 24) | (isMixed ? mix(layers, parts, i, level) : onlyInk);
   }
 }
 
-function mix(
-  layers: Float32Array[],
-  parts: { r: number; g: number; b: number }[],
-  i: number,
-  level: number,
-): number {
+function mix(layers: Float32Array[], parts: RGBColor[], i: number, level: number): number {
   let red = 0;
   let green = 0;
   let blue = 0;

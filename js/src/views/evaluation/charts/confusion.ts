@@ -1,180 +1,167 @@
 /** The confusion matrix, whose cells select their rows. */
 
-import { range, sum } from "d3-array";
 import { interpolateLab } from "d3-interpolate";
-import type { Panel } from "../../../charts/panel";
+import type { Area, Panel } from "../../../charts/panel";
 import { markButton } from "../../../controls/mark-button";
 import { unpack } from "../../../core/codec";
-import type { Term } from "../../../core/conditions";
-import { box, type Child, label, measure } from "../../../core/dom";
-import { percent, whole } from "../../../core/format";
-import { maskOf, selectedShares } from "../../../core/selection";
-import { tipTable, type View } from "../../../core/view";
-import type { Outcomes } from "./ranking";
+import { box, type Child, cornersOf, label, measure, type TextStyle } from "../../../core/dom";
+import { countsByGroup, maskOf } from "../../../core/selection";
+import type { Theme } from "../../../core/theme";
+import { type MessageOf, type TipLine, tipTable, type View } from "../../../core/view";
+import type { OutcomesMessage, PerformanceTraits, Term } from "../../../messages";
+import {
+  type CellOf,
+  type ClassFigures,
+  Confusion,
+  cellsAtCutoff,
+  cellsByLikeliest,
+} from "../../../stats/confusion";
+import { percent, whole } from "../../../stats/format";
 
-/** A row's cell, as `actual * classes + predicted`; negative where y is missing. */
-function cellFinder(
-  { scores, truth, labels, positive, actual, likeliest }: Outcomes,
-  cutoff: number,
-): (row: number) => number {
-  if (actual && likeliest) {
-    const real = unpack(actual);
-    const said = unpack(likeliest);
-    return (row) => real[row] * labels.length + said[row];
-  }
-  const values = unpack(scores);
-  const happened = unpack(truth);
-  return (row) =>
-    Number.isNaN(happened[row])
-      ? -1
-      : 2 * (happened[row] ? positive : 1 - positive) + (values[row] >= cutoff ? positive : 1 - positive);
+const TOP = 52;
+const FOOT = 60;
+
+interface Matrix {
+  data: MessageOf<PerformanceTraits>;
+  cutoff: number;
+  cellOf: CellOf;
+  confusion: Confusion;
 }
 
-/** The terms for the rows of one cell. */
-function cellTerms(
-  { labels, positive }: Outcomes,
-  {
-    actual,
-    predicted,
-    cutoff,
-    output,
-  }: { actual: number; predicted: number; cutoff: number; output: number },
-): Term[] {
-  if (labels.length > 2) {
+/** Positions among the labels. */
+interface Cell {
+  actual: number;
+  predicted: number;
+}
+
+function cellFinder(
+  { scores, truth, labels, positive, actual, likeliest }: OutcomesMessage,
+  cutoff: number,
+): CellOf {
+  if (actual && likeliest) return cellsByLikeliest(unpack(actual), unpack(likeliest), labels.length);
+  return cellsAtCutoff(unpack(scores), unpack(truth), positive, cutoff);
+}
+
+function cellTerms({ data, cutoff }: Matrix, { actual, predicted }: Cell): Term[] {
+  const { output } = data.settings;
+  if (data.labels.length > 2) {
     return [
       { measure: { name: "actual class", output }, values: [actual] },
       { measure: { name: "likeliest class", output }, values: [predicted] },
     ];
   }
-  const range = predicted === positive ? { atLeast: cutoff } : { below: cutoff };
+  const scores = predicted === data.positive ? { atLeast: cutoff } : { below: cutoff };
   return [
-    { measure: { name: "outcome", output }, values: [actual === positive ? 1 : 0] },
-    { measure: { name: "prediction", output, scale: "response" }, range },
+    { measure: { name: "outcome", output }, values: [actual === data.positive ? 1 : 0] },
+    { measure: { name: "prediction", output, scale: "response" }, range: scores },
   ];
 }
 
-export interface Figures {
-  precision: number;
-  recall: number;
-  specificity: number;
+function cellName({ labels, positive }: OutcomesMessage, { actual, predicted }: Cell): string {
+  if (labels.length > 2) return `${labels[actual]} predicted as ${labels[predicted]}`;
+  return `${actual === predicted ? "true" : "false"} ${predicted === positive ? "positives" : "negatives"}`;
 }
 
-export function drawConfusion(
-  view: View<{ output: number }>,
-  panel: Panel,
-  data: Outcomes,
-  cutoff: number,
-  width: number,
-  least: number,
-): Figures {
-  const { theme, rows } = view;
-  const { labels, positive } = data;
-  const cellOf = cellFinder(data, cutoff);
-  const size = labels.length;
-  const { mask } = rows.selection;
-  const [counts, chosen] = [0, 0].map(() => new Int32Array(size * size));
-  for (let row = 0; row < mask.length; row++) {
-    const cell = cellOf(row);
-    if (cell < 0) continue;
-    counts[cell]++;
-    chosen[cell] += mask[row];
-  }
-  const shares = selectedShares(rows.selection, size * size, cellOf);
-  const real = range(size).map((i) => sum(counts.subarray(i * size, (i + 1) * size)));
-  const said = range(size).map((j) => sum(range(size), (i) => counts[i * size + j]));
-  const hits = counts[positive * (size + 1)];
-  const figures = {
-    precision: hits / said[positive],
-    recall: hits / real[positive],
-    specificity: 1 - (said[positive] - hits) / (sum(real) - real[positive]),
-  };
+/** With two classes there is room for a larger count, and for the cell's name. */
+function cellLabels(count: number, name: string | undefined, area: Area, theme: Theme): Child {
+  const x = (area.left + area.right) / 2;
+  const y = (area.top + area.bottom) / 2;
+  const room = area.right - area.left;
+  const style: TextStyle = { fill: theme.ink, anchor: "middle", room };
+  if (!name) return room > 22 && label(whole(count), x, y, { ...style, size: 11 });
+  return [
+    label(whole(count), x, y - 7, { ...style, size: 16, bold: true }),
+    label(name, x, y + 11, { ...style, size: 10, room: room - 2 }),
+  ];
+}
 
-  const left = Math.min(0.26 * width, Math.max(36, ...labels.map((text) => measure(text, 11)))) + 8;
-  const top = 52;
-  const step = (width - left - 8) / size;
-  const tall = size > 2 ? Math.max(18, (least - 112) / size) : (least - 112) / 2;
-  const small = { fill: theme.muted, size: 11 };
-  const cells = range(size * size).map((cell): Child => {
-    const i = Math.floor(cell / size);
-    const j = cell % size;
-    const place: [number, number, number, number] = [
-      left + step * j + 1,
-      top + tall * i + 1,
-      left + step * (j + 1) - 1,
-      top + tall * (i + 1) - 1,
-    ];
-    const x = left + step * (j + 0.5);
-    const y = top + tall * (i + 0.5);
-    const strength = counts[cell] / real[i] || 0;
-    const kind =
-      size > 2
-        ? `${labels[i]} predicted as ${labels[j]}`
-        : `${i === j ? "true" : "false"} ${j === positive ? "positives" : "negatives"}`;
+function drawCells(view: View, matrix: Matrix, areaOf: (cell: Cell) => Area): Child {
+  const { theme, rows } = view;
+  const { data, confusion, cellOf } = matrix;
+  const { classes, counts } = confusion;
+  const { selected, compared } = countsByGroup(rows.selection, counts.length, cellOf);
+  return Array.from(counts, (count, index) => {
+    const cell = { actual: Math.floor(index / classes), predicted: index % classes };
+    const area = areaOf(cell);
+    const name = cellName(data, cell);
+    const shareOfClass = count / confusion.support(cell.actual);
+    const shade = interpolateLab(theme.neutral, cell.actual === cell.predicted ? theme.marks : theme.focus);
+    const selectedLength = Math.max(2, ((area.right - area.left) * selected[index]) / compared[index]);
     const select = () =>
       rows.select({
-        mask: maskOf(mask.length, (row) => cellOf(row) === cell),
-        clauses: () => [cellTerms(data, { actual: i, predicted: j, cutoff, output: view.get("output") })],
+        mask: maskOf(data.scores.shape[0], (row) => cellOf(row) === index),
+        clauses: () => [cellTerms(matrix, cell)],
       });
-    const tip = () =>
-      tipTable(kind, [
-        ["rows", whole(counts[cell])],
-        [`of all ${labels[i]}`, percent(counts[cell] / real[i])],
-        ["selected", whole(chosen[cell])],
-      ]);
+    const ofCandidates =
+      compared[index] < count && rows.selection.count > 0 ? ` of ${whole(compared[index])} sampled` : "";
+    const tipLines: TipLine[] = [
+      ["rows", whole(count)],
+      [`of all ${data.labels[cell.actual]}`, percent(shareOfClass)],
+      ["selected", whole(selected[index]) + ofCandidates],
+    ];
     return [
-      box(...place, {
-        fill: interpolateLab(theme.neutral, i === j ? theme.marks : theme.focus)(0.5 * Math.sqrt(strength)),
-      }),
-      step > 24 &&
-        label(whole(counts[cell]), x, y - (size > 2 ? 0 : 7), {
-          fill: theme.ink,
-          size: size > 2 ? 11 : 16,
-          bold: size === 2,
-          anchor: "middle",
-          room: step - 2,
-        }),
-      size === 2 && label(kind, x, y + 11, { fill: theme.ink, size: 10, anchor: "middle", room: step - 4 }),
-      shares[cell] > 0 &&
-        box(place[0], place[3] - 4, place[0] + Math.max(2, (step - 2) * shares[cell]), place[3], {
-          fill: theme.selected,
-        }),
-      view.tipped(markButton(view, `Select the ${kind}`, place, select), tip),
+      box(...cornersOf(area), { fill: shade(0.5 * Math.sqrt(shareOfClass || 0)) }),
+      cellLabels(count, classes === 2 ? name : undefined, area, theme),
+      selected[index] > 0 &&
+        box(area.left, area.bottom - 4, area.left + selectedLength, area.bottom, { fill: theme.selected }),
+      view.tipped(markButton(view, `Select the ${name}`, cornersOf(area), select), () =>
+        tipTable(name, tipLines),
+      ),
     ];
   });
-  const bottom = top + tall * size;
-  panel.resize(width, bottom + 60);
+}
+
+function drawFigures(figures: ClassFigures, top: number, width: number, theme: Theme): Child {
+  const entries = Object.entries(figures);
+  return entries.map(([name, value], i) => {
+    const x = (width * (i + 0.5)) / entries.length;
+    const text = Number.isFinite(value) ? `${(100 * value).toFixed(1)}%` : "undefined";
+    return [
+      label(text, x, top + 24, { fill: theme.ink, size: 14, bold: true, anchor: "middle" }),
+      label(name, x, top + 41, { fill: theme.muted, size: 11, anchor: "middle" }),
+    ];
+  });
+}
+
+/** With many classes it grows beyond `height`. Returns the figures of the explained class. */
+export function drawConfusion(
+  view: View,
+  panel: Panel,
+  data: MessageOf<PerformanceTraits>,
+  { cutoff, width, height }: { cutoff: number; width: number; height: number },
+): ClassFigures {
+  const { theme } = view;
+  const { labels, positive } = data;
+  const cellOf = cellFinder(data, cutoff);
+  const confusion = new Confusion(labels.length, data.scores.shape[0], cellOf);
+  const figures = confusion.figures(positive);
+  const left = Math.min(0.26 * width, Math.max(36, ...labels.map((text) => measure(text, 11)))) + 8;
+  const cellWidth = (width - left - 8) / labels.length;
+  const cellHeight = Math.max(18, (height - TOP - FOOT) / labels.length);
+  const bottom = TOP + cellHeight * labels.length;
+  const areaOf = ({ actual, predicted }: Cell) => ({
+    left: left + cellWidth * predicted + 1,
+    right: left + cellWidth * (predicted + 1) - 1,
+    top: TOP + cellHeight * actual + 1,
+    bottom: TOP + cellHeight * (actual + 1) - 1,
+  });
+  const small = { fill: theme.muted, size: 11 };
+  const names = labels.map((text, i) => {
+    const style = { ...small, bold: i === positive };
+    return [
+      label(text, left + cellWidth * (i + 0.5), 43, { ...style, anchor: "middle", room: cellWidth - 4 }),
+      label(text, left - 6, TOP + cellHeight * (i + 0.5), { ...style, anchor: "end", room: left - 6 }),
+    ];
+  });
+  const title = labels.length > 2 ? "Confusion, by likeliest class" : "Confusion";
+  panel.resize(width, bottom + FOOT);
   panel.marks(
-    label(size > 2 ? "Confusion, by likeliest class" : "Confusion", 0, 9, {
-      fill: theme.ink,
-      bold: true,
-      room: width,
-    }),
+    label(title, 0, 9, { fill: theme.ink, bold: true, room: width }),
     label("predicted", (left + width) / 2, 27, { ...small, anchor: "middle" }),
     label("actual", 0, 43, small),
-    labels.map((text, i) => [
-      label(text, left + step * (i + 0.5), 43, {
-        ...small,
-        bold: i === positive,
-        anchor: "middle",
-        room: step - 4,
-      }),
-      label(text, left - 6, top + tall * (i + 0.5), {
-        ...small,
-        bold: i === positive,
-        anchor: "end",
-        room: left - 6,
-      }),
-    ]),
-    cells,
-    Object.entries(figures).map(([name, value], i) => [
-      label(
-        Number.isFinite(value) ? `${(100 * value).toFixed(1)}%` : "undefined",
-        (width * (i + 0.5)) / 3,
-        bottom + 24,
-        { fill: theme.ink, size: 14, bold: true, anchor: "middle" },
-      ),
-      label(name, (width * (i + 0.5)) / 3, bottom + 41, { ...small, anchor: "middle" }),
-    ]),
+    names,
+    drawCells(view, { data, cutoff, cellOf, confusion }, areaOf),
+    drawFigures(figures, bottom, width, theme),
   );
   return figures;
 }

@@ -1,119 +1,62 @@
 /** One of the curves on which the cutoff can be dragged. */
 
+import { minIndex } from "d3-array";
 import { Panel } from "../../../charts/panel";
-import { type Axis, type Plot, plot, SHARE, thinned } from "../../../charts/plot";
+import { type Plot, plot } from "../../../charts/plot";
 import { lastAnswer } from "../../../core/codec";
-import { clamp, label, line, stroked, svg } from "../../../core/dom";
-import { percent } from "../../../core/format";
+import { type Child, clamp, label, line, type Point, stroked, svg } from "../../../core/dom";
 import type { View } from "../../../core/view";
-import type { Ranking } from "./ranking";
+import { percent } from "../../../stats/format";
+import type { Ranking } from "../../../stats/ranking";
+import { type CurveKind, curvePath, flaggedShare, KS } from "./curve-kinds";
 
-type Along = (ranking: Ranking, step: number) => number;
-
-export interface CurveKind {
-  name: string;
-  title: (ranking: Ranking) => string;
-  axes: (ranking: Ranking, units: string) => [Axis, Axis];
-  x: Along;
-  y: Along[];
-  /** What a model that knows nothing would draw: its height at the left and at the right. */
-  guess: (ranking: Ranking) => [number, number];
-}
-
-export const figure = (value: number, digits = 3) =>
-  Number.isFinite(value) ? value.toFixed(digits) : "undefined";
-const share = (name: string): Axis => ({ ...SHARE, name });
-const [recall, flagged]: Along[] = [(r, i) => r.recall(i), (r, i) => r.share(i)];
-
-export const CURVES: CurveKind[] = [
-  {
-    name: "ROC",
-    title: (r) => `ROC: AUC ${figure(r.auc)}`,
-    axes: () => [share("false positive rate"), share("recall")],
-    x: (r, i) => r.fpr(i),
-    y: [recall],
-    guess: () => [0, 1],
-  },
-  {
-    name: "Precision-recall",
-    title: (r) => `Average precision ${figure(r.averagePrecision)}`,
-    axes: () => [share("recall"), share("precision")],
-    x: recall,
-    y: [(r, i) => r.precision(i)],
-    guess: (r) => [r.positives / r.size, r.positives / r.size],
-  },
-  {
-    name: "KS",
-    title: (r) =>
-      `KS ${figure(r.gap(r.ksStep))}${r.ksStep ? ` at cutoff ${r.cutoffFor(r.ksStep).toPrecision(2)}` : ""}`,
-    axes: (r, units) => [
-      units === "decision score"
-        ? { name: "cutoff", domain: [r.cutoffs[r.cutoffs.length - 1], r.cutoffs[1]] }
-        : { name: "cutoff", domain: [0, 1] },
-      share("positives and negatives above it"),
-    ],
-    x: (r, i) => r.cutoffs[i],
-    y: [recall, (r, i) => r.fpr(i)],
-    guess: () => [Number.NaN, Number.NaN], // without a model, both curves would be that of all rows
-  },
-  {
-    name: "Lift",
-    title: () => "Lift",
-    axes: (r) => [
-      share("rows flagged"),
-      {
-        name: "times as many positives as chance",
-        domain: [0, 1.05 * (r.size / r.positives < 1e6 ? r.size / r.positives : 2)],
-      },
-    ],
-    x: flagged,
-    y: [(r, i) => r.lift(i)],
-    guess: () => [1, 1],
-  },
-  {
-    name: "Gains",
-    title: () => "Cumulative gains",
-    axes: () => [share("rows flagged"), share("positives found")],
-    x: flagged,
-    y: [recall],
-    guess: () => [0, 1],
-  },
-];
+/** Until it is `done`, the drag is still under way. */
+export type MoveCutoff = (cutoff: number, done: boolean) => void;
 
 export interface CutoffState {
   all: Ranking;
   selected?: Ranking;
   cutoff: number;
+  /** The step at which mistakes cost least. */
   cheapest?: number;
   units: string;
   width: number;
   height: number;
 }
 
+const KEY_STEPS: Record<string, number | undefined> = {
+  ArrowLeft: -0.01,
+  ArrowDown: -0.01,
+  ArrowRight: 0.01,
+  ArrowUp: 0.01,
+};
+
+const isOnChart = ([x, y]: Point) => Number.isFinite(x + y);
+const lineWidth = (index: number) => (index === 0 ? 2.2 : 1.2);
+
 export class CutoffChart {
   private readonly panel: Panel;
-  private readonly drawn = lastAnswer<Plot>();
-  private readonly overall = lastAnswer<string[]>();
-  private shown?: Plot & CutoffState;
+  private readonly lastPlot = lastAnswer<Plot>();
+  private readonly lastPaths = lastAnswer<{ chance: string; lines: string[] }>();
+  private state!: CutoffState;
+  private scales!: Plot;
 
   constructor(
-    private readonly view: View<object>,
+    private readonly view: View,
     parent: Element,
     private readonly kind: CurveKind,
-    move: (cutoff: number, done: boolean) => void,
+    move: MoveCutoff,
   ) {
     this.panel = new Panel(parent);
     const { surface } = this.panel;
-    Object.assign(surface, {
-      hidden: false,
-      tabIndex: 0,
-      role: "slider",
-      ariaLabel: `Cutoff on the ${kind.name} chart`,
-    });
+    surface.hidden = false;
+    surface.tabIndex = 0;
+    surface.role = "slider";
+    surface.ariaLabel = `Cutoff on the ${kind.name} chart`;
     const drag = (event: PointerEvent, done: boolean) => {
+      if (!surface.hasPointerCapture(event.pointerId)) return;
       const frame = this.panel.element.getBoundingClientRect();
-      if (surface.hasPointerCapture(event.pointerId))
-        move(this.cutoffAt(event.clientX - frame.left, event.clientY - frame.top), done);
+      move(this.cutoffAt(event.clientX - frame.left, event.clientY - frame.top), done);
     };
     surface.onpointerdown = (event) => {
       surface.setPointerCapture(event.pointerId);
@@ -122,100 +65,105 @@ export class CutoffChart {
     surface.onpointermove = (event) => drag(event, false);
     surface.onpointerup = (event) => drag(event, true);
     surface.onkeydown = (event) => {
-      const by = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
-      if (!by || !this.shown) return;
+      const step = KEY_STEPS[event.key];
+      if (!step) return;
       event.preventDefault();
-      move(Number((this.shown.cutoff + by / 100).toFixed(10)), true);
+      move(Number((this.state.cutoff + step).toFixed(10)), true);
     };
   }
 
   draw(state: CutoffState): void {
+    const { surface } = this.panel;
+    const { all, selected, cutoff, width } = state;
+    this.state = state;
+    this.scales = this.lastPlot([all, selected, this.view.theme, width], () => this.drawCurves());
+    this.drawCutoff();
+    surface.ariaValueNow = String(cutoff);
+    surface.ariaValueText = `${cutoff}, recall ${percent(all.recall(all.stepAt(cutoff)))}`;
+  }
+
+  private drawCurves(): Plot {
     const { panel, kind } = this;
     const { theme } = this.view;
-    const { all, selected, cutoff, width, height } = state;
-    const { x, y } = this.drawn([all, selected, theme, width], () => {
-      const [across, up] = kind.axes(all, state.units);
-      // A selection with few positives can have a far higher lift.
-      const top = Math.max(up.domain[1], selected ? kind.axes(selected, state.units)[1].domain[1] : 0);
-      const made = plot(panel, kind.title(all), across, { ...up, domain: [0, top] }, width, height, theme);
-      const path = (ranking: Ranking, along: Along) =>
-        thinned(
-          ranking.tp.length,
-          (i) => made.x(kind.x(ranking, i)),
-          (i) => made.y(along(ranking, i)),
-        );
-      const [left, right] = kind.guess(all).map(made.y);
-      const [chance, ...own] = this.overall([all, width, top], () => [
-        Number.isFinite(left)
-          ? `M${panel.area.left},${left}L${panel.area.right},${right}`
-          : kind.y.length > 1
-            ? path(all, flagged)
-            : "",
-        ...kind.y.map((along) => path(all, along)),
-      ]);
-      const ks = kind.y.length > 1 && all.ksStep > 0 && made.x(all.cutoffs[all.ksStep]);
-      panel.marks(
-        made.frame,
-        stroked(chance, theme.muted, 1, { "stroke-dasharray": "3 3" }),
-        ks !== false &&
-          line(ks, made.y(all.recall(all.ksStep)), ks, made.y(all.fpr(all.ksStep)), theme.rule, {
-            "stroke-width": 3,
-          }),
-        own.map((d, i) => stroked(d, selected ? theme.rest : theme.marks, i ? 1.2 : 2.2)),
-        selected &&
-          kind.y.map((along, i) =>
-            stroked(path(selected, along), theme.selected, i ? 1.2 : 2.2, { class: "xw-selection-curve" }),
-          ),
-      );
-      return made;
-    });
-    this.shown = { ...state, x, y, frame: null };
-    const place = (step: number, at: number, along: Along) => {
-      const across = clamp(x(kind.name === "KS" ? at : kind.x(all, step)), panel.area.left, panel.area.right);
-      return [across, y(along(all, step))];
+    const { all, selected, units, width, height } = this.state;
+    const { across, up } = kind.axes(all, units);
+    // A selection with few positives can have a far higher lift.
+    const top = Math.max(up.domain[1], selected ? kind.axes(selected, units).up.domain[1] : 0);
+    const scales = plot(
+      panel,
+      { title: kind.title(all), across, up: { ...up, domain: [0, top] }, width, height },
+      theme,
+    );
+    const pathsOf = (ranking: Ranking) => kind.y.map((along) => curvePath(ranking, kind.x, along, scales));
+    const paths = this.lastPaths([all, width, top], () => ({
+      chance: this.chancePath(scales),
+      lines: pathsOf(all),
+    }));
+    const selectedPaths = selected ? pathsOf(selected) : [];
+    panel.marks(
+      scales.frame,
+      stroked(paths.chance, theme.muted, 1, { "stroke-dasharray": "3 3" }),
+      kind === KS && all.ksStep > 0 && this.widestGap(scales),
+      paths.lines.map((path, i) => stroked(path, selected ? theme.rest : theme.marks, lineWidth(i))),
+      selectedPaths.map((path, i) =>
+        stroked(path, theme.selected, lineWidth(i), { class: "xw-selection-curve" }),
+      ),
+    );
+    return scales;
+  }
+
+  private chancePath(scales: Plot): string {
+    const { all } = this.state;
+    const { area } = this.panel;
+    const chance = this.kind.chance?.(all);
+    // Without a model, positives and negatives would both follow the curve of all rows.
+    if (!chance) return curvePath(all, this.kind.x, flaggedShare, scales);
+    if (Number.isNaN(chance.left)) return "";
+    return `M${area.left},${scales.y(chance.left)}L${area.right},${scales.y(chance.right)}`;
+  }
+
+  private widestGap({ x, y }: Plot): Child {
+    const { cutoffs, ksStep, recall, fpr } = this.state.all;
+    const at = x(cutoffs[ksStep]);
+    return line(at, y(recall(ksStep)), at, y(fpr(ksStep)), this.view.theme.rule, { "stroke-width": 3 });
+  }
+
+  private drawCutoff(): void {
+    const { kind, panel } = this;
+    const { theme } = this.view;
+    const { all, cutoff, cheapest } = this.state;
+    const { x, y } = this.scales;
+    const { left, right, top, bottom } = panel.area;
+    const pointsAt = (at: number) => {
+      const step = all.stepAt(at);
+      const across = clamp(x(kind === KS ? at : kind.x(all, step)), left, right);
+      return kind.y.map((along): Point => [across, y(along(all, step))]).filter(isOnChart);
     };
-    const dots = kind.y
-      .map((along) => place(all.stepAt(cutoff), cutoff, along))
-      .filter(([cx, cy]) => Number.isFinite(cx + cy));
-    const cheap =
-      state.cheapest === undefined
-        ? [Number.NaN]
-        : place(state.cheapest, all.cutoffs[state.cheapest], kind.y[0]);
+    const dots = pointsAt(cutoff);
+    const [first] = dots;
+    const diamond = cheapest === undefined ? undefined : pointsAt(all.cutoffs[cheapest])[0];
     panel.live(
-      dots
-        .slice(0, 1)
-        .map(([cx]) =>
-          line(cx, panel.area.top, cx, panel.area.bottom, theme.focus, { "stroke-opacity": 0.5 }),
-        ),
-      Number.isFinite(cheap[0] + cheap[1]) &&
-        label("◆", cheap[0], cheap[1], { fill: theme.ink, anchor: "middle", size: 14 }),
+      first && line(first[0], top, first[0], bottom, theme.focus, { "stroke-opacity": 0.5 }),
+      diamond && label("◆", ...diamond, { fill: theme.ink, anchor: "middle", size: 14 }),
       dots.map(([cx, cy]) =>
         svg("circle", { cx, cy, r: 5, fill: theme.focus, stroke: theme.paper, "stroke-width": 1.5 }),
       ),
     );
-    Object.assign(panel.surface, {
-      ariaValueNow: String(cutoff),
-      ariaValueText: `${cutoff}, recall ${percent(all.recall(all.stepAt(cutoff)))}`,
-    });
   }
 
   private cutoffAt(pixelX: number, pixelY: number): number {
-    const { all, x, y } = this.shown as Plot & CutoffState;
-    if (this.kind.name === "KS")
-      return Number(x.invert(clamp(pixelX, ...(x.range() as [number, number]))).toFixed(2));
+    const { kind } = this;
+    const { all } = this.state;
+    const { x, y } = this.scales;
+    const { left, right } = this.panel.area;
+    if (kind === KS) return Number(x.invert(clamp(pixelX, left, right)).toFixed(2));
     // On a steep stretch the pointer's height matters too; where the axis is the share flagged, only its place does.
-    const height = this.kind.x === flagged ? 0 : 1;
-    const across = x.invert(pixelX);
-    const up = y.invert(pixelY);
-    const [wide, tall] = [x, y].map((scale) => Math.abs(scale(1) - scale(0)));
-    let best = 0;
-    let distance = Infinity;
-    for (let step = 0; step < all.tp.length; step++) {
-      const gap =
-        (wide * (this.kind.x(all, step) - across)) ** 2 +
-        (height && (tall * (this.kind.y[0](all, step) - up)) ** 2);
-      if (gap < distance) [best, distance] = [step, gap];
-    }
-    return all.cutoffFor(best);
+    const heightMatters = kind.x !== flaggedShare;
+    const nearest = minIndex(all.cutoffs, (_, step) => {
+      const across = x(kind.x(all, step)) - pixelX;
+      const up = heightMatters ? y(kind.y[0](all, step)) - pixelY : 0;
+      return across ** 2 + up ** 2;
+    });
+    return all.cutoffFor(Math.max(0, nearest));
   }
 }

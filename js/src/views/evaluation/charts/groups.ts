@@ -4,80 +4,94 @@ import { extent } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import { padded } from "../../../charts/axes";
 import type { Panel } from "../../../charts/panel";
-import { label, line, measure, svg } from "../../../core/dom";
-import { whole } from "../../../core/format";
-import { tipTable, type View } from "../../../core/view";
+import type { Plot } from "../../../charts/plot";
+import { type Child, clamp, label, line, measure, svg } from "../../../core/dom";
+import { type TipLine, tipTable, type View } from "../../../core/view";
+import type { Column } from "../../../messages";
+import { classesOf, rangeNames } from "../../../stats/classes";
+import { whole } from "../../../stats/format";
+import type { Estimate } from "../../../stats/intervals";
 
-export interface Estimate {
-  value: number;
-  interval: [number, number];
-}
-
-export interface Group {
-  name: string;
-  count: number;
-  estimates: Estimate[];
+export interface GroupTable {
+  column: Column;
+  /** Of the figures. */
+  titles: string[];
+  /** One for each of the column's classes, with an estimate per figure. */
+  groups: { count: number; estimates: Estimate[] }[];
+  say: (value: number) => string;
+  /** Without it, each figure gets a scale of its own. */
+  domain?: number[];
 }
 
 const LINE = 30;
 const TOP = 26;
 
+const middleOf = (index: number) => TOP + LINE * (index + 0.5);
+
+function drawEstimate(
+  view: View,
+  { value, interval }: Estimate,
+  { x, y, say }: { x: Plot["x"]; y: number; say: GroupTable["say"] },
+  { group, title }: { group: string; title: string },
+): Child {
+  const { theme } = view;
+  const [left, right] = x.range();
+  if (!Number.isFinite(value)) return label("undefined", left, y - 5, { fill: theme.muted, size: 11 });
+  const hasInterval = interval.every(Number.isFinite);
+  const low = hasInterval ? interval[0] : value;
+  const high = hasInterval ? interval[1] : value;
+  const half = measure(say(value), 11) / 2;
+  const mark = svg(
+    "g",
+    { class: "xw-estimate" },
+    line(left, y, right, y, theme.grid),
+    line(x(low), y, x(high), y, theme.marks, { "stroke-width": 3, "stroke-opacity": 0.45 }),
+    svg("circle", { cx: x(value), cy: y, r: 3.5, fill: theme.marks }),
+    label(say(value), clamp(x(value), left + half, right - half), y - 11, {
+      fill: theme.ink,
+      size: 11,
+      anchor: "middle",
+    }),
+  );
+  const tipLines: TipLine[] = [
+    [title, say(value)],
+    ["95% interval", `${say(low)} to ${say(high)}`],
+  ];
+  return view.tipped(mark, () => tipTable(group, tipLines));
+}
+
 export function drawGroups(
-  view: View<object>,
+  view: View,
   panel: Panel,
-  column: string,
-  titles: string[],
-  groups: Group[],
-  say: (value: number) => string,
-  domain?: number[],
+  { column, titles, groups, say, domain }: GroupTable,
 ): void {
   const { theme, width } = view;
-  const names = Math.min(
+  const names = rangeNames(classesOf(column));
+  const namesWidth = Math.min(
     0.24 * width,
-    Math.max(measure(column, 12, true), ...groups.map(({ name }) => measure(name))),
+    Math.max(measure(column.name, 12, true), ...names.map((name) => measure(name))),
   );
-  const left = names + 66;
-  const middle = (i: number) => TOP + LINE * (i + 0.5);
+  const left = namesWidth + 66;
   const step = (width - left) / titles.length;
   const charts = titles.map((title, k) => {
-    const [low = 0, high = 0] = extent(groups.flatMap(({ estimates }) => estimates[k].interval));
+    const estimates = groups.map((group) => group.estimates[k]);
+    const [low = 0, high = 0] = extent(estimates.flatMap(({ interval }) => interval));
     const start = left + step * k + 6;
-    const end = left + step * (k + 1) - 12;
-    const x = scaleLinear(domain ?? padded(low, high), [start, end]);
-    const marks = groups.map(({ name, estimates }, i) => {
-      const { value, interval } = estimates[k];
-      const y = middle(i) + 5;
-      if (!Number.isFinite(value)) return label("undefined", start, y - 5, { fill: theme.muted, size: 11 });
-      const [from, to] = interval.every(Number.isFinite) ? interval : [value, value];
-      const half = measure(say(value), 11) / 2;
-      const mark = svg(
-        "g",
-        { class: "xw-estimate" },
-        line(start, y, end, y, theme.grid),
-        line(x(from), y, x(to), y, theme.marks, { "stroke-width": 3, "stroke-opacity": 0.45 }),
-        svg("circle", { cx: x(value), cy: y, r: 3.5, fill: theme.marks }),
-        label(say(value), Math.max(start + half, Math.min(end - half, x(value))), y - 11, {
-          fill: theme.ink,
-          size: 11,
-          anchor: "middle",
-        }),
-      );
-      return view.tipped(mark, () =>
-        tipTable(name, [
-          [title, say(value)],
-          ["95% interval", `${say(from)} to ${say(to)}`],
-        ]),
-      );
-    });
-    return [label(title, start, 14, { fill: theme.ink, bold: true, room: step - 8 }), marks];
+    const x = scaleLinear(domain ?? padded(low, high), [start, start + step - 18]);
+    return [
+      label(title, start, 14, { fill: theme.ink, bold: true, room: step - 8 }),
+      estimates.map((estimate, i) =>
+        drawEstimate(view, estimate, { x, y: middleOf(i) + 5, say }, { group: names[i], title }),
+      ),
+    ];
   });
   panel.resize(width, TOP + LINE * groups.length + 4);
   panel.marks(
-    label(column, 0, 14, { fill: theme.ink, bold: true, room: names }),
+    label(column.name, 0, 14, { fill: theme.ink, bold: true, room: namesWidth }),
     label("rows", left - 10, 14, { fill: theme.ink, bold: true, anchor: "end" }),
-    groups.map(({ name, count }, i) => [
-      label(name, 0, middle(i), { fill: theme.ink, room: names }),
-      label(whole(count), left - 10, middle(i), { fill: theme.muted, anchor: "end" }),
+    groups.map(({ count }, i) => [
+      label(names[i], 0, middleOf(i), { fill: theme.ink, room: namesWidth }),
+      label(whole(count), left - 10, middleOf(i), { fill: theme.muted, anchor: "end" }),
     ]),
     charts,
   );

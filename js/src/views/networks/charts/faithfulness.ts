@@ -1,146 +1,139 @@
 /** Two checks on heat maps: what hiding their hottest pixels does, and where LRP's relevance went. */
 
-import { extent, mean, pairs, range, sum } from "d3-array";
+import { extent, mean, range, sum } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import { gridLines, leftAxis, numberTicks, padded, widest } from "../../../charts/axes";
 import { type Key, legend } from "../../../charts/legend";
 import type { Panel } from "../../../charts/panel";
-import { plot } from "../../../charts/plot";
+import { headings, plot } from "../../../charts/plot";
 import { box, label, line, stroked, svg, trace } from "../../../core/dom";
-import { level, number, percent } from "../../../core/format";
-import { type Frame, tipTable } from "../../../core/view";
-import { type Grid, type Maps, METHODS, type Method } from "./heat-grid";
+import type { Theme } from "../../../core/theme";
+import { type Frame, type TipLine, tipTable } from "../../../core/view";
+import type { LayerTotals, PictureGrid } from "../../../messages";
+import { level, number, percent } from "../../../stats/format";
+import { METHODS, type Method } from "./heat-grid";
 
-/** Draws the mean curve of each method that is done for all the pictures, and says which is the most faithful. */
+const DELETION_HEIGHT = 230;
+const LAYERS_HEIGHT = 190;
+const RANDOM = "random order";
+
+interface DeletionCurve {
+  name: string;
+  colour: string;
+  /** The mean response at each share that is hidden. */
+  responses: number[];
+  /** The curve's mean height, by the trapezoid rule. */
+  average: number;
+}
+
+/** The mean over all pictures, for each method that is done for all of them and for a random order. Lowest first. */
+function deletionCurves({ deleted, rows }: PictureGrid, theme: Theme): DeletionCurve[] {
+  const curveOf = (name: string, colour: string, byPicture: number[][]) => {
+    const responses = deleted.map((_, i) => mean(byPicture, (curve) => curve[i]) ?? 0);
+    const trapezoid = (i: number) => ((deleted[i] - deleted[i - 1]) * (responses[i] + responses[i - 1])) / 2;
+    const average = sum(range(1, deleted.length), trapezoid) / (deleted.at(-1) ?? 1);
+    return { name, colour, responses, average };
+  };
+  const methods = (Object.keys(METHODS) as Method[]).flatMap((method, i) => {
+    const byPicture = rows.flatMap(({ maps }) => maps[method] ?? []).map(({ deletion }) => deletion);
+    return byPicture.length === rows.length ? [curveOf(METHODS[method], theme.categories[i], byPicture)] : [];
+  });
+  const randomOrders = rows.map(({ random }) => random);
+  return [...methods, curveOf(RANDOM, theme.muted, randomOrders)].sort((a, b) => a.average - b.average);
+}
+
+function deletionFinding(curves: DeletionCurve[], units: string): string {
+  const [best] = curves;
+  const random = curves.find(({ name }) => name === RANDOM) ?? best;
+  if (curves.length === 1) return "";
+  if (best === random)
+    return "No method does better here than hiding pixels at random, so distrust the maps.";
+  return `${best.name} is the most faithful here: hiding its hottest pixels first leaves ${level(best.average, units)} on average, against ${level(random.average, units)} in random order.`;
+}
+
+/** Returns which method is the most faithful, in words. */
 export function drawDeletion(
-  view: Frame<object>,
+  view: Frame,
   panel: Panel,
-  grid: Grid,
-  method: Method,
-  width: number,
+  grid: PictureGrid,
+  { method, width }: { method: Method; width: number },
 ): string {
   const { theme } = view;
   const { deleted, units, rows } = grid;
-  const curveOf = (name: string, colour: string, each: number[][]) => {
-    const points = deleted.map((share, i): [number, number] => [share, mean(each, (curve) => curve[i]) ?? 0]);
-    const area = sum(pairs(points), ([a, b]) => ((b[0] - a[0]) * (a[1] + b[1])) / 2) / (deleted.at(-1) ?? 1);
-    return { name, colour, points, area };
+  const curves = deletionCurves(grid, theme);
+  const [low = 0, high = 1] = extent(curves.flatMap(({ responses }) => responses));
+  const keys = curves.map(
+    ({ name, colour, average }): Key => ({
+      text: `${name} ${level(average, units)}`,
+      colour,
+      shape: name === RANDOM ? "dash" : "line",
+    }),
+  );
+  const key = legend([{ text: "On average:" }, ...keys], width, theme);
+  const title = "Hiding the hottest pixels first: lower is more faithful";
+  const across = {
+    name: "share of the picture hidden",
+    domain: [0, deleted.at(-1) ?? 1],
+    units: "probability",
   };
-  const methods = (Object.keys(METHODS) as Method[]).flatMap((key, i) => {
-    const each = rows.flatMap((row) => (row.maps[key] ? [row.maps[key].deletion] : []));
-    return each.length === rows.length ? [curveOf(METHODS[key], theme.categories[i], each)] : [];
+  const up = {
+    name: `${units} of the class${rows.length > 1 ? `, mean of ${rows.length} pictures` : ""}`,
+    domain: units === "probability" ? [0, 1] : padded(low, high),
+    units,
+  };
+  const { x, y, frame } = plot(panel, { title, across, up, width, height: DELETION_HEIGHT }, theme);
+  const lines = curves.map(({ name, responses, colour }) => {
+    const path = trace(responses.map((response, i) => [x(deleted[i]), y(response)]));
+    const style = { class: "xw-deletion", "stroke-dasharray": name === RANDOM && "4 4" };
+    return stroked(path, colour, name === METHODS[method] ? 3 : 1.5, style);
   });
-  const random = curveOf(
-    "random order",
-    theme.muted,
-    rows.map((row) => row.random),
-  );
-  const curves = [...methods, random].sort((a, b) => a.area - b.area);
-  const [low = 0, high = 1] = extent(curves.flatMap(({ points }) => points.map(([, value]) => value)));
-  const key = legend(
-    [
-      { text: "On average:" },
-      ...curves.map(
-        ({ name, colour, area }): Key => ({
-          text: `${name} ${level(area, units)}`,
-          colour,
-          shape: name === random.name ? "dash" : "line",
-        }),
-      ),
-    ],
-    width,
-    theme,
-  );
-  const { x, y, frame } = plot(
-    panel,
-    "Hiding the hottest pixels first: lower is more faithful",
-    { name: "share of the picture hidden", domain: [0, deleted.at(-1) ?? 1], units: "probability" },
-    {
-      name: `${units} of the class${rows.length > 1 ? `, mean of ${rows.length} pictures` : ""}`,
-      domain: units === "probability" ? [0, 1] : padded(low, high),
-      units,
-    },
-    width,
-    230,
-    theme,
-  );
-  panel.resize(width, 234 + key.height, panel.area);
-  const slots = deleted.map((share, i) => {
-    const before = deleted[i - 1] ?? share;
-    const after = deleted[i + 1] ?? share;
-    const slot = box(x((before + share) / 2), panel.area.top, x((share + after) / 2), panel.area.bottom, {
-      fill: "transparent",
-    });
-    return view.tipped(slot, () =>
-      tipTable(
-        `${percent(share)} hidden`,
-        curves.map(({ name, points, colour }) => [name, level(points[i][1], units), colour]),
-      ),
+  const sheets = deleted.map((share, i) => {
+    const left = x(((deleted[i - 1] ?? share) + share) / 2);
+    const right = x(((deleted[i + 1] ?? share) + share) / 2);
+    const sheet = box(left, panel.area.top, right, panel.area.bottom, { fill: "transparent" });
+    const tipLines = curves.map(
+      ({ name, responses, colour }): TipLine => [name, level(responses[i], units), colour],
     );
+    return view.tipped(sheet, () => tipTable(`${percent(share)} hidden`, tipLines));
   });
-  panel.marks(
-    frame,
-    curves.map(({ name, points, colour }) =>
-      stroked(
-        trace(points.map(([share, value]) => [x(share), y(value)])),
-        colour,
-        name === METHODS[method] ? 3 : 1.5,
-        {
-          class: "xw-deletion",
-          "stroke-dasharray": name === random.name && "4 4",
-        },
-      ),
-    ),
-    slots,
-  );
-  panel.live(svg("g", { transform: "translate(0 234)" }, key.marks));
-  if (!methods.length) return "";
-  if (curves[0] === random)
-    return "No method does better here than hiding pixels at random, so distrust the maps.";
-  return `${curves[0].name} is the most faithful here: hiding its hottest pixels first leaves ${level(curves[0].area, units)} on average, against ${level(random.area, units)} in random order.`;
+  const keyTop = DELETION_HEIGHT + 4;
+  panel.resize(width, keyTop + key.height, panel.area);
+  panel.marks(frame, lines, sheets);
+  panel.live(svg("g", { transform: `translate(0 ${keyTop})` }, key.marks));
+  return deletionFinding(curves, units);
 }
 
 export function drawLayers(
-  view: Frame<object>,
+  view: Frame,
   panel: Panel,
-  { names, totals, biases, stabilisers }: NonNullable<Maps["layers"]>,
-  of: string,
-  width: number,
+  { names, totals, biases, stabilisers }: LayerTotals,
+  { subject, width }: { subject: string; width: number },
 ): void {
   const { theme } = view;
-  const height = 190;
-  const y = scaleLinear([Math.min(0, ...totals), Math.max(0, ...totals) || 1e-9], [height - 22, 46]).nice();
-  const ticks = numberTicks(y.domain()[0], y.domain()[1], 3, y);
-  const area = { left: widest(ticks) + 2, right: width - 8, top: 46, bottom: height - 22 };
-  const band = (area.right - area.left) / totals.length;
+  const top = 46;
+  const bottom = LAYERS_HEIGHT - 22;
+  const y = scaleLinear([Math.min(0, ...totals), Math.max(0, ...totals) || 1e-9], [bottom, top]).nice();
+  const ticks = numberTicks(y.domain(), 3, y);
+  const area = { left: widest(ticks) + 2, right: width - 8, top, bottom };
+  const x = scaleLinear([0, totals.length], [area.left, area.right]);
   const noise = 1e-4 * Math.abs(totals[0]);
-  const said = (value: number) => number(Math.abs(value) < noise ? 0 : value, 2);
-  const small = { fill: theme.muted, size: 11, room: width };
-  panel.resize(width, height, area);
+  const say = (value: number) => number(Math.abs(value) < noise ? 0 : value, 2);
+  const absorbed = `of ${say(totals[0])}, biases absorbed ${say(biases)} and stabilisers ${say(stabilisers)}`;
+  const bars = totals.map((total, i) => {
+    const bar = box(x(i + 0.12), y(0), x(i + 0.88), y(total), { fill: theme.marks, class: "xw-layer" });
+    const isEnd = i === 0 || i === totals.length - 1;
+    const heading = isEnd ? `At the ${names[i]}` : `After layer ${names[i]}`;
+    return view.tipped(bar, () => tipTable(heading, [["total", number(total)]]));
+  });
+  const small = { fill: theme.muted, size: 11 };
+  panel.resize(width, LAYERS_HEIGHT, area);
   panel.under(gridLines(ticks, area, theme));
   panel.marks(
-    label(`Relevance layer by layer, ${of}`, 0, 9, { fill: theme.ink, bold: true, room: width }),
-    label(
-      `of ${said(totals[0])}, biases absorbed ${said(biases)} and stabilisers ${said(stabilisers)}`,
-      0,
-      27,
-      small,
-    ),
+    headings(`Relevance layer by layer, ${subject}`, absorbed, width, theme),
     leftAxis(ticks, area, theme),
-    range(totals.length).map((i) =>
-      view.tipped(
-        box(area.left + band * (i + 0.12), y(0), area.left + band * (i + 0.88), y(totals[i]), {
-          fill: theme.marks,
-          class: "xw-layer",
-        }),
-        () =>
-          tipTable(i && i < totals.length - 1 ? `After layer ${names[i]}` : `At the ${names[i]}`, [
-            ["total", number(totals[i])],
-          ]),
-      ),
-    ),
+    bars,
     line(area.left, y(0), area.right, y(0), theme.rule),
-    label("output", area.left, height - 9, small),
-    label("pixels", area.right, height - 9, { ...small, anchor: "end" }),
+    label("output", area.left, LAYERS_HEIGHT - 9, small),
+    label("pixels", area.right, LAYERS_HEIGHT - 9, { ...small, anchor: "end" }),
   );
 }

@@ -1,234 +1,266 @@
 /** A row per picture: the picture, then a heat map per class, all on one scale. */
 
-import { least, maxIndex, mean, minIndex, quantile, range } from "d3-array";
-import { hcl, rgb } from "d3-color";
+import { extent, mean, minIndex, quantile, range } from "d3-array";
+import { rgb } from "d3-color";
 import type { Panel } from "../../../charts/panel";
 import { markButton } from "../../../controls/mark-button";
-import { type Packed, perObject, unpack } from "../../../core/codec";
-import { box, type Child, clamp, context2d, elide, html, label, measure } from "../../../core/dom";
-import { change, level } from "../../../core/format";
+import { type Numbers, perObject, unpack } from "../../../core/codec";
+import {
+  box,
+  type Child,
+  cellUnder,
+  clamp,
+  context2d,
+  elide,
+  html,
+  label,
+  measure,
+  type Point,
+  type TextStyle,
+} from "../../../core/dom";
 import type { Theme } from "../../../core/theme";
 import { type Frame, tipTable } from "../../../core/view";
+import type { ImageSettings, Packed, PictureGrid, PictureRow } from "../../../messages";
+import { change, level, signOf } from "../../../stats/format";
 
-export const METHODS = { shap: "Deep SHAP", lrp: "LRP", lime: "LIME" };
-export type Method = keyof typeof METHODS;
+export type Method = ImageSettings["method"];
+export const METHODS: Record<Method, string> = { shap: "Deep SHAP", lrp: "LRP", lime: "LIME" };
 
-export interface Maps {
-  /** Classes × height × width. */
-  heat: Packed;
-  /** How many of the picture's pixels a cell spans, each way. */
-  step: number;
-  deletion: number[];
-  units: string;
-  caption: string;
-  layers?: { names: string[]; totals: number[]; biases: number; stabilisers: number };
-}
-
-export interface PictureRow {
-  index: number;
-  colours: Packed;
-  classes: number[];
-  responses: number[];
-  likeliest: number;
-  /** The class that the deletion curves follow. */
-  judged: number;
-  random: number[];
-  maps: Partial<Record<Method, Maps>>;
-}
-
-export interface Grid {
-  rows: PictureRow[];
-  refusals: Partial<Record<Method, string>>;
-  deleted: number[];
-  units: string;
-}
-
-interface Showing {
+interface Content {
+  grid: PictureGrid;
   method: Method;
   outputs: string[];
   focus: number;
   choose: (index: number) => void;
+  width: number;
 }
+
+interface Chart extends Content {
+  view: Frame;
+  pen: CanvasRenderingContext2D;
+  /** The value at which the colours are full. */
+  full: number;
+}
+
+/** Where a picture or a map goes. */
+interface Tile {
+  left: number;
+  top: number;
+  width: number;
+  height: number;
+}
+
+/** One class's values for one picture, line by line. */
+interface HeatMap {
+  values: Numbers;
+  width: number;
+  height: number;
+}
+
+type Rgba = [number, number, number, number];
 
 const LARGEST = 168;
 const GAP = 6;
-const KEY = 34;
+const KEY_HEIGHT = 34;
 const KEY_STEPS = 40;
+/** Above a narrower tile, the class and its figure take a line each. */
+const ONE_LINE_WIDTH = 96;
 
-export function gridWidth(grid: Grid, room: number): number {
+export function gridWidth(grid: PictureGrid, room: number): number {
   const across = grid.rows[0].classes.length + 1;
   return across * (Math.min(LARGEST, Math.floor((room + GAP) / across) - GAP) + GAP) - GAP;
 }
 
-function canvasOf(height: number, width: number, colourAt: (at: number) => number[]): HTMLCanvasElement {
+function canvasOf(height: number, width: number, colourAt: (at: number) => Rgba): HTMLCanvasElement {
   const canvas = html("canvas", { width, height });
   const image = new ImageData(width, height);
-  for (let at = 0; at < width * height; at++) image.data.set([...colourAt(at), 255].slice(0, 4), 4 * at);
+  for (let at = 0; at < width * height; at++) image.data.set(colourAt(at), 4 * at);
   context2d(canvas).putImageData(image, 0, 0);
   return canvas;
 }
 
-const pictureOf = perObject((colours: Packed) =>
-  canvasOf(colours.shape[0], colours.shape[1], (at) => [...unpack(colours).subarray(3 * at, 3 * at + 3)]),
-);
+const pictureOf = perObject((colours: Packed) => {
+  const values = unpack(colours);
+  const [height, width] = colours.shape;
+  return canvasOf(height, width, (at) => [values[3 * at], values[3 * at + 1], values[3 * at + 2], 255]);
+});
 
 /** The picture as faint ink, which is where it differs from its own edge. */
 function ghostOf(colours: Packed, theme: Theme): HTMLCanvasElement {
   const values = unpack(colours);
   const [height, width] = colours.shape;
   const { r, g, b } = rgb(theme.ink);
-  const light = (at: number) => (values[3 * at] + values[3 * at + 1] + values[3 * at + 2]) / 765;
-  const isBlank = range(width).every((at) => light(at) < 0.05);
-  const isInverted = !isBlank && hcl(theme.ink).l < 50;
+  const lightness = (at: number) => (values[3 * at] + values[3 * at + 1] + values[3 * at + 2]) / 765;
+  const isOnBlack = range(width).every((at) => lightness(at) < 0.05);
+  const isInverted = !isOnBlack && !theme.dark;
+  const opacity = isOnBlack ? 40 : 70;
   return canvasOf(height, width, (at) => [
     r,
     g,
     b,
-    (isBlank ? 40 : 70) * (isInverted ? 1 - light(at) : light(at)),
+    opacity * (isInverted ? 1 - lightness(at) : lightness(at)),
   ]);
 }
 
-function tint(share: number, theme: Theme): number[] {
+/** `share` is of the value at which the colours are full. */
+function tint(share: number, theme: Theme): Rgba {
   const { r, g, b } = rgb(share < 0 ? theme.down : theme.up);
   return [r, g, b, 240 * Math.min(1, Math.abs(share))];
 }
 
-/** Returns the value at which the colours are full. A few stray pixels must not wash out all the others. */
-export function drawGrid(
-  view: Frame<object>,
-  panel: Panel,
-  grid: Grid,
-  width: number,
-  showing: Showing,
-): number {
-  const { theme } = view;
-  const { method, outputs } = showing;
-  const count = grid.rows[0].classes.length;
-  const [tall, wide] = grid.rows[0].colours.shape;
-  const across = (width + GAP) / (count + 1) - GAP;
-  const down = Math.round(clamp((across * tall) / wide, 16, 2 * across));
-  const head = across < 96 ? 32 : 19;
-  const all = grid.rows.flatMap((row) => row.maps[method] ?? []);
-  const sizes = all.flatMap((maps) => Array.from(unpack(maps.heat), Math.abs)).filter(Boolean);
-  const full = quantile(sizes, method === "lime" ? 1 : 0.995) ?? 1;
-  const bottom = grid.rows.length * (head + down + GAP);
-  panel.resize(width, bottom + KEY);
-  const pen = panel.pen();
-  pen.imageSmoothingEnabled = wide > across;
-
-  function heading(name: string, figure: string, left: number, top: number, bold: boolean): Child {
-    const style = { fill: bold ? theme.ink : theme.muted, size: 11, bold };
-    const room = head > 20 ? across : across - measure(figure, 11, bold) - 18;
-    const after = head > 20 ? 0 : measure(elide(name, room, 11, bold), 11, bold) + 3;
-    return [
-      label(name, left, top - head + 10, { ...style, room }),
-      label(after ? `· ${figure}` : figure, left + after, top - 9, { ...style, size: across < 44 ? 10 : 11 }),
-    ];
-  }
-
-  function drawMap(row: PictureRow, k: number, left: number, top: number): Child {
-    const maps = row.maps[method];
-    if (!maps) return undefined;
-    const [, height, span] = maps.heat.shape;
-    const values = unpack(maps.heat).subarray(k * height * span, (k + 1) * height * span);
-    pen.drawImage(
-      canvasOf(height, span, (at) => tint(values[at] / full, theme)),
-      left,
-      top,
-      across,
-      down,
-    );
-    const sheet = box(left, top, left + across, top + down, { fill: "transparent", class: "xw-map" });
-    sheet.onpointerleave = () => view.hideTip();
-    sheet.onpointermove = (event) => {
-      const frame = sheet.getBoundingClientRect();
-      const x = clamp(Math.floor(((event.clientX - frame.left) / across) * span), 0, span - 1);
-      const y = clamp(Math.floor(((event.clientY - frame.top) / down) * height), 0, height - 1);
-      const what =
-        method === "lime" ? "its region" : maps.step > 1 ? `${maps.step} × ${maps.step} pixels` : "pixel";
-      view.showTip(
-        event,
-        tipTable(`${outputs[row.classes[k]]}: ${level(row.responses[k], grid.units)}`, [
-          [
-            `${what} at row ${y * maps.step}, column ${x * maps.step}`,
-            change(values[y * span + x], maps.units),
-          ],
-        ]),
-      );
-    };
-    // The strongest spot of each sign is marked, so that the sign does not rest on colour alone.
-    const middleOf = (at: number) => {
-      const alike = range(values.length).filter((other) => values[other] === values[at]);
-      const [x = 0, y = 0] = [mean(alike, (i) => i % span), mean(alike, (i) => Math.floor(i / span))];
-      return least(alike, (i) => Math.hypot((i % span) - x, Math.floor(i / span) - y)) ?? at;
-    };
-    const spots = [maxIndex(values), minIndex(values)]
-      .map(middleOf)
-      .filter((at, negative) => across >= 64 && values[at] * (negative ? -1 : 1) > 0.6 * full)
-      .sort((a, b) => Math.abs(values[b]) - Math.abs(values[a]))
-      .map((at) => ({
-        sign: values[at] < 0 ? "−" : "+",
-        x: left + clamp((((at % span) + 0.5) / span) * across, 6, across - 6),
-        y: top + clamp(((Math.floor(at / span) + 0.5) / height) * down, 6, down - 6),
-      }));
-    const signs = spots
-      .filter(({ x, y }, i) => !i || Math.hypot(x - spots[0].x, y - spots[0].y) > 16)
-      .map(({ sign, x, y }) =>
-        label(sign, x, y, { fill: theme.ink, halo: theme.paper, size: 11, bold: true, anchor: "middle" }),
-      );
-    return [signs, sheet];
-  }
-
-  const marks = grid.rows.map((row, i) => {
-    const top = head + i * (head + down + GAP);
-    const ghost = ghostOf(row.colours, theme);
-    const isFocus = row.index === showing.focus && grid.rows.length > 1;
-    pen.drawImage(pictureOf(row.colours), 0, top, across, down);
-    const cells = row.classes.map((output, k) => {
-      const left = (k + 1) * (across + GAP);
-      pen.fillStyle = theme.neutral;
-      pen.fillRect(left, top, across, down);
-      pen.drawImage(ghost, left, top, across, down);
-      return [
-        heading(outputs[output], level(row.responses[k], grid.units), left, top, output === row.likeliest),
-        drawMap(row, k, left, top),
-      ];
-    });
-    return [
-      label(`${across < 64 ? "#" : "picture "}${row.index}`, 0, top - 9, {
-        fill: isFocus ? theme.focus : theme.muted,
-        size: 11,
-        bold: isFocus,
-      }),
-      isFocus &&
-        box(1, top + 1, across - 1, top + down - 1, { fill: "none", stroke: theme.focus, "stroke-width": 2 }),
-      markButton(view, `Focus picture ${row.index}`, [0, top, across, top + down], () =>
-        showing.choose(row.index),
-      ),
-      cells,
-    ];
-  });
-  panel.marks(marks, all.length > 0 && drawKey(pen, full, all[0].units, width, bottom + 4, theme));
-  return full;
+function paint(
+  pen: CanvasRenderingContext2D,
+  image: HTMLCanvasElement,
+  { left, top, width, height }: Tile,
+): void {
+  pen.drawImage(image, left, top, width, height);
 }
 
-function drawKey(
+function paintOnNeutral(
   pen: CanvasRenderingContext2D,
-  full: number,
-  units: string,
-  width: number,
-  top: number,
+  image: HTMLCanvasElement,
+  tile: Tile,
   theme: Theme,
-): Child {
-  const span = Math.min(300, width);
-  const steps = canvasOf(1, 2 * KEY_STEPS + 1, (at) => tint(at / KEY_STEPS - 1, theme));
+): void {
   pen.fillStyle = theme.neutral;
-  pen.fillRect(0, top, span, 8);
-  pen.drawImage(steps, 0, top, span, 8);
+  pen.fillRect(tile.left, tile.top, tile.width, tile.height);
+  paint(pen, image, tile);
+}
+
+function classHeading(name: string, response: string, { left, top, width }: Tile, style: TextStyle): Child {
+  if (width < ONE_LINE_WIDTH) {
+    return [
+      label(name, left, top - 22, { ...style, room: width }),
+      label(response, left, top - 9, { ...style, size: width < 44 ? 10 : 11 }),
+    ];
+  }
+  const room = width - measure(response, 11, style.bold) - 18;
+  const nameWidth = measure(elide(name, room, 11, style.bold), 11, style.bold);
+  return [
+    label(name, left, top - 9, { ...style, room }),
+    label(`· ${response}`, left + nameWidth + 3, top - 9, style),
+  ];
+}
+
+/** Of the cells that have that value, the one nearest their centre, in the tile's pixels. */
+function centreOf(value: number, { values, width, height }: HeatMap, tile: Tile): Point {
+  const cells = range(values.length)
+    .filter((at) => values[at] === value)
+    .map((at) => ({ x: at % width, y: Math.floor(at / width) }));
+  const meanX = mean(cells, ({ x }) => x) ?? 0;
+  const meanY = mean(cells, ({ y }) => y) ?? 0;
+  const { x, y } = cells[minIndex(cells, (cell) => Math.hypot(cell.x - meanX, cell.y - meanY))];
+  return [
+    tile.left + clamp(((x + 0.5) / width) * tile.width, 6, tile.width - 6),
+    tile.top + clamp(((y + 0.5) / height) * tile.height, 6, tile.height - 6),
+  ];
+}
+
+/** Marks the strongest spot of each sign, so that the sign does not rest on colour alone. */
+function drawSigns(map: HeatMap, tile: Tile, full: number, theme: Theme): Child {
+  const [low = 0, high = 0] = extent(map.values);
+  const spots = [Math.max(0, high), Math.min(0, low)]
+    .filter((value) => Math.abs(value) > 0.6 * full)
+    .sort((a, b) => Math.abs(b) - Math.abs(a))
+    .map((value) => ({ sign: signOf(value), point: centreOf(value, map, tile) }));
+  const isClearOfFirst = ([x, y]: Point) => Math.hypot(x - spots[0].point[0], y - spots[0].point[1]) > 16;
+  const style: TextStyle = { fill: theme.ink, halo: theme.paper, size: 11, bold: true, anchor: "middle" };
+  return spots.map(
+    ({ sign, point }, i) => (i === 0 || isClearOfFirst(point)) && label(sign, ...point, style),
+  );
+}
+
+function cellName(method: Method, step: number): string {
+  if (method === "lime") return "its region";
+  return step > 1 ? `${step} × ${step} pixels` : "pixel";
+}
+
+/** `place` is among the row's classes. */
+function drawMap(chart: Chart, row: PictureRow, place: number, tile: Tile): Child {
+  const { view, method, full } = chart;
+  const { theme } = view;
+  const maps = row.maps[method];
+  if (!maps) return null;
+  const [, height, width] = maps.heat.shape;
+  const values = unpack(maps.heat).subarray(place * height * width, (place + 1) * height * width);
+  const image = canvasOf(height, width, (at) => tint(values[at] / full, theme));
+  paint(chart.pen, image, tile);
+  const heading = `${chart.outputs[row.classes[place]]}: ${level(row.responses[place], chart.grid.units)}`;
+  const style = { fill: "transparent", class: "xw-map" };
+  const sheet = box(tile.left, tile.top, tile.left + tile.width, tile.top + tile.height, style);
+  sheet.onpointerleave = () => view.hideTip();
+  sheet.onpointermove = (event) => {
+    const { x, y } = cellUnder(event, sheet, { width, height });
+    const where = `${cellName(method, maps.step)} at row ${y * maps.step}, column ${x * maps.step}`;
+    view.showTip(event, tipTable(heading, [[where, change(values[y * width + x], maps.units)]]));
+  };
+  return [tile.width >= 64 && drawSigns({ values, width, height }, tile, full, theme), sheet];
+}
+
+/** `tile` is the picture's, and the maps follow it to the right. */
+function drawRow(chart: Chart, row: PictureRow, tile: Tile): Child {
+  const { view, grid, pen, outputs } = chart;
+  const { theme } = view;
+  const { top, width, height } = tile;
+  const ghost = ghostOf(row.colours, theme);
+  const isFocus = row.index === chart.focus && grid.rows.length > 1;
+  paint(pen, pictureOf(row.colours), tile);
+  const maps = row.classes.map((output, place) => {
+    const mapTile = { ...tile, left: (place + 1) * (width + GAP) };
+    const bold = output === row.likeliest;
+    const style = { fill: bold ? theme.ink : theme.muted, size: 11, bold };
+    paintOnNeutral(pen, ghost, mapTile, theme);
+    return [
+      classHeading(outputs[output], level(row.responses[place], grid.units), mapTile, style),
+      drawMap(chart, row, place, mapTile),
+    ];
+  });
+  const name = width < 64 ? `#${row.index}` : `picture ${row.index}`;
+  return [
+    label(name, 0, top - 9, { fill: isFocus ? theme.focus : theme.muted, size: 11, bold: isFocus }),
+    isFocus &&
+      box(1, top + 1, width - 1, top + height - 1, { fill: "none", stroke: theme.focus, "stroke-width": 2 }),
+    markButton(view, `Focus picture ${row.index}`, [0, top, width, top + height], () =>
+      chart.choose(row.index),
+    ),
+    maps,
+  ];
+}
+
+function drawKey({ view, pen, full, width: room }: Chart, units: string, top: number): Child {
+  const { theme } = view;
+  const width = Math.min(300, room);
+  const steps = canvasOf(1, 2 * KEY_STEPS + 1, (at) => tint(at / KEY_STEPS - 1, theme));
+  paintOnNeutral(pen, steps, { left: 0, top, width, height: 8 }, theme);
   const style = { fill: theme.muted, size: 11 };
   return [
     label(`${change(-full, units)} against`, 0, top + 18, style),
-    label("0", span / 2, top + 18, { ...style, anchor: "middle" }),
-    label(`for ${change(full, units)}`, span, top + 18, { ...style, anchor: "end" }),
+    label("0", width / 2, top + 18, { ...style, anchor: "middle" }),
+    label(`for ${change(full, units)}`, width, top + 18, { ...style, anchor: "end" }),
   ];
+}
+
+/** Returns the value at which the colours are full. A few stray pixels must not wash out all the others. */
+export function drawGrid(view: Frame, panel: Panel, content: Content): number {
+  const { grid, method } = content;
+  const [pictureHeight, pictureWidth] = grid.rows[0].colours.shape;
+  const width = (content.width + GAP) / (grid.rows[0].classes.length + 1) - GAP;
+  const height = Math.round(clamp((width * pictureHeight) / pictureWidth, 16, 2 * width));
+  const headHeight = width < ONE_LINE_WIDTH ? 32 : 19;
+  const rowHeight = headHeight + height + GAP;
+  const bottom = grid.rows.length * rowHeight;
+  const allMaps = grid.rows.flatMap((row) => row.maps[method] ?? []);
+  const sizes = allMaps.flatMap(({ heat }) => Array.from(unpack(heat), Math.abs)).filter((size) => size > 0);
+  const full = quantile(sizes, method === "lime" ? 1 : 0.995) ?? 1;
+  panel.resize(content.width, bottom + KEY_HEIGHT);
+  const pen = panel.pen();
+  pen.imageSmoothingEnabled = pictureWidth > width;
+  const chart = { ...content, view, pen, full };
+  panel.marks(
+    grid.rows.map((row, i) =>
+      drawRow(chart, row, { left: 0, top: headHeight + i * rowHeight, width, height }),
+    ),
+    allMaps.length > 0 && drawKey(chart, allMaps[0].units, bottom + 4),
+  );
+  return full;
 }

@@ -1,11 +1,15 @@
 /** An axis for rows' own values of a column, where there is no grid from the kernel. */
 
-import { mean, rollups } from "d3-array";
+import { group, mean, min, pairs, range } from "d3-array";
 import { type Placed, placeGrid } from "../../../charts/grid-axis";
-import { type Column, type Packed, unpack } from "../../../core/codec";
-import { whole } from "../../../core/format";
+import { unpack } from "../../../core/codec";
+import type { Column, Packed } from "../../../messages";
+import { whole } from "../../../stats/format";
 
 const MOST_CATEGORIES = 24;
+/** In pixels: the most that rows with one number, or with one category, are spread over. */
+const NUMBER_ROOM = 40;
+const CATEGORY_ROOM = 90;
 
 export interface RowAxis {
   placed: Placed;
@@ -16,52 +20,56 @@ export interface RowAxis {
   note: string;
 }
 
-/** Categories run from low to high mean `effects`, of which there is one per row. */
+/** The distinct values in the axis's order. Of categories only the most frequent, from low to high mean effect. */
+function distinctValues(column: Column, effects: Float32Array): { shown: number[]; total: number } {
+  const values = unpack(column.values);
+  const present = range(effects.length).filter((row) => Number.isFinite(values[row]));
+  const groups = Array.from(
+    group(present, (row) => values[row]),
+    ([value, rows]) => ({ value, count: rows.length, effect: mean(rows, (row) => effects[row]) ?? 0 }),
+  );
+  const shown =
+    column.kind === "category"
+      ? groups
+          .toSorted((a, b) => b.count - a.count)
+          .slice(0, MOST_CATEGORIES)
+          .sort((a, b) => a.effect - b.effect)
+      : groups.toSorted((a, b) => a.value - b.value);
+  return { shown: shown.map(({ value }) => value), total: groups.length };
+}
+
+/** A continuous axis needs only its ends, and a point between them that tells whether it holds whole numbers. */
+function axisPoints(column: Column, distinct: number[]): number[] {
+  if (column.kind === "category" || distinct.length <= 3) return distinct;
+  const fraction = distinct.find((value) => !Number.isInteger(value));
+  return [distinct[0], fraction ?? distinct[1], distinct[distinct.length - 1]];
+}
+
+/** `effects` has one per row. */
 export function placeRows(column: Column, effects: Float32Array, from: number, to: number): RowAxis {
   const values = unpack(column.values).subarray(0, effects.length);
-  const present = Array.from(values.keys()).filter((row) => Number.isFinite(values[row]));
-  const groups = rollups(
-    present,
-    (rows) => ({ count: rows.length, effect: mean(rows, (row) => effects[row]) ?? 0 }),
-    (row) => values[row],
-  );
-  const isCategory = column.kind === "category";
-  const kept = isCategory
-    ? groups
-        .sort((a, b) => b[1].count - a[1].count)
-        .slice(0, MOST_CATEGORIES)
-        .sort((a, b) => a[1].effect - b[1].effect)
-    : groups.sort((a, b) => a[0] - b[0]);
-  const distinct = kept.map(([value]) => value);
-  // A continuous axis needs only its ends, and a point between them that tells whether it holds whole numbers.
-  const ends =
-    distinct.length > 3 && !isCategory
-      ? [distinct[0], distinct.find((value) => value % 1) ?? distinct[1], distinct[distinct.length - 1]]
-      : distinct;
-  const points = Float64Array.from(
-    values.includes(Number.NaN) || !ends.length ? [...ends, Number.NaN] : ends,
-  );
+  const { shown, total } = distinctValues(column, effects);
+  const present = axisPoints(column, shown);
+  const hasMissing = values.includes(Number.NaN) || !present.length;
+  const points = Float64Array.from(hasMissing ? [...present, Number.NaN] : present);
   const packed: Packed = { dtype: "float64", shape: [points.length], buffer: new DataView(points.buffer) };
+  const grid = { points: packed, labels: present.map((code) => column.labels[code]) };
   // Rows with one value are spread sideways, and those at the ends need room for it.
-  const inset = isCategory ? 0 : Math.min(14, (0.3 * (to - from)) / Math.max(1, distinct.length));
-  const placed = placeGrid(
-    { points: packed, labels: ends.map((code) => column.labels[code]) },
-    column,
-    from + inset,
-    to - inset,
-    false,
-  );
-  const { scale, at, band, present: missing } = placed;
+  const inset =
+    column.kind === "category" ? 0 : Math.min(14, (0.3 * (to - from)) / Math.max(1, shown.length));
+  const placed = placeGrid(grid, column, [from + inset, to - inset]);
+  const { scale, at, band } = placed;
   const x = Float32Array.from(values, (value) => {
-    if (Number.isNaN(value)) return at[missing];
-    return scale && Number.isFinite(value) ? scale(value) : (at[ends.indexOf(value)] ?? Number.NaN);
+    if (Number.isNaN(value)) return at[present.length];
+    if (scale && Number.isFinite(value)) return scale(value);
+    return at[present.indexOf(value)] ?? Number.NaN;
   });
-  const gap = distinct.reduce(
-    (least, value, i) => (i && scale ? Math.min(least, scale(value) - scale(distinct[i - 1])) : least),
-    40,
-  );
-  const spread = (row: number) => 0.6 * (band ? Math.min(band, 90) : Number.isNaN(values[row]) ? 40 : gap);
-  const note =
-    kept.length < groups.length ? `the ${kept.length} most frequent of ${whole(groups.length)} values` : "";
-  return { placed, x, spread, note };
+  const gaps = scale ? pairs(shown, (lower, higher) => scale(higher) - scale(lower)) : [];
+  const narrowestGap = Math.min(NUMBER_ROOM, min(gaps) ?? Infinity);
+  const roomFor = (row: number) => {
+    if (band > 0) return Math.min(band, CATEGORY_ROOM);
+    return Number.isNaN(values[row]) ? NUMBER_ROOM : narrowestGap;
+  };
+  const note = shown.length < total ? `the ${shown.length} most frequent of ${whole(total)} values` : "";
+  return { placed, x, spread: (row) => 0.6 * roomFor(row), note };
 }

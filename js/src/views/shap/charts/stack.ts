@@ -1,69 +1,113 @@
-/** Rows side by side, averaged into as many slices as the screen can show. */
+/** Paints the stacked force plot's bands, and names them in place. */
 
-import { type Numbers, unpack } from "../../../core/codec";
-import { byImportance, type Shap } from "../../../core/shap";
+import { range } from "d3-array";
+import { interpolateRgb } from "d3-interpolate";
+import type { Place } from "../../../charts/axes";
+import { type Area, ink, type Panel } from "../../../charts/panel";
+import { type Child, clamp, label, measure, type TextStyle, trace } from "../../../core/dom";
+import type { Theme } from "../../../core/theme";
+import type { Slice } from "../../../stats/bands";
 
-const NAMED_BANDS = 9;
+/** Neighbouring bands differ in how far they are faded. */
+const TINTS = [0, 0.3, 0.12, 0.45];
 
-export interface Bands {
-  /** The columns with a band of their own. A last band holds all the others. */
-  columns: number[];
-  width: number;
-  /** In the order shown: rows × bands. */
-  values: Float32Array;
-  order: Numbers;
+export interface Stack {
+  /** A slice with no rows is null. */
+  slices: (Slice | null)[];
+  y: Place;
 }
 
-export function bandsOf(shap: Shap, order: Numbers): Bands {
-  const source = unpack(shap.values);
-  const stride = shap.values.shape[1];
-  const columns = byImportance(shap).slice(0, stride > NAMED_BANDS + 1 ? NAMED_BANDS : stride);
-  const width = Math.min(stride, columns.length + 1);
-  const bandOf = new Uint8Array(stride).fill(columns.length);
-  for (const [band, column] of columns.entries()) bandOf[column] = band;
-  const values = new Float32Array(order.length * width);
-  for (let i = 0; i < order.length; i++) {
-    for (let j = 0; j < stride; j++) values[i * width + bandOf[j]] += source[order[i] * stride + j];
-  }
-  return { columns, width, values, order };
+export function faded(colour: string, tint: number, theme: Theme): string {
+  return interpolateRgb(colour, theme.paper)(tint);
 }
 
-export interface Slice {
-  prediction: number;
-  /** Per band, where its push starts and where it ends. Red ones lie under the prediction, blue ones over it. */
-  spans: [number, number][];
-}
-
-export const sliceStart = (slice: number, slices: number, rows: number) => Math.ceil((slice * rows) / slices);
-
-/** Each slice's mean over its rows, or over those in the mask. A slice with none is null. */
-export function slicesOf(
-  { width, values, order }: Bands,
-  base: number,
-  count: number,
-  mask?: Uint8Array,
-): (Slice | null)[] {
-  const sums = new Float64Array(width);
-  return Array.from({ length: count }, (_, slice) => {
-    sums.fill(0);
-    let rows = 0;
-    for (
-      let i = sliceStart(slice, count, order.length), end = sliceStart(slice + 1, count, order.length);
-      i < end;
-      i++
-    ) {
-      if (mask && !mask[order[i]]) continue;
-      rows++;
-      for (let band = 0; band < width; band++) sums[band] += values[i * width + band];
+export function paintStack(
+  panel: Panel,
+  { slices, y }: Stack,
+  { up, down, layer }: { up: string; down: string; layer: number },
+  theme: Theme,
+): void {
+  const pixels = panel.pixels();
+  const { cells, width, height, ratio } = pixels;
+  const upInks = TINTS.map((tint) => ink(faded(up, tint, theme)));
+  const downInks = TINTS.map((tint) => ink(faded(down, tint, theme)));
+  const zero = (y(0) - panel.area.top) * ratio;
+  const gain = (y(1) - y(0)) * ratio;
+  const gap = width / slices.length > 6 * ratio ? Math.round(ratio) : 0;
+  for (const [i, slice] of slices.entries()) {
+    if (!slice) continue;
+    const left = Math.round((width * i) / slices.length);
+    const right = Math.round((width * (i + 1)) / slices.length) - gap;
+    for (const [band, [from, to]] of slice.spans.entries()) {
+      const colour = (to > from ? upInks : downInks)[band % TINTS.length];
+      const top = Math.max(0, Math.round(zero + gain * Math.max(from, to)));
+      const bottom = Math.min(height, Math.round(zero + gain * Math.min(from, to)));
+      for (let row = top; row < bottom; row++) {
+        for (let at = row * width + left; at < row * width + right; at++) cells[at] = colour;
+      }
     }
-    if (!rows) return null;
-    const prediction = base + sums.reduce((total, sum) => total + sum) / rows;
-    const edges = [prediction, prediction];
-    const spans = Array.from(sums, (sum): [number, number] => {
-      const side = sum > 0 ? 0 : 1;
-      edges[side] -= sum / rows;
-      return [edges[side], edges[side] + sum / rows];
+  }
+  panel.show(pixels, layer);
+}
+
+/** A level step per slice, joined to the one before if there is one. */
+export function predictionPath({ slices, y }: Stack, { left, right }: Area): string {
+  const edge = (i: number) => left + ((right - left) * i) / slices.length;
+  const steps = slices.map((slice, i) => {
+    if (!slice) return "";
+    const height = y(slice.prediction);
+    const step = trace([
+      [edge(i), height],
+      [edge(i + 1), height],
+    ]);
+    return slices[i - 1] ? step.replace("M", "L") : step;
+  });
+  return steps.join("");
+}
+
+/** A place for a name that is `room` wide. */
+interface Spot {
+  x: number;
+  y: number;
+  room: number;
+  thickness: number;
+}
+
+/** Where a band pushes that way and is thick enough for its name, thickest first. */
+function spotsFor(
+  { slices, y }: Stack,
+  { left, right }: Area,
+  { band, sign, room }: { band: number; sign: number; room: number },
+): Spot[] {
+  const step = (right - left) / slices.length;
+  const reach = Math.ceil(8 / step) - 1;
+  const spans = slices.map((slice) => slice?.spans[band] ?? [0, 0]);
+  const thicknesses = spans.map(([from, to]) => sign * (y(from) - y(to)));
+  const spots = spans.map(([from, to], i) => ({
+    x: clamp(left + step * (i + 0.5), left + room / 2, right - room / 2),
+    y: y((from + to) / 2),
+    room,
+    thickness: Math.min(...range(i - reach, i + reach + 1).map((near) => thicknesses[near] ?? 0)),
+  }));
+  return spots.filter(({ thickness }) => thickness > 11).sort((a, b) => b.thickness - a.thickness);
+}
+
+function areApart(a: Spot, b: Spot): boolean {
+  return Math.abs(a.x - b.x) > (a.room + b.room) / 2 + 8 || Math.abs(a.y - b.y) > 15;
+}
+
+/** Names each band, once in red and once in blue, where it is thickest and no other name is in the way. */
+export function bandNames(names: string[], stack: Stack, area: Area, theme: Theme): Child {
+  const style: TextStyle = { fill: theme.ink, halo: theme.paper, size: 11, bold: true, anchor: "middle" };
+  const taken: Spot[] = [];
+  return names.map((name, band) => {
+    const room = Math.min(120, measure(name, 11, true));
+    return [1, -1].map((sign) => {
+      const spots = spotsFor(stack, area, { band, sign, room });
+      const spot = spots.find((each) => taken.every((other) => areApart(each, other)));
+      if (!spot) return null;
+      taken.push(spot);
+      return label(name, spot.x, spot.y, { ...style, room });
     });
-    return { prediction, spans };
   });
 }

@@ -6,13 +6,13 @@ import { type Explanation, pushMark } from "../../../charts/force-bar";
 import type { Panel } from "../../../charts/panel";
 import { type Child, clamp, label, line, measure, svg, trace } from "../../../core/dom";
 import { readingTicks } from "../../../core/quantity";
-import { grouped, pushColour, pushText, shown } from "../../../core/shap";
+import { grouped, pushColour, pushText, shownAs } from "../../../core/shap";
 import type { View } from "../../../core/view";
 
 const LINE = 24;
 const SHOWN_PUSHES = 10;
 
-export function drawWaterfall(view: View<object>, panel: Panel, explanation: Explanation): void {
+export function drawWaterfall(view: View, panel: Panel, explanation: Explanation): void {
   const { base, prediction, units, reading } = explanation;
   const { theme, width } = view;
   let level = base;
@@ -33,7 +33,7 @@ export function drawWaterfall(view: View<object>, panel: Panel, explanation: Exp
   const end = (text: string, value: number, index: number, fill: string): Child => [
     name(text, index, fill, true),
     svg("circle", { cx: x(value), cy: middle(index), r: 4, fill }),
-    label(shown(value, reading, high - low), x(value) + 9, middle(index), {
+    label(shownAs(value, reading, high - low), x(value) + 9, middle(index), {
       fill,
       bold: true,
       halo: theme.paper,

@@ -1,7 +1,8 @@
 /** Numbers at the precision that a person would say. */
 
 import { format } from "d3-format";
-import { type Column, unpack } from "./codec";
+import { unpack } from "../core/codec";
+import type { Column } from "../messages";
 
 export const whole = format(",d");
 
@@ -15,17 +16,23 @@ export function coverage(count: number, total: number): string {
 }
 
 export function number(value: number, digits = 3): string {
-  if (!Number.isFinite(value)) return Number.isNaN(value) ? "undefined" : value > 0 ? "∞" : "−∞";
+  if (Number.isNaN(value)) return "undefined";
+  if (!Number.isFinite(value)) return value > 0 ? "∞" : "−∞";
   const size = Math.abs(value);
   if (size !== 0 && (size < 1e-4 || size >= 1e15)) return format(`.${digits - 1}~e`)(value);
   return size >= 10 ** (digits - 1) ? format(",.0f")(value) : format(`,.${digits}~r`)(value);
 }
 
+/** With a fixed number of decimals, as for an AUC. */
+export function figure(value: number, decimals = 3): string {
+  return Number.isFinite(value) ? value.toFixed(decimals) : "undefined";
+}
+
 export function percent(share: number): string {
   if (!Number.isFinite(share)) return "undefined";
-  const edge = Math.min(Math.abs(share), Math.abs(1 - share));
-  if (edge > 1e-9 && edge < 0.0005) return share < 0.5 ? "<0.1%" : ">99.9%";
-  return format(edge < 0.0995 ? ".1~%" : ".0%")(share);
+  const fromEnd = Math.min(Math.abs(share), Math.abs(1 - share));
+  if (fromEnd > 1e-9 && fromEnd < 0.0005) return share < 0.5 ? "<0.1%" : ">99.9%";
+  return format(fromEnd < 0.0995 ? ".1~%" : ".0%")(share);
 }
 
 /** A level, such as a prediction. `span` is the size of the differences that must stay visible. */
@@ -35,42 +42,55 @@ export function level(value: number, units: string, span = Infinity): string {
   return number(value, Number.isFinite(digits) ? Math.min(12, Math.max(3, digits)) : 3);
 }
 
+/** Keeps trailing zeros where they are few. */
+function significant(size: number, digits: number): string {
+  return size >= 1e-4 && size < 100 ? format(`.${digits}r`)(size) : number(size, digits);
+}
+
 /** A difference, without its sign. */
 export function amount(value: number, units: string): string {
   const size = Math.abs(value);
-  const fixed = (x: number, digits: number) =>
-    x >= 1e-4 && x < 100 ? format(`.${digits}r`)(x) : number(x, digits);
-  return units === "probability" ? `${fixed(100 * size, 2)} pts` : fixed(size, size < 1 ? 2 : 3);
+  if (units === "probability") return `${significant(100 * size, 2)} pts`;
+  return significant(size, size < 1 ? 2 : 3);
+}
+
+export function signOf(value: number): string {
+  if (value < 0) return "−";
+  return value > 0 ? "+" : "";
 }
 
 export function change(value: number, units: string): string {
-  return (value < 0 ? "−" : value > 0 ? "+" : "") + amount(value, units);
+  return signOf(value) + amount(value, units);
 }
 
 export function capital(words: string): string {
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
 
-const SPANS: [number, string][] = [
+const DURATION_UNITS: [seconds: number, name: string][] = [
   [86_400, "d"],
   [3600, "h"],
   [60, "min"],
 ];
 
+function durationText(seconds: number): string {
+  const [size, unit] = DURATION_UNITS.find(([size]) => Math.abs(seconds) >= size) ?? [1, "s"];
+  return `${number(seconds / size)} ${unit}`;
+}
+
+function dateText(milliseconds: number): string {
+  return new Date(milliseconds)
+    .toISOString()
+    .replace(/T00:00:00.000Z|(:00)?\.\d+Z/, "")
+    .replace("T", " ");
+}
+
 /** A value of a column, from its place on the column's axis. */
 export function valueText(column: Column, value: number, digits = 5): string {
   if (Number.isNaN(value)) return "missing";
   if (column.kind === "category") return column.labels[value] === "" ? "(empty)" : column.labels[value];
-  if (column.kind === "date") {
-    return new Date(value)
-      .toISOString()
-      .replace(/T00:00:00.000Z|(:00)?\.\d+Z/, "")
-      .replace("T", " ");
-  }
-  if (column.kind === "duration") {
-    const [seconds, unit] = SPANS.find(([seconds]) => Math.abs(value) >= seconds) ?? [1, "s"];
-    return `${number(value / seconds)} ${unit}`;
-  }
+  if (column.kind === "date") return dateText(value);
+  if (column.kind === "duration") return durationText(value);
   // No separator in four digits, which may be a year.
   return Number.isInteger(value) && Math.abs(value) < 1e4 ? format("d")(value) : number(value, digits);
 }
@@ -87,7 +107,6 @@ export function namedCell(column: Column, row: number): string {
 /** For numbers that stand together: as many decimals as give the largest that many digits. */
 export function alike(largest: number, digits: number): (value: number) => string {
   const decimals = digits - 1 - Math.floor(Math.log10(largest || 1));
-  return decimals > 7 || decimals < -9
-    ? (value) => number(value, digits)
-    : format(`,.${Math.max(0, decimals)}f`);
+  if (decimals > 7 || decimals < -9) return (value) => number(value, digits);
+  return format(`,.${Math.max(0, decimals)}f`);
 }

@@ -1,0 +1,70 @@
+/** The line under a view that says how its work is going, with a button to stop, continue or retry. */
+
+import type { AnyModel } from "@anywidget/types";
+import type { Status, ViewTraits } from "../messages";
+import { html, setText } from "./dom";
+
+const GRAVEST_FIRST = ["error", "busy", "paused"] as const;
+const ACTIONS = { busy: "Stop", paused: "Continue", error: "Try again", ready: "" };
+
+/** A widget that computes in Python. */
+export type WorkingModel = Pick<AnyModel<ViewTraits>, "get" | "send">;
+
+const statusOf = (model: WorkingModel): Status => model.get("_status");
+
+/** The view's own side of things. */
+interface DrawingState {
+  isDrawn: boolean;
+  /** Why drawing failed, if it did. */
+  failure: string;
+}
+
+function overallStatus(models: WorkingModel[], { isDrawn, failure }: DrawingState): Status {
+  if (failure) return { state: "error", message: failure, fraction: null };
+  for (const state of GRAVEST_FIRST) {
+    const found = models.map(statusOf).find((status) => status.state === state);
+    if (found) return found;
+  }
+  return { state: isDrawn ? "ready" : "busy", message: "", fraction: null };
+}
+
+function statusText({ state, message, fraction }: Status, isDrawn: boolean): string {
+  if (state === "paused") return isDrawn ? "Paused before all rows were done." : "Paused.";
+  if (state !== "busy") return message;
+  if (!isDrawn) return message || "Computing";
+  // Once there is a drawing, a progress bar says enough.
+  return fraction === null ? message : "";
+}
+
+export class StatusLine {
+  private readonly progress = html("progress", { "aria-label": "Progress" });
+  private readonly message = html("span");
+  private readonly action = html("button", { type: "button" });
+  readonly element = html(
+    "div",
+    { class: "xw-status", role: "status" },
+    this.progress,
+    this.message,
+    this.action,
+  );
+
+  /** Shows the gravest state among the widgets that the view waits for, and returns it. */
+  update(models: WorkingModel[], drawing: DrawingState): Status["state"] {
+    const status = overallStatus(models, drawing);
+    const { state, message, fraction } = status;
+    this.element.dataset.status = state;
+    this.progress.title = message;
+    this.progress.hidden = state !== "busy";
+    if (fraction === null) this.progress.removeAttribute("value");
+    else this.progress.value = fraction;
+    this.message.textContent = statusText(status, drawing.isDrawn);
+    this.action.hidden = models.every((model) => statusOf(model).state === "ready");
+    setText(this.action, ACTIONS[state]);
+    this.action.onclick = () => {
+      for (const model of models) {
+        if (statusOf(model).state === state) model.send(state === "busy" ? "stop" : "resume");
+      }
+    };
+    return state;
+  }
+}

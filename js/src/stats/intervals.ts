@@ -1,0 +1,34 @@
+/** Shares and means with their 95% intervals. */
+
+import { deviation, mean } from "d3-array";
+
+export interface Estimate {
+  value: number;
+  interval: [number, number];
+}
+
+/** The normal distribution's 97.5% quantile. */
+export const Z = 1.959963984540054;
+const T_FOR_FEW_DEGREES = [Number.NaN, 12.706205, 4.302653, 3.182446, 2.776445];
+
+/** With Wilson's score interval. */
+export function shareEstimate(hits: number, count: number): Estimate {
+  const centre = hits + Z ** 2 / 2;
+  const reach = Z * Math.sqrt((hits * (count - hits)) / count + Z ** 2 / 4);
+  const total = count + Z ** 2;
+  return { value: hits / count, interval: [(centre - reach) / total, (centre + reach) / total] };
+}
+
+/** The 97.5% quantile of Student's t: listed for few degrees of freedom, and else by its series in their inverse. */
+export function studentQuantile(degrees: number): number {
+  if (degrees < T_FOR_FEW_DEGREES.length) return T_FOR_FEW_DEGREES[Math.max(0, degrees)];
+  return Z + 2.372271 / degrees + 2.822499 / degrees ** 2 + 2.55585 / degrees ** 3 + 1.589534 / degrees ** 4;
+}
+
+/** With Student's t interval. */
+export function meanEstimate(values: number[]): Estimate {
+  const value = mean(values) ?? Number.NaN;
+  const standardError = (deviation(values) ?? Number.NaN) / Math.sqrt(values.length);
+  const reach = studentQuantile(values.length - 1) * standardError;
+  return { value, interval: [value - reach, value + reach] };
+}

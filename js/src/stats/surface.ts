@@ -1,0 +1,64 @@
+/** A two-way partial dependence, with its interaction and the real rows in each of its cells. */
+
+import { range, sum } from "d3-array";
+import { unpack } from "../core/codec";
+import type { Packed, PdpAxis } from "../messages";
+
+type Axis = Pick<PdpAxis, "column" | "mean" | "nearest">;
+
+/** Cells are numbered `across * (points up) + up`. */
+export interface Cells {
+  values: number[];
+  /** What is left when the two one-way effects are taken away. */
+  interaction: number[];
+  /** Per drawn row, its cell or -1. */
+  cellOf: Int16Array;
+  counts: number[];
+  /** Mean observed outcomes; NaN where there are none. */
+  observed: number[];
+  /** The mean of the surface over real rows. */
+  centre: number;
+}
+
+/** `stored` has the earlier column of the table first, whichever of the two runs across. */
+export function cellsOf(across: Axis, up: Axis, stored: Packed, outcomes: Packed | null): Cells {
+  const acrossMeans = unpack(across.mean);
+  const upMeans = unpack(up.mean);
+  const width = acrossMeans.length;
+  const height = upMeans.length;
+  const points = range(width * height).map((cell) => [Math.floor(cell / height), cell % height]);
+  const values = points.map(
+    ([i, j]) => unpack(stored)[across.column < up.column ? i * height + j : j * width + i],
+  );
+
+  const upPoints = unpack(up.nearest);
+  const cellOf = Int16Array.from(unpack(across.nearest), (i, row) =>
+    i < 0 || upPoints[row] < 0 ? -1 : i * height + upPoints[row],
+  );
+  const counts = values.map(() => 0);
+  for (const cell of cellOf) if (cell >= 0) counts[cell]++;
+  const meanOverRows = (list: number[]) =>
+    sum(list, (value, cell) => value * counts[cell]) / (sum(counts) || 1);
+
+  const remainders = points.map(([i, j], cell) => values[cell] - acrossMeans[i] - upMeans[j]);
+  const offset = meanOverRows(remainders);
+  return {
+    values,
+    interaction: remainders.map((value) => value - offset),
+    cellOf,
+    counts,
+    observed: meansByCell(outcomes ? unpack(outcomes) : [], cellOf, values.length),
+    centre: meanOverRows(values),
+  };
+}
+
+function meansByCell(values: ArrayLike<number>, cellOf: Int16Array, cells: number): number[] {
+  const sums = new Float64Array(cells);
+  const counts = new Int32Array(cells);
+  for (let row = 0; row < values.length; row++) {
+    if (cellOf[row] < 0 || Number.isNaN(values[row])) continue;
+    sums[cellOf[row]] += values[row];
+    counts[cellOf[row]]++;
+  }
+  return Array.from(sums, (total, cell) => total / counts[cell]);
+}
