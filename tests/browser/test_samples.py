@@ -1,7 +1,12 @@
 """Selections in views that draw only some of the rows, judged by what Python then sees."""
 
+import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
+
+import xai_widgets as xw
+from tests.browser.harness import visit
 
 SET_UP = """
 import ipywidgets, numpy as np, pandas as pd, xai_widgets as xw
@@ -145,6 +150,57 @@ def test_a_cell_of_the_confusion_matrix_selects_all_its_rows(nb, classes):
     nb.view("performance").locator(".xw-mark-button").nth(1).click()
     nb.sees("is_just(judged, (labels == 0) & (classifier.predict(X) == 1))")
     assert nb.value("len(judged.selection)") > 1000
+
+
+def test_ice_curves_are_compared_with_the_rows_that_have_one(nb):
+    nb.run("show(xw.ICEPlot(ex, 'b')).wait()")
+    view = nb.view("ice")
+    nb.drag(brush(view), (0.48, 0.001), (0.52, 0.4))
+    nb.sees("len(ex.selection) > 1000")
+    nb.run("found = ex.selection.describe(); drawn = ex.selection.candidates")
+    expect(view).to_contain_text(f"a sample of {nb.value('int(drawn.sum())'):,} of 400,000 rows")
+    assert nb.value("found.query").startswith("a >= 0.")
+    assert nb.value("found.precision, found.recall") == pytest.approx((1, 1), abs=0.05)
+    rest = nb.value("float(predictions[drawn & ~ex.selection.mask].mean())")
+    assert nb.value("float(found.outcomes.prediction['rest'])") == pytest.approx(rest)
+
+
+def test_disputed_rows_are_selected_among_all_rows_of_every_model(nb):
+    nb.run("rival = xw.explain(lambda X: model.predict(X) + X.b, X, y)")
+    nb.run("comparison = show(xw.compare({'first': ex, 'second': rival}, feature='a'))")
+    nb.view("comparison").get_by_role("button", name="most disputed").click()
+    nb.sees("len(rival.selection) > 15_000")
+    nb.run("disputed = X.b.abs() >= X.b.abs()[ex.selection.mask].min()")
+    assert nb.value("is_just(ex, disputed), is_just(rival, disputed)") == (True, True)
+    assert nb.value("float(disputed.mean())") == pytest.approx(0.05, abs=0.003)
+    nb.run("comparison.close()")
+
+
+def test_a_paused_view_applies_a_condition_to_all_rows(nb):
+    nb.run(PAUSED + "show(xw.DependencePlot(few, 'a')).wait()")
+    nb.run("worker.PATIENCE_SECONDS = patience")
+    view = nb.view("dependence")
+    expect(view).to_contain_text("a sample of 8 of 300 rows")
+    nb.drag(brush(view), (0.5, 0.001), (0.999, 0.999))
+    nb.sees("len(few.selection) > 8")
+    assert nb.value("is_just(few, Z.a >= few.selection.frame.a.min())")
+
+
+def test_a_file_compares_a_selection_with_its_candidates(browser, tmp_path):
+    X = pd.DataFrame({"a": np.linspace(0, 1, 200) ** 4})
+    ex = xw.explain(lambda X: 100 * X.a, X)
+    ex.selection.set(range(10), candidates=range(40))
+    page = visit(browser, xw.to_html(ex, tmp_path / "file.html").path.as_uri())
+    expect(page.page.locator(".xw-selection")).to_contain_text("10 of 40 sampled rows selected")
+    page.page.get_by_role("tab", name="What matters?").click()
+    summary = page.view("summary")
+    size = ex.shap().values.a[10:40].abs().mean()
+    assert float(summary.locator(".xw-rest-bar text").text_content()) == pytest.approx(size, rel=0.01)
+
+    # A file has the SHAP values of all its rows, so a new drag is made on no sample.
+    page.drag(brush(summary), (0.5, 0.4), (0.999, 0.6))
+    expect(page.page.locator(".xw-selection")).to_contain_text("of 200 rows selected")
+    page.page.context.close()
 
 
 def test_a_paused_view_compares_only_its_rows(nb):

@@ -72,3 +72,26 @@ def test_a_change_of_candidates_is_heard_and_python_lifts_the_limit(selection):
     selection.set(["w"])
     assert [None if each is None else each.tolist() for each in seen] == [drawn.tolist(), None]
     assert selection.describe().outcomes.prediction.tolist() == pytest.approx([20, 160 / 3])
+
+
+def test_a_selection_on_a_sample_can_be_narrowed_within_it(selection):
+    selection.set(["w", "x"], candidates=["w", "x", "z"])
+    selection.set(selection.mask & (X.age < 30), candidates=selection.candidates)
+    assert selection.describe().outcomes.prediction.tolist() == [20, 45]
+    assert repr(selection) == "<Selection: 1 of 4 rows, made on a sample of 3, focus 'w'>"
+
+
+@pytest.mark.parametrize("mask", [[True, False], [1, 0, 0, 1], ["w", "x", "y", "z"]])
+def test_replace_takes_only_a_whole_mask(selection, mask):
+    with pytest.raises(ValueError, match="mask must hold True or False for each of the 4 rows"):
+        selection.replace(mask)
+    with pytest.raises(ValueError, match="candidates must hold"):
+        selection.replace(np.ones(4, bool), candidates=mask)
+    assert len(selection) == 0
+
+
+def test_the_caller_s_mask_is_copied(selection):
+    mask = np.array([True, False, False, False])
+    selection.replace(mask)
+    mask[:] = True
+    assert list(selection.frame.index) == ["w"]

@@ -13,7 +13,40 @@ from xai_widgets.runtime.arrays import Array, detached
 
 
 class Selection(traitlets.HasTraits):
-    """Observe ``index`` to hear of a new selection, and ``focus`` to hear of a new focused row."""
+    """The rows that all views of one explainer highlight, and the one row that they focus on.
+
+    It is ``ex.selection``. A drag in any view changes it, and a change in Python shows in every view. Observe
+    ``index`` to hear of a new selection, and ``focus`` to hear of a new focused row.
+
+    Attributes
+    ----------
+    index : pandas.Index
+        The selected rows' labels, in the table's order.
+    mask : numpy.ndarray of bool
+        True for each selected row.
+    frame : pandas.DataFrame
+        The selected rows of X.
+    candidates : numpy.ndarray of bool or None
+        For a selection that was made on a sample, True for each row that could have been chosen. Otherwise None.
+    focus : index label
+        The focused row. Set it to show another row. A new selection moves it to one of its rows.
+    focus_position : int
+        The focused row's position, which is unambiguous where labels repeat. It can be set too.
+    source : str
+        The kind of view that made the selection, such as ``"ice"``. Empty if Python made it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"age": [22, 35, 47, 61], "visits": [3, 1, 4, 2]})
+    >>> ex = xw.explain(lambda X: 2.0 * X.age + X.visits, X)
+    >>> ex.selection.observe(lambda change: print(change.new.tolist()), "index")
+    >>> ex.selection.set("age > 40")
+    [2, 3]
+    >>> ex.selection
+    <Selection: 2 of 4 rows, focus 2>
+    """
 
     index = traitlets.Any(read_only=True, help="The selected rows' labels, in the table's order.")
     focus = traitlets.Any(help="The label of the focused row.")
@@ -27,10 +60,10 @@ class Selection(traitlets.HasTraits):
     def __init__(self, context: Callable[[], Context]) -> None:
         super().__init__()
         self._context = context
-        self._table = (table := context().table)
-        self._mask = np.zeros(len(table), bool)
+        self._table = context().table
+        self._mask = np.zeros(len(self._table), bool)
         self._candidates: Array | None = None
-        self._trait_values.update(index=table.frame.index[:0], focus=self._label(0))
+        self._trait_values.update(index=self._table.frame.index[:0], focus=self._label(0))
 
     @property
     def mask(self) -> Array:
@@ -51,22 +84,76 @@ class Selection(traitlets.HasTraits):
         return int(self._mask.sum())
 
     def __repr__(self) -> str:
-        return f"<Selection: {len(self):,} of {len(self._mask):,} rows, focus {self.focus!r}>"
+        sample = "" if self._candidates is None else f", made on a sample of {self._candidates.sum():,}"
+        return f"<Selection: {len(self):,} of {len(self._mask):,} rows{sample}, focus {self.focus!r}>"
 
-    def set(self, rows: Any) -> None:
-        """Selects by a mask, by index labels, or by a pandas query such as ``"age > 40"``."""
-        mask = np.zeros(len(self._mask), bool)
-        if isinstance(rows, str) and rows not in self._table.frame.index:
-            rows = self._matching(rows)
-        if rows is not None:
-            mask[self._table.row_positions(rows, allow_none=True)] = True
-        self.replace(mask)
+    def set(self, rows: Any, *, candidates: Any = None) -> None:
+        """Select rows by a query, by a mask or by index labels.
+
+        Parameters
+        ----------
+        rows : str, mask, index labels or None
+            A pandas query such as ``"age > 40"``, a boolean for each row of X, or one or more labels of its
+            index. None selects no rows.
+        candidates : str, mask or index labels, optional
+            The rows that could have been chosen, with which alone the selection is then compared. By default
+            all. To narrow a selection that was made on a sample, pass its own `candidates`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"age": [22, 35, 47, 61], "visits": [3, 1, 4, 2]})
+        >>> ex = xw.explain(lambda X: 2.0 * X.age + X.visits, X)
+        >>> ex.selection.set("age > 30")
+        >>> ex.selection.set(ex.selection.mask & (X.visits < 3), candidates=ex.selection.candidates)
+        >>> ex.selection.index.tolist()
+        [1, 3]
+        """
+        self.replace(
+            self._mask_of(rows), candidates=None if candidates is None else self._mask_of(candidates)
+        )
 
     def clear(self) -> None:
+        """Select no rows. The focus stays where it is.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> ex = xw.explain(lambda X: 2.0 * X.age, pd.DataFrame({"age": [22, 35, 47, 61]}))
+        >>> ex.selection.set([2, 3])
+        >>> ex.selection.clear()
+        >>> ex.selection
+        <Selection: 0 of 4 rows, focus 2>
+        """
         self.set(None)
 
     def describe(self, output: Hashable = None) -> Description:
-        """Who is selected: a rule of at most three conditions, the columns that differ most, and outcomes."""
+        """Say who is selected: a rule of at most three conditions, the columns that differ most, and outcomes.
+
+        The selection is compared with the other rows, or with its other `candidates` if it has any.
+
+        Parameters
+        ----------
+        output : class label or output name, optional
+            The class or output whose mean predictions are compared. By default the explainer's.
+
+        Returns
+        -------
+        Description
+            The rule is in its ``text`` and its ``query``.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"age": [22, 35, 47, 61], "visits": [3, 1, 4, 2]})
+        >>> ex = xw.explain(lambda X: 2.0 * X.age + X.visits, X)
+        >>> ex.selection.set([2, 3])
+        >>> ex.selection.describe()
+        <2 rows: age ≥ 40 (precision 100%, recall 100%)>
+        """
         context = self._context()
         return describe(context, self._mask, context.output_position(output), self._candidates)
 
@@ -78,28 +165,69 @@ class Selection(traitlets.HasTraits):
         *,
         candidates: Array | None = None,
     ) -> None:
-        """Takes a mask by position. Unless it is given, the focus moves into the new selection.
+        """Set the selection and the focus in one step, as a view does. `set` takes labels and queries too.
 
-        To copy another selection, pass its `candidates` too.
+        Parameters
+        ----------
+        mask : numpy.ndarray of bool
+            True for each row to select, by position.
+        source : str, default=""
+            The kind of view that made the selection.
+        focus_position : int, optional
+            The row to focus on. By default the focus stays if it is selected, and else moves to the first row
+            that is.
+        candidates : numpy.ndarray of bool, optional
+            True for each row that could have been chosen, by position. By default all.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> ex = xw.explain(lambda X: 2.0 * X.age, pd.DataFrame({"age": [22, 35, 47, 61]}))
+        >>> ex.selection.replace(np.array([False, True, True, False]), "my view", focus_position=2)
+        >>> ex.selection.source, ex.selection.focus
+        ('my view', 2)
         """
-        if candidates is not None and (candidates.all() or not mask.any()):
-            candidates = None
+        mask = self._checked(mask, "mask")
+        if candidates is not None:
+            candidates = self._checked(candidates, "candidates")
+            if candidates.all() or not mask.any():
+                candidates = None
         if focus_position is None:
             stays = mask[self.focus_position] or not mask.any()
             focus_position = self.focus_position if stays else int(mask.argmax())
-        changed = not np.array_equal(mask, self._mask) or not _same_candidates(candidates, self._candidates)
+        is_same = np.array_equal(mask, self._mask) and _same_candidates(candidates, self._candidates)
         before = self.index
         self._mask = mask
         self._candidates = candidates
         # Set by hand, since traitlets cannot compare indexes, and observers must see the whole new state.
         self._trait_values.update(index=self._table.frame.index[mask], source=source)
         self.focus_position = focus_position
-        if changed:
+        if not is_same:
             self._notify_trait("index", before, self.index)
+
+    def _checked(self, mask: Any, name: str) -> Array:
+        """A copy, so that the caller cannot change the selection behind the views' backs."""
+        array = np.array(mask)
+        if array.dtype != bool or array.shape != self._mask.shape:
+            raise ValueError(
+                f"{name} must hold True or False for each of the {len(self._mask):,} rows, but it has shape "
+                f"{array.shape} and dtype {array.dtype}. To select by labels or by a query, use selection.set."
+            )
+        return array
+
+    def _mask_of(self, rows: Any) -> Array:
+        mask = np.zeros(len(self._mask), bool)
+        if isinstance(rows, str) and rows not in self._table.frame.index:
+            rows = self._matching(rows)
+        if rows is not None:
+            mask[self._table.row_positions(rows, allow_none=True)] = True
+        return mask
 
     def _matching(self, query: str) -> Any:
         try:
-            found = self._table.frame.eval(query, engine="python", level=2)
+            found = self._table.frame.eval(query, engine="python", level=3)
         except Exception as error:
             raise ValueError(
                 f"{query!r} is neither a row label nor a query that X can answer: {error}"
@@ -118,10 +246,11 @@ class Selection(traitlets.HasTraits):
 
     @traitlets.validate("focus_position")
     def _check_focus_position(self, proposal: Any) -> int:
-        return range(len(self._mask))[proposal.value]  # type: ignore[no-any-return]
+        position: int = proposal.value
+        return range(len(self._mask))[position]
 
     def notify_change(self, change: Any) -> None:
-        """Keeps the focus's label and position in step before any observer runs."""
+        """Keep the focus's label and position in step before any observer runs."""
         if change.name == "focus":
             old = self.focus_position
             new = self._table.row_position(change.new)
@@ -131,7 +260,8 @@ class Selection(traitlets.HasTraits):
             twin = traitlets.Bunch(change, name="focus", old=self.focus, new=self._label(change.new))
             self._trait_values["focus"] = twin.new
         else:
-            return super().notify_change(change)
+            super().notify_change(change)
+            return
         super().notify_change(change)
         super().notify_change(twin)
 

@@ -26,6 +26,7 @@ from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.dashboard import DASHBOARD, PLACES, TITLES, Dashboard, tab_message
 from xai_widgets.widgets.evaluation.comparison import Comparison
 from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, encode_summary, visible_columns
+from xai_widgets.widgets.messages.selection import SelectionState
 from xai_widgets.widgets.shap.feed import FEED, FeedSettings
 
 _ROOT = "view"
@@ -175,7 +176,7 @@ def _shared_rows(context: Context, linked: Linked, disclosure: Disclosure) -> En
     if not disclosure.rows:
         linked = Linked()  # who is selected is something of single rows too
     selected = np.zeros(len(context.table), bool) if linked.selected is None else linked.selected
-    selection = {
+    selection: SelectionState = {
         "bits": pack_bits(selected),
         "candidates": None if linked.candidates is None else pack_bits(linked.candidates),
         "pending": None,

@@ -18,12 +18,17 @@ from xai_widgets.runtime.arrays import Array, Floats, Ints
 _NAMED_CATEGORIES = 50
 _LISTED_CATEGORIES = 8
 _LONGEST_CATEGORY = 48
+# Places on the first two axes of `_cut_totals`.
+_COMPLEMENT = 1
+_WITH_MISSING = 1
 
 Score = Callable[[Floats, Floats], Floats]
 """Rates conditions by how many rows each takes, and by the sum of the target over those rows."""
+WriteLiteral = Callable[[Any], str]
+"""Writes a value as it stands in a query."""
 
 
-class Coded:
+class CodedColumn:
     """A column as codes into its sorted values. After those come rare categories, as one, and then missing."""
 
     def __init__(self, feature: Feature, rows: Ints) -> None:
@@ -32,78 +37,79 @@ class Coded:
         present = ~np.isnan(numbers)
         # As floats, large integers and nanosecond times would merge.
         keys = factorize(feature.series.iloc[rows])[0] if _is_integral(feature) else numbers
-        _, first, codes, counts = np.unique(keys[present], True, True, True)
+        _, first, codes, counts = np.unique(
+            keys[present], return_index=True, return_inverse=True, return_counts=True
+        )
         self.values = numbers[present][first]
         self._examples = rows[present][first]
         if feature.kind == "category":
             # Naming categories that occur once would only list the rows.
-            named = np.sort(
-                np.argsort(-counts, kind="stable")[: min(_NAMED_CATEGORIES, int((counts > 1).sum()))]
-            )
+            n_named = min(_NAMED_CATEGORIES, np.count_nonzero(counts > 1))
+            named = np.sort(np.argsort(-counts, kind="stable")[:n_named])
             codes = np.where(np.isin(codes, named), np.searchsorted(named, codes), len(named))
             self.values = self.values[named]
             self._examples = self._examples[named]
-        self.codes = np.full(len(rows), len(self.values) + 1, np.int32)
+        self._rare_code = len(self.values)
+        self._missing_code = len(self.values) + 1
+        self.codes = np.full(len(rows), self._missing_code, np.int32)
         self.codes[present] = codes
 
     @cached_property
-    def has_gaps(self) -> bool:
+    def has_missing(self) -> bool:
         return bool(self.feature.series.isna().any())
 
     def example(self, code: int) -> Any:
+        """The value that a code stands for, in the column's own type."""
         return self.feature.series.iloc[[self._examples[code]]].tolist()[0]
 
     def best(
-        self, within: Array, target: Floats, score: Score, wordiness: float
+        self, within: Array, target: Floats, score: Score, category_cost: float
     ) -> tuple[float, "Condition | None"]:
-        """The best condition for the rows in `within`. Each category past the first costs `wordiness`."""
-        size = len(self.values) + 2
+        """The best condition for the rows in `within`. Each category past the first costs `category_cost`.
+
+        Numbers are cut in their own order, and categories in the order of their mean target, as in CART.
+        """
         codes = self.codes[within]
-        counts = np.bincount(codes, minlength=size)
-        sums = np.bincount(codes, target[within], size)
-        is_category = self.feature.kind == "category"
-        occupied = np.flatnonzero(counts[:-1])
-        order = (
-            occupied[np.argsort(sums[occupied] / counts[occupied], kind="stable")]
-            if is_category
-            else occupied
-        )
-        # A condition takes the first few codes in that order, with or without the gaps; or it takes all the rest.
-        taken = np.arange(len(order) + 1)
-        firsts = np.array([np.concatenate([[0], np.cumsum(part[order])]) for part in (counts, sums)])
-        with_gaps = np.stack([firsts, firsts + np.array([[counts[-1]], [sums[-1]]])], axis=1)
-        rest = np.array([counts.sum(), sums.sum()])[:, None, None] - with_gaps
-        candidates = np.stack([with_gaps, rest], axis=1)
-        allowed = (candidates[0] > 0) & (candidates[0] < len(within))
-        listed = np.ones_like(taken)
-        if is_category:  # the side without the rare categories is the one that gets listed
-            listed = np.minimum(taken, len(order) - taken)
-            if counts[-2]:
-                listed = np.where(taken > np.argmax(order == size - 2), len(order) - taken, taken)
-            allowed &= listed <= _LISTED_CATEGORIES
-        else:
+        counts = np.bincount(codes, minlength=self._missing_code + 1)
+        sums = np.bincount(codes, target[within], minlength=self._missing_code + 1)
+        order = np.flatnonzero(counts[: self._missing_code])
+        if self.feature.kind == "category":
+            order = order[np.argsort(sums[order] / counts[order], kind="stable")]
+        taken_counts = _cut_totals(counts, order)
+        taken_sums = _cut_totals(sums, order)
+        n_listed = self._listed_counts(order)
+        allowed = (taken_counts > 0) & (taken_counts < len(within)) & (n_listed <= _LISTED_CATEGORIES)
+        if self.feature.kind != "category":
             allowed[..., 1:-1] &= np.isfinite(self.values[order[1:]])
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scores = np.where(
-                allowed, score(candidates[0], candidates[1]) - wordiness * np.maximum(listed - 1, 0), -np.inf
-            )
         if not allowed.any():
             return -np.inf, None
-        is_rest, gaps, cut = np.unravel_index(scores.argmax(), scores.shape)
-        low = order[:cut]
-        high = order[cut:]
-        if not len(low) or not len(high):
-            condition = Condition(self, None, (), not len(high), bool(gaps))
-        elif is_category:
-            lists_high = size - 2 in low or (size - 2 not in high and len(high) < len(low))
-            condition = Condition(
-                self, None, tuple(sorted(high if lists_high else low)), lists_high, bool(gaps)
-            )
-        else:
-            condition = Condition(self, self._threshold(low[-1], high[0]), (), True, bool(gaps))
-        if is_rest:
-            condition = condition.opposite
-        return float(scores.max()), condition
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scores = score(taken_counts, taken_sums) - category_cost * np.maximum(n_listed - 1, 0)
+        scores = np.where(allowed, scores, -np.inf)
+        side, missing, cut = np.unravel_index(scores.argmax(), scores.shape)
+        condition = self._taking(order[:cut], order[cut:], takes_missing=bool(missing == _WITH_MISSING))
+        return float(scores.max()), condition.opposite if side == _COMPLEMENT else condition
+
+    def _listed_counts(self, order: Ints) -> Ints:
+        """For each cut, how many values its condition names. The side without the rare categories is listed."""
+        n_before = np.arange(len(order) + 1)
+        n_after = len(order) - n_before
+        if self.feature.kind != "category":
+            return np.ones_like(n_before)
+        if self._rare_code not in order:
+            return np.minimum(n_before, n_after)
+        return np.where(n_before > np.argmax(order == self._rare_code), n_after, n_before)
+
+    def _taking(self, low: Ints, high: Ints, *, takes_missing: bool) -> "Condition":
+        """The condition that takes the `low` codes and not the `high` ones."""
+        if len(low) == 0 or len(high) == 0:
+            return Condition(column=self, negated=len(high) == 0, takes_missing=takes_missing)
+        if self.feature.kind != "category":
+            threshold = self._threshold(low[-1], high[0])
+            return Condition(column=self, threshold=threshold, negated=True, takes_missing=takes_missing)
+        lists_high = self._rare_code in low or (self._rare_code not in high and len(high) < len(low))
+        listed = tuple(sorted(high if lists_high else low))
+        return Condition(column=self, listed=listed, negated=lists_high, takes_missing=takes_missing)
 
     def _threshold(self, below: int, above: int) -> Any:
         """The roundest number that parts two neighbouring values."""
@@ -124,19 +130,29 @@ class Coded:
         return float(high)
 
 
-@dataclass(frozen=True)
-class Condition:
-    """At or above `threshold`, or else among the listed codes. `negated` turns that round, gaps aside."""
+def _cut_totals(by_code: Array, order: Ints) -> Floats:
+    """The total that each condition takes, as sides × missing × cuts.
 
-    column: Coded
-    threshold: Any
-    listed: tuple[int, ...]
+    A condition takes the codes of `order` before a cut, without or with the missing rows, or all the other rows.
+    """
+    before_cut = np.concatenate([[0.0], np.cumsum(by_code[order])])
+    taken = np.stack([before_cut, before_cut + by_code[-1]])
+    return np.stack([taken, by_code.sum() - taken])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Condition:
+    """At or above `threshold`, or else among the `listed` codes. `negated` turns that round, missing rows aside."""
+
+    column: CodedColumn
+    threshold: Any = None
+    listed: tuple[int, ...] = ()
     negated: bool
-    takes_gaps: bool
+    takes_missing: bool
 
     @property
     def opposite(self) -> "Condition":
-        return replace(self, negated=not self.negated, takes_gaps=not self.takes_gaps)
+        return replace(self, negated=not self.negated, takes_missing=not self.takes_missing)
 
     def holds(self, rows: Array | slice = slice(None)) -> Array:
         """For rows of the whole table."""
@@ -148,51 +164,69 @@ class Condition:
             inside = (feature.series.iloc[rows] >= self.threshold).to_numpy(bool, na_value=False)
         else:
             inside = numbers >= feature.to_numbers(pd.Series([self.threshold], dtype=object))[0]
-        return np.where(np.isnan(numbers), self.takes_gaps, inside != self.negated)
+        return np.where(np.isnan(numbers), self.takes_missing, inside != self.negated)
 
     @property
     def text(self) -> str:
         name = str(self.column.feature.name)
-        gaps = self.takes_gaps and self.column.has_gaps
-        values = [_short(str(self.column.example(code))) for code in self.listed]
         if self.threshold is not None:
             value = str(self.threshold).removesuffix(" 00:00:00")
-            return f"{name} {'<' if self.negated else '≥'} {value}{' or missing' if gaps else ''}"
-        if self.column.has_gaps and gaps != self.negated:
+            comparison = f"{name} {'<' if self.negated else '≥'} {value}"
+            return f"{comparison} or missing" if self._takes_missing_rows else comparison
+        values = [_shortened(str(self.column.example(code))) for code in self.listed]
+        if self._lists_missing:
             values.append("missing")
-        listing = " or ".join(filter(None, [", ".join(values[:-1]), values[-1]]))
-        return f"{name} is {'not ' if self.negated else ''}{listing}"
+        listing = values[0] if len(values) == 1 else f"{', '.join(values[:-1])} or {values[-1]}"
+        return f"{name} is not {listing}" if self.negated else f"{name} is {listing}"
 
-    def query(self, literal: Callable[[Any], str]) -> str:
+    def query(self, literal: WriteLiteral) -> str:
         """With any `literal` but repr, it names its column only once."""
-        feature = self.column.feature
-        gaps = self.takes_gaps and self.column.has_gaps
-        name = operand = _quoted(feature.name)
+        name = _quoted(self.column.feature.name)
         if self.threshold is not None:
-            value = literal(str(self.threshold)) if feature.kind == "date" else self.threshold
-            if feature.kind == "duration":
-                operand = f"{name}.dt.total_seconds()"
-                value = self.threshold.total_seconds()
-            if gaps and literal is not repr:
-                return f"not ({operand} {'>=' if self.negated else '<'} {value})"
-            test = f"{operand} {'<' if self.negated else '>='} {value}"
-            return f"({test} or {name}.isna())" if gaps else test
-        if not self.listed:
-            return f"{name}.isna()" if gaps else f"{name}.notna()"
+            return self._threshold_query(name, literal)
+        if self.listed:
+            return self._listing_query(name, literal)
+        return f"{name}.isna()" if self._takes_missing_rows else f"{name}.notna()"
+
+    @property
+    def _takes_missing_rows(self) -> bool:
+        return self.takes_missing and self.column.has_missing
+
+    @property
+    def _lists_missing(self) -> bool:
+        """Whether missing rows go with the listed values."""
+        return self.column.has_missing and self.takes_missing != self.negated
+
+    def _threshold_query(self, name: str, literal: WriteLiteral) -> str:
+        kind = self.column.feature.kind
+        operand = name
+        value = self.threshold
+        if kind == "date":
+            value = literal(str(self.threshold))
+        elif kind == "duration":
+            operand = f"{name}.dt.total_seconds()"
+            value = self.threshold.total_seconds()
+        test = f"{operand} {'<' if self.negated else '>='} {value}"
+        if not self._takes_missing_rows:
+            return test
+        if literal is repr:
+            return f"({test} or {name}.isna())"
+        return f"not ({operand} {'>=' if self.negated else '<'} {value})"
+
+    def _listing_query(self, name: str, literal: WriteLiteral) -> str:
+        operand = name
         values = [self.column.example(code) for code in self.listed]
         if not all(isinstance(value, str | int | float) for value in values):
             values = [str(value) for value in values]
             operand = f"{name}.astype({literal('str')})"
-        lists_gaps = self.column.has_gaps and gaps != self.negated
-        if lists_gaps and literal is not repr:
-            operand = f"{operand}.astype({literal('object')}).fillna({literal('(missing)')})"
-            values = [*values, "(missing)"]
-            lists_gaps = False
-        if len(values) == 1 and not self.column.has_gaps:
+        if len(values) == 1 and not self.column.has_missing:
             return f"{operand} {'!=' if self.negated else '=='} {literal(values[0])}"
+        if self._lists_missing and literal is not repr:
+            operand = f"{operand}.astype({literal('object')}).fillna({literal('(missing)')})"
+            values.append("(missing)")
         test = f"{operand} {'not in' if self.negated else 'in'} [{', '.join(map(literal, values))}]"
-        if lists_gaps:
-            return f"({test} or {name}.isna())" if gaps else f"({test} and {name}.notna())"
+        if self._lists_missing and literal is repr:
+            return f"({test} or {name}.isna())" if self.takes_missing else f"({test} and {name}.notna())"
         return test
 
 
@@ -202,8 +236,8 @@ def _is_integral(feature: Feature) -> bool:
 
 
 def _quoted(name: Any) -> str:
-    plain = isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
-    return str(name) if plain else "`" + str(name).replace("`", "``") + "`"
+    is_plain = isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
+    return str(name) if is_plain else "`" + str(name).replace("`", "``") + "`"
 
 
 def _enclosed(quote: str, value: Any) -> str:
@@ -226,12 +260,12 @@ def query_of(conditions: Sequence[Condition], frame: pd.DataFrame) -> str | None
     return None
 
 
-def _short(words: str) -> str:
+def _shortened(words: str) -> str:
     """A category may be a whole message."""
     return words if len(words) <= _LONGEST_CATEGORY else f"“{words[: _LONGEST_CATEGORY // 2]}…”"
 
 
-def coded_columns(context: Context, rows: Ints, positions: Ints | None = None) -> Iterator[Coded]:
+def coded_columns(context: Context, rows: Ints, positions: Ints | None = None) -> Iterator[CodedColumn]:
     """The table's columns, or those at `positions`. Groups are taken apart, since a query knows nothing of them."""
     frame = context.table.frame
     ungrouped = {feature.columns[0]: feature for feature in context.table.features if not feature.is_group}
@@ -241,4 +275,4 @@ def coded_columns(context: Context, rows: Ints, positions: Ints | None = None) -
         feature = ungrouped.get(position)
         if feature is None or feature.name != name:
             feature = Feature(name, (position,), frame)
-        yield Coded(feature, rows)
+        yield CodedColumn(feature, rows)

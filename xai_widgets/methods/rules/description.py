@@ -11,7 +11,7 @@ import pandas as pd
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
 from xai_widgets.methods.result import Result, counted, described
-from xai_widgets.methods.rules.conditions import Coded, Condition, coded_columns, query_of
+from xai_widgets.methods.rules.conditions import CodedColumn, Condition, coded_columns, query_of
 from xai_widgets.models.target import observed
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import checkpoint
@@ -209,15 +209,17 @@ def _mean_outcomes(context: Context, output: int, selected: Array, rest: Array) 
     return pd.DataFrame(means, index=["selection", "rest"])
 
 
-def _distance(feature: Feature, chosen: Array, others: Array) -> float:
-    """The largest difference in share between the two sides that one condition can show."""
-    first = feature.numbers(chosen)
-    second = feature.numbers(others)
-    values, codes = np.unique(np.concatenate([first, second]), return_inverse=True)
-    counts = [np.bincount(part, minlength=len(values)) for part in np.split(codes, [len(first)])]
-    gaps = counts[0] / len(first) - counts[1] / len(second)
+def _distance(feature: Feature, selected: Ints, rest: Ints) -> float:
+    """The largest difference in share between the two sides that one condition can show.
+
+    That is the Kolmogorov-Smirnov statistic for numbers, and the total variation distance for categories.
+    """
+    values, codes = np.unique(feature.numbers(np.concatenate([selected, rest])), return_inverse=True)
+    selected_counts = np.bincount(codes[: len(selected)], minlength=len(values))
+    rest_counts = np.bincount(codes[len(selected) :], minlength=len(values))
+    gaps = selected_counts / len(selected) - rest_counts / len(rest)
     if feature.kind == "category":  # rare categories count as one, or an identifier would seem to tell all
-        is_rare = counts[0] + counts[1] < min(5, len(codes) / 10)
+        is_rare = selected_counts + rest_counts < min(5, len(codes) / 10)
         return float((np.abs(gaps[~is_rare]).sum() + abs(gaps[is_rare].sum())) / 2)
     below = np.cumsum(gaps[~np.isnan(values)])
     missing = gaps[np.isnan(values)].sum()
@@ -236,7 +238,7 @@ def _best_first(rules: Iterable[_Scored]) -> list[_Scored]:
 class _Search:
     """A beam search for the conditions with the highest F1, the harmonic mean of precision and recall."""
 
-    def __init__(self, columns: list[Coded], sample: _Sample) -> None:
+    def __init__(self, columns: list[CodedColumn], sample: _Sample) -> None:
         self._columns = columns
         self._sample = sample
         self._rows = sample.rows
@@ -255,7 +257,7 @@ class _Search:
                 best = beam[0]
         return best.rule
 
-    def _next_beam(self, beam: list[_Scored], columns: list[Coded]) -> list[_Scored]:
+    def _next_beam(self, beam: list[_Scored], columns: list[CodedColumn]) -> list[_Scored]:
         longer: list[_Scored] = []
         for scored in beam:
             longer += self._extended(scored.rule, columns)[:_BEAM]
@@ -272,7 +274,7 @@ class _Search:
         positives = sample.selected_weight * len(sample.selected)
         return np.asarray(2 * true_positives / (true_positives + false_positives + positives))
 
-    def _extended(self, rule: Rule, columns: list[Coded]) -> list[_Scored]:
+    def _extended(self, rule: Rule, columns: list[CodedColumn]) -> list[_Scored]:
         """The rule with each column's best further condition, best first."""
         checkpoint()
         within = np.arange(len(self._rows))

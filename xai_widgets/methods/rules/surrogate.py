@@ -13,7 +13,7 @@ import pandas as pd
 from xai_widgets.context.context import Context, cached
 from xai_widgets.errors import check_count
 from xai_widgets.methods.result import Result, counted, described
-from xai_widgets.methods.rules.conditions import Coded, Condition, coded_columns, query_of
+from xai_widgets.methods.rules.conditions import CodedColumn, Condition, coded_columns, query_of
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.work import checkpoint
 
@@ -190,7 +190,7 @@ class _Tree:
         self.rules.append({"query": query, "text": text, "rows": len(rows), "prediction": prediction})
 
 
-def _best_split(columns: list[Coded], samples: Ints, target: Floats) -> Condition | None:
+def _best_split(columns: list[CodedColumn], samples: Ints, target: Floats) -> Condition | None:
     """The condition that most lowers the samples' squared error, unless it gains too little."""
     checkpoint()
     centred = target - target[samples].mean()
