@@ -1,10 +1,12 @@
 """The base of the widgets that a page talks to, and the built files that they send it."""
 
 import inspect
+import os
 import threading
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import anywidget
 import traitlets
@@ -19,6 +21,24 @@ _STATIC = Path(__file__).parents[2] / "static"
 def static_file(name: str) -> str:
     """The built script or style sheet of that name, whichever family's folder it lies in."""
     return next(_STATIC.rglob(name)).read_text(encoding="utf-8")
+
+
+@cache
+def _watched_widgets() -> WeakSet["PageWidget"]:
+    """The widgets that are sent their files again after each build. `make watch` asks for this."""
+    # Only developers have this package.
+    import watchfiles
+
+    widgets = WeakSet[PageWidget]()
+
+    def follow_builds() -> None:
+        for _ in watchfiles.watch(_STATIC):
+            static_file.cache_clear()
+            for widget in list(widgets):
+                widget._read_static_files()
+
+    threading.Thread(target=follow_builds, daemon=True).start()
+    return widgets
 
 
 def with_summary(bundle: Any, view: Any) -> Any:
@@ -46,6 +66,18 @@ class PageWidget(anywidget.AnyWidget):
         """Held while a worker changes this widget, or any that is linked to it."""
         super().__init__(**traits)
         self.on_msg(lambda _widget, request, _buffers: self._on_request(request))
+
+    def _draw_with(self, script: str, style: str) -> None:
+        """Names the built files that draw this widget. Call it before `__init__`."""
+        self._script_name = script
+        self._style_name = style
+        self._read_static_files()
+        if os.environ.get("XAI_WIDGETS_WATCH"):
+            _watched_widgets().add(self)
+
+    def _read_static_files(self) -> None:
+        self._esm = static_file(self._script_name)
+        self._css = static_file(self._style_name)
 
     def set_state(self, sync_data: Wire) -> None:
         """Takes the changes that a page sends, and puts back on the page those that it may not make."""

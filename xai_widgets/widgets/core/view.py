@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, Self
 import traitlets
 
 from xai_widgets.errors import UnknownNameError
-from xai_widgets.widgets.core.page import PageWidget, static_file, with_summary
+from xai_widgets.widgets.core.page import PageWidget, with_summary
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import Setting, settings_of
 from xai_widgets.widgets.core.spec import Reply, Settings, Source, ViewSpec
@@ -46,8 +46,7 @@ class View(PageWidget, Generic[Source, Settings]):
         self._reply: Reply | None = None
         self._defaulted: str | None = None
         if self.spec.module is not None:
-            self._esm = static_file(f"{self.spec.module}.js")
-            self._css = static_file("style.css")
+            self._draw_with(f"{self.spec.module}.js", "style.css")
         for name in self.setting_names():
             traits[name] = getattr(settings, name)
         super().__init__(lock, **{name: value for name, value in traits.items() if value is not None})
