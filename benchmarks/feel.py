@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import xai_widgets as xw
+from xai_widgets.context.memory import array_bytes
 
 from .measure import Line, boosted, census, explain, seconds, timed, under
 
@@ -66,7 +67,7 @@ def growth(name: str, call: Callable[[xw.Explainer], Any], as_background: bool =
         taken, _ = timed(work, 2)
         tracemalloc.start()
         result = timed(work, 1)[1]
-        figures.append((taken, tracemalloc.get_traced_memory()[1], result.nbytes))
+        figures.append((taken, tracemalloc.get_traced_memory()[1], array_bytes(result)))
         tracemalloc.stop()
     (short, small, _), (long, peak, kept) = figures
     working = (peak - kept) / 1e6

@@ -4,17 +4,22 @@ from collections.abc import Hashable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
-from xai_widgets.context.context import Context
+import pandas as pd
+from joblib import cpu_count
+from scipy import sparse
+
+from xai_widgets.context.context import Context, Options
 from xai_widgets.data.table import Groups, Table
-from xai_widgets.errors import check_count
+from xai_widgets.errors import check_count, check_cutoff
 from xai_widgets.explainers.histories import HistoryExplainer
 from xai_widgets.explainers.images import ImageExplainer
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.explainers.text import Splitter, TextExplainer
-from xai_widgets.methods.shap.given import GivenValues
-from xai_widgets.models.heads import check_fitted, comes_from, head_of, is_network, training_columns, unwrap
+from xai_widgets.methods.shap.given import read_explanation
+from xai_widgets.models.adapters import adapter_for, head_of, unwrap
+from xai_widgets.models.inputs import sparse_input_error
 from xai_widgets.models.model import Model
-from xai_widgets.models.target import check_order, read_target
+from xai_widgets.models.target import check_order, check_target, read_target
 from xai_widgets.widgets.dashboard import Dashboard
 from xai_widgets.widgets.evaluation.comparison import Comparison
 from xai_widgets.widgets.lime.text import TextPlot
@@ -29,86 +34,155 @@ def explain(
     *,
     background: Any = None,
     output: Hashable = None,
+    cutoff: float | None = None,
     groups: Groups | None = None,
     keep: Any = None,
     seed: int = 0,
-    n_jobs: int = -1,
+    n_jobs: int | None = -1,
     cache: str | PathLike[str] | None = None,
 ) -> Explainer:
-    """Explains a model on the rows of ``X``. Nothing slow happens until a result or a view is asked for.
+    """Explain a model on the rows of a table.
+
+    The model is tried on a few hundred rows. Nothing slow happens until a result or a view is asked for.
 
     Parameters
     ----------
-    model
+    model : estimator or callable
         A fitted estimator, Pipeline, search object, Booster or PyTorch network, or a function of a table.
-    X
-        The rows, as the model takes them: a pandas or Polars frame, or a 2-D array.
-    y
-        The observed outcomes, if known. A Series is matched to ``X`` by index.
-    background
-        The rows that stand in for an absent feature. It is used whole.
-    output
-        The class or output to explain: by default the second of two classes, or the one predicted most often.
-    groups
-        Columns that count as one feature, such as ``{"colour": ["colour_red", "colour_blue"]}``.
-    seed
+    X : pandas or Polars DataFrame, or 2-D array
+        The rows, as the model takes them.
+    y : array-like, optional
+        The observed outcomes. A Series is matched to `X` by index, and anything else by position.
+    background : DataFrame or 2-D array, optional
+        The rows that stand in for an absent column. It is used whole. By default 100 rows of `X`.
+    output : class label or output name, optional
+        What to explain. By default the second of two classes, the class predicted most often, or the first output.
+    cutoff : float, optional
+        A threshold that you apply outside the model: responses of `output` from here up count as positive. By
+        default the model's own.
+    groups : dict of lists of columns, optional
+        Columns that count as one, such as ``{"colour": ["colour_red", "colour_blue"]}``.
+    keep : list of columns, optional
+        Columns that the model does not use, but that readers of a file, a served page or a saved notebook may see.
+    seed : int, default 0
         Fixes every sample.
-    n_jobs
-        Threads for the tree engine; -1 is one per core.
-    cache
+    n_jobs : int or None, default -1
+        Threads for the tree engine. As in scikit-learn, -1 is one per core, and None is one.
+    cache : str or path, optional
         A folder that keeps slow results between runs, for this very model, data and settings.
+
+    Returns
+    -------
+    Explainer
+        As a cell's last line, it shows the dashboard.
+
+    Raises
+    ------
+    ModelError
+        If the model fails on `X`, or its answer for a row depends on chance, the index or the other rows.
+
+    Examples
+    --------
+    >>> import xai_widgets as xw
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = xw.datasets.heart_disease()
+    >>> X = X[["age", "max_heart_rate"]]
+    >>> ex = xw.explain(LogisticRegression().fit(X, y), X, y)
+    >>> ex.shap().values.abs().mean().idxmax()
+    'max_heart_rate'
     """
     check_count("seed", seed, 0)
-    check_count("The size of n_jobs", abs(n_jobs), 1)
+    check_cutoff(cutoff)
+    threads = _threads(n_jobs)
     if not isinstance(cache, str | PathLike | None):
         raise TypeError(f"cache is the name of a folder, such as cache='explained', not {cache!r}.")
-    if comes_from(model, "xai_widgets", "RETAIN"):
+    first = adapter_for(unwrap(model)[0])
+    if first.reads_histories:
         raise TypeError("RETAIN takes histories, not a table. Use xw.explain_histories(model, histories).")
-    steps = unwrap(model)
-    check_fitted(steps[-1])
-    head_of(model, steps[-1])  # says at once if the model and X were swapped
-    if comes_from(steps[0], "sklearn", "_VectorizerMixin"):
+    head_of(model)  # says at once if the model and X were swapped
+    if first.reads_texts():
         raise TypeError("This model reads texts, not a table. Use xw.explain_text(model, texts).")
-    table = Table(X, groups, training_columns(steps[0]))
+    if sparse.issparse(X):
+        raise sparse_input_error(model, X)
+    table = Table(X, groups, first.column_names())
     target = None if y is None else read_target(y, table)
     others = None if background is None else table.conformed(background, "background")
+    options = Options(
+        output=output,
+        cutoff=None if cutoff is None else float(cutoff),
+        keep=list(table.names[table.feature_positions(keep)]),
+        seed=seed,
+        threads=threads,
+        cache=cache,
+    )
 
     def build() -> Context:
-        head = None
-        if is_network(model):
-            from xai_widgets.deep.adapters.tables import table_head
-
-            head = table_head(model, table.frame, target)
-        wrapped = Model(model, table, () if target is None else list(target.columns), head)
-        context = Context(
-            table,
-            wrapped.outputs,
-            model=wrapped,
-            target=target,
-            background=others,
-            output=output,
-            seed=seed,
-            n_jobs=n_jobs,
-            cache=cache,
-        )
-        context.keep = list(table.names[table.feature_positions(keep)])
-        return context
+        read = _read_model(model, table, target, options.cutoff)
+        return Context(table, read.outputs, options, model=read, target=target, background=others)
 
     explainer = Explainer(model, build, Dashboard)
-    context = explainer.context
-    check_order(y, table, context.outputs, lambda rows: context.model.predict(rows, "response"))
+    check_order(y, table, explainer.context.model)
     return explainer
 
 
-def from_shap(
-    explanation: Any, X: Any = None, *, output: Hashable = None, units: str = "prediction"
-) -> Explainer:
-    """Shows a ``shap.Explanation`` in the SHAP views.
+def _threads(n_jobs: int | None) -> int:
+    if n_jobs is None:
+        return 1
+    if not hasattr(n_jobs, "__index__") or n_jobs == 0:
+        raise ValueError(f"n_jobs must be a number of threads, or -1 for one per core, not {n_jobs!r}.")
+    return int(n_jobs) if n_jobs > 0 else max(1, int(cpu_count() + 1 + n_jobs))
 
-    ``X`` gives the rows' labels and readable values, in place of the Explanation's data. An Explanation does
-    not record its units; name them with ``units``, such as ``"log-odds"``.
+
+def _read_model(estimator: Any, table: Table, target: pd.DataFrame | None, cutoff: float | None) -> Model:
+    head = None
+    if adapter_for(estimator).is_network:
+        from xai_widgets.deep.adapters.tables import table_head
+
+        head = table_head(estimator, table.frame, target)
+    model = Model(estimator, table, y=target, head=head, has_cutoff=cutoff is not None)
+    outputs = model.outputs
+    if target is not None:
+        check_target(target, outputs)
+    if cutoff is not None and any(len(each.classes) > 2 for each in outputs.targets):
+        raise ValueError("A cutoff parts two classes, and this model has more. Leave cutoff= out.")
+    if cutoff is not None and outputs.response_units == "probability" and not 0 <= cutoff <= 1:
+        raise ValueError(f"The model gives probabilities, so cutoff must be from 0 to 1, not {cutoff:g}.")
+    return model
+
+
+def from_shap(
+    explanation: Any, X: Any = None, *, output: Hashable = None, units: str = "prediction", keep: Any = None
+) -> Explainer:
+    """Show SHAP values that were computed with the shap package.
+
+    Parameters
+    ----------
+    explanation : shap.Explanation
+        All of its rows must share one base value.
+    X : DataFrame or 2-D array, optional
+        Gives the rows' labels and readable values, in place of the Explanation's data.
+    output : class label or output name, optional
+        By default the second of two outputs, or the first of more.
+    units : str, default "prediction"
+        Such as "log-odds". An Explanation does not record its units.
+    keep : list of columns, optional
+        Columns whose values are all 0, but that readers may see.
+
+    Returns
+    -------
+    Explainer
+        It has no model, so it serves the SHAP views only.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"rooms": [1, 2, 3], "floor": [0, 4, 2]})
+    >>> explanation = xw.explain(lambda rows: 100 * rows.rooms + rows.floor, X).shap().to_shap()
+    >>> xw.from_shap(explanation, X, units="euros")
+    <Explainer of SHAP values: 3 rows, 2 columns>
     """
-    context = GivenValues(explanation, X, output, units)
+    context = read_explanation(explanation, X, output=output, units=units, keep=keep)
     return Explainer(None, lambda: context, Dashboard)
 
 
@@ -120,17 +194,40 @@ def explain_text(
     class_names: Sequence[Hashable] | None = None,
     seed: int = 0,
 ) -> TextExplainer:
-    """Explains a scikit-learn text Pipeline, or any function of a list of strings, word by word.
+    """Explain a model of texts, word by word.
 
-    ``splitter`` is a regular expression for what lies between tokens, or a function that gives a text's tokens
-    or their (start, end) spans.
+    Parameters
+    ----------
+    model : Pipeline or callable
+        A fitted scikit-learn text Pipeline, or a function of a list of strings.
+    texts : list of str
+        The texts to explain. They are named by position.
+    splitter : str or callable, optional
+        A regular expression for what lies between tokens, or a function that gives a text's tokens or their
+        (start, end) spans. By default words, and single characters in scripts without spaces.
+    class_names : list, optional
+        A name for each of the model's outputs.
+    seed : int, default 0
+        Fixes every sample.
+
+    Returns
+    -------
+    TextExplainer
+        As a cell's last line, it shows a `TextPlot`.
+
+    Examples
+    --------
+    >>> import xai_widgets as xw
+    >>> reviews = xw.explain_text(lambda texts: [float("love" in text) for text in texts], ["I love it"])
+    >>> reviews.lime(0).weights.idxmax()
+    'love'
     """
-    if training_columns(unwrap(model)[0]) is not None:
+    if adapter_for(unwrap(model)[0]).column_names() is not None:
         raise TypeError(
             "This model takes a table. To explain the words of one row's text, pass a function that puts texts into "
             "copies of that row: lambda texts: model.predict_proba(X.loc[[row] * len(texts)].assign(text=texts))."
         )
-    return TextExplainer(model, texts, splitter, class_names, seed, TextPlot)
+    return TextExplainer(model, texts, splitter=splitter, class_names=class_names, seed=seed, view=TextPlot)
 
 
 def explain_images(
@@ -142,27 +239,99 @@ def explain_images(
     link: str = "auto",
     seed: int = 0,
 ) -> ImageExplainer:
-    """Explains any function of a batch of images region by region, and a PyTorch network pixel by pixel too.
+    """Explain a model of images region by region, and a PyTorch network pixel by pixel too.
 
-    The model gets images in the layout and dtype of ``images``: a stacked array, or a list of PIL images.
-    A hidden region shows the mean of ``background``, or else the image's most typical colour.
-    ``link`` turns a network's outputs into probabilities: ``"softmax"``, ``"sigmoid"`` or ``"identity"``. By default
-    it is softmax for two or more outputs, unless the network ends in a softmax or a sigmoid.
+    Parameters
+    ----------
+    model : torch.nn.Module or callable
+        A network, or a function of a batch of images.
+    images : array, tensor or list of PIL images
+        The model gets its batches in the same layout and dtype. They are named by position.
+    background : array, tensor or list of PIL images, optional
+        A hidden region shows their mean. Without them it shows the image's most typical colour.
+    class_names : list, optional
+        A name for each of the model's outputs.
+    link : {"auto", "softmax", "sigmoid", "identity"}, default "auto"
+        What turns a network's outputs into probabilities. "auto" takes softmax for two or more outputs, unless the
+        network ends in a softmax or a sigmoid.
+    seed : int, default 0
+        Fixes every sample.
+
+    Returns
+    -------
+    ImageExplainer
+        For a network it also has `shap`, `lrp` and `deletion`. As a cell's last line, it shows an `ImagePlot`.
+
+    Examples
+    --------
+    >>> import xai_widgets as xw
+    >>> from sklearn.datasets import load_digits
+    >>> digits = xw.explain_images(lambda batch: batch[:, :4].mean(axis=(1, 2)), load_digits().images)
+    >>> digits.lime(0).heat.shape
+    (8, 8)
     """
-    if is_network(model):
+    if adapter_for(model).is_network:
         from xai_widgets.explainers.networks import NetworkExplainer
 
-        return NetworkExplainer(model, images, background, class_names, link, seed, ImagePlot)
+        return NetworkExplainer(
+            model, images, background, class_names=class_names, link=link, seed=seed, view=ImagePlot
+        )
     if link != "auto":
         raise ValueError("link is for PyTorch networks. Let a function return the probabilities itself.")
-    return ImageExplainer(model, images, background, class_names, seed, ImagePlot)
+    return ImageExplainer(model, images, background, class_names=class_names, seed=seed, view=ImagePlot)
 
 
 def explain_histories(model: Any, histories: Any, *, output: Hashable = None) -> HistoryExplainer:
-    """Explains a fitted `xai_widgets.deep.RETAIN`, visit by visit and code by code."""
+    """Explain a RETAIN model, visit by visit and code by code.
+
+    Parameters
+    ----------
+    model : xai_widgets.deep.RETAIN
+        A fitted one.
+    histories : list of histories
+        Each is a list of visits, and each visit a list of codes. They are named by position.
+    output : class label, optional
+        By default the second of two classes, or the class that is predicted.
+
+    Returns
+    -------
+    HistoryExplainer
+        As a cell's last line, it shows a `RetainPlot`.
+
+    Examples
+    --------
+    >>> import xai_widgets as xw
+    >>> from xai_widgets.deep import RETAIN
+    >>> histories, y = xw.datasets.synthetic_histories(40)
+    >>> xw.explain_histories(RETAIN(epochs=1).fit(histories, y), histories)
+    <HistoryExplainer: 40 histories>
+    """
     return HistoryExplainer(model, histories, output, RetainPlot)
 
 
 def compare(explainers: Mapping[Hashable, Explainer], **settings: Any) -> Comparison:
-    """Overlays several models' curves, importance and partial dependence, and finds the rows where they disagree."""
+    """Overlay several models' curves, importance and partial dependence, and find the rows where they disagree.
+
+    Parameters
+    ----------
+    explainers : dict of Explainer
+        By the models' names. All must explain the same rows.
+    **settings
+        Those of `Comparison`.
+
+    Returns
+    -------
+    Comparison
+        The view.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"rooms": [1, 2, 3], "floor": [0, 4, 2]})
+    >>> simple = xw.explain(lambda rows: 100 * rows.rooms, X)
+    >>> richer = xw.explain(lambda rows: 90 * rows.rooms + 10 * rows.floor, X)
+    >>> list(xw.compare({"simple": simple, "richer": richer}).wait().explainers)
+    ['simple', 'richer']
+    """
     return Comparison(explainers, **settings)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
+from math import isnan
+from numbers import Real
 
 _SEARCHED_NAMES = 5_000
 
@@ -43,6 +45,12 @@ def check_choice(what: str, value: object, choices: Iterable[str]) -> None:
     known = list(choices)
     if value not in known:
         raise UnknownNameError(what, value, known)
+
+
+def check_cutoff(cutoff: object) -> None:
+    is_number = isinstance(cutoff, Real) and not isinstance(cutoff, bool) and not isnan(cutoff)
+    if cutoff is not None and not is_number:
+        raise ValueError(f"cutoff must be a number, such as 0.5, not {cutoff!r}.")
 
 
 def check_count(name: str, value: object, least: int, most: int | None = None) -> None:

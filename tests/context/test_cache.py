@@ -30,7 +30,7 @@ class Wrapper:
         return forest.predict_proba(rows[[name for name in rows if name in {"age", *numbers}]])[:, 1]
 
 computed, get = [], cache.Cache.get
-cache.Cache.get = lambda self, key, compute: get(self, key, lambda: computed.append(key) or compute())
+cache.Cache.get = lambda self, key, compute, ask: get(self, key, lambda: computed.append(key) or compute(), ask)
 dashboard = xw.Dashboard(xw.explain(model, X, y, cache=sys.argv[1]))
 for tab in ("columns", "pairs", "rules"):
     dashboard.tab = tab
@@ -115,7 +115,7 @@ def test_another_version_computes_anew(tmp_path, monkeypatch):
         return len(list(tmp_path.rglob("output.pkl")))
 
     assert stored() == stored() == 1
-    monkeypatch.setattr("xai_widgets.context.disk_cache.version", lambda _: "99")
+    monkeypatch.setattr("xai_widgets.context.disk_cache._package_digest", lambda: "other code")
     assert stored() == 2
 
 

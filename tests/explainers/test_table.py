@@ -45,7 +45,7 @@ BAD = {
     ),
     "empty": (lambda: xw.explain(MODEL, X[:0]), "empty"),
     "a Series": (lambda: xw.explain(MODEL, X.iloc[0]), r"X.iloc\[\[i\]\]"),
-    "sparse": (lambda: xw.explain(MODEL, sparse.eye(3)), "toarray"),
+    "sparse": (lambda: xw.explain(MODEL, sparse.eye(3)), "X is a sparse matrix"),
     "short y": (lambda: xw.explain(MODEL, X, ["yes"] * 3), "y has 3 values, but X has 40 rows"),
     "unknown label in y": (lambda: xw.explain(MODEL, X, [0, 1] * 20), "does not know: 0, 1"),
     "y from other rows": (
@@ -89,7 +89,7 @@ def test_bad_input_gets_one_clear_error(call, message):
 
 
 def test_y_is_matched_by_index():
-    y = pd.Series(["yes"] + ["no"] * 39)
+    y = pd.Series(MODEL.predict(X))
     assert xw.explain(MODEL, X, y[::-1]).context.target.iloc[:, 0].tolist() == y.tolist()
 
 

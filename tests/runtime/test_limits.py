@@ -116,3 +116,23 @@ def test_a_slow_model_gets_small_batches_and_one_that_is_slow_per_call_does_not(
 
     assert max(batches(0, 1e-3)) <= 1000  # a second's worth
     assert len(batches(2, 1e-6)) < 8
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"memory.max": 2e9, "memory.current": 1.9e9, "memory.stat": "anon 1\ninactive_file 100000000"},
+        {"job/memory.max": 2e9, "job/memory.current": 1.8e9, "job/step/memory.max": "max"},
+        {"memory/job/memory.limit_in_bytes": 2e9, "memory/job/memory.usage_in_bytes": 1.8e9},
+    ],
+)
+def test_a_containers_limit_counts_as_the_free_memory(tmp_path, monkeypatch, files):
+    for name, content in (files | {"own": "0::/job/step"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content if isinstance(content, str) else f"{content:.0f}\n")
+    monkeypatch.setattr("xai_widgets.runtime.free_memory._GROUPS", tmp_path)
+    monkeypatch.setattr("xai_widgets.runtime.free_memory._OWN_GROUPS", tmp_path / "own")
+    ex = xw.explain(lambda X: X[:, 0], np.zeros((5000, 1)))
+    assert ex.ice(0, grid=range(200)).curves.shape == (5000, 200)
+    with pytest.raises(MemoryError, match=r"0\.4 GB, and 0\.2 GB of memory is free"):
+        ex.ice(0, grid=range(10_000))

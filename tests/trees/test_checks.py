@@ -26,7 +26,7 @@ def test_a_corrupted_reader_is_caught(monkeypatch, corrupt):
         reading = readers.read_trees(model)
         return replace(reading, trees=[corrupt(tree) for tree in reading.trees])
 
-    monkeypatch.setitem(readers._READERS, ("sklearn", "ForestRegressor"), read)
+    monkeypatch.setitem(readers.READERS, "forest", read)
     model, X = ZOO["forest"].build()
     ex = xw.explain(model, X)
     result = ex.shap()

@@ -1,37 +1,53 @@
-"""What is being explained: a model, its table and the settings that every method shares."""
+"""What every method is given: a model, its table, the settings that methods share, and their memory."""
 
-import threading
-from collections.abc import Callable, Container, Hashable
+import inspect
+from collections.abc import Callable, Container, Hashable, Sequence
+from contextlib import suppress
 from copy import copy
-from functools import cached_property, partial, wraps
-from itertools import count
+from dataclasses import dataclass, replace
+from functools import partial, wraps
 from os import PathLike
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 
 from xai_widgets.context.disk_cache import Cache
-from xai_widgets.data.grid import Grid, Spacing, default_grid
-from xai_widgets.data.table import Table
+from xai_widgets.context.memory import Memory
+from xai_widgets.data.grid import Grid, Spacing, default_grid, with_points
+from xai_widgets.data.table import Table, stack
 from xai_widgets.errors import ModelError, UnsupportedError
-from xai_widgets.models.heads import comes_from, is_network, unwrap
-from xai_widgets.models.linear import LinearTerms, is_linear
+from xai_widgets.models.adapters import adapter_for
+from xai_widgets.models.linear import LinearTerms
 from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import Outputs, Scale
-from xai_widgets.models.target import check_target
+from xai_widgets.models.probe import PROBE_ROWS, ROUNDING, mixed_rows, same_across_batches, same_answers
+from xai_widgets.models.usage import used_features
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.trees.engine import TreeEngine
-from xai_widgets.trees.readers import reader_for
-from xai_widgets.trees.walks import BackgroundGame
 
 BACKGROUND_ROWS = 100
 _VOTING_ROWS = 20_000
-_STAMPS = count(1)
+_USAGE_ROWS = 2_000
+_CHECKED_ROWS = 2_000
+_SAMPLED_ROWS = 10_000
+"""The most that a cached method takes when it picks its own rows."""
 
 Arguments = ParamSpec("Arguments")
-Part = TypeVar("Part")
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What the user chose in `explain`."""
+
+    output: Hashable = None
+    cutoff: float | None = None
+    keep: Sequence[Hashable] = ()
+    """Features that readers may see although the model does not use them."""
+    seed: int = 0
+    threads: int = 1
+    cache: str | PathLike[str] | None = None
 
 
 class Context:
@@ -39,41 +55,55 @@ class Context:
         self,
         table: Table,
         outputs: Outputs,
+        options: Options,
         *,
         model: Model | None = None,
         target: pd.DataFrame | None = None,
         background: pd.DataFrame | None = None,
-        output: Hashable = None,
-        seed: int = 0,
-        n_jobs: int = -1,
-        cache: str | PathLike[str] | None = None,
+        reference: pd.DataFrame | None = None,
     ) -> None:
         self.table = table
         self.outputs = outputs
+        self.options = options
         self.target = target
-        self.background = background
-        self.seed = seed
-        self.threads = n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
-        self.has_model = model is not None
+        self.memory = Memory()
         self._model = model
-        self._output = None if output is None else outputs.position(output)
-        self.stamp = next(_STAMPS)
-        """Names this state of the model. It differs after the model has changed."""
-        self.keep: list[Hashable] = []
-        """Features that readers may see although the model does not use them."""
-        self._parts: dict[Hashable, Any] = {}
-        self._locks: dict[Hashable, threading.Lock] = {}
-        if target is not None:
-            check_target(target, outputs)
-        self.cache = self._cache_in(cache)
+        self._used: list[Hashable] | None = None
+        self.shuffled: Ints = np.random.default_rng(options.seed).permutation(len(table))
+        """All rows in a seeded order, so that any start of it is a fair sample."""
+        self.background = background
+        if reference is None:
+            reference = table.take(self.sample(BACKGROUND_ROWS)) if background is None else background
+        self.reference = reference
+        """Where absent features come from: the background, or else a sample of the table."""
+        if options.output is not None:
+            outputs.position(options.output)  # refuses an unknown one
+        self.cache = None if options.cache is None else self._open_cache(options.cache)
 
-    def _cache_in(self, folder: str | PathLike[str] | None) -> Cache | None:
-        if folder is None:
-            return None
-        features = [(feature.name, feature.columns) for feature in self.table.features]
-        kind = (self.table.is_array, str(getattr(self.table.foreign_template, "schema", "")))
-        rest = [features, kind, self.target, self.reference, self.background is None, self.seed]
-        return Cache(folder, self.model, self.table.frame, rest)
+    @property
+    def seed(self) -> int:
+        return self.options.seed
+
+    @property
+    def threads(self) -> int:
+        return self.options.threads
+
+    @property
+    def keep(self) -> Sequence[Hashable]:
+        return self.options.keep
+
+    @property
+    def given_cutoff(self) -> float | None:
+        return self.options.cutoff
+
+    @property
+    def stamp(self) -> int:
+        """Names this state of the model. It differs after the model has changed."""
+        return self.memory.stamp
+
+    @property
+    def has_model(self) -> bool:
+        return self._model is not None
 
     @property
     def model(self) -> Model:
@@ -83,29 +113,63 @@ class Context:
             )
         return self._model
 
-    def kept(self, request: Any, compute: Callable[[], Part]) -> Part:
-        """From the cache, if there is one."""
-        return compute() if self.cache is None else self.cache.get(request, compute)
+    def remember(self, key: Hashable, compute: Callable[[], Value], rows: Ints | None = None) -> Value:
+        """Computes a value once. With `rows`, it holds only while the model's answers for those rows do."""
+        if rows is None or not self.has_model:
+            return self.memory.get(key, compute)
 
-    def remember(self, key: Hashable, build: Callable[[], Part], rows: Ints | None = None) -> Part:
-        """Builds a part the first time that any thread asks for it. A refusal is remembered too."""
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._parts:
-                try:
-                    self._parts[key] = build()
-                except UnsupportedError as refusal:
-                    self._parts[key] = refusal
-        if isinstance(part := self._parts[key], UnsupportedError):
-            raise part.with_traceback(None)
-        return cast(Part, part)
+        def ask() -> Floats:
+            return self.model.answers(self.table.take(rows))
+
+        entry = self.memory.get(key, lambda: (ask(), compute()), lambda entry: same_answers(entry[0], ask()))
+        return entry[1]
+
+    def sample(self, count: int) -> Ints:
+        return np.sort(self.shuffled[:count])
+
+    def grid(self, feature: int, points: int, spacing: Spacing, categories: int) -> Grid:
+        make = partial(default_grid, self.table.features[feature], points, spacing, categories)
+        return self.remember(("grid", feature, points, spacing, categories), make)
+
+    def predictions(self, output: int) -> Floats:
+        """The response for every row. Remembered ones are checked on as many rows as one short call allows."""
+
+        def agrees(remembered: Floats) -> bool:
+            rows = self.sample(max(_CHECKED_ROWS, self.model.paced_rows))
+            return same_across_batches(remembered, rows, self.model.answers(self.table.take(rows)), ROUNDING)
+
+        predict = partial(self.model.predict, self.table.frame, "response")
+        return self.memory.get("predictions", predict, agrees)[:, output]
+
+    def outcomes(self, purpose: str) -> pd.DataFrame:
+        if self.target is None:
+            raise ValueError(f"{purpose} needs the observed outcomes. Pass them: xw.explain(model, X, y).")
+        return self.target
+
+    def output_position(self, label: Hashable = None) -> int:
+        if label is None:
+            label = self.options.output
+        if label is not None:
+            return self.outputs.position(label)
+        if not self.outputs.classes:
+            return 0
+        if len(self.outputs.labels) == 2:
+            return 1
+        return self.remember("output", self._most_predicted_class)
+
+    def _most_predicted_class(self) -> int:
+        scores = self.model.predict(self.table.take(self.sample(_VOTING_ROWS)), "response")
+        return int(np.bincount(scores.argmax(axis=1)).argmax())
+
+    # What can be read from the model's structure.
 
     @property
     def is_trees(self) -> bool:
-        return self.has_model and reader_for(self.model.final) is not None
+        return self.has_model and adapter_for(self.model.final).tree_format() is not None
 
     @property
     def is_linear(self) -> bool:
-        return self.has_model and is_linear(self.model.final)
+        return self.has_model and adapter_for(self.model.final).is_linear()
 
     @property
     def default_scale(self) -> Scale:
@@ -118,8 +182,8 @@ class Context:
     def linear(self) -> LinearTerms:
         return self._read("linear", LinearTerms)
 
-    def _read(self, key: str, reader: Callable[[Model, Table], Part]) -> Part:
-        def build() -> Part:
+    def _read(self, key: str, reader: Callable[[Model, Table], Value]) -> Value:
+        def read() -> Value:
             try:
                 return reader(self.model, self.table)
             except (UnsupportedError, ModelError):
@@ -127,150 +191,101 @@ class Context:
             except Exception as error:  # readers rely on libraries' internals, which a new version may change
                 raise UnsupportedError(f"the model could not be read ({error!r})") from error
 
-        return self.remember(key, build)
+        return self.remember(key, read)
 
-    def background_game(self, output: int) -> BackgroundGame:
-        engine = self.trees()
-        encoded = self.remember("encoded background", lambda: engine.encode(self.reference))
-        game = self.remember(
-            ("game", output), lambda: BackgroundGame(engine.forests[output], engine.players, encoded)
-        )
-        game.prepare(self.threads)
-        return game
+    def used_names(self, rows: Ints | None = None) -> list[Hashable]:
+        """The features that the model uses. It is tried on a sample, and on `rows` too if they are given."""
+        if self._used is not None:
+            return self._used
+        used = self.remember("used features", self._used_in_sample)
+        if rows is not None:
+            used = used_features(self.model, self.table, rows, self.reference, used)
+        return list(self.table.names[sorted(used)])
 
-    @cached_property
-    def shuffled(self) -> Ints:
-        """All rows in a seeded order, so that any start of it is a fair sample."""
-        return np.random.default_rng(self.seed).permutation(len(self.table))
+    def _used_in_sample(self) -> frozenset[int]:
+        read: list[int] = []
+        # Its structure shows the features that matter for so few rows that trials could miss them.
+        with suppress(UnsupportedError):
+            read = self.linear().features if self.is_linear else self.trees().features
+        return used_features(self.model, self.table, self.shuffled[:_USAGE_ROWS], self.reference, read)
 
-    def sample(self, count: int) -> Ints:
-        return np.sort(self.shuffled[:count])
-
-    @cached_property
-    def reference(self) -> pd.DataFrame:
-        """Where absent features come from: the background, or else a sample of the table."""
-        return self.table.take(self.sample(BACKGROUND_ROWS)) if self.background is None else self.background
-
-    def reference_predictions(self, scale: Scale) -> Floats:
-        return self.remember(("reference", scale), lambda: self.model.predict(self.reference, scale))
-
-    def grid(self, feature: int, points: int, spacing: Spacing, categories: int) -> Grid:
-        settings = (points, spacing, categories)
-        return self.remember(
-            ("grid", feature, settings), lambda: default_grid(self.table.features[feature], *settings)
-        )
-
-    def predictions(self, output: int) -> Floats:
-        """The response for every row."""
-        return self.remember(
-            ("predictions", output),
-            lambda: self.model.predict(self.table.frame, "response")[:, output].copy(),
-        )
-
-    def outcomes(self, purpose: str) -> pd.DataFrame:
-        if self.target is None:
-            raise ValueError(f"{purpose} needs the observed outcomes. Pass them: xw.explain(model, X, y).")
-        return self.target
+    # Contexts of the same model.
 
     def about(self, rows: pd.DataFrame) -> "Context":
         """The same model, readings and background, with other rows in the table."""
-        _ = self.reference
         other = copy(self)
         other.table = self.table.with_rows(rows)
         other.cache = None
         return other
 
-    def used_names(self, rows: Ints | None = None) -> list[Hashable]:
-        """The features that reach the model."""
-        used = self.model.used_columns(self.table) if self.has_model else range(self.table.frame.shape[1])
-        return list(self.table.names[np.unique(self.table.feature_of_column[used])])
-
-    def cutoff(self, output: int) -> float:
-        """The response from which a row counts as positive for this output."""
-        return 0.0 if self.outputs.response_units == "decision score" else 0.5
-
     def excerpt(self, rows: Ints, names: Container[Hashable], index: pd.Index) -> "Context":
         """Only these rows and features, under other labels. Each row keeps its numbers, since the background stays."""
-        table = self.table.excerpt(rows, names, index)
-        old = self.model
-        target = None if self.target is None else self.target.iloc[rows].set_axis(index)
-        model = Model(old.estimator, table, head=old.head)
-        model.outputs = self.outputs
-        columns = table.frame.columns
         other = Context(
-            table,
+            self.table.excerpt(rows, names, index),
             self.outputs,
-            model=model,
-            target=target,
-            background=None if self.background is None else self.background[columns],
-            output=self.outputs.labels[self.output_position()],
-            seed=self.seed,
-            n_jobs=self.threads,
+            self._excerpt_options(names),
+            model=self.model,
+            target=None if self.target is None else self.target.iloc[rows].set_axis(index),
+            background=self.background,
+            reference=self.reference,
         )
-        other.reference = self.reference[columns]
-        other.cache = other._cache_in(None if self.cache is None else self.cache.folder)
+        other._used = [name for name in self.used_names(rows) if name in names]
         return other
 
-    def output_position(self, label: Hashable = None) -> int:
-        if label is not None:
-            return self.outputs.position(label)
-        return self.remember("output", self._default_output) if self._output is None else self._output
+    def _excerpt_options(self, names: Container[Hashable]) -> Options:
+        output = self.outputs.labels[self.output_position()]
+        return replace(self.options, output=output, keep=[name for name in self.keep if name in names])
 
-    def _default_output(self) -> int:
-        if not self.outputs.classes:
-            return 0
-        if len(self.outputs.labels) == 2:
-            return 1
-        scores = self.model.predict(self.table.take(self.sample(_VOTING_ROWS)), "response")
-        return int(np.bincount(scores.argmax(axis=1)).argmax())
+    # The cache folder.
+
+    def stored(
+        self, request: Any, compute: Callable[[], Value], rows: Ints, grids: Sequence[Grid] = ()
+    ) -> Value:
+        """From the cache folder, if there is one and the model still answers as it did for these rows and grids."""
+        if self.cache is None:
+            return compute()
+        return self.cache.get(request, compute, partial(self._evidence, rows, grids))
+
+    def _open_cache(self, folder: str | PathLike[str]) -> Cache:
+        table = self.table
+        data = {
+            "table": table.frame,
+            "features": [(feature.name, feature.columns) for feature in table.features],
+            "kind": (table.is_array, str(getattr(table.foreign_template, "schema", ""))),
+            "target": self.target,
+            "reference": (self.reference, self.background is None),
+            "options": (self.options.seed, self.options.cutoff, self.options.output),
+            "outputs": self.outputs,
+        }
+        return Cache(folder, self.model.estimator, data, partial(self._evidence, self.sample(1), ()))
+
+    def _evidence(self, rows: Ints, grids: Sequence[Grid]) -> Floats:
+        """The answers for the rows, the background, mixes of the two, and each point of the grids."""
+        real = stack(self.table.take(rows), self.reference)
+        made_up = [mixed_rows(real, self.table.feature_of_column, 2 * PROBE_ROWS, seed=2)]
+        for grid in grids:
+            carriers = self.table.take(np.resize(rows, len(grid)))
+            made_up.append(with_points(carriers, [grid], [np.arange(len(grid))]))
+        answers = [self.model.answers(real)]
+        for frame in made_up:
+            with suppress(ModelError):  # the method will say so, if it needs such rows
+                answers.append(self.model.answers(frame))
+        return np.concatenate(answers)
 
 
 def cached(
-    method: Callable[Concatenate[Context, Arguments], Part],
-) -> Callable[Concatenate[Context, Arguments], Part]:
-    """Keeps the method's results in the context's cache, if it has one."""
+    method: Callable[Concatenate[Context, Arguments], Value],
+) -> Callable[Concatenate[Context, Arguments], Value]:
+    """Keeps the method's results in the cache folder. They are checked on its ``rows``, ``grid`` or ``grids``."""
+    signature = inspect.signature(method)
 
     @wraps(method)
-    def kept(context: Context, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Part:
-        return context.kept([method, args, kwargs], partial(method, context, *args, **kwargs))
+    def through_cache(context: Context, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
+        if context.cache is None:
+            return method(context, *args, **kwargs)
+        given = signature.bind(context, *args, **kwargs).arguments
+        rows = given["rows"] if "rows" in given else context.sample(_SAMPLED_ROWS)
+        grids = [given["grid"]] if "grid" in given else given.get("grids", ())
+        return context.stored([method, args, kwargs], partial(method, context, *args, **kwargs), rows, grids)
 
-    return kept
-
-
-class FitState:
-    """Notices a refit without calling the model: fitting replaces or lengthens the fitted attributes."""
-
-    def __init__(self, estimator: Any) -> None:
-        self._estimator = getattr(estimator, "__self__", estimator)
-        self._state = self._read()
-
-    def changed(self) -> bool:
-        now = self._read()
-        return len(now) != len(self._state) or any(
-            new is not old or new_mark != old_mark
-            for (new, new_mark), (old, old_mark) in zip(now, self._state, strict=True)
-        )
-
-    def _read(self) -> list[tuple[Any, Hashable]]:
-        state: list[tuple[Any, Hashable]] = []
-        for part in unwrap(self._estimator):
-            state.append((part, _version(part)))
-            for name, value in getattr(part, "__dict__", {}).items():
-                if name.endswith("_") or name in ("_Booster", "_predictors"):
-                    state.append((value, len(value) if isinstance(value, list) else 0))
-        return state
-
-
-def _version(part: Any) -> Hashable:
-    """For the models that are refitted in place."""
-    if is_network(
-        part
-    ):  # a write through `.data` leaves a tensor's version alone, so some values are read too
-        flat = [tensor.detach().flatten() for tensor in (*part.parameters(), *part.buffers())]
-        versions = [0 if tensor.is_inference() else tensor._version for tensor in part.parameters()]
-        return str([versions, [values[:: 1 + len(values) // 16].tolist() for values in flat]])
-    if comes_from(part, "catboost"):
-        return cast(Hashable, part.get_metadata().get("model_guid"))
-    if comes_from(part, "xgboost", "Booster"):
-        return int(part.num_boosted_rounds())
-    return int(part.current_iteration()) if comes_from(part, "lightgbm", "Booster") else None
+    return through_cache

@@ -13,15 +13,22 @@ import pandas as pd
 from joblib.hashing import NumpyHasher
 
 from xai_widgets.data.grid import Grid
-from xai_widgets.models.heads import comes_from
+from xai_widgets.models.adapters.torch import tensor_values
 
 _CLASS_PLUMBING = (
     "__dict__", "__doc__", "__firstlineno__", "__slotnames__", "__static_attributes__", "__weakref__", "_abc_impl",
 )  # fmt: skip
+_CACHED_FUNCTION: Any = type(cache(len))
 
 
 def fingerprint(value: Any) -> str:
-    return str(_Hasher("sha256").hash(value))
+    return model_fingerprint(value)[0]
+
+
+def model_fingerprint(value: Any) -> tuple[str, bool]:
+    """The digest, and whether any of the user's own code went into it."""
+    hasher = _Hasher("sha256")
+    return str(hasher.hash(value)), hasher.has_own_code
 
 
 class _Hasher(NumpyHasher):
@@ -29,6 +36,7 @@ class _Hasher(NumpyHasher):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
+        self.has_own_code = False
         self._met: dict[int, tuple[int, Any]] = {}
 
     def save(self, value: Any) -> None:
@@ -39,6 +47,7 @@ class _Hasher(NumpyHasher):
                 self._met[id(value)] = len(self._met), value
                 value = _definition(value)
         else:
+            self.has_own_code |= isinstance(value, CodeType)  # installed code is known by its version alone
             value = _content(value)
         super().save(value)
 
@@ -75,7 +84,7 @@ def _content(value: Any) -> Any:
         return set(value)
     if isinstance(value, property | cached_property):
         return getattr(value, "fget", None) or value.func  # type: ignore[union-attr]
-    if isinstance(value, staticmethod | classmethod) or comes_from(value, "functools", "_lru_cache_wrapper"):
+    if isinstance(value, staticmethod | classmethod | _CACHED_FUNCTION):
         return (value.__wrapped__,)
     if isinstance(value, pd.DataFrame):
         return value.columns, value.index, [_cells(column) for _, column in value.items()]
@@ -85,9 +94,8 @@ def _content(value: Any) -> Any:
         return list(value.names), _cells(value.to_flat_index())
     if isinstance(value, Grid):
         return value.feature.columns, value.cells, value.labels, value.note
-    if comes_from(value, "torch", "Tensor"):
-        return str(value.dtype), value.detach().cpu().double().numpy()
-    return value
+    numbers = tensor_values(value)
+    return value if numbers is None else (str(value.dtype), numbers)
 
 
 def _cells(values: Any) -> tuple[Any, ...]:
@@ -95,7 +103,9 @@ def _cells(values: Any) -> tuple[Any, ...]:
         return values.dtype.categories, values.dtype.ordered, np.array(values.array.codes)
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
         return (np.array(values),)
-    return str(values.dtype), repr(values.tolist())
+    # The text of a long array leaves most of it out.
+    cells = [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in values.tolist()]
+    return str(values.dtype), repr(cells)
 
 
 def _names(code: CodeType) -> Iterator[str]:

@@ -25,6 +25,8 @@ class Feature:
     columns: tuple[int, ...]
     """Positions in `frame`."""
     frame: pd.DataFrame
+    origin: "Feature | None" = None
+    """The feature of the whole table, where this one's values must have the same places."""
 
     @property
     def is_group(self) -> bool:
@@ -65,6 +67,14 @@ class Feature:
             except TypeError:  # lists and the like are known by their text
                 codes = known.get_indexer(values.map(_text_of))
             return np.where(values.isna(), np.nan, codes)
+        places = self._plain_numbers(values)
+        moved = self._moved_places
+        if len(moved) == 0:
+            return places
+        found = moved.index.get_indexer(pd.Index(values, dtype=object))
+        return np.where(found < 0, places, moved.to_numpy()[found])
+
+    def _plain_numbers(self, values: pd.Series) -> Floats:
         if self.kind == "date":
             if pd.api.types.is_object_dtype(values):
                 stamps = [
@@ -76,6 +86,30 @@ class Feature:
         elif self.kind == "duration":
             values = pd.TimedeltaIndex(values).total_seconds()
         return np.asarray(values.to_numpy(dtype=float, na_value=np.nan))
+
+    @cached_property
+    def _moved_places(self) -> pd.Series:
+        """Values that would share a float, such as integers above 2^53 or times 1 ns apart, get the next ones."""
+        if self.origin is not None:
+            return self.origin._moved_places
+        series = self.series.dropna()
+        kind = series.dtype.kind
+        if (
+            kind == "f"
+            or len(series) == 0
+            or (kind in "iu" and series.min() >= -(2**53) and series.max() <= 2**53)
+        ):
+            return pd.Series(dtype=float)
+        distinct = series.drop_duplicates()
+        places = self._plain_numbers(distinct)
+        if len(np.unique(places)) == len(places):
+            return pd.Series(dtype=float)
+        distinct = distinct.sort_values()
+        places = self._plain_numbers(distinct)
+        order = np.argsort(places, kind="stable")
+        separated = _separated(places[order])
+        is_moved = separated != places[order]
+        return pd.Series(separated[is_moved], pd.Index(distinct.iloc[order[is_moved]], dtype=object))
 
     def values(self, rows: Array | slice) -> pd.Series:
         """The rows' values as a person would name them: a group's value is its label."""
@@ -89,6 +123,15 @@ class Feature:
             return _code_group(self.frame.iloc[:, list(self.columns)])
         codes, found = factorize(self.series)
         return codes.astype(np.int32), found
+
+
+def _separated(places: Floats) -> Floats:
+    """Sorted floats, each raised as little as makes them all different."""
+    # As integers, the bits of floats of one sign count up through neighbouring floats.
+    steps = np.abs(places).view(np.int64) * np.where(places < 0, -1, 1)
+    ranks = np.arange(len(places))
+    steps = np.maximum.accumulate(steps - ranks) + ranks
+    return np.asarray(np.copysign(np.abs(steps).view(np.float64), steps))
 
 
 def factorize(series: pd.Series) -> tuple[Array, pd.Index]:

@@ -44,7 +44,9 @@ class Grid:
         found = np.full(len(values), -1)
         if len(present):
             points = self.numbers[present]
-            found = present[np.searchsorted(points[:-1] / 2 + points[1:] / 2, values)]
+            # The middle of two neighbouring floats is one of them, and must not be the upper one.
+            middles = np.minimum(points[:-1] / 2 + points[1:] / 2, np.nextafter(points[1:], -np.inf))
+            found = present[np.searchsorted(middles, values)]
             if self.feature.kind == "category":
                 found[self.numbers[found] != values] = -1
         found[np.isnan(values)] = missing[0] if len(missing) else -1
@@ -84,13 +86,13 @@ def default_grid(
 
 
 def given_grid(feature: Feature, values: Any) -> Grid:
-    if not pd.api.types.is_list_like(values) or np.ndim(values) > 1 or len(values) == 0:
+    if not pd.api.types.is_list_like(values) or len(values) == 0 or _is_nested(feature, values):
         raise ValueError(f"grid must be a list of values of {feature.name!r}, or a pair of lists for a pair.")
     if len(values) > MAX_GRID:
         raise TooLargeError(
             f"grid has {len(values):,} values; the limit is {MAX_GRID:,}. Pass a shorter grid."
         )
-    given = pd.Series(list(values), dtype=object)
+    given = _cells(values)
     if feature.is_group:
         _check_known(feature, given, feature.categories)
         codes = feature.numbers()
@@ -98,28 +100,32 @@ def given_grid(feature: Feature, values: Any) -> Grid:
     dtype = feature.series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         _check_known(feature, given.dropna(), dtype.categories)
-    gaps = feature.series[feature.series.isna()] if given.isna().any() else ()
-    # "Missing" is whatever the column itself holds for it, since a model may tell None from NaN.
-    cells = cast(
-        pd.Series(
-            [
-                next(iter(gaps), np.nan) if gap else value
-                for value, gap in zip(given, given.isna(), strict=True)
-            ],
-            dtype=object,
-        ),
-        dtype,
-    )
+    cells = given
+    if given.isna().any():
+        # "Missing" is whatever the column itself holds for it, since a model may tell None from NaN.
+        gap = next(iter(feature.series[feature.series.isna()]), np.nan)
+        cells = _cells([gap if is_gap else value for value, is_gap in zip(given, given.isna(), strict=True)])
+    cells = cast(cells, dtype)
     try:
         numbers = feature.to_numbers(cells)
     except (TypeError, ValueError) as error:
         raise ValueError(f"grid must hold {feature.kind}s, as {feature.name!r} does: {error}") from None
     return Grid(
         feature,
-        pd.Index(given.infer_objects(), name=feature.name),
+        pd.Index(given.infer_objects(), name=feature.name, tupleize_cols=False),
         pd.DataFrame({feature.series.name: cells}),
         numbers,
     )
+
+
+def _is_nested(feature: Feature, values: Any) -> bool:
+    """Whether these are several grids. A column may itself hold lists, though."""
+    is_list = pd.api.types.is_list_like
+    return any(map(is_list, values)) and not any(map(is_list, feature.series.dropna().head(100)))
+
+
+def _cells(values: Any) -> pd.Series:
+    return pd.Series(np.fromiter(values, object, len(values)), dtype=object)
 
 
 def _check_known(feature: Feature, values: pd.Series, known: pd.Index) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Hashable, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from xai_widgets.data.features import Feature
+from xai_widgets.data.features import Feature, factorize
 from xai_widgets.errors import TooLargeError, UnknownNameError, listing
-from xai_widgets.runtime.arrays import Array, Ints, detached
+from xai_widgets.runtime.arrays import Array, Ints
 
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = 20_000
+_MOST_REPEATED_LABELS = 10
 
 Groups = Mapping[Hashable, Sequence[Hashable]]
 
@@ -25,8 +26,8 @@ def as_frame(data: Any, what: str, names: Sequence[Hashable] | None = None) -> p
     """Any supported table as a pandas frame. `names` label an array's columns, if they fit."""
     if sparse.issparse(data):
         raise TypeError(
-            f"{what} is a sparse matrix. Explain the whole Pipeline on the table that goes into it, "
-            f"or pass {what}.toarray()."
+            f"{what} is a sparse matrix. Pass a dense table, in which absent entries are what the model takes "
+            "them for: NaN for XGBoost, and 0 for most others."
         )
     if not isinstance(data, pd.DataFrame):
         data = nw.from_native(data, eager_only=True, pass_through=True)
@@ -58,7 +59,7 @@ def as_frame(data: Any, what: str, names: Sequence[Hashable] | None = None) -> p
     if data.columns.has_duplicates:
         repeated = data.columns[data.columns.duplicated()].unique()
         raise ValueError(f"{what} has duplicate column names: {listing(repeated)}. Rename or drop them.")
-    return detached(data)
+    return data.copy()  # pandas shares a frame's memory with the array that it was made from
 
 
 class Table:
@@ -84,29 +85,35 @@ class Table:
     def take(self, rows: Array | slice) -> pd.DataFrame:
         return self.frame.iloc[rows]
 
-    def with_rows(self, frame: pd.DataFrame) -> "Table":
+    def with_rows(self, frame: pd.DataFrame, *, own_axes: bool = False) -> "Table":
+        """The same features of other rows. Unless they get `own_axes`, close values keep their places."""
         other = copy(self)
         other.frame = frame
-        other.features = [replace(feature, frame=frame) for feature in self.features]
+        other.features = [
+            Feature(feature.name, feature.columns, frame, None if own_axes else feature)
+            for feature in self.features
+        ]
         return other
 
     def excerpt(self, rows: Ints, names: Container[Hashable], index: pd.Index) -> "Table":
-        kept = [feature for feature in self.features if feature.name in names]
-        columns = self.frame.columns
-        groups = {
-            each.name: list(columns[list(each.columns)])
-            for each in kept
-            if each.name != columns[each.columns[0]] or each.is_group
-        }
-        frame = self.frame.iloc[rows, sorted(column for each in kept for column in each.columns)]
-        other = Table(frame.set_axis(index), groups)
-        other.is_array = self.is_array
-        other.foreign_template = self.foreign_template
+        """Some rows and features, under other labels.
+
+        The model may need columns that it does not use, so the frame keeps them all. Those of no feature move with
+        the first feature, and no method or view reads them.
+        """
+        other = self.with_rows(self.frame.iloc[rows].set_axis(index), own_axes=True)
+        is_named = np.array([name in names for name in self.names])
+        other.features = list(compress(other.features, is_named))
+        other.names = self.names[is_named]
+        new_positions = np.where(is_named, is_named.cumsum() - 1, 0)
+        other.feature_of_column = new_positions[self.feature_of_column]
         return other
 
+    def is_every_row(self, rows: Ints) -> bool:
+        return len(rows) == len(self) and bool((np.diff(rows) == 1).all())
+
     def labels(self, rows: Ints) -> pd.Index:
-        index = self.frame.index
-        return index.copy() if len(rows) == len(index) and (np.diff(rows) == 1).all() else index[rows]
+        return self.frame.index.copy() if self.is_every_row(rows) else self.frame.index[rows]
 
     def feature_position(self, name: Hashable) -> int:
         labels = self.names.tolist()
@@ -121,9 +128,10 @@ class Table:
 
     def feature_positions(self, names: Any) -> list[int]:
         """For a list of names, a single one, or None."""
+        if names is None:
+            return []
         return [
-            self.feature_position(name)
-            for name in ([] if names is None else names if pd.api.types.is_list_like(names) else [names])
+            self.feature_position(name) for name in (names if pd.api.types.is_list_like(names) else [names])
         ]
 
     def row_position(self, label: Hashable) -> int:
@@ -141,17 +149,28 @@ class Table:
             return np.arange(len(self))
         if isinstance(rows, slice | pd.DataFrame):
             raise TypeError("Name rows by index labels or by a mask, such as X.index[:100] or X.age > 40.")
-        single = not pd.api.types.is_list_like(rows) or (
+        is_one_tuple = (
             isinstance(rows, tuple) and self.frame.index.nlevels > 1 and not isinstance(rows[0], tuple)
         )
-        rows = (
-            [rows] if single else rows if isinstance(rows, pd.Series | pd.Index | np.ndarray) else list(rows)
-        )
-        is_mask = len(rows) > 0 and pd.api.types.infer_dtype(rows, skipna=True) == "boolean"
-        found = self._masked(rows) if is_mask else self._labelled(rows)
+        if is_one_tuple or not pd.api.types.is_list_like(rows):
+            rows = [rows]
+        elif not isinstance(rows, pd.Series | pd.Index | np.ndarray):
+            rows = list(rows)
+        found = self._masked(rows) if self._is_mask(rows) else self._labelled(rows)
         if len(found) == 0 and not allow_none:
             raise ValueError("rows picks no rows. Name at least one, or leave it out to use them all.")
         return found
+
+    def _is_mask(self, rows: Any) -> bool:
+        kind = pd.api.types.infer_dtype(rows, skipna=True)
+        if kind == "boolean":
+            return len(rows) > 0
+        if kind not in ("integer", "floating", "mixed-integer-float") or isinstance(rows, pd.Index):
+            return False
+        # Nobody names the rows labelled 0 and 1 over and over.
+        values = pd.Series(rows).dropna()
+        is_long = len(rows) == len(self) or len(rows) > _MOST_REPEATED_LABELS
+        return is_long and bool(values.isin((0, 1)).all()) and not values.is_unique
 
     def _masked(self, mask: Any) -> Ints:
         if len(mask) != len(self):
@@ -175,23 +194,54 @@ class Table:
         return np.asarray(found)
 
     def aligned(self, values: Any, what: str) -> Any:
+        """As `matched`, but refuses values whose labels and positions disagree."""
+        if len(self.disputed_rows(values)):
+            raise ValueError(
+                f"{what} has X's labels in another order, and one of the two is numbered 0, 1, 2…, as after "
+                "reset_index. Add .to_numpy() to match it by position, or .loc[X.index] to match it by index."
+            )
+        return self.matched(values, what)
+
+    def matched(self, values: Any, what: str) -> Any:
         """One value per row, in the table's order: by index where it has one, else by position."""
         index = self.frame.index
         if not isinstance(values, pd.Series | pd.DataFrame):
             array = values if isinstance(values, list) else np.asarray(values)
             return (pd.DataFrame if np.ndim(array) == 2 else pd.Series)(array).set_axis(index)
-        unlabelled = self.is_array or self.foreign_template is not None
-        if unlabelled or values.index.equals(index):
-            return values.set_axis(index)
-        if index.is_unique and values.index.is_unique and values.index.isin(index).all():
+        if self._is_reordered(values):
             return values.reindex(index)
-        counting = pd.RangeIndex(len(index))
-        if index.equals(counting) or values.index.equals(counting):  # one side has no labels to match
+        # Labels 0, 1, 2… that are not the other side's say nothing.
+        if not self._has_labels or values.index.equals(index) or _is_numbered(index, values.index):
             return values.set_axis(index)
         raise ValueError(
             f"{what} has an index that does not match X's one to one. Give both the same index, "
             "or pass .to_numpy() to match them by position."
         )
+
+    def disputed_rows(self, values: Any) -> Ints:
+        """The rows that get another value by label than by position, where either may be meant.
+
+        Labels 0, 1, 2… on one side and the same labels shuffled on the other are also what `reset_index` leaves.
+        """
+        has_index = isinstance(values, pd.Series | pd.DataFrame)
+        if not (has_index and self._is_reordered(values) and _is_numbered(self.frame.index, values.index)):
+            return np.empty(0, np.intp)
+        codes = np.column_stack([factorize(column)[0] for _, column in pd.DataFrame(values).items()])
+        by_label = codes[values.index.get_indexer(self.frame.index)]
+        if (by_label == codes).all():
+            return np.empty(0, np.intp)
+        return np.flatnonzero(values.index != self.frame.index)
+
+    @property
+    def _has_labels(self) -> bool:
+        return not self.is_array and self.foreign_template is None
+
+    def _is_reordered(self, values: pd.Series | pd.DataFrame) -> bool:
+        """Whether they carry the table's labels in another order."""
+        index = self.frame.index
+        if not self._has_labels or values.index.equals(index):
+            return False
+        return bool(index.is_unique and values.index.is_unique and values.index.isin(index).all())
 
     def conformed(self, data: Any, what: str) -> pd.DataFrame:
         """Other rows in this table's column order and, where no value would change, its dtypes."""
@@ -203,6 +253,11 @@ class Table:
         for position, dtype in enumerate(self.frame.dtypes):
             frame.isetitem(position, cast(frame.iloc[:, position], dtype))
         return frame
+
+
+def _is_numbered(*indexes: pd.Index) -> bool:
+    """Whether any of them is 0, 1, 2…"""
+    return any(index.equals(pd.RangeIndex(len(index))) for index in indexes)
 
 
 def cast(values: pd.Series, dtype: Any) -> pd.Series:

@@ -11,7 +11,6 @@ import pandas as pd
 from xai_widgets.errors import TooLargeError, check_count
 from xai_widgets.explainers.items import ItemExplainer, Parts
 from xai_widgets.methods.lime.local_fit import Fitting, Lime
-from xai_widgets.models.heads import Head, comes_from
 from xai_widgets.runtime.arrays import Array, Floats
 
 METHODS = ("shap", "lrp", "lime")
@@ -25,8 +24,25 @@ _CHANNELS = (1, 3, 4)
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ImageLime(Lime):
+    """Which regions move the prediction for one image.
+
+    `ImageExplainer.lime` returns it. It also has the attributes of every `Lime`.
+
+    Attributes
+    ----------
+    segments : numpy.ndarray
+        Height × width: each pixel's region, which is its label in `weights`.
+
+    Examples
+    --------
+    >>> import xai_widgets as xw
+    >>> from sklearn.datasets import load_digits
+    >>> digits = xw.explain_images(lambda batch: batch[:, :4].mean(axis=(1, 2)), load_digits().images)
+    >>> digits.lime(0).segments.shape
+    (8, 8)
+    """
+
     segments: Array
-    """Height × width: each pixel's region, which is its label in `weights`."""
 
     @property
     def heat(self) -> Floats:
@@ -35,12 +51,18 @@ class ImageLime(Lime):
         return np.asarray(by_region.to_numpy()[self.segments])
 
 
+def is_pil_image(image: Any) -> bool:
+    """Without importing Pillow, which is optional."""
+    return hasattr(image, "getbands")
+
+
 class Picture:
     """One image, with a way to and from height × width × channels."""
 
     def __init__(self, image: Any) -> None:
-        self._original = image.copy() if comes_from(image, "PIL") else None
-        self._array = array = np.array(image)
+        self._original = image.copy() if is_pil_image(image) else None
+        array = np.array(image)
+        self._array = array
         self._channels_first = (
             array.ndim == 3 and array.shape[0] in _CHANNELS and array.shape[2] not in _CHANNELS
         )
@@ -74,9 +96,9 @@ class Picture:
     def batch_size(self) -> int:
         return int(np.clip(_BATCH_BYTES // self.pixels.nbytes, 1, _BATCH_IMAGES))
 
-    def covered(self, kept: Array, cover: Array) -> Any:
-        """A batch of variants, given as variants × height × width, that show the cover where a pixel is not kept."""
-        return self.batch(np.where(kept[..., None], self.pixels, cover))
+    def covered(self, shown: Array, cover: Array) -> Any:
+        """A batch of variants, given as variants × height × width, that show the cover where a pixel is not shown."""
+        return self.batch(np.where(shown[..., None], self.pixels, cover))
 
     def typical_colour(self) -> Array:
         """The pixel nearest the median colour, which is the backdrop in most pictures."""
@@ -91,17 +113,18 @@ class Picture:
     def colours(self, most: int) -> tuple[Array, int]:
         """As RGB bytes no larger than `most` a side, and the step between the pixels taken."""
         step = -(-max(self.pixels.shape[:2]) // most)
-        is_plain = self._original is None or self._original.mode[0] in "FI"
-        pixels = (self.pixels if is_plain else np.asarray(self._original.convert("RGB")))[::step, ::step]  # type: ignore[union-attr]
-        values = (
-            pixels[..., :3].astype(float)
-            if pixels.shape[2] >= 3
-            else pixels[..., :1].repeat(3, axis=2).astype(float)
-        )
+        pixels = self.pixels
+        if self._original is not None and self._original.mode[0] not in "FI":
+            pixels = np.asarray(self._original.convert("RGB"))
+        pixels = pixels[::step, ::step]
+        channels = [0, 1, 2] if pixels.shape[2] >= 3 else [0, 0, 0]
+        values = pixels[..., channels].astype(float)
         low = values.min()
         high = values.max()
         if pixels.dtype != np.uint8 or high < 64:
-            low, high = (0, 1) if low >= 0 and 0.25 < high <= 1 else (low, high)
+            if low >= 0 and 0.25 < high <= 1:
+                low = 0
+                high = 1
             values = 255 * (values - low) / (high - low or 1)
         return values.round().astype(np.uint8), step
 
@@ -138,8 +161,8 @@ class Regions(Parts):
         self.key = sha256(pixels.tobytes() + self.segments.tobytes()).digest()
         self.batch = picture.batch_size
 
-    def showing(self, kept: Array) -> Any:
-        return self.picture.covered(kept[:, self.segments], self._cover)
+    def showing(self, shown: Array) -> Any:
+        return self.picture.covered(shown[:, self.segments], self._cover)
 
 
 def _superpixels(picture: Picture, count: int | None) -> Array:
@@ -163,15 +186,27 @@ def _superpixels(picture: Picture, count: int | None) -> Array:
 
 def listed(images: Any) -> Sequence[Any]:
     shape: Any = getattr(images, "shape", ())
-    is_single = comes_from(images, "PIL") or len(shape) == 2 or (len(shape) == 3 and shape[2] in _CHANNELS)
-    items = [images] if is_single else images if shape else list(images)
+    is_single = is_pil_image(images) or len(shape) == 2 or (len(shape) == 3 and shape[2] in _CHANNELS)
+    if is_single:
+        return [images]
+    items: Sequence[Any] = images if shape else list(images)
     if not len(items):
         raise ValueError("images is empty. Pass at least one.")
     return items
 
 
 class ImageExplainer(ItemExplainer):
-    """Made by `explain_images`. As a cell's last line it shows an `ImagePlot`."""
+    """A model of images, and the images to explain.
+
+    `explain_images` makes it. As a cell's last line it shows an `ImagePlot`.
+
+    Examples
+    --------
+    >>> import xai_widgets as xw
+    >>> from sklearn.datasets import load_digits
+    >>> xw.explain_images(lambda batch: batch.mean(axis=(1, 2)), load_digits().images[:5])
+    <ImageExplainer: 5 images>
+    """
 
     noun = "image"
 
@@ -180,30 +215,32 @@ class ImageExplainer(ItemExplainer):
         model: Any,
         images: Any,
         background: Any,
+        *,
         class_names: Sequence[Hashable] | None,
         seed: int,
-        show: Callable[[Any], Any],
-        head: Head | None = None,
+        view: Callable[[Any], Any],
     ) -> None:
-        items = listed(images)
-        self._cover = None
+        self._cover: Array | None = None
         if background is not None:
             others = listed(background)
-            self._cover = np.asarray(
-                sum(Picture(other).pixels.astype(float) for other in others) / len(others)
-            )
-        first = Picture(items[0])
-        super().__init__(model, items, first.batch(first.pixels[None].copy()), class_names, seed, show, head)
+            total = sum(Picture(other).pixels.astype(float) for other in others)
+            self._cover = np.asarray(total / len(others))
+        super().__init__(model, listed(images), class_names=class_names, seed=seed, view=view)
+
+    def _first_batch(self) -> Any:
+        first = Picture(self.items[0])
+        return first.batch(first.pixels[None].copy())
 
     def shap(self, i: int = 0) -> Any:
+        """Raise an error that says what Deep SHAP and LRP need.
+
+        :meta private:
+        """
         raise TypeError(
             "Deep SHAP and LRP need the torch.nn.Module itself, not a function. Pass it, or use .lime(i)."
         )
 
     lrp = shap
-
-    def regions(self, i: int, segments: Any = None) -> Regions:
-        return Regions(Picture(self.item(i)), segments, self._cover)
 
     def lime(
         self,
@@ -217,22 +254,54 @@ class ImageExplainer(ItemExplainer):
         selection: str = "highest_weights",
         surrogate: str = "linear",
     ) -> ImageLime:
-        """Explains the image at that position. ``segments`` is about how many regions to cut, or a label per pixel."""
-        return self.lime_of(
-            self.regions(i, segments),
-            output,
-            n_samples,
-            kernel_width,
-            Fitting(n_features, selection, surrogate),
-        )
+        """Fit a small model to the big one's answers as regions of one image are hidden.
 
-    def lime_of(
+        Parameters
+        ----------
+        i : int, default 0
+            The image's position.
+        output : class label or output name, optional
+            By default the second of two classes, or else the one that is predicted.
+        n_features : int, default 10
+            How many regions the explanation names.
+        n_samples : int, default 1000
+            How many partly hidden images the model is asked about.
+        segments : int or array, optional
+            About how many regions to cut, or a label for each pixel. By default 50, or fewer for a small image.
+        kernel_width : float, default 0.25
+            How fast a sample's weight falls with its cosine distance from the whole image.
+        selection : {"highest_weights", "forward", "lasso_path", "tree"}, default "highest_weights"
+            How the regions are chosen.
+        surrogate : {"linear", "tree"}, default "linear"
+            The kind of small model.
+
+        Returns
+        -------
+        ImageLime
+            Each of its `weights` is what showing a region adds, and `heat` spreads them over the pixels.
+
+        Examples
+        --------
+        >>> import xai_widgets as xw
+        >>> from sklearn.datasets import load_digits
+        >>> digits = xw.explain_images(lambda batch: batch[:, :4].mean(axis=(1, 2)), load_digits().images)
+        >>> top_and_bottom = [[0] * 8] * 4 + [[1] * 8] * 4
+        >>> int(digits.lime(0, segments=top_and_bottom).weights.idxmax())
+        0
+        """
+        self._notice_change()
+        fitting = Fitting(n_features, selection, surrogate)
+        return self._lime_of(self._regions(i, segments), output, n_samples, kernel_width, fitting)
+
+    def _regions(self, i: int, segments: Any = None) -> Regions:
+        return Regions(Picture(self._item(i)), segments, self._cover)
+
+    def _lime_of(
         self, regions: Regions, output: Hashable, n_samples: int, kernel_width: float, fitting: Fitting
     ) -> ImageLime:
         cover = "its most typical colour" if self._cover is None else "the background's mean"
-        note = f"{len(regions.names)} regions, hidden with {cover}"
         return ImageLime(
             segments=regions.segments,
-            note=note,
+            note=f"{len(regions.names)} regions, hidden with {cover}",
             **self._lime(regions, output, n_samples, kernel_width, fitting),
         )

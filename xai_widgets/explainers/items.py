@@ -1,21 +1,25 @@
-"""LIME by hiding parts, whatever the parts are."""
+"""LIME by hiding parts of an item, whatever the parts are: words, regions or patches."""
 
-import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.context import FitState
+from xai_widgets.context.memory import Memory
 from xai_widgets.errors import ModelError, check_count
+from xai_widgets.explainers.base import BaseExplainer
 from xai_widgets.methods.lime.local_fit import Fitting, Neighbourhood, check_width, fit_locally, spread_points
-from xai_widgets.models.heads import Head, check_fitted, head_of, unwrap
-from xai_widgets.models.model import as_numbers, blamed, name_outputs
-from xai_widgets.models.outputs import Link
+from xai_widgets.methods.result import counted
+from xai_widgets.models.adapters import Head, head_of
+from xai_widgets.models.meaning import as_matrix, read_meaning
+from xai_widgets.models.model import call_model
+from xai_widgets.models.probe import CHANCE, same_across_batches, same_answers
 from xai_widgets.runtime.arrays import Array, Floats
-from xai_widgets.runtime.work import Recent, spans, tracked
+from xai_widgets.runtime.work import spans, tracked
+
+_CHECKED_VARIANTS = 4
 
 
 class Parts:
@@ -27,75 +31,80 @@ class Parts:
     batch: int
     """How many variants may go to the model at once."""
 
-    def showing(self, kept: Array) -> Any:
+    def showing(self, shown: Array) -> Any:
         """The model's input for these variants, given as variants × parts."""
         raise NotImplementedError
 
 
-class ItemExplainer:
+class _Samples(NamedTuple):
+    shown: Array
+    """Variants × parts. The first variant is the whole item."""
+    responses: Floats
+
+
+class ItemExplainer(BaseExplainer):
     noun = "item"
 
     def __init__(
         self,
         model: Any,
         items: Sequence[Any],
-        first: Any,
+        *,
         class_names: Sequence[Hashable] | None,
         seed: int,
-        show: Callable[[Any], Any],
-        head: Head | None = None,
+        view: Callable[[Any], Any],
     ) -> None:
-        """`first` is a batch of one, to learn the model's outputs from."""
         check_count("seed", seed, 0)
-        final = unwrap(model)[-1]
-        check_fitted(final)
         self.items = items
+        self._class_names = class_names
         self._seed = seed
-        self._show = show
-        self._model = model
-        self._head = head or head_of(model, final)
-        self._lock = threading.RLock()
-        self._samples = Recent()
-        self.fit_state = FitState(model)
-        answer = self._ask(first)
-        self.outputs = name_outputs(
-            self._head, answer, as_numbers(self._head, answer, 1, "response"), Link("identity"), ()
-        )
-        if class_names is not None:
-            if len(set(class_names)) != len(class_names) or len(class_names) != len(self.outputs.labels):
+        super().__init__(model, view)
+
+    def _first_batch(self) -> Any:
+        """A batch of one item, to learn the model's outputs from."""
+        raise NotImplementedError
+
+    def _read_head(self) -> Head:
+        return head_of(self._model)
+
+    def _read_model(self) -> Memory:
+        head = self._head = self._read_head()
+        answer = self._call(head.response, self._first_batch())
+        if not same_answers(as_matrix(answer, 1), self._probe_answers()):
+            raise ModelError(CHANCE)
+        self._meaning = read_meaning(head, answer, 1, lambda: self._call(head.decide, self._first_batch()))
+        outputs = self._meaning.outputs
+        names = self._class_names
+        if names is not None:
+            if len(set(names)) != len(names) or len(names) != len(outputs.labels):
                 raise ValueError(
-                    f"class_names must give {len(self.outputs.labels)} different names, one per output of the model."
+                    f"class_names must give {len(outputs.labels)} different names, one per output of the model."
                 )
-            self.outputs = replace(self.outputs, labels=tuple(class_names))
+            outputs = replace(outputs, labels=tuple(names))
+        self.outputs = outputs
+        return Memory()
+
+    def _probe_answers(self) -> Floats:
+        return as_matrix(self._call(self._head.live or self._head.response, self._first_batch()), 1)
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def item(self, i: int) -> Any:
+    def _item(self, i: int) -> Any:
         check_count(f"The {self.noun}'s position", i, -len(self), len(self) - 1)
         return self.items[i]
 
-    def notice_refit(self) -> None:
-        with self._lock:
-            if self.fit_state.changed():
-                self.fit_state = FitState(self._model)
-                self._forget()
-
-    def _forget(self) -> None:
-        self._samples = Recent()
-
-    def respond(self, parts: Parts, kept: Array) -> Floats:
+    def _respond(self, parts: Parts, shown: Array) -> Floats:
         """Variants × outputs. The model is asked about each distinct variant once."""
         _, first, inverse = np.unique(
-            np.packbits(kept, axis=1), axis=0, return_index=True, return_inverse=True
+            np.packbits(shown, axis=1), axis=0, return_index=True, return_inverse=True
         )
         batches = spans(len(first), parts.batch)
-        answers = [
-            as_numbers(
-                self._head, self._ask(parts.showing(kept[first[batch]])), batch.stop - batch.start, "response"
-            )
-            for batch in tracked(batches, len(batches), "LIME")
-        ]
+        answers = []
+        for batch in tracked(batches, len(batches), "LIME"):
+            variants = shown[first[batch]]
+            answer = self._call(self._head.response, parts.showing(variants))
+            answers.append(self._meaning.numbers(answer, len(variants), "response"))
         responses: Floats = np.concatenate(answers)[inverse.ravel()]
         if not np.isfinite(responses).all():
             raise ModelError(
@@ -109,34 +118,44 @@ class ItemExplainer:
     ) -> dict[str, Any]:
         position = None if output is None else self.outputs.position(output)
         check_width(kernel_width)
-        self.notice_refit()
-
-        def sample() -> tuple[Array, Floats]:
-            # The first coordinate sets how much is kept, so every amount from nothing to all is equally likely.
-            points = spread_points(n_samples, len(parts.names) + 1, self._seed)
-            kept = np.vstack([np.ones(len(parts.names), bool), points[:, 1:] < points[:, :1]])
-            return kept, self.respond(parts, kept)
-
-        kept, responses = self._samples.get((parts.key, n_samples), sample)
+        shown, responses = self._samples(parts, n_samples)
         if position is None:
             position = 1 if self.outputs.classes and len(responses[0]) == 2 else int(responses[0].argmax())
-        distance = 1 - np.sqrt(kept[1:].mean(axis=1))  # the cosine distance from the whole item
-        nearness = np.exp(-(distance**2) / (2 * kernel_width**2))
+        distance = 1 - np.sqrt(shown[1:].mean(axis=1))  # the cosine distance from the whole item
         around = Neighbourhood(
-            parts.names, kept[1:].astype(float), kept[0].astype(float), nearness, responses[1:], responses[0]
+            names=parts.names,
+            design=shown[1:].astype(float),
+            instance=shown[0].astype(float),
+            nearness=np.exp(-(distance**2) / (2 * kernel_width**2)),
+            responses=responses[1:],
+            instance_responses=responses[0],
         )
         return fit_locally(around, self.outputs, position, fitting)
 
-    def _ask(self, batch: Any) -> Any:
-        try:
-            with self._lock:
-                return self._head.response(batch)
-        except Exception as error:
-            need = f"It must take a batch of {self.noun}s, and return a number or a row of numbers for each."
-            raise blamed(error, need) from error
+    def _samples(self, parts: Parts, count: int) -> _Samples:
+        def agrees(samples: _Samples) -> bool:
+            variants = np.arange(min(_CHECKED_VARIANTS, len(samples.shown)))
+            return same_across_batches(
+                samples.responses, variants, self._respond(parts, samples.shown[variants])
+            )
+
+        def draw() -> _Samples:
+            # The first coordinate sets how much is shown, so every amount from nothing to all is equally likely.
+            points = spread_points(count, len(parts.names) + 1, self._seed)
+            shown = np.vstack([np.ones(len(parts.names), bool), points[:, 1:] < points[:, :1]])
+            samples = _Samples(shown, self._respond(parts, shown))
+            if not agrees(samples):
+                raise ModelError(
+                    f"The model's answer for one {self.noun} depends on the others in its batch. Fit vectorizers "
+                    "and scalers beforehand, and put a network in evaluation mode."
+                )
+            return samples
+
+        return self._memory.get(("lime samples", parts.key, count), draw, agrees)
+
+    def _call(self, function: Any, batch: Any) -> Any:
+        need = f"It must take a batch of {self.noun}s, and return a number or a row of numbers for each."
+        return call_model(function, batch, need)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {len(self):,} {self.noun}{'s' * (len(self) != 1)}>"
-
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        return self._show(self)._repr_mimebundle_(**options)
+        return f"<{type(self).__name__}: {counted(len(self), self.noun)}>"

@@ -10,12 +10,12 @@ import pandas as pd
 from xai_widgets.deep import DeepShap, NoRuleError, Relevance, deep_shap, expected_gradients, lrp
 from xai_widgets.deep.adapters.pictures import PictureNetwork, as_arrays
 from xai_widgets.errors import check_choice
-from xai_widgets.explainers.images import METHODS, ImageExplainer, Picture, listed
+from xai_widgets.explainers.images import METHODS, ImageExplainer, Picture, is_pil_image, listed
 from xai_widgets.explainers.items import Parts
 from xai_widgets.methods.lime.local_fit import Fitting
-from xai_widgets.models.heads import Head, comes_from
+from xai_widgets.models.adapters import Head
 from xai_widgets.runtime.arrays import Array, Floats
-from xai_widgets.runtime.work import Recent
+from xai_widgets.runtime.locks import calling_model
 
 _MOST_OUTPUTS = 10
 _SMALL_SIDE = 32
@@ -24,29 +24,37 @@ _RANDOM_ORDERS = 5
 
 
 class NetworkExplainer(ImageExplainer):
-    """Made by `explain_images` for a PyTorch network."""
+    """A PyTorch network of images, and the images to explain.
+
+    `explain_images` makes it. Beside `lime` it has `shap`, `lrp`, and `deletion` to test which is the most faithful.
+
+    Examples
+    --------
+    >>> import torch
+    >>> import xai_widgets as xw
+    >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 3))
+    >>> xw.explain_images(net, torch.rand(5, 1, 8, 8))
+    <NetworkExplainer: 5 images>
+    """
 
     deleted = np.array([0, 1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 35, 40, 45, 50]) / 100
-    """The shares of a picture that a deletion curve hides."""
+    """The points of a deletion curve."""
 
     def __init__(
         self,
         net: Any,
         images: Any,
         background: Any,
+        *,
         class_names: Sequence[Hashable] | None,
         link: str,
         seed: int,
-        show: Callable[[Any], Any],
+        view: Callable[[Any], Any],
     ) -> None:
         images = _prepared(images, "images")
         self._background = None if background is None else _prepared(background, "background")
         self._link = link
-        self._first = images[:1]
-        self._maps = Recent(512)
-        self._net = PictureNetwork(net, self._first, link)
-        head = Head(self._respond, probabilities=self._net.gives_probabilities)
-        super().__init__(net, list(images), None, class_names, seed, show, head)
+        super().__init__(net, list(images), None, class_names=class_names, seed=seed, view=view)
         if self._background is not None:
             if self._background.shape[1:] != images.shape[1:]:
                 raise ValueError(
@@ -55,54 +63,142 @@ class NetworkExplainer(ImageExplainer):
                 )
             self._cover = Picture(self._background.mean(axis=0)).pixels
 
-    def _respond(self, batch: Array) -> Floats:
-        return self._net(batch)
+    def _read_head(self) -> Head:
+        self._net = self._copy_network()
+        return Head(self._net, probabilities=self._net.gives_probabilities, live=self._respond_live)
 
-    def _forget(self) -> None:
-        super()._forget()
-        self._net = PictureNetwork(self._model, self._first, self._link)
-        self._maps = Recent(512)
+    def _copy_network(self) -> PictureNetwork:
+        return PictureNetwork(self._model, self._first_batch(), self._link)
 
-    def responses(self, i: int) -> Floats:
+    def _respond_live(self, batch: Array) -> Floats:
+        return self._copy_network()(batch)
+
+    def _responses(self, i: int) -> Floats:
         """Per output: its probability, where the network gives those."""
-        self.notice_refit()
-        return np.asarray(self._ask(self.item(i)[None])[0])
+        return np.asarray(self._call(self._net, self._item(i)[None])[0])
 
     def shap(self, i: int = 0, *, outputs: Any = None, method: str = "auto") -> DeepShap:
-        """Deep SHAP for the image at that position: `values` is outputs × the image's shape.
+        """Compute Deep SHAP values for one image.
 
-        ``outputs`` lists classes; by default all, or the ten likeliest of more. ``method`` is ``"deep_shap"``,
-        ``"expected_gradients"``, or ``"auto"``: the first, unless the network holds an operation with no rule.
+        Parameters
+        ----------
+        i : int, default 0
+            The image's position.
+        outputs : list of classes, optional
+            By default all, or the ten likeliest of more.
+        method : {"auto", "deep_shap", "expected_gradients"}, default "auto"
+            "auto" takes Deep SHAP, unless the network holds an operation that has no rule.
+
+        Returns
+        -------
+        xai_widgets.deep.DeepShap
+            Its `values` are outputs × the image's shape.
+
+        Examples
+        --------
+        >>> import torch
+        >>> import xai_widgets as xw
+        >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 3))
+        >>> xw.explain_images(net, torch.rand(5, 1, 8, 8)).shap(0).values.shape
+        (3, 1, 8, 8)
         """
         check_choice("method", method, ("auto", "deep_shap", "expected_gradients"))
-        self.notice_refit()
+        self._notice_change()
+        return self._shap(i, outputs, method)
+
+    def lrp(self, i: int = 0, *, output: Hashable = None, rule: Any = "auto") -> Relevance:
+        """Compute layer-wise relevance for one image.
+
+        Parameters
+        ----------
+        i : int, default 0
+            The image's position.
+        output : class label, optional
+            By default the likeliest.
+        rule : str, rule or dict, default "auto"
+            As in `xai_widgets.deep.lrp`.
+
+        Returns
+        -------
+        xai_widgets.deep.Relevance
+            Its `values` are shaped like the image.
+
+        Examples
+        --------
+        >>> import torch
+        >>> import xai_widgets as xw
+        >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 3))
+        >>> xw.explain_images(net, torch.rand(5, 1, 8, 8)).lrp(0, output=2).values.shape
+        (1, 8, 8)
+        """
+        self._notice_change()
+        return self._lrp(i, output, rule)
+
+    def deletion(
+        self, i: int = 0, *, output: Hashable = None, methods: Sequence[str] = METHODS
+    ) -> pd.DataFrame:
+        """Trace the prediction as the pixels that each method credits most are hidden.
+
+        The faster a method's column falls below `random`, the more faithful it is to the network on this image.
+
+        Parameters
+        ----------
+        i : int, default 0
+            The image's position.
+        output : class label, optional
+            By default the likeliest.
+        methods : list of {"shap", "lrp", "lime"}
+            By default all three.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By the share of the image that is hidden: a column for each method, and `random`.
+
+        Examples
+        --------
+        >>> import torch
+        >>> import xai_widgets as xw
+        >>> net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 3))
+        >>> list(xw.explain_images(net, torch.rand(5, 1, 8, 8)).deletion(0, methods=["lrp"]))
+        ['lrp', 'random']
+        """
+        self._notice_change()
+        output = self.outputs.labels[self._responses(i).argmax()] if output is None else output
+        position = self.outputs.position(output)
+        curves = {}
+        for method in methods:
+            heats, _ = self._maps(i, method, [output])
+            curves[method] = self._deletion_curve(i, heats[0], position)
+        curves["random"] = self._deletion_curve(i, None, position)
+        return pd.DataFrame(curves, pd.Index(self.deleted, name="hidden"))
+
+    def _shap(self, i: int, outputs: Any, method: str) -> DeepShap:
         if outputs is None:
-            positions = sorted(np.argsort(-self.responses(i), kind="stable")[:_MOST_OUTPUTS])
+            positions = sorted(np.argsort(-self._responses(i), kind="stable")[:_MOST_OUTPUTS])
         else:
             names = outputs if pd.api.types.is_list_like(outputs) else [outputs]
             positions = [self.outputs.position(name) for name in names]
-        image = self.item(i)[None]
-        picture = Picture(self.item(i))
+        image = self._item(i)[None]
         background = self._background
         notes = []
         if background is None:
-            background = picture.covered(
-                np.zeros((1, *picture.pixels.shape[:2]), bool), picture.typical_colour()
-            )
+            picture = Picture(self._item(i))
+            nothing_shown = np.zeros((1, *picture.pixels.shape[:2]), bool)
+            background = picture.covered(nothing_shown, picture.typical_colour())
             notes.append("the background is the picture's most typical colour")
+        network = self._net.network
         result = None
-        with self._lock:
+        with calling_model():
             try:
                 if method != "expected_gradients":
-                    result = deep_shap(self._net.network, image, background, outputs=positions)
+                    result = deep_shap(network, image, background, outputs=positions)
             except NoRuleError as refusal:
                 if method != "auto":
                     raise
                 notes.append(refusal.reason)
             if result is None:
-                result = expected_gradients(
-                    self._net.network, image, background, outputs=positions, seed=self._seed
-                )
+                result = expected_gradients(network, image, background, outputs=positions, seed=self._seed)
         labels = tuple(self.outputs.labels[position] for position in positions)
         units = self._net.returns or ("network output" if self._net.link == "identity" else "logit")
         return replace(
@@ -117,17 +213,15 @@ class NetworkExplainer(ImageExplainer):
             note="; ".join(notes),
         )
 
-    def lrp(self, i: int = 0, *, output: Hashable = None, rule: Any = "auto") -> Relevance:
-        """LRP for the image at that position, by default for its likeliest class: `values` is shaped like it."""
-        self.notice_refit()
-        position = int(self.responses(i).argmax()) if output is None else self.outputs.position(output)
-        with self._lock:
-            result = lrp(self._net.network, self.item(i)[None], position, rule=rule)
+    def _lrp(self, i: int, output: Hashable, rule: Any) -> Relevance:
+        position = int(self._responses(i).argmax()) if output is None else self.outputs.position(output)
+        with calling_model():
+            result = lrp(self._net.network, self._item(i)[None], position, rule=rule)
         label = self.outputs.labels[position]
         units = result.units if self._net.link == "identity" else "logit"
         return result.first(output=label, units=units, quantity=f"{units} of {label}")
 
-    def maps(
+    def _maps(
         self, i: int, method: str, outputs: Sequence[Hashable], **settings: Any
     ) -> tuple[Floats, list[Any]]:
         """Outputs × height × width, and the results that they come from.
@@ -135,46 +229,32 @@ class NetworkExplainer(ImageExplainer):
         The settings are LRP's ``rule``, and LIME's ``segments`` and ``n_samples``.
         """
         check_choice("method", method, METHODS)
-        self.notice_refit()
-        picture = Picture(self.item(i))
+        picture = Picture(self._item(i))
         results: list[Any]
         if method == "lime":
-            regions = self.regions(i, settings.get("segments"))
-            options = (settings.get("n_samples", 1_000), 0.25, Fitting(len(regions.names)))
-            results = [self.lime_of(regions, output, *options) for output in outputs]
+            regions = self._regions(i, settings.get("segments"))
+            fitting = Fitting(len(regions.names))
+            n_samples = settings.get("n_samples", 1_000)
+            results = [self._lime_of(regions, output, n_samples, 0.25, fitting) for output in outputs]
             return np.stack([result.heat for result in results]), results
         if method == "shap":
-            results = [self._maps.get((i, tuple(outputs)), lambda: self.shap(i, outputs=outputs))]
-            return np.stack([picture.per_pixel(values) for values in results[0].values]), results
-        results = [self.lrp(i, output=output, rule=settings.get("rule", "auto")) for output in outputs]
+            result = self._memory.get(("shap", i, tuple(outputs)), lambda: self._shap(i, outputs, "auto"))
+            return np.stack([picture.per_pixel(values) for values in result.values]), [result]
+        results = [self._lrp(i, output, settings.get("rule", "auto")) for output in outputs]
         return np.stack([picture.per_pixel(result.values) for result in results]), results
 
-    def deletion(
-        self, i: int = 0, *, output: Hashable = None, methods: Sequence[str] = METHODS
-    ) -> pd.DataFrame:
-        """The prediction as the pixels that each method credits most are hidden, by the share that is hidden.
-
-        The faster a method's column falls below ``random``, the more faithful it is to the network here.
-        """
-        output = self.outputs.labels[self.responses(i).argmax()] if output is None else output
-        heats = {method: self.maps(i, method, [output])[0][0] for method in methods} | {"random": None}
-        curves = {name: self.deleting(i, heat, self.outputs.position(output)) for name, heat in heats.items()}
-        return pd.DataFrame(curves, pd.Index(self.deleted, name="hidden"))
-
-    def deleting(self, i: int, heat: Floats | None, output: int) -> Floats:
-        """The response at each share of `deleted`: by falling heat or, without one, over a few random orders."""
-        patches = _Patches(Picture(self.item(i)), self._cover)
+    def _deletion_curve(self, i: int, heat: Floats | None, output: int) -> Floats:
+        """The response at each hidden share: by falling heat or, without one, over a few random orders."""
+        patches = _Patches(Picture(self._item(i)), self._cover)
         count = len(patches.names)
         orders = np.random.default_rng(self._seed).random((_RANDOM_ORDERS, count)).argsort(axis=1)
         if heat is not None:  # ties, as within one of LIME's regions, go in a random order
-            means = np.bincount(patches.of_pixel.ravel(), heat.ravel()) / np.bincount(
-                patches.of_pixel.ravel()
-            )
+            patch = patches.of_pixel.ravel()
+            means = np.bincount(patch, heat.ravel()) / np.bincount(patch)
             orders = orders[:1, np.argsort(-means[orders[0]].astype(np.float32), kind="stable")]
-        kept = orders.argsort(axis=1)[:, None] >= np.rint(self.deleted * count)[:, None]
-        return np.asarray(
-            self.respond(patches, kept.reshape(-1, count))[:, output].reshape(len(orders), -1).mean(0)
-        )
+        shown = orders.argsort(axis=1)[:, None] >= np.rint(self.deleted * count)[:, None]
+        responses = self._respond(patches, shown.reshape(-1, count))[:, output]
+        return np.asarray(responses.reshape(len(orders), -1).mean(axis=0))
 
 
 class _Patches(Parts):
@@ -189,15 +269,15 @@ class _Patches(Parts):
         self._picture = picture
         self._cover = picture.typical_colour() if cover is None else cover
 
-    def showing(self, kept: Array) -> Any:
-        return self._picture.covered(kept[:, self.of_pixel], self._cover)
+    def showing(self, shown: Array) -> Any:
+        return self._picture.covered(shown[:, self.of_pixel], self._cover)
 
 
 def _prepared(images: Any, what: str) -> Array:
     items = as_arrays(images)
     is_one = getattr(items, "ndim", 0) == 3 and items.shape[0] == 3  # a colour picture, as torch lays it out
     items = [items] if is_one else listed(items)
-    if comes_from(items[0], "PIL") or np.asarray(items[0]).dtype == np.uint8:
+    if is_pil_image(items[0]) or np.asarray(items[0]).dtype == np.uint8:
         raise ValueError(
             f"{what} holds raw pictures, and only you know how the network wants them scaled. Pass them as it takes "
             "them, after your transforms: a float tensor of images × channels × height × width."

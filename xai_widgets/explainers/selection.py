@@ -8,6 +8,7 @@ import pandas as pd
 import traitlets
 
 from xai_widgets.context.context import Context
+from xai_widgets.data.table import Table
 from xai_widgets.methods.rules.description import Description, describe
 from xai_widgets.runtime.arrays import Array, detached
 
@@ -57,11 +58,11 @@ class Selection(traitlets.HasTraits):
         0, help="The focused row's position, which is unambiguous where labels repeat."
     )
 
-    def __init__(self, context: Callable[[], Context]) -> None:
+    def __init__(self, table: Table, context: Callable[[], Context]) -> None:
         super().__init__()
         self._context = context
-        self._table = context().table
-        self._mask = np.zeros(len(self._table), bool)
+        self._table = table
+        self._mask = np.zeros(len(table), bool)
         self._candidates: Array | None = None
         self._trait_values.update(index=self._table.frame.index[:0], focus=self._label(0))
 

@@ -1,14 +1,16 @@
-"""The front door: holds a model, its data and the selection, and remembers results."""
+"""The explainer of a table: holds a model, its data and the selection, and hands requests to the methods."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any
 
 import pandas as pd
 
-from xai_widgets.context.context import Context, FitState
+from xai_widgets.context.context import Context
+from xai_widgets.context.memory import Memory
 from xai_widgets.data.grid import Grid, default_grid, given_grid
 from xai_widgets.data.table import Groups
+from xai_widgets.explainers.base import BaseExplainer
 from xai_widgets.explainers.selection import Selection
 from xai_widgets.methods.effects.dependence import (
     ICE_POINTS,
@@ -18,63 +20,86 @@ from xai_widgets.methods.effects.dependence import (
     ice,
     pdp,
 )
-from xai_widgets.methods.effects.interactions import interactions
-from xai_widgets.methods.evaluation.metrics import evaluate
+from xai_widgets.methods.effects.interactions import TREE_ROWS, interactions
+from xai_widgets.methods.evaluation.metrics import ClassEvaluation, NumberEvaluation, evaluate
 from xai_widgets.methods.importance.comparison import compare_importance
 from xai_widgets.methods.importance.permutation import PermutationImportance, permutation_importance
 from xai_widgets.methods.lime.local_fit import Fitting
 from xai_widgets.methods.lime.table import Sampling, TableLime, lime, representative_rows
-from xai_widgets.methods.result import Result, counted
+from xai_widgets.methods.result import counted
 from xai_widgets.methods.rules.surrogate import Surrogate, surrogate_tree
-from xai_widgets.methods.shap.values import ShapInteractions, ShapValues, shap_interactions, shap_values
+from xai_widgets.methods.shap.values import (
+    ShapInteractions,
+    ShapValues,
+    shap_interactions,
+    shap_of_all_rows,
+    shap_values,
+)
 from xai_widgets.models.outputs import Scale
-from xai_widgets.runtime.arrays import detached
-
-_REMEMBERED_BYTES = 200_000_000
-
-Remembered = TypeVar("Remembered", bound=Result)
+from xai_widgets.runtime.arrays import Floats, detached
 
 
-class Explainer:
-    """Made by `explain`. Every method works without a browser; as a cell's last line it shows the dashboard.
+class Explainer(BaseExplainer):
+    """A model and a table, with every way to explain the one on the other.
 
-    ``rows`` is index labels or a mask, all rows by default. ``output`` is a class label or an output's name.
-    ``scale`` is ``"raw"``, where the model adds up, or ``"response"``: probability, or the target's units.
+    `explain` makes it. Every method works without a browser; as a cell's last line it shows the `Dashboard`.
+    If the model is fitted again or changed in place, the results follow.
+
+    Attributes
+    ----------
+    selection : Selection
+        The rows that all of its views highlight.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"rooms": [1, 2, 3], "floor": [0, 4, 2]})
+    >>> xw.explain(lambda rows: 100 * rows.rooms + 5 * rows.floor, X)
+    <Explainer of <lambda>: 3 rows, 2 columns>
     """
 
-    def __init__(self, model: Any, build: Callable[[], Context], show: Callable[["Explainer"], Any]) -> None:
-        self._model = model
+    def __init__(self, model: Any, build: Callable[[], Context], view: Callable[["Explainer"], Any]) -> None:
         self._build = build
-        self._show = show
-        self._load()
-        self.selection = Selection(lambda: self.context)
+        super().__init__(model, view)
+        self.selection = Selection(self._context.table, self.current)
         self.shared: dict[Hashable, Any] = {}
-        """What this explainer's views have in common."""
+        """The hidden widgets that link this explainer's views."""
 
-    def _load(self) -> None:
+    def _read_model(self) -> Memory:
         self._context = self._build()
-        self._fit = FitState(self._model)
-        self._results: OrderedDict[Hashable, Result] = OrderedDict()
+        return self._context.memory
+
+    def _probe_answers(self) -> Floats:
+        return self._context.model.probe_answers() if self._context.has_model else super()._probe_answers()
 
     @property
     def context(self) -> Context:
-        """What the methods work on. It is made anew if the model has been fitted again."""
-        if self._fit.changed():
-            self._load()
+        """What the methods and views work on. It is made anew if the model has been fitted again."""
+        self._notice_refit()
         return self._context
 
     def current(self) -> Context:
-        """The context for the model as it answers now. This may call the model."""
-        return self.context
+        """Return the context, after asking the model about a few rows to see whether it has changed.
+
+        Returns
+        -------
+        Context
+            What the methods and views work on.
+        """
+        self._notice_change()
+        return self._context
 
     @property
     def X(self) -> pd.DataFrame:
+        """A copy of the explained rows."""
         return detached(self._context.table.frame)
 
     @property
     def output(self) -> Hashable:
         """The class or output that is explained unless another is named."""
-        return self.context.outputs.labels[self.context.output_position()]
+        context = self.context
+        return context.outputs.labels[context.output_position()]
 
     def shap(
         self,
@@ -85,24 +110,92 @@ class Explainer:
         budget: int | None = None,
         output: Hashable = None,
     ) -> ShapValues:
-        """How much each column pushed each row's prediction away from the base value.
+        """Compute how much each column pushed each row's prediction away from the base value.
 
-        ``budget`` is the number of model rows that a model-agnostic method may spend on each row.
+        Parameters
+        ----------
+        rows : index labels or a mask, optional
+            The rows to explain. By default all.
+        method : {"auto", "tree_path", "tree", "linear", "exact", "sampling", "deep"}, default "auto"
+            - "tree_path": exact, from the trees. An absent column follows the training rows at each split.
+            - "tree": exact, from the trees. An absent column comes from the background.
+            - "linear": exact, from a linear model's weights.
+            - "exact": asks the model about every set of columns, against the background.
+            - "sampling": an estimate with standard errors, for any model.
+            - "deep": Deep SHAP for a PyTorch network, which approximates Shapley values.
+            - "auto": the first of the first five that the model and the budget allow. With a background it
+              takes "tree" for trees.
+        scale : {"raw", "response"}, optional
+            "raw" is where the model adds up, such as log-odds. "response" is probability, or the target's units.
+            By default raw for trees, linear models and networks, and response for others.
+        budget : int, optional
+            How many rows the model may be asked about for each explained row. By default 30,000, or 100 for each
+            column if that is more.
+        output : class label or output name, optional
+            By default the explainer's.
+
+        Returns
+        -------
+        ShapValues
+            Its `base_value` plus a row's `values` is that row's `prediction`.
+
+        Raises
+        ------
+        UnsupportedError
+            If a method that is asked for by name cannot serve this model.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"rooms": [1, 2, 3], "floor": [0, 4, 2]})
+        >>> ex = xw.explain(lambda rows: 100 * rows.rooms + 5 * rows.floor, X)
+        >>> ex.shap([0]).values.round()
+           rooms  floor
+        0 -100.0  -10.0
         """
-        context = self.context
-        positions = context.table.row_positions(rows)
+        context = self.current()
         position = context.output_position(output)
-        key = ("shap", position, method, scale, budget) if rows is None else None
-        return self._remember(key, lambda: shap_values(context, positions, position, method, scale, budget))
+        if rows is None:
+            return shap_of_all_rows(context, position, method, scale, budget)
+        return shap_values(context, context.table.row_positions(rows), position, method, scale, budget)
 
     def shap_interactions(
         self, rows: Any = None, *, scale: Scale | None = None, output: Hashable = None
     ) -> ShapInteractions:
-        """Each SHAP value, split into a main effect and a share of each pair's interaction."""
-        context = self.context
-        return shap_interactions(
-            context, context.table.row_positions(rows), context.output_position(output), scale
-        )
+        """Split each SHAP value into a main effect and a share of each pair's interaction.
+
+        Parameters
+        ----------
+        rows : index labels or a mask, optional
+            The rows to explain. By default all.
+        scale : {"raw", "response"}, optional
+            As in `shap`.
+        output : class label or output name, optional
+            By default the explainer's.
+
+        Returns
+        -------
+        ShapInteractions
+            Its `values` are rows × columns × columns.
+
+        Raises
+        ------
+        TooLargeError
+            If the model is neither trees nor linear, and has too many columns to try every set of them.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"width": [0, 2], "length": [0, 4]})
+        >>> ex = xw.explain(lambda rows: rows.width * rows.length, X, background=X[:1])
+        >>> ex.shap_interactions([1]).values[0].round().tolist()
+        [[0.0, 4.0], [4.0, 0.0]]
+        """
+        context = self.current()
+        positions = context.table.row_positions(rows)
+        return shap_interactions(context, positions, context.output_position(output), scale)
 
     def ice(
         self,
@@ -113,8 +206,36 @@ class Explainer:
         scale: Scale = "response",
         output: Hashable = None,
     ) -> IceCurves:
-        """Each row's prediction as one column is set to each value of a grid."""
-        context = self.context
+        """Compute each row's prediction as one column is set to each value of a grid.
+
+        Parameters
+        ----------
+        feature : column or group name
+            The column to vary.
+        grid : list, optional
+            Its values. By default up to 50 that occur in `X`, and "missing" if the column has gaps.
+        rows : index labels or a mask, optional
+            By default all.
+        scale : {"response", "raw"}, default "response"
+            Probability or the target's units, or else the scale where the model adds up.
+        output : class label or output name, optional
+            By default the explainer's.
+
+        Returns
+        -------
+        IceCurves
+            Its `curves` are rows × grid, and `average` is their mean.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"rooms": [1, 2, 3], "floor": [0, 4, 2]})
+        >>> ex = xw.explain(lambda rows: 100 * rows.rooms + 5 * rows.floor, X)
+        >>> ex.ice("rooms", grid=[1, 4]).curves.loc[1].tolist()
+        [120.0, 420.0]
+        """
+        context = self.current()
         points = self._grid(feature, grid, ICE_POINTS)
         positions = context.table.row_positions(rows)
         return ice(context, points, positions, context.output_position(output), scale)
@@ -128,61 +249,167 @@ class Explainer:
         scale: Scale = "response",
         output: Hashable = None,
     ) -> PartialDependence:
-        """The mean prediction as one column, or a pair, is set to each value of a grid."""
-        context = self.context
-        if not isinstance(feature, list | tuple) or feature in context.table.names.tolist():
-            grids = [self._grid(feature, grid, ICE_POINTS)]
-        elif len(feature) == 1:
-            grids = [self._grid(feature[0], grid, ICE_POINTS)]
-        else:
-            grid = (None, None) if grid is None else grid
-            if len(feature) != 2 or len(grid) != 2:
-                raise ValueError("pdp takes one column and one list as its grid, or a pair of each.")
-            grids = [
-                self._grid(name, values, PAIR_POINTS) for name, values in zip(feature, grid, strict=True)
-            ]
-            if grids[0].feature is grids[1].feature:
-                raise ValueError(f"The pair names {feature[0]!r} twice. Name two different columns.")
-        return pdp(context, grids, context.table.row_positions(rows), context.output_position(output), scale)
+        """Compute the mean prediction as one column, or a pair, is set to each value of a grid.
+
+        Parameters
+        ----------
+        feature : column name, or a pair of them
+            What to vary.
+        grid : list, or a pair of lists, optional
+            The values. By default up to 50 that occur in `X`, or 20 a side for a pair.
+        rows : index labels or a mask, optional
+            The rows to average over. By default all.
+        scale : {"response", "raw"}, default "response"
+            Probability or the target's units, or else the scale where the model adds up.
+        output : class label or output name, optional
+            By default the explainer's.
+
+        Returns
+        -------
+        PartialDependence
+            Its `values` are the means, and `support` counts the real rows near each point.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"rooms": [1, 2, 3], "floor": [0, 4, 2]})
+        >>> ex = xw.explain(lambda rows: 100 * rows.rooms + 5 * rows.floor, X)
+        >>> ex.pdp("rooms").values.to_dict()
+        {1: 110.0, 2: 210.0, 3: 310.0}
+        """
+        context = self.current()
+        grids = self._grids(feature, grid)
+        positions = context.table.row_positions(rows)
+        return pdp(context, grids, positions, context.output_position(output), scale)
 
     def interactions(
         self, *, output: Hashable = None, max_rows: int | None = None, max_columns: int | None = None
     ) -> pd.DataFrame:
-        """Pairs of columns, those that interact most first.
+        """Rank the pairs of columns by how much they interact.
 
-        ``strength`` is the size of the interaction on the raw scale, and ``h2`` its share of the pair's
-        joint effect. Large tables are sampled; the frame's header says so.
+        Parameters
+        ----------
+        output : class label or output name, optional
+            By default the explainer's.
+        max_rows : int, optional
+            The size of the sample. By default 10,000 for trees, and a few hundred for other models.
+        max_columns : int, optional
+            How many of the most influential columns to pair. By default 30 for trees, and 16 for other models.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each pair, the strongest first: `first`, `second`, `strength` (the size of the interaction on
+            the raw scale) and `h2` (its share of the pair's joint effect). The header says if it is a sample.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"width": [1, 2, 4], "length": [3, 5, 4], "floor": [0, 4, 2]})
+        >>> ex = xw.explain(lambda rows: rows.width * rows.length + rows.floor, X)
+        >>> sorted(ex.interactions().loc[0, ["first", "second"]])
+        ['length', 'width']
         """
-        context = self.context
+        context = self.current()
         position = context.output_position(output)
-        key = ("interactions", position, max_rows, max_columns)
-        return detached(context.remember(key, lambda: interactions(context, position, max_rows, max_columns)))
+        compute = partial(interactions, context, position, max_rows, max_columns)
+        rows = context.sample(max_rows if isinstance(max_rows, int) else TREE_ROWS)
+        return detached(context.remember(("interactions", position, max_rows, max_columns), compute, rows))
 
     def permutation_importance(
         self, *, scoring: Any = None, repeats: int = 5, groups: Groups | None = None, rows: Any = None
     ) -> PermutationImportance:
-        """How much the score falls when a column is shuffled. It needs y.
+        """Measure how much the model's score falls when a column is shuffled. It needs `y`.
 
-        ``scoring`` is a scikit-learn scorer or its name; by default accuracy or R². Each of ``groups`` is
-        shuffled as one.
+        Parameters
+        ----------
+        scoring : str or callable, optional
+            A scikit-learn scorer or its name. By default accuracy for a classifier, R² for a regression, and the
+            adjusted Rand index for a clusterer. A ranker has no default.
+        repeats : int, default 5
+            The number of shuffles.
+        groups : dict of lists of columns, optional
+            Columns to shuffle together.
+        rows : index labels or a mask, optional
+            By default all. Rows whose `y` is missing are left out.
+
+        Returns
+        -------
+        PermutationImportance
+            Its `values` hold the `mean` and `std` of the fall, by column.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"rooms": [1, 2, 3, 4], "floor": [0, 4, 2, 1]})
+        >>> ex = xw.explain(lambda rows: 100 * rows.rooms, X, y=[90, 210, 300, 410])
+        >>> (ex.permutation_importance().values["mean"] > 0).to_dict()
+        {'rooms': True, 'floor': False}
         """
-        context = self.context
+        context = self.current()
         return permutation_importance(context, context.table.row_positions(rows), scoring, repeats, groups)
 
     def compare_importance(
         self, *, rows: Any = None, scoring: Any = None, output: Hashable = None
     ) -> pd.DataFrame:
-        """By column: ``shap`` and ``permutation``, and for trees ``saabas``, ``gain`` and ``split_count``.
+        """Set several measures of importance side by side.
 
-        ``shap`` and ``saabas`` are mean absolute values over ``rows``, and ``gain`` is a share of the total.
+        Parameters
+        ----------
+        rows : index labels or a mask, optional
+            The rows that SHAP and Saabas values are averaged over. By default all, or a sample if they would take long.
+        scoring : str or callable, optional
+            As in `permutation_importance`, but by default the absolute error for a regression.
+        output : class label or output name, optional
+            By default the explainer's.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By column: `shap` (the mean absolute value), `permutation` (if there is `y`), and for trees `saabas`,
+            `gain` (a share of the total) and `split_count`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"rooms": [1, 3], "floor": [0, 4]})
+        >>> ex = xw.explain(lambda rows: 100 * rows.rooms + 5 * rows.floor, X)
+        >>> ex.compare_importance()["shap"].round().to_dict()
+        {'rooms': 100.0, 'floor': 10.0}
         """
-        context = self.context
+        context = self.current()
         positions = None if rows is None else context.table.row_positions(rows)
         return compare_importance(context, context.output_position(output), positions, scoring)
 
     def surrogate_tree(self, max_depth: int = 3, *, output: Hashable = None) -> Surrogate:
-        """One small tree fitted to the model's predictions, with its fidelity on held-out rows."""
-        context = self.context
+        """Fit one small tree to the model's predictions.
+
+        Parameters
+        ----------
+        max_depth : int, default 3
+            The most conditions in one rule.
+        output : class label or output name, optional
+            By default the explainer's.
+
+        Returns
+        -------
+        Surrogate
+            Its `rules`, and its `fidelity`: the R² against the model on rows that it was not fitted on.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"floor": [0, 1, 2, 3] * 25})
+        >>> ex = xw.explain(lambda rows: 20.0 * (rows.floor > 0), X)
+        >>> ex.surrogate_tree(max_depth=1).rules.prediction.tolist()
+        [0.0, 20.0]
+        """
+        context = self.current()
         return surrogate_tree(context, context.output_position(output), max_depth)
 
     def lime(
@@ -200,32 +427,119 @@ class Explainer:
         selection: str = "highest_weights",
         output: Hashable = None,
     ) -> TableLime:
-        """A small model fitted to the big one's answers around one row.
+        """Fit a small model to the big one's answers around one row.
 
-        Only ``n_samples``, ``locality`` and ``n_neighbors`` change which rows the model is asked about; the
-        other settings refit the answers that it has given.
+        Only `n_samples`, `locality` and `n_neighbors` change which rows the model is asked about. The other
+        settings refit the answers that it has given.
+
+        Parameters
+        ----------
+        row : index label
+            The row to explain.
+        n_features : int, default 6
+            How many columns the explanation names.
+        n_samples : int, default 5000
+            How many made-up rows the model is asked about.
+        categorical : list of columns, optional
+            Columns of numbers to treat as categories, such as postcodes.
+        kernel_width : float, optional
+            How fast a sample's weight falls with its distance from the row. By default 0.75 √columns.
+        binned : bool, default True
+            Whether a number is described by its quartile, or else by a slope.
+        locality : {"global", "local"}, default "global"
+            Whether values are drawn from the whole data, or from the row's nearest neighbours.
+        n_neighbors : int, default 1500
+            How many neighbours "local" draws from.
+        surrogate : {"linear", "tree"}, default "linear"
+            The kind of small model.
+        selection : {"highest_weights", "forward", "lasso_path", "tree"}, default "highest_weights"
+            How the columns are chosen.
+        output : class label or output name, optional
+            By default the explainer's.
+
+        Returns
+        -------
+        TableLime
+            Its `weights`, their `conditions`, and its `fidelity` to the model.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"rooms": [1, 2, 3, 4], "floor": [0, 4, 2, 1]})
+        >>> ex = xw.explain(lambda rows: 100 * rows.rooms + 5 * rows.floor, X)
+        >>> ex.lime(0, binned=False).slopes.round().to_dict()
+        {'rooms': 100.0, 'floor': 5.0}
         """
-        context = self.context
-        table = self.context.table
-        sampling = Sampling(n_samples, locality, n_neighbors)
-        fitting = Fitting(n_features, selection, surrogate)
-        position = context.output_position(output)
-        categories = table.feature_positions(categorical)
+        context = self.current()
         return lime(
-            context, table.row_position(row), position, sampling, fitting, categories, binned, kernel_width
+            context,
+            context.table.row_position(row),
+            context.output_position(output),
+            Sampling(n_samples, locality, n_neighbors),
+            Fitting(n_features, selection, surrogate),
+            categorical=context.table.feature_positions(categorical),
+            binned=binned,
+            kernel_width=kernel_width,
         )
 
     def representative_rows(self, k: int = 5, *, output: Hashable = None) -> pd.Index:
-        """The labels of k rows whose LIME explanations together cover the most of the model's behaviour."""
-        context = self.context
+        """Pick the rows whose LIME explanations together cover the most of the model's behaviour.
+
+        Parameters
+        ----------
+        k : int, default 5
+            How many rows.
+        output : class label or output name, optional
+            By default the explainer's.
+
+        Returns
+        -------
+        pandas.Index
+            Their labels.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"garden": [True, True, True, False]})
+        >>> ex = xw.explain(lambda rows: 30.0 * rows.garden, X)
+        >>> X.garden[ex.representative_rows(2)].tolist()
+        [True, False]
+        """
+        context = self.current()
         return context.table.labels(representative_rows(context, context.output_position(output), k))
 
-    def evaluate(self, cutoff: float | None = None, rows: Any = None, *, output: Hashable = None) -> Any:
-        """The confusion matrix, curves and figures of a classifier, or a regression's errors. It needs y.
+    def evaluate(
+        self, cutoff: float | None = None, rows: Any = None, *, output: Hashable = None
+    ) -> ClassEvaluation | NumberEvaluation:
+        """Judge the model against `y`.
 
-        Scores from ``cutoff`` up count as positive: by default 0.5, or 0 for a decision score.
+        Parameters
+        ----------
+        cutoff : float, optional
+            Scores from here up count as positive. By default the one given to `explain`, or else the model's own,
+            so that the confusion matrix is that of ``model.predict``.
+        rows : index labels or a mask, optional
+            By default all. Rows whose `y` is missing are left out.
+        output : class label or output name, optional
+            The class that counts as positive, or the output to judge. By default the explainer's.
+
+        Returns
+        -------
+        ClassEvaluation or NumberEvaluation
+            A classifier's confusion matrix, curves and figures, or a regression's errors.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"risk": [0.1, 0.3, 0.4, 0.9]})
+        >>> ex = xw.explain(lambda rows: rows.risk, X, y=[0, 0, 1, 1])
+        >>> ex.evaluate().recall, ex.evaluate(cutoff=0.4).recall
+        (0.5, 1.0)
         """
-        context = self.context
+        context = self.current()
         return evaluate(context, context.output_position(output), context.table.row_positions(rows), cutoff)
 
     def _grid(self, name: Hashable, values: Any, points: int) -> Grid:
@@ -233,33 +547,32 @@ class Explainer:
         feature = table.features[table.feature_position(name)]
         return default_grid(feature, points) if values is None else given_grid(feature, values)
 
-    def _remember(self, key: Hashable, compute: Callable[[], Remembered]) -> Remembered:
-        if key is None:
-            return compute()
-        result = self._results.pop(key, None) or compute()
-        self._results[key] = result
-        while (
-            len(self._results) > 1 and sum(kept.nbytes for kept in self._results.values()) > _REMEMBERED_BYTES
-        ):
-            self._results.popitem(last=False)
-        return cast(Remembered, result)
+    def _grids(self, feature: Any, grid: Any) -> list[Grid]:
+        """For one column, or a pair."""
+        if not isinstance(feature, list | tuple) or feature in self._context.table.names.tolist():
+            return [self._grid(feature, grid, ICE_POINTS)]
+        if len(feature) == 1:
+            return [self._grid(feature[0], grid, ICE_POINTS)]
+        grid = (None, None) if grid is None else grid
+        if len(feature) != 2 or len(grid) != 2:
+            raise ValueError("pdp takes one column and one list as its grid, or a pair of each.")
+        grids = [self._grid(name, values, PAIR_POINTS) for name, values in zip(feature, grid, strict=True)]
+        if grids[0].feature is grids[1].feature:
+            raise ValueError(f"The pair names {feature[0]!r} twice. Name two different columns.")
+        return grids
 
     @property
     def summary(self) -> str:
+        """The model, the table's size and the explained output, in a line."""
         context = self.context
         quantity = context.outputs.describe(context.output_position(), "response")
         return f"{repr(self).strip('<>')}. It explains the {quantity}."
 
     def __repr__(self) -> str:
         table = self._context.table
-        model = (
-            "SHAP values"
-            if self._model is None
-            else getattr(self._model, "__name__", type(self._model).__name__)
-        )
+        name = getattr(self._model, "__name__", type(self._model).__name__)
+        if self._model is None:
+            name = "SHAP values"
         return (
-            f"<Explainer of {model}: {counted(len(table), 'row')}, {counted(len(table.features), 'column')}>"
+            f"<Explainer of {name}: {counted(len(table), 'row')}, {counted(len(table.features), 'column')}>"
         )
-
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        return self._show(self)._repr_mimebundle_(**options)

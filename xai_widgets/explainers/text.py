@@ -32,9 +32,27 @@ _TOKEN = regex.compile(
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TextLime(Lime):
+    """Which words move the prediction for one text.
+
+    `TextExplainer.lime` returns it. It also has the attributes of every `Lime`.
+
+    Attributes
+    ----------
+    text : str
+        The text that is explained.
+    spans : pandas.DataFrame
+        A row for each token: its `start` and `end` in the text, the `word` that it counts as, and that word's `weight`.
+
+    Examples
+    --------
+    >>> import xai_widgets as xw
+    >>> reviews = xw.explain_text(lambda texts: [float("love" in text) for text in texts], ["I love it"])
+    >>> reviews.lime(0).spans.word.tolist()
+    ['i', 'love', 'it']
+    """
+
     text: str
     spans: pd.DataFrame
-    """Every token: ``text[start:end]``, the ``word`` that it counts as, and that word's ``weight``."""
 
 
 class Words(Parts):
@@ -62,10 +80,10 @@ class Words(Parts):
         """What lies between the tokens, and the tokens, in turn."""
         self.batch = min(2_000, max(1, _BATCH_CHARACTERS // len(text)))
 
-    def showing(self, kept: Array) -> list[str]:
-        shown = np.ones((len(kept), len(self.pieces)), bool)
-        shown[:, 1::2] = kept[:, self.word_of]
-        return ["".join(self.pieces[row]) for row in shown]
+    def showing(self, shown: Array) -> list[str]:
+        has_piece = np.ones((len(shown), len(self.pieces)), bool)
+        has_piece[:, 1::2] = shown[:, self.word_of]
+        return ["".join(self.pieces[row]) for row in has_piece]
 
 
 def _spans(text: str, splitter: Splitter) -> list[tuple[int, int]]:
@@ -92,12 +110,22 @@ def _spans(text: str, splitter: Splitter) -> list[tuple[int, int]]:
                 "text's own tokens, or their (start, end) spans, in order."
             )
         reached = end
-        spans += [(start, end)] * bool(text[start:end].strip())
+        if text[start:end].strip():
+            spans.append((start, end))
     return spans
 
 
 class TextExplainer(ItemExplainer):
-    """Made by `explain_text`. As a cell's last line it shows a `TextPlot`."""
+    """A model of texts, and the texts to explain.
+
+    `explain_text` makes it. As a cell's last line it shows a `TextPlot`.
+
+    Examples
+    --------
+    >>> import xai_widgets as xw
+    >>> xw.explain_text(lambda texts: [len(text) for text in texts], ["short", "somewhat longer"])
+    <TextExplainer: 2 texts>
+    """
 
     noun = "text"
 
@@ -105,10 +133,11 @@ class TextExplainer(ItemExplainer):
         self,
         model: Any,
         texts: Any,
+        *,
         splitter: Splitter,
         class_names: Sequence[Hashable] | None,
         seed: int,
-        show: Callable[[Any], Any],
+        view: Callable[[Any], Any],
     ) -> None:
         if len(getattr(texts, "shape", ())) > 1:
             raise TypeError(
@@ -119,13 +148,20 @@ class TextExplainer(ItemExplainer):
         if not items or not all(isinstance(item, str) for item in items):
             raise TypeError("texts must hold at least one string, and only strings.")
         self._splitter = splitter
-        super().__init__(model, items, [next(filter(None, items), "")], class_names, seed, show)
+        super().__init__(model, items, class_names=class_names, seed=seed, view=view)
+
+    def _first_batch(self) -> list[str]:
+        return [next(filter(None, self.items), "")]
 
     def shap(self, *_: Any, **__: Any) -> Any:
+        """Raise an error that points to `lime`.
+
+        :meta private:
+        """
         raise TypeError("Texts are explained by LIME: use .lime(i), with the text's position.")
 
-    def words(self, text: int | str) -> Words:
-        return Words(text if isinstance(text, str) else self.item(text), self._splitter)
+    def _words(self, text: int | str) -> Words:
+        return Words(text if isinstance(text, str) else self._item(text), self._splitter)
 
     def lime(
         self,
@@ -138,8 +174,39 @@ class TextExplainer(ItemExplainer):
         selection: str = "highest_weights",
         surrogate: str = "linear",
     ) -> TextLime:
-        """Explains the text at that position, or a new text. A weight is what a word's presence adds."""
-        words = self.words(text)
+        """Fit a small model to the big one's answers as words are left out of one text.
+
+        Parameters
+        ----------
+        text : int or str, default 0
+            A text's position, or a new text.
+        output : class label or output name, optional
+            By default the second of two classes, or else the one that is predicted.
+        n_features : int, default 10
+            How many words the explanation names.
+        n_samples : int, default 5000
+            How many shortened texts the model is asked about.
+        kernel_width : float, default 0.25
+            How fast a sample's weight falls with its cosine distance from the whole text.
+        selection : {"highest_weights", "forward", "lasso_path", "tree"}, default "highest_weights"
+            How the words are chosen.
+        surrogate : {"linear", "tree"}, default "linear"
+            The kind of small model.
+
+        Returns
+        -------
+        TextLime
+            Each of its `weights` is what a word's presence adds.
+
+        Examples
+        --------
+        >>> import xai_widgets as xw
+        >>> reviews = xw.explain_text(lambda texts: [float("love" in text) for text in texts], ["I love it"])
+        >>> reviews.lime("What is not to love?", n_features=1).weights.round(2).to_dict()
+        {'love': 1.0}
+        """
+        self._notice_change()
+        words = self._words(text)
         fields = self._lime(words, output, n_samples, kernel_width, Fitting(n_features, selection, surrogate))
         spans = pd.DataFrame(words.spans, columns=["start", "end"]).assign(word=words.names[words.word_of])
         spans["weight"] = fields["weights"].reindex(spans.word, fill_value=0.0).to_numpy()

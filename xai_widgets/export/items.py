@@ -15,9 +15,9 @@ def item_contents(shown: Any) -> Contents:
         settings = shown.snapshot()
     else:
         explainer = shown
-        spec = explainer._show.spec
+        spec = explainer._view.spec
         settings = spec.settings()
-    getattr(explainer, "notice_refit", lambda: None)()
+    explainer._notice_change()
     entry = compute_view(spec, explainer, settings).entry(Encoder(Disclosure()), _count=len(explainer))
     page_of_pictures = entry.state["_data"].get("grid")
     return Contents(

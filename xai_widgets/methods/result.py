@@ -1,7 +1,7 @@
 """What all results share."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,25 +14,45 @@ from xai_widgets.runtime.arrays import detached
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result:
-    """Numbers that say what they are. Editing what a result hands out does not change the result."""
+    """Numbers that say what they are. Every result has these attributes.
+
+    Editing what a result hands out does not change the result. Results can be pickled.
+
+    Attributes
+    ----------
+    output : class label or output name
+        What is explained.
+    units : str
+        Such as "probability" or "log-odds".
+    scale : {"raw", "response"}
+        Where the model adds up, or else probability or the target's units.
+    quantity : str
+        The output and units in words, such as "log-odds of >50K".
+    method : str
+        How the numbers were computed.
+    note : str
+        What was left out, or why a slower method was taken.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"rooms": [1, 2, 3]})
+    >>> xw.explain(lambda rows: 100 * rows.rooms, X).shap().caption
+    'prediction · exact SHAP (enumerated), 3 background rows · 3 rows'
+    """
 
     output: Hashable
-    """The class or target that is explained."""
     units: str
     scale: Scale
     quantity: str
-    """Output and units in words, such as "log-odds of >50K"."""
     method: str
     note: str = ""
-    """What was left out, or why a slower method was taken."""
 
     @property
     def caption(self) -> str:
+        """The quantity, the method, the rows and the note, in one line."""
         return " · ".join(part for part in (self.quantity, *self._details(), self.note) if part)
-
-    @property
-    def nbytes(self) -> int:
-        return sum(8 * getattr(vars(self)[field.name], "size", 0) for field in fields(self))
 
     def _details(self) -> list[str]:
         raise NotImplementedError
@@ -61,7 +81,9 @@ def described(context: Context, output: int, scale: Scale) -> dict[str, Any]:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun[:-1]}ies" if noun.endswith("ry") else f"{count:,} {noun}s"
 
 
 def declined(reason: Exception) -> str:

@@ -15,13 +15,14 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion
-from sklearn.utils import _safe_indexing
 
 from xai_widgets.data.table import Table
 from xai_widgets.errors import UnsupportedError
-from xai_widgets.models.heads import unwrap
+from xai_widgets.models.adapters import sklearn_internals as internals
+from xai_widgets.models.adapters import unwrap
 from xai_widgets.models.model import Model
 from xai_widgets.runtime.arrays import Array, Floats, Ints
+from xai_widgets.runtime.locks import calling_model
 
 MIXED = -1
 
@@ -40,11 +41,11 @@ _ONE_TO_ONE = (
 class Lineage:
     def __init__(self, model: Model, table: Table) -> None:
         self._mixers: list[str] = []
-        self.sources = table.feature_of_column[model.input_columns]
+        self.sources = table.feature_of_column[model.inputs.columns]
         """Per column of the final estimator's input, its feature's position, or MIXED."""
         if model.steps:
-            with model.lock:
-                self.sources = self._chain(model.steps, model.native(table.take(slice(4))), self.sources)
+            with calling_model():
+                self.sources = self._chain(model.steps, model.inputs(table.take(slice(4))), self.sources)
 
     def features_of(self, columns: Array) -> Ints:
         """Declines only if one of these columns is mixed, so a model that ignores the mixed ones is exact."""
@@ -93,10 +94,10 @@ class Lineage:
             outputs = step.output_indices_[name]
             if outputs.start == outputs.stop:
                 continue
-            inputs = list(step._transformer_to_input_indices[name])
+            inputs = internals.branch_inputs(step, name)
             if by_name:
                 inputs = pd.Index(data.columns).get_indexer(step.feature_names_in_[inputs]).tolist()
-            part = _safe_indexing(data, inputs[0] if np.isscalar(selector) else inputs, axis=1)
+            part = internals.take_columns(data, inputs[0] if np.isscalar(selector) else inputs)
             traced[outputs] = self._chain(_steps(branch), part, sources[inputs])
         return traced
 
@@ -113,7 +114,7 @@ def _input_of_each_output(step: Any, inputs: int, outputs: int) -> Array | None:
     kind = type(step)
     every = np.arange(inputs)
     if kind is preprocessing.OneHotEncoder:
-        return np.repeat(every, step._n_features_outs)
+        return np.repeat(every, internals.dummy_counts(step))
     if kind is preprocessing.KBinsDiscretizer:
         return every if step.encode == "ordinal" else np.repeat(every, step.n_bins_)
     if kind in (preprocessing.TargetEncoder, preprocessing.SplineTransformer):
@@ -121,9 +122,8 @@ def _input_of_each_output(step: Any, inputs: int, outputs: int) -> Array | None:
     if kind is MissingIndicator:
         return np.asarray(step.features_)
     if kind is SimpleImputer:
-        keeps_all = step.keep_empty_features
-        kept = every if keeps_all else np.flatnonzero(pd.notna(step.statistics_))
-        return np.concatenate([kept, step.indicator_.features_]) if step.add_indicator else kept
+        imputed = every if step.keep_empty_features else np.flatnonzero(pd.notna(step.statistics_))
+        return np.concatenate([imputed, step.indicator_.features_]) if step.add_indicator else imputed
     if isinstance(step, SelectorMixin) and kind.transform.__module__.startswith("sklearn"):
         return np.asarray(step.get_support(indices=True))
     return None

@@ -1,41 +1,24 @@
 """Linear models, whose raw output is a sum of one term per feature."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from xai_widgets.data.table import Table
 from xai_widgets.errors import UnsupportedError
-from xai_widgets.models.heads import comes_from
+from xai_widgets.models.adapters import adapter_for
 from xai_widgets.models.lineage import Lineage, as_pandas, numeric_columns
 from xai_widgets.models.model import Model
 from xai_widgets.runtime.arrays import Floats
 
-_FAMILIES = (
-    "LinearModel",
-    "LinearClassifierMixin",
-    "_GeneralizedLinearRegressor",
-    "BaseSGDRegressor",
-    "LinearSVR",
-)
-
-
-def is_linear(final: Any) -> bool:
-    if comes_from(final, "sklearn", "BaseLibSVM"):
-        return final.kernel == "linear" and len(getattr(final, "classes_", ())) <= 2
-    return any(comes_from(final, "sklearn", family) for family in _FAMILIES) and hasattr(final, "coef_")
-
 
 class LinearTerms:
     def __init__(self, model: Model, table: Table) -> None:
-        if not is_linear(model.final):
+        adapter = adapter_for(model.final)
+        if not adapter.is_linear():
             raise UnsupportedError(f"{type(model.final).__name__} is not a linear model")
-        weights = model.final.coef_
-        weights = np.atleast_2d(weights.toarray() if sparse.issparse(weights) else weights)
+        weights, intercepts = adapter.linear_weights()
         self._single_precision = weights.dtype == np.float32
-        intercepts = np.broadcast_to(np.ravel(model.final.intercept_), len(weights))
         if len(weights) == 1 and len(model.outputs.labels) == 2:
             weights = np.vstack([-weights, weights])
             intercepts = np.hstack([-intercepts, intercepts])
@@ -43,6 +26,8 @@ class LinearTerms:
         self.intercepts = intercepts.astype(float)
         self._columns = np.flatnonzero(weights.any(axis=0))
         features = Lineage(model, table).features_of(self._columns)
+        self.features: list[int] = np.unique(features).tolist()
+        """Those with a weight."""
         cells = (features, np.arange(len(features)))
         shape = (len(table.features), len(features))
         self._weights = [sparse.csr_array((row[self._columns], cells), shape, dtype=float) for row in weights]

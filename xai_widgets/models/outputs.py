@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, softmax
@@ -12,6 +12,7 @@ from xai_widgets.runtime.arrays import Floats
 
 Scale = Literal["raw", "response"]
 SCALES = ("raw", "response")
+Task = Literal["regression", "classification", "ranking", "clustering", "outlier detection"]
 
 _ELEMENTWISE = {
     "identity": lambda raw: raw,
@@ -61,19 +62,44 @@ def find_link(raw: Floats, response: Floats) -> Link:
     return Link("unknown")
 
 
+class ClassTarget(NamedTuple):
+    """A column of y that the model classifies, and the outputs that score its classes."""
+
+    classes: tuple[Hashable, ...]
+    outputs: tuple[int, ...]
+    """One per class; or, for two classes, only that of the second."""
+
+    def class_of(self, output: int) -> int:
+        """The position of the class that this output scores."""
+        return self.outputs.index(output) + len(self.classes) - len(self.outputs)
+
+
 @dataclass(frozen=True)
 class Outputs:
     """A model's outputs: one per class, or one per target."""
 
     labels: tuple[Hashable, ...]
     classes: bool
+    """Whether the outputs are the classes of one target, which exclude each other."""
     response_units: str
     link: Link
+    task: Task = "regression"
+    targets: tuple[ClassTarget, ...] = ()
+    """Empty where the outputs are amounts."""
+
+    @property
+    def predicts_y(self) -> bool:
+        """Whether the outputs can be set beside y. A ranker's scores and a cluster's number cannot."""
+        return self.task not in ("ranking", "clustering")
 
     def position(self, label: Hashable) -> int:
         if label not in self.labels:
             raise UnknownNameError("class" if self.classes else "output", label, self.labels)
         return self.labels.index(label)
+
+    def target_of(self, output: int) -> int | None:
+        """The position in `targets` of the one that this output scores."""
+        return next((i for i, target in enumerate(self.targets) if output in target.outputs), None)
 
     def units(self, scale: Scale) -> str:
         link = self.link
@@ -87,10 +113,23 @@ class Outputs:
         """Such as "log-odds of >50K" or "predicted price"."""
         label = self.labels[output]
         units = self.units(scale)
-        if self.classes and not isinstance(label, str):
-            label = f"class {label}"
         if self.response_units in ("probability", "decision score"):
-            return f"{units} of {label}"
-        target = f"predicted {label}" if isinstance(label, str) else f"prediction {label}"
-        target = "prediction" if label == "prediction" else target
-        return target if units == self.response_units else f"{units} of {target}"
+            return f"{units} of {self._event(label)}"
+        if label == "prediction":
+            amount = "ranking score" if self.task == "ranking" else "prediction"
+        elif isinstance(label, str):
+            amount = f"predicted {label}"
+        else:
+            amount = f"prediction {label}"
+        return amount if units == self.response_units else f"{units} of {amount}"
+
+    def _event(self, label: Hashable) -> str:
+        if self.task == "outlier detection":
+            return "being an outlier" if label == -1 else "being an inlier"
+        if label == "prediction" and not self.classes:
+            return "class 1"
+        if isinstance(label, str):
+            return label
+        if self.task == "clustering":
+            return f"cluster {label}"
+        return f"class {label}" if self.classes else f"label {label}"

@@ -1,21 +1,20 @@
-"""Long work in blocks: threads, progress, stopping and the memory check."""
+"""Long work in blocks: threads, progress and stopping."""
 
 import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import psutil
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
-from xai_widgets.errors import TooLargeError
+from xai_widgets.runtime.locks import is_inside_model
 
 Block = TypeVar("Block")
 Outcome = TypeVar("Outcome")
@@ -26,7 +25,7 @@ class Stopped(BaseException):
     """The work is no longer wanted. Like KeyboardInterrupt, it passes through ``except Exception``."""
 
 
-def _is_served() -> bool:
+def is_served() -> bool:
     """Voila shows a cell's output only when it is done, and would print every state of a bar as a line."""
     return "VOILA_BASE_URL" in os.environ
 
@@ -35,12 +34,12 @@ class Monitor:
     """Where work reports to. This one prints; a view's worker installs its own in `monitor`."""
 
     def announce(self, text: str) -> None:
-        if not _is_served():
+        if not is_served():
             print(text, file=sys.stderr)
 
     @contextmanager
     def progress(self, label: str, total: int) -> Iterator[Callable[[], object]]:
-        with tqdm(desc=label, total=total, delay=2, leave=False, unit="block", disable=_is_served()) as bar:
+        with tqdm(desc=label, total=total, delay=2, leave=False, unit="block", disable=is_served()) as bar:
             yield bar.update
 
 
@@ -78,7 +77,8 @@ def in_threads(
     compute: Callable[[Block], Outcome], blocks: Sequence[Block], threads: int, label: str
 ) -> Iterator[Outcome]:
     """Yields each block's outcome in order, so that sums do not depend on the number of threads."""
-    serial = threads == 1 or len(blocks) == 1
+    # If a model itself explains another, other threads would wait for ever for the lock that this one holds.
+    serial = threads == 1 or len(blocks) == 1 or is_inside_model.get()
     outcomes = map(compute, blocks) if serial else _pooled(compute, blocks, threads)
     return tracked(outcomes, len(blocks), label)
 
@@ -108,18 +108,6 @@ def _outcome(future: Future[Outcome]) -> Outcome:
     return future.result()
 
 
-def require_memory(numbers: int, what: str, remedy: str) -> None:
-    """Refuses a result of that many float64 numbers if it would not fit."""
-    if numbers < 1_000_000:
-        return  # asking the system would take longer than the work
-    needed = 8 * numbers
-    free = psutil.virtual_memory().available
-    if needed > 0.8 * free:
-        raise TooLargeError(
-            f"{what} would take {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory is free. {remedy}"
-        )
-
-
 def through_joblib(
     compute: Callable[[Shared, Block], Outcome],
     shared: Shared,
@@ -139,20 +127,3 @@ def through_joblib(
 
 def _call(compute: Callable[[Shared, Block], Outcome], shared: Shared, block: tuple[Block]) -> Outcome:
     return compute(shared, block[0])
-
-
-class Recent:
-    """Keeps the last few things that were built."""
-
-    def __init__(self, size: int = 8) -> None:
-        self._size = size
-        self._lock = threading.Lock()
-        self._kept: dict[Hashable, Any] = {}
-
-    def get(self, key: Hashable, build: Callable[[], Outcome]) -> Outcome:
-        part: Outcome | None = self._kept.get(key)
-        part = build() if part is None else part
-        with self._lock:
-            others = [item for item in self._kept.items() if item[0] != key]
-            self._kept = dict([*others[1 - self._size :], (key, part)])
-        return part

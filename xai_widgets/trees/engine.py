@@ -8,13 +8,15 @@ import pandas as pd
 
 from xai_widgets.data.table import Table, recombine
 from xai_widgets.errors import ModelError, UnsupportedError
+from xai_widgets.models.adapters import adapter_for
 from xai_widgets.models.lineage import Lineage, as_pandas
 from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats
+from xai_widgets.runtime.locks import calling_model
 from xai_widgets.runtime.work import spans
 from xai_widgets.trees.forest import Forest, build_forests, used_columns
-from xai_widgets.trees.readers import reader_for
+from xai_widgets.trees.readers import READERS
 from xai_widgets.trees.walks import Varied, sweep_grid
 
 _MIXED_ROWS = 64
@@ -24,18 +26,23 @@ _BLOCK_CELLS = 2_000_000
 
 class TreeEngine:
     def __init__(self, model: Model, table: Table) -> None:
-        reader = reader_for(model.final)
-        if reader is None:
+        tree_format = adapter_for(model.final).tree_format()
+        if tree_format is None:
             raise UnsupportedError(f"{type(model.final).__name__} is not a tree model that can be read")
         self._model = model
         self.players = len(table.features)
-        with model.lock:
-            self._reading = reading = reader(model.final)
+        with calling_model():
+            reading = READERS[tree_format](model.final)
         self._columns = used_columns(reading.trees)
         inputs = self._columns if reading.inputs is None else reading.inputs[self._columns]
         self._player_of = Lineage(model, table).features_of(inputs)
+        self.features: list[int] = np.unique(self._player_of).tolist()
+        """Those that some tree splits on."""
         self.forests = build_forests(reading, self._columns, self._player_of)
         self._reading = replace(reading, trees=())  # the forests hold them now
+        columns = model.meaning.response.columns
+        if columns is not None and len(self.forests) > len(columns):  # a label's absence is no output
+            self.forests = [self.forests[column] for column in columns]
         if len(self.forests) == 1 and len(model.outputs.labels) == 2:
             self.forests.insert(0, self.forests[0].negated())
         if len(self.forests) != len(model.outputs.labels):
@@ -65,16 +72,18 @@ class TreeEngine:
             raise UnsupportedError("its response is not a known function of the trees' sum")
         if link.elementwise:
             return link(sweep_grid(self.forests[output], data, varied))
-        return link(np.stack([sweep_grid(forest, data, varied) for forest in self.forests], axis=-1))[
-            ..., output
-        ]
+        raw = np.stack([sweep_grid(forest, data, varied) for forest in self.forests], axis=-1)
+        return link(raw)[..., output]
 
     def check(self, ours: Floats, theirs: Floats, output: int, scale: Scale = "raw") -> None:
         """Declines unless the numbers agree to within the rounding of the model's own arithmetic."""
         on_link = scale == "response" and self._model.outputs.link.name != "identity"
-        forests = self.forests if on_link else [self.forests[output]]
-        tolerance = max(self._rounding(forest, 0 if on_link else np.abs(theirs).max()) for forest in forests)
-        allowed = (4 * tolerance + 1e-6) * np.maximum(np.abs(theirs), 1) if on_link else tolerance
+        allowed: float | Floats
+        if on_link:
+            rounding = max(self._rounding(forest, 0) for forest in self.forests)
+            allowed = (4 * rounding + 1e-6) * np.maximum(np.abs(theirs), 1)
+        else:
+            allowed = self._rounding(self.forests[output], np.abs(theirs).max())
         if not (np.abs(ours - theirs) <= allowed).all():
             gap = np.abs(ours - theirs).max()
             raise UnsupportedError(f"the trees as read miss the model's own predictions by up to {gap:.3g}")

@@ -8,6 +8,8 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.errors import UnknownNameError
+from xai_widgets.methods.evaluation.metrics import can_be_judged
+from xai_widgets.methods.evaluation.scoring import usual_scorers
 from xai_widgets.widgets.core.linked import TableSettings
 from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
@@ -34,8 +36,12 @@ def _always(context: Context) -> bool:
     return True
 
 
+def _has_score(context: Context) -> bool:
+    return context.target is not None and len(context.table) > 1 and bool(usual_scorers(context.outputs))
+
+
 def _has_outcomes(context: Context) -> bool:
-    return context.target is not None and len(context.table) > 1
+    return can_be_judged(context) and len(context.table) > 1
 
 
 def _has_pairs(context: Context) -> bool:
@@ -77,7 +83,7 @@ PLACES = [
     Place("subgroup", SubgroupPanel, "rows", needs_python="the rule for a selection"),
     Place("summary", SummaryPlot, "columns"),
     Place("dependence", DependencePlot, "columns", wide=False),
-    Place("importance", ImportancePlot, "columns", wide=False, condition=_has_outcomes),
+    Place("importance", ImportancePlot, "columns", wide=False, condition=_has_score),
     Place("pdp_grid", PDPGrid, "pairs", condition=_has_pairs),
     Place("interaction", InteractionPlot, "pairs", condition=can_split_pairs),
     Place("surrogate_tree", SurrogateTree, "rules", condition=_has_rows_to_hold_out),

@@ -10,7 +10,7 @@ from torch import nn
 
 from xai_widgets.data.table import Table
 from xai_widgets.errors import UnsupportedError
-from xai_widgets.models.heads import training_columns, unwrap
+from xai_widgets.models.adapters import adapter_for, unwrap
 from xai_widgets.models.lineage import Lineage
 from xai_widgets.models.model import Model
 from xai_widgets.runtime.arrays import Floats, Ints
@@ -26,7 +26,7 @@ class Perceptron:
         mlp = steps[-1]
         if not isinstance(mlp, MLPClassifier | MLPRegressor):
             raise TypeError(f"lrp takes a torch.nn.Module or a scikit-learn MLP, not a {type(mlp).__name__}.")
-        table = Table(inputs, names=training_columns(steps[0]))
+        table = Table(inputs, names=adapter_for(steps[0]).column_names())
         model = Model(estimator, table)
         self._input_to_column = _input_to_column(model, table)
         self._outputs = model.outputs

@@ -1,6 +1,7 @@
 """A network as the model of a table."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 from xai_widgets.deep.graph.network import Network, as_tensor
 from xai_widgets.deep.graph.operations import ending
 from xai_widgets.deep.shap.deep_shap import deep_shap
-from xai_widgets.models.heads import Head
+from xai_widgets.models.adapters import Head
 from xai_widgets.models.outputs import Link
 from xai_widgets.runtime.arrays import Floats
 
@@ -25,13 +26,18 @@ def table_head(net: Any, rows: pd.DataFrame, target: pd.DataFrame | None) -> Hea
     is_classifier = labels is not None and (count > 1 or set(labels.unique()) == {0, 1})
     classes = range(max(2, count))
     deep = partial(_deep_shap, network, is_classifier and count == 1)  # one output then serves both classes
+    # The network is called through a copy, which does not show a change to the original.
+    head = Head(own, deep=deep, live=partial(_predict_now, net))
     if returned == "probability":
-        return Head(own, None, classes if is_classifier else None, True, deep)
+        return replace(head, classes=classes if is_classifier else None, probabilities=True)
     if returned == "log probability" or is_classifier:
-        return Head(
-            partial(_probabilities, Link("logit" if count == 1 else "softmax"), own), own, classes, True, deep
-        )
-    return Head(own, deep=deep)
+        response = partial(_probabilities, Link("logit" if count == 1 else "softmax"), own)
+        return replace(head, response=response, raw=own, classes=classes, probabilities=True)
+    return head
+
+
+def _predict_now(net: Any, data: Any) -> Floats:
+    return _predict(Network(net), data)
 
 
 def _predict(network: Network, data: Any) -> Floats:

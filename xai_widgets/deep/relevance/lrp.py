@@ -17,7 +17,8 @@ from xai_widgets.deep.relevance.propagation import BatchAccount, propagate
 from xai_widgets.deep.relevance.rules import Rule
 from xai_widgets.methods.result import Result
 from xai_widgets.runtime.arrays import Floats
-from xai_widgets.runtime.work import require_memory, spans, tracked
+from xai_widgets.runtime.free_memory import require_memory
+from xai_widgets.runtime.work import spans, tracked
 
 _MEMORY_IN_PASSES = 3
 _FIRST_BATCH_NUMBERS = 2**17

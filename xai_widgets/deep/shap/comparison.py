@@ -10,7 +10,7 @@ import pandas as pd
 from xai_widgets.deep.graph.network import Network, as_tensor, output_positions, precision_of
 from xai_widgets.methods.result import Result, counted
 from xai_widgets.runtime.arrays import Floats
-from xai_widgets.runtime.work import require_memory
+from xai_widgets.runtime.free_memory import require_memory
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

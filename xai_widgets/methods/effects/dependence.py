@@ -19,7 +19,8 @@ from xai_widgets.methods.result import Result, counted, declined, described
 from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import SCALES, Scale
 from xai_widgets.runtime.arrays import Floats, Ints
-from xai_widgets.runtime.work import in_threads, require_memory, spans, through_joblib
+from xai_widgets.runtime.free_memory import require_memory
+from xai_widgets.runtime.work import in_threads, spans, through_joblib
 from xai_widgets.trees.walks import Varied
 
 ICE_POINTS = 50

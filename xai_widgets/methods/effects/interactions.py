@@ -20,7 +20,8 @@ from xai_widgets.methods.importance.screening import ranked_features
 from xai_widgets.methods.result import counted, declined
 from xai_widgets.models.model import Model
 from xai_widgets.runtime.arrays import Array, Floats, Ints
-from xai_widgets.runtime.work import in_threads, require_memory, spans, through_joblib
+from xai_widgets.runtime.free_memory import require_memory
+from xai_widgets.runtime.work import in_threads, spans, through_joblib
 from xai_widgets.trees.walks import dependence_at_rows, dependence_batches
 
 TREE_ROWS = 10_000

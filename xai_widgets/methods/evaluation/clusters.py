@@ -16,7 +16,7 @@ from sklearn.metrics import silhouette_samples
 from xai_widgets.context.context import Context
 from xai_widgets.methods.result import counted
 from xai_widgets.methods.shap.values import shap_values
-from xai_widgets.models.heads import check_fitted, unwrap
+from xai_widgets.models.adapters import check_fitted, unwrap
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.work import spans
 
@@ -91,7 +91,7 @@ def silhouettes(
 
 
 def _shap_space(context: Context, rows: Ints, output: int) -> _Space:
-    result = context.remember(("silhouette shap", output), lambda: shap_values(context, rows, output))
+    result = context.remember(("silhouette shap", output), lambda: shap_values(context, rows, output), rows)
     return _Space(result.values.to_numpy(), f"SHAP values ({result.quantity})")
 
 

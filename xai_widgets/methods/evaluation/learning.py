@@ -37,7 +37,7 @@ def learning_fits(context: Context, scoring: Any, folds: int) -> Iterator[dict[s
     """One fit at a time, the smallest first: its ``size``, ``fold``, and ``train``, ``test`` and ``guess`` scores."""
     model = context.model
     target = context.outcomes("A learning curve")
-    classes = context.outputs.classes
+    classes = context.outputs.classes and context.outputs.predicts_y
     rows = context.shuffled[target.notna().all(axis=1).to_numpy()[context.shuffled]][:MOST_ROWS]
     y = target.iloc[rows].infer_objects().squeeze(axis=1)
     scorer = Scoring(context, scoring, target.iloc[rows]).scorer
@@ -49,7 +49,7 @@ def learning_fits(context: Context, scoring: Any, folds: int) -> Iterator[dict[s
     )
 
     def part(positions: Ints) -> tuple[Any, Any]:
-        return model.native(context.table.take(rows[positions])), y.iloc[positions].to_numpy()
+        return model.inputs(context.table.take(rows[positions])), y.iloc[positions].to_numpy()
 
     def fit(size: int, fold: int) -> tuple[dict[str, float], str]:
         train = part(splits[fold][0][:size])
@@ -71,7 +71,9 @@ def learning_fits(context: Context, scoring: Any, folds: int) -> Iterator[dict[s
     failure = ""
     fitted_any = False
     for size, fold in tracked(product(sizes.tolist(), range(folds)), len(sizes) * folds, "Fitting"):
-        scores, error = context.kept(["fit", scoring, folds, size, fold], partial(fit, size, fold))
+        scores, error = context.stored(
+            ["fit", scoring, folds, size, fold], partial(fit, size, fold), rows[:1]
+        )
         failure = error or failure
         fitted_any |= bool(np.isfinite(scores["test"]))
         yield {"size": int(size), "fold": fold} | scores

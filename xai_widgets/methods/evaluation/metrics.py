@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context
+from xai_widgets.context.cutoffs import cutoff_of, decided_classes
+from xai_widgets.errors import check_cutoff
 from xai_widgets.methods.result import Result, counted, described
-from xai_widgets.models.target import observed
+from xai_widgets.models.target import actual_classes, observed
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 
 
@@ -23,11 +25,39 @@ class Evaluation(Result):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ClassEvaluation(Evaluation):
-    """The figures are for `output` against the rest."""
+    """How well a classifier does. The figures are for `output` against the rest.
+
+    `Explainer.evaluate` returns it. It also has the attributes of every `Result`. A figure that the rows cannot
+    define, such as precision with no positives, is NaN.
+
+    Attributes
+    ----------
+    cutoff : float
+        The score at which two classes part.
+    confusion : pandas.DataFrame
+        Actual × predicted. The predicted class is the model's own, unless a cutoff was given for two classes.
+    accuracy, precision, recall, specificity, lift : float
+        From the confusion matrix. Lift is the precision over the share of positives.
+    auc, average_precision : float
+        The areas under the ROC curve and the precision-recall curve.
+    ks, ks_cutoff : float
+        The largest gap between recall and the false positive rate, and where it lies.
+    curves : pandas.DataFrame
+        A row for each distinct score, highest first: what taking it as the `cutoff` gives.
+    n_rows : int
+        The rows that were judged.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"risk": [0.1, 0.3, 0.4, 0.9]})
+    >>> xw.explain(lambda rows: rows.risk, X, y=[0, 0, 1, 1]).evaluate().confusion.to_numpy().tolist()
+    [[2, 0], [1, 1]]
+    """
 
     cutoff: float
     confusion: pd.DataFrame
-    """Actual × predicted. Two classes part at the cutoff, which counts as positive; of more, the likeliest wins."""
     accuracy: float
     precision: float
     recall: float
@@ -38,25 +68,68 @@ class ClassEvaluation(Evaluation):
     ks: float
     ks_cutoff: float
     curves: pd.DataFrame
-    """A row per distinct score, highest first: what taking it as the ``cutoff`` gives."""
 
     def cheapest_cutoff(self, false_positive: float, false_negative: float) -> float:
-        """The cutoff at which the mistakes cost least, given the cost of one of each kind."""
+        """Find the cutoff at which the mistakes cost least.
+
+        Parameters
+        ----------
+        false_positive, false_negative : float
+            The cost of one mistake of each kind.
+
+        Returns
+        -------
+        float
+            One of the scores, or infinity if it is cheapest to flag no row.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"risk": [0.1, 0.3, 0.4, 0.9]})
+        >>> xw.explain(lambda rows: rows.risk, X, y=[0, 1, 0, 1]).evaluate().cheapest_cutoff(1, 5)
+        0.3
+        """
         if not (false_positive >= 0 and false_negative >= 0):
             raise ValueError("Costs must be numbers of at least 0.")
         curves = self.curves
-        return float(curves.cutoff[(false_positive * curves.fp + false_negative * curves.fn).idxmin()])
+        costs = false_positive * curves.fp + false_negative * curves.fn
+        return float(curves.cutoff[costs.idxmin()])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class NumberEvaluation(Evaluation):
+    """How far a regression's predictions are from the outcomes.
+
+    `Explainer.evaluate` returns it. It also has the attributes of every `Result`.
+
+    Attributes
+    ----------
+    mae, rmse : float
+        The mean absolute error, and the root of the mean squared error.
+    r2 : float
+        The share of the outcomes' variance that is explained; NaN if they are all equal.
+    bias : float
+        The mean of predicted minus actual.
+    residuals : pandas.Series
+        Actual minus predicted, by row.
+    n_rows : int
+        The rows that were judged.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"rooms": [1, 2]})
+    >>> xw.explain(lambda rows: 100 * rows.rooms, X, y=[90, 230]).evaluate().mae
+    20.0
+    """
+
     mae: float
     rmse: float
     r2: float
     bias: float
-    """The mean of predicted minus actual."""
     residuals: pd.Series
-    """Actual minus predicted."""
 
 
 class Outcomes(NamedTuple):
@@ -68,12 +141,32 @@ class Outcomes(NamedTuple):
     labels: tuple[Hashable, ...] = ()
     positive: int = 0
     actual: Array | None = None
-    likeliest: Array | None = None
-    """Positions in `labels`, where there are more than two."""
+    decided: Array | None = None
+    """Like `actual`, positions in `labels`: the class that the model, or the user's cutoff, gives each row."""
+
+
+def can_be_judged(context: Context) -> bool:
+    return context.target is not None and context.outputs.predicts_y
+
+
+def judged_outcomes(context: Context) -> pd.DataFrame:
+    """y, if the model's outputs can be set beside it."""
+    target = context.outcomes("Judging the model")
+    if context.outputs.task == "ranking":
+        raise ValueError(
+            "A ranker's scores only order the rows, so they cannot be compared with y row by row. Judge it with "
+            "a ranking metric of its own library, or pass one to permutation_importance as scoring=."
+        )
+    if context.outputs.task == "clustering":
+        raise ValueError(
+            "A clusterer's numbers are not y's classes. Judge it with xw.SilhouettePlot, or against y with "
+            "permutation_importance().baseline, which is the adjusted Rand index."
+        )
+    return target
 
 
 def outcomes(context: Context, output: int, rows: Ints) -> Outcomes:
-    target = context.outcomes("Judging the model")
+    target = judged_outcomes(context).iloc[rows]
     outputs = context.outputs
     truth = observed(target, outputs, output)
     if truth is None:
@@ -81,79 +174,105 @@ def outcomes(context: Context, output: int, rows: Ints) -> Outcomes:
             "y cannot be compared with the model's output. For a classifier, pass the classifier itself or its "
             "predict_proba; else give y as numbers, with a column per output."
         )
-    responses = context.model.predict(context.table.take(rows), "response")
-    scores = responses[:, output]
-    is_yes_no = np.isin(truth[~np.isnan(truth)], (0, 1)).all()
-    if outputs.classes and len(outputs.labels) > 2:
-        actual = pd.Index(outputs.labels, dtype=object).get_indexer(target.iloc[rows, 0].astype(object))
-        return Outcomes(scores, truth[rows], outputs.labels, output, actual, responses.argmax(axis=1))
-    if outputs.classes:
-        return Outcomes(scores, truth[rows], outputs.labels, output)
-    # A function that returns one probability is a classifier too.
-    is_probability = is_yes_no and scores.min() >= 0 and scores.max() <= 1
-    return Outcomes(scores, truth[rows], (0, 1) if is_probability else (), 1)
+    frame = context.table.take(rows)
+    responses = context.model.predict(frame, "response")
+    column = outputs.target_of(output)
+    actual = actual_classes(target, outputs)
+    if column is None or actual is None:
+        return Outcomes(responses[:, output], truth)
+    return Outcomes(
+        scores=responses[:, output],
+        truth=truth,
+        labels=outputs.targets[column].classes,
+        positive=outputs.targets[column].class_of(output),
+        actual=actual[:, column],
+        decided=decided_classes(context, frame, responses)[:, column],
+    )
 
 
 def evaluate(
     context: Context, output: int, rows: Ints, cutoff: float | None
 ) -> ClassEvaluation | NumberEvaluation:
-    cutoff = context.cutoff(output) if cutoff is None else float(cutoff)
-    if np.isnan(cutoff):
-        raise ValueError("cutoff must be a number, such as 0.5.")
+    check_cutoff(cutoff)
     found = outcomes(context, output, rows)
     known = ~np.isnan(found.truth)
     if not known.any():
         raise ValueError("None of these rows has a known y. Choose other rows.")
     scores = found.scores[known]
     truth = found.truth[known]
-    note = "" if known.all() else f"{counted(int((~known).sum()), 'row')} without y left out"
+    notes = [] if known.all() else [f"{counted(int((~known).sum()), 'row')} without y left out"]
     fields: dict[str, Any] = described(context, output, "response") | {
         "method": "counted",
         "n_rows": len(scores),
-        "note": note,
     }
-    if not found.labels:
-        residuals = truth - scores
-        return NumberEvaluation(
-            mae=float(np.abs(residuals).mean()),
-            rmse=float(np.sqrt((residuals**2).mean())),
-            r2=1 - _ratio((residuals**2).mean(), truth.var() if np.ptp(truth) else 0),
-            bias=float(-residuals.mean()),
-            residuals=pd.Series(residuals, index=context.table.labels(rows[known])),
-            **fields,
-        )
-    size = len(found.labels)
-    positive = found.positive
-    if found.actual is None or found.likeliest is None:
-        actual, predicted = (
-            np.where(side, positive, 1 - positive) for side in (truth == 1, scores >= cutoff)
-        )
-    else:
-        actual = found.actual[known]
-        predicted = found.likeliest[known]
+    if found.actual is None or found.decided is None:
+        residuals = pd.Series(truth - scores, index=context.table.labels(rows[known]))
+        return NumberEvaluation(**_errors(truth, residuals), note="; ".join(notes), **fields)
+
+    predicted = found.decided[known]
+    is_binary = len(found.labels) == 2
+    if cutoff is None:
+        own = cutoff_of(context, output)
+        cutoff = own.value
+        is_off_cutoff = (own.passes(scores) != (predicted == found.positive)) & ~np.isclose(scores, cutoff)
+        if is_binary and is_off_cutoff.any():
+            notes.append(
+                f"the model's own label departs from this cutoff for {counted(is_off_cutoff.sum(), 'row')}"
+            )
+    elif is_binary:
+        predicted = np.where(scores >= cutoff, found.positive, 1 - found.positive)
+    return ClassEvaluation(
+        cutoff=float(cutoff),
+        **_decision_figures(found.actual[known], predicted, found.labels, found.positive),
+        **_ranking_figures(scores, truth),
+        note="; ".join(notes),
+        **fields,
+    )
+
+
+def _errors(truth: Floats, residuals: pd.Series) -> dict[str, Any]:
+    squared_error = float((residuals**2).mean())
+    return {
+        "mae": float(residuals.abs().mean()),
+        "rmse": float(np.sqrt(squared_error)),
+        "r2": 1 - _ratio(squared_error, truth.var() if np.ptp(truth) else 0),
+        "bias": float(-residuals.mean()),
+        "residuals": residuals,
+    }
+
+
+def _decision_figures(
+    actual: Array, predicted: Array, classes: tuple[Hashable, ...], positive: int
+) -> dict[str, Any]:
+    size = len(classes)
     counts = np.bincount(actual * size + predicted, minlength=size * size).reshape(size, size)
     hits = counts[positive, positive]
     positives = counts[positive].sum()
     flagged = counts[:, positive].sum()
+    labels = pd.Index(classes, tupleize_cols=False)
+    return {
+        "confusion": pd.DataFrame(counts, labels.rename("actual"), labels.rename("predicted")),
+        "accuracy": float(counts.trace() / len(actual)),
+        "precision": _ratio(hits, flagged),
+        "recall": _ratio(hits, positives),
+        "specificity": 1 - _ratio(flagged - hits, len(actual) - positives),
+        "lift": _ratio(hits * len(actual), flagged * positives),
+    }
+
+
+def _ranking_figures(scores: Floats, truth: Floats) -> dict[str, Any]:
     curves = _curves(scores, truth)
     gaps = (curves.recall - curves.fpr).abs()
-    both = 0 < positives < len(scores)
-    labels = pd.Index(found.labels, tupleize_cols=False)
-    return ClassEvaluation(
-        cutoff=cutoff,
-        confusion=pd.DataFrame(counts, labels.rename("actual"), labels.rename("predicted")),
-        accuracy=float(counts.trace() / len(scores)),
-        precision=_ratio(hits, flagged),
-        recall=_ratio(hits, positives),
-        specificity=1 - _ratio(flagged - hits, len(scores) - positives),
-        lift=_ratio(hits * len(scores), flagged * positives),
-        auc=float((curves.fpr.diff() * curves.recall.rolling(2).mean()).sum()) if both else np.nan,
-        average_precision=float((curves.recall.diff() * curves.precision).sum()) if positives else np.nan,
-        ks=float(gaps.max()),
-        ks_cutoff=float(curves.cutoff[gaps.idxmax()]) if both else np.nan,
-        curves=curves,
-        **fields,
-    )
+    has_both = truth.any() and not truth.all()
+    trapezoids = curves.fpr.diff() * curves.recall.rolling(2).mean()
+    steps = curves.recall.diff() * curves.precision
+    return {
+        "auc": float(trapezoids.sum()) if has_both else np.nan,
+        "average_precision": float(steps.sum()) if truth.any() else np.nan,
+        "ks": float(gaps.max()),
+        "ks_cutoff": float(curves.cutoff[gaps.idxmax()]) if has_both else np.nan,
+        "curves": curves,
+    }
 
 
 def _ratio(part: float, whole: float) -> float:
@@ -163,10 +282,8 @@ def _ratio(part: float, whole: float) -> float:
 def _curves(scores: Floats, truth: Floats) -> pd.DataFrame:
     """Rows with tied scores enter together, so their order cannot matter."""
     negated, group = np.unique(-scores, return_inverse=True)
-    flagged, tp = (
-        pd.Series(np.concatenate([[0], np.bincount(group, weights).cumsum()])).astype(int)
-        for weights in (None, truth)
-    )
+    flagged = pd.Series(np.concatenate([[0], np.bincount(group).cumsum()]))
+    tp = pd.Series(np.concatenate([[0], np.bincount(group, truth).cumsum()])).astype(int)
     positives = int(truth.sum())
     fp = flagged - tp
     recall = tp / positives

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.context import Context, cached
+from xai_widgets.context.context import Context
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.methods.importance.permutation import permutation_importance
 from xai_widgets.methods.result import counted
@@ -19,7 +19,6 @@ _TREE_WORK = 1_000_000_000
 _MOST_CELLS = 5_000_000
 
 
-@cached
 def compare_importance(
     context: Context, output: int, rows: Ints | None = None, scoring: Any = None
 ) -> pd.DataFrame:
@@ -33,9 +32,9 @@ def compare_importance(
         notes.append(f"no tree measures, because {reason}")
     most = min(_MOST_ROWS, _MOST_CELLS // len(table.features))
     if rows is None:
-        affordable = (
-            _TREE_WORK // len(engine.forests[output].nodes) if engine else most if context.is_linear else 0
-        )
+        affordable = most if context.is_linear else 0
+        if engine is not None:
+            affordable = _TREE_WORK // len(engine.forests[output].nodes)
         rows = context.sample(min(most, max(_CALLED_ROWS, affordable)))
         if len(rows) < len(table):
             notes.append(f"SHAP on a sample of {len(rows):,} of {len(table):,} rows")
@@ -44,9 +43,11 @@ def compare_importance(
     units = {"shap": f"mean |SHAP|, {shap.units}"}
     if context.target is None:
         notes.append("no permutation, which needs y")
+    elif scoring is None and context.outputs.task == "ranking":
+        notes.append("no permutation, which needs scoring= for a ranker")
     else:
-        # For a number, absolute error is in the same units as SHAP.
-        scoring = scoring or (None if context.outputs.classes else "neg_mean_absolute_error")
+        if scoring is None and context.outputs.task == "regression":
+            scoring = "neg_mean_absolute_error"  # in the same units as SHAP
         shuffled = permutation_importance(context, context.sample(most), scoring)
         columns["permutation"] = shuffled.values["mean"].to_numpy()
         units["permutation"] = shuffled.quantity

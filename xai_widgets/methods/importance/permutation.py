@@ -24,11 +24,35 @@ _CHECKED_ROWS = 1_000
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PermutationImportance(Result):
+    """How much the model's score falls when each column is shuffled.
+
+    `Explainer.permutation_importance` returns it. It also has the attributes of every `Result`; its `units` name
+    the scorer.
+
+    Attributes
+    ----------
+    values : pandas.DataFrame
+        By column: the `mean` fall in the score, and its `std` over the repeats.
+    repeats : pandas.DataFrame
+        Columns × shuffles: each shuffle's fall.
+    baseline : float
+        The score with nothing shuffled.
+    n_rows : int
+        The rows that were scored.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"rooms": [1, 2, 3, 4]})
+    >>> result = xw.explain(lambda rows: 100 * rows.rooms, X, y=100 * X.rooms).permutation_importance()
+    >>> result.units, result.baseline
+    ('r2', 1.0)
+    """
+
     values: pd.DataFrame
-    """By column: the ``mean`` fall in the score, and its ``std`` over the repeats."""
     repeats: pd.DataFrame
     baseline: float
-    """The score with nothing shuffled."""
     n_rows: int
 
     def _details(self) -> list[str]:
@@ -119,7 +143,7 @@ def _from_trees(
     # With two classes, one output gives the other.
     paired = context.outputs.classes and len(engine.forests) == 2 and link.name != "softmax"
     forests = engine.forests[1:] if paired else engine.forests
-    total = float(context.outputs.units("raw") == "probability")
+    total = 1.0 if context.outputs.units("raw") == "probability" else 0.0
 
     def responses(raw: Floats) -> Floats:
         answers = link(np.column_stack([total - raw[:, 0], raw[:, 0]]) if paired else raw)
@@ -136,7 +160,7 @@ def _from_trees(
     _check(context, frame, responses(raw))
     start = scorer.of_answers(responses(raw))
     if not np.isclose(start, baseline, rtol=1e-4, atol=3 / len(frame)):
-        raise UnsupportedError("the model's labels do not follow from its largest probability")
+        raise UnsupportedError("the model's labels do not follow from its scores")
     falls = np.empty((group_of.max() + 1, len(shuffles)))
     tasks = [
         (repeat, part)
@@ -157,9 +181,8 @@ def _from_trees(
             row = np.arange(min(len(frame), _CHECKED_ROWS))
             group = row % changes.shape[1]
             pool = frame.take(np.concatenate([row, shuffle[row]]))
-            mixed = recombine(
-                pool, row + len(row) * (within[context.table.feature_of_column][:, None] == group)
-            )
+            is_shuffled = within[context.table.feature_of_column][:, None] == group
+            mixed = recombine(pool, np.where(is_shuffled, row + len(row), row))
             _check(context, mixed, responses(raw[row] + changes[row, group]))
         for i, change in enumerate(changes.swapaxes(0, 1), part.start):
             falls[i, repeat] = start - scorer.of_answers(responses(raw + change)) if change.any() else 0

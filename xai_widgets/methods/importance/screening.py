@@ -9,7 +9,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.context import Context, cached
+from xai_widgets.context.context import Context
 from xai_widgets.data.table import recombine
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.methods.shap.given import GivenValues
@@ -38,7 +38,6 @@ def leading_names(context: Context, output: int, count: int) -> list[Hashable]:
     return [name for name in ranked if name in used][:count]
 
 
-@cached
 def _influence(context: Context, output: int) -> Floats:
     if isinstance(context, GivenValues):
         given = context.look_up(context.sample(_GIVEN_ROWS), output)

@@ -23,7 +23,7 @@ from xai_widgets.methods.lime.surrogates import (
 from xai_widgets.methods.result import Result, counted
 from xai_widgets.models.outputs import Outputs
 from xai_widgets.runtime.arrays import Floats, Ints
-from xai_widgets.runtime.work import require_memory
+from xai_widgets.runtime.free_memory import require_memory
 
 SELECTIONS = ("highest_weights", "forward", "lasso_path", "tree")
 SURROGATES = ("linear", "tree")

@@ -71,7 +71,7 @@ class Axis:
 
     feature: Feature
 
-    def places(self, feature: Feature, rows: slice) -> Floats:
+    def places(self, feature: Feature, rows: Ints | slice) -> Floats:
         """`feature` is this axis's, in the pool's table or in the explained one."""
         if self.feature.kind == "category":
             return self.feature.to_numbers(feature.values(rows))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.context import Context, cached
+from xai_widgets.context.context import Context
 from xai_widgets.errors import check_count
 from xai_widgets.methods.lime.local_fit import (
     Fitting,
@@ -136,7 +136,10 @@ def lime(
 def _instance_and_samples(context: Context, row: int, sampling: Sampling) -> tuple[_Instance, Samples]:
     pool = context.remember("lime pool", lambda: whole_pool(context))
     block, place = divmod(row, _BLOCK_ROWS)
-    numbers, responses = context.remember(("lime rows", block), lambda: _block_of_rows(context, pool, block))
+    rows = np.arange(block * _BLOCK_ROWS, min((block + 1) * _BLOCK_ROWS, len(context.table)))
+    numbers, responses = context.remember(
+        ("lime rows", block), lambda: _block_of_rows(context, pool, rows), rows
+    )
     instance = _Instance(row, numbers[:, place], responses[place])
     # Samples from the whole data do not depend on the row, so all rows share them.
     key = ("lime samples", sampling, row if sampling.locality == "local" else None)
@@ -144,12 +147,11 @@ def _instance_and_samples(context: Context, row: int, sampling: Sampling) -> tup
     return instance, samples
 
 
-def _block_of_rows(context: Context, pool: Pool, block: int) -> tuple[Floats, Floats]:
+def _block_of_rows(context: Context, pool: Pool, rows: Ints) -> tuple[Floats, Floats]:
     """Their places on the pool's axes (features × rows), and their responses (rows × outputs).
 
     A model takes about as long for a block as for one row, and people step through rows.
     """
-    rows = slice(block * _BLOCK_ROWS, (block + 1) * _BLOCK_ROWS)
     features = context.table.features
     numbers = [axis.places(feature, rows) for axis, feature in zip(pool.axes, features, strict=True)]
     return np.array(numbers), context.model.predict(context.table.take(rows), "response")
@@ -202,7 +204,6 @@ def _slopes(terms: list[Term], weights: Floats, index: pd.Index) -> pd.Series:
     return pd.Series(weights[places] / list(deviations.values()), index=index[places])
 
 
-@cached
 def representative_rows(context: Context, output: int, count: int) -> Ints:
     """The submodular pick: rows whose explanations together cover the weightiest conditions."""
     check_count("k", count, 1, min(len(context.table), 1_000))

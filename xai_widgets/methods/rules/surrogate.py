@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.context import Context, cached
+from xai_widgets.context.context import Context
 from xai_widgets.errors import check_count
 from xai_widgets.methods.result import Result, counted, described
 from xai_widgets.methods.rules.conditions import CodedColumn, Condition, coded_columns, query_of
@@ -96,7 +96,6 @@ def surrogate_tree(context: Context, output: int, max_depth: int) -> Surrogate:
     return _surrogate_on(context, _readable_columns(context), output, max_depth)
 
 
-@cached
 def _surrogate_on(context: Context, columns: Ints, output: int, max_depth: int) -> Surrogate:
     table = context.table
     predictions = context.predictions(output)

@@ -8,16 +8,16 @@ import numpy as np
 from xai_widgets.context.context import Context
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.methods.shap.coalitions import LEAST_BUDGET_PER_FEATURE, Game, play
-from xai_widgets.models.lineage import Lineage, as_pandas
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.runtime.locks import calling_model
 from xai_widgets.runtime.work import in_threads, spans, through_joblib, tracked
-from xai_widgets.trees.readers.catboost import pool_of
 from xai_widgets.trees.walks import BackgroundGame, PathGame
 
 _LABEL = "SHAP values"
 _BLOCK_CELLS = 2_000_000
 _BLOCK_WORK = 600_000_000
+_SINGLE_THREAD_WORK = 2_000_000
 _BLOCK_CALLS = 250_000
 
 
@@ -40,14 +40,29 @@ def _gathered(blocks: list[slice], outcomes: Iterable[tuple[Floats, ...]]) -> li
     return wholes
 
 
+def reference_predictions(context: Context, output: int, scale: Scale) -> Floats:
+    """For the background. Their mean is the base value."""
+    return context.model.predict(context.reference, scale)[:, output]
+
+
+def _background_game(context: Context, output: int) -> BackgroundGame:
+    engine = context.trees()
+    encoded = context.remember("encoded background", lambda: engine.encode(context.reference))
+    game = context.remember(
+        ("background game", output), lambda: BackgroundGame(engine.forests[output], engine.players, encoded)
+    )
+    game.prepare(context.threads)
+    return game
+
+
 def by_trees(context: Context, rows: Ints, output: int, scale: Scale, method: str, pairs: bool) -> Solution:
     engine = context.trees()
     forest = engine.forests[output]
     game: PathGame | BackgroundGame = PathGame(forest, engine.players)
     base_value = forest.expected_value
     if method == "tree":
-        game = context.background_game(output)
-        base_value = float(context.reference_predictions(scale)[:, output].mean())
+        game = _background_game(context, output)
+        base_value = float(reference_predictions(context, output, scale).mean())
 
     def compute(block: slice) -> tuple[Floats, Floats]:
         frame = context.table.take(rows[block])
@@ -58,7 +73,8 @@ def by_trees(context: Context, rows: Ints, output: int, scale: Scale, method: st
 
     cells = engine.players ** (2 if pairs else 1)
     most = min(engine.block_rows, _BLOCK_CELLS // cells, max(256, _BLOCK_WORK // len(forest.nodes)))
-    blocks = spans(len(rows), most, context.threads if len(rows) * len(forest.nodes) > 2_000_000 else 1)
+    is_worth_threads = len(rows) * len(forest.nodes) > _SINGLE_THREAD_WORK
+    blocks = spans(len(rows), most, context.threads if is_worth_threads else 1)
     values, predictions = _gathered(blocks, in_threads(compute, blocks, context.threads, _LABEL))
     return Solution(method, values, base_value, predictions)
 
@@ -87,7 +103,7 @@ def by_linear_terms(context: Context, rows: Ints, output: int, scale: Scale, pai
     if pairs:
         values = values[:, :, None] * np.eye(values.shape[1])
     return Solution(
-        "linear", values, float(context.reference_predictions(scale)[:, output].mean()), predictions
+        "linear", values, float(reference_predictions(context, output, scale).mean()), predictions
     )
 
 
@@ -99,45 +115,12 @@ def by_network(context: Context, rows: Ints, output: int, scale: Scale) -> Solut
     if scale != "raw" and context.outputs.link.name != "identity":
         raise UnsupportedError("Deep SHAP explains the network's own outputs, which are scale='raw'")
     frame = table.take(rows)
-    with model.lock:
-        by_column = model.head.deep(model.native(frame), model.native(context.reference), output)
+    with calling_model():
+        by_column = model.head.deep(model.inputs(frame), model.inputs(context.reference), output)
     values = np.zeros((len(table.features), len(rows)))
     np.add.at(values, table.feature_of_column, by_column.T)
-    base_value = float(context.reference_predictions(scale)[:, output].mean())
+    base_value = float(reference_predictions(context, output, scale).mean())
     return Solution("deep", values.T, base_value, model.predict(frame, scale)[:, output])
-
-
-def by_catboost(context: Context, rows: Ints, output: int) -> Solution:
-    model = context.model
-    features = len(context.table.features)
-    lineage = Lineage(model, context.table)
-    players = lineage.features_of(np.arange(len(lineage.sources)))
-    if len(set(players)) < len(players):
-        raise UnsupportedError("some splits combine categories, and some features span several columns")
-
-    def compute(block: slice) -> tuple[Floats, Floats, Floats]:
-        frame = context.table.take(rows[block])
-        with model.lock:
-            pool = pool_of(model.final, as_pandas(model.transform(frame)))
-            native = model.final.get_feature_importance(pool, type="ShapValues", thread_count=context.threads)
-        native = (
-            native[:, output]
-            if native.ndim == 3
-            else -native
-            if output < len(context.outputs.labels) - 1
-            else native
-        )
-        predictions = model.predict(frame, "raw")[:, output]
-        if not (np.abs(native.sum(axis=1) - predictions) <= 1e-6 * np.abs(native).sum(axis=1)).all():
-            raise UnsupportedError("CatBoost's own SHAP values do not add up to its predictions")
-        values = np.zeros((len(frame), features))
-        values[:, players] = native[:, :-1]
-        return values, predictions, native[:, -1]
-
-    blocks = spans(len(rows), min(model.batch_rows, 2_000))
-    values, predictions, bases = _gathered(blocks, map(compute, tracked(blocks, len(blocks), _LABEL)))
-    note = "CatBoost's own values, in which columns that share a split share its credit equally"
-    return Solution("tree_path", values, float(bases[0]), predictions, note=note)
 
 
 def by_calls(
@@ -152,7 +135,7 @@ def by_calls(
         raise ValueError(
             f"A budget of {budget:,} is too small for {features} columns. Pass at least {least:,}."
         )
-    usual = context.reference_predictions(scale)[:, output]
+    usual = reference_predictions(context, output, scale)
     game = Game(
         context.model, background, usual, table.feature_of_column, output, scale, budget, context.seed, pairs
     )

@@ -1,28 +1,30 @@
 """SHAP values and their interactions: chooses a method, runs it, and checks that the values add up."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context, cached
+from xai_widgets.data.table import Table
 from xai_widgets.errors import TooLargeError, UnsupportedError, check_choice, check_count
 from xai_widgets.methods.result import Result, counted, declined, described
 from xai_widgets.methods.shap.given import GivenValues
 from xai_widgets.methods.shap.routes import (
     Solution,
     by_calls,
-    by_catboost,
     by_linear_terms,
     by_network,
     by_trees,
+    reference_predictions,
 )
 from xai_widgets.models.outputs import SCALES, Scale
+from xai_widgets.models.probe import ROUNDING, same_across_batches
 from xai_widgets.runtime.arrays import Floats, Ints
-from xai_widgets.runtime.work import require_memory
-from xai_widgets.trees.readers.catboost import CombinedCategoriesError
+from xai_widgets.runtime.free_memory import require_memory
 
 METHODS = ("auto", "tree_path", "tree", "linear", "exact", "sampling", "deep")
 DEFAULT_BUDGET = 30_000
@@ -43,16 +45,15 @@ _DESCRIPTIONS = {
 class Additive(Result):
     base_value: float
     prediction: pd.Series
-    """The model's own prediction, which is `base_value` plus the row's values."""
     background_size: int | None
     exact: bool
 
     @property
     def method_in_words(self) -> str:
-        against = (
-            "" if self.background_size is None else f", {counted(self.background_size, 'background row')}"
-        )
-        return _DESCRIPTIONS[self.method] + against
+        """Such as "exact SHAP (linear), 100 background rows"."""
+        if self.background_size is None:
+            return _DESCRIPTIONS[self.method]
+        return f"{_DESCRIPTIONS[self.method]}, {counted(self.background_size, 'background row')}"
 
     def _details(self) -> list[str]:
         return [self.method_in_words, counted(len(self.prediction), "row")]
@@ -60,17 +61,62 @@ class Additive(Result):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ShapValues(Additive):
+    """How much each column pushed each row's prediction away from the base value.
+
+    `Explainer.shap` returns it. It also has the attributes of every `Result`.
+
+    Attributes
+    ----------
+    values : pandas.DataFrame
+        Rows × columns.
+    stderr : pandas.DataFrame or None
+        The standard errors of estimated values; ±1.96 of them is a 95% interval. None for other values.
+    base_value : float
+        The mean prediction over the background, or over the training rows for "tree_path".
+    prediction : pandas.Series
+        The model's own prediction, which is `base_value` plus the row's values.
+    background_size : int or None
+        The number of background rows, if the method takes any.
+    exact : bool
+        False for an estimate or an approximation.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"rooms": [1, 2, 3], "floor": [0, 4, 2]})
+    >>> result = xw.explain(lambda rows: 100 * rows.rooms + 5 * rows.floor, X).shap()
+    >>> (result.base_value + result.values.sum(axis=1)).round().tolist()
+    [100.0, 220.0, 310.0]
+    """
+
     values: pd.DataFrame
     stderr: pd.DataFrame | None
-    _data: Callable[[], pd.DataFrame]
+    _rows: Table
+    """The explained rows alone, so that a pickled result holds no others."""
 
     def to_shap(self) -> Any:
-        """The same values as a ``shap.Explanation``, for shap's own plots."""
+        """Return the same values for shap's own plots.
+
+        Returns
+        -------
+        shap.Explanation
+            With the rows' values as its `data`, and the standard errors as its `error_std`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"rooms": [1, 2, 3], "floor": [0, 4, 2]})
+        >>> xw.explain(lambda rows: 100 * rows.rooms, X).shap().to_shap().shape
+        (3, 2)
+        """
         try:
             from shap import Explanation
         except ImportError as error:
             raise ImportError("to_shap needs the shap package: pip install shap") from error
-        data = self._data()
+        columns = [feature.values(slice(None)) for feature in self._rows.features]
+        data = pd.concat(columns, axis=1, keys=self._rows.names)
         stderr = self.stderr
         return Explanation(
             self.values.to_numpy(copy=True),
@@ -83,8 +129,29 @@ class ShapValues(Additive):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ShapInteractions(Additive):
+    """SHAP values, each split into a main effect and a share of each pair's interaction.
+
+    `Explainer.shap_interactions` returns it. It also has the attributes of every `Result`.
+
+    Attributes
+    ----------
+    values : numpy.ndarray
+        Rows × columns × columns. Main effects are on the diagonal, and the last axis sums to the SHAP values.
+    columns : pandas.Index
+        The names along the last two axes.
+    base_value, prediction, background_size, exact
+        As in `ShapValues`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import xai_widgets as xw
+    >>> X = pd.DataFrame({"width": [1, 2, 4], "length": [3, 5, 4]})
+    >>> xw.explain(lambda rows: rows.width * rows.length, X).shap_interactions().values.shape
+    (3, 2, 2)
+    """
+
     values: Floats
-    """Rows × columns × columns. Main effects are on the diagonal; the last axis sums to the SHAP values."""
     columns: pd.Index
 
 
@@ -96,22 +163,42 @@ def shap_values(
     scale: Scale | None = None,
     budget: int | None = None,
 ) -> ShapValues:
+    table = context.table
     require_memory(
-        len(rows) * (2 * len(context.table.features) + 1), "These SHAP values", "Pass fewer rows with rows=."
+        len(rows) * (2 * len(table.features) + 1), "These SHAP values", "Pass fewer rows with rows=."
     )
     scale = scale or context.default_scale
-    table = context.table
-    solution = _solve(context, rows, output, method, scale, budget, False)
+    solution = _solve(context, rows, output, method, scale, budget, pairs=False)
 
     def framed(values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, index=table.labels(rows), columns=table.names, copy=False)
 
-    def data() -> pd.DataFrame:
-        return pd.concat([feature.values(rows) for feature in table.features], axis=1, keys=table.names)
+    return ShapValues(
+        values=framed(solution.values),
+        stderr=None if solution.stderr is None else framed(solution.stderr),
+        _rows=table.with_rows(table.frame if table.is_every_row(rows) else table.take(rows), own_axes=True),
+        **_shared_fields(context, rows, output, scale, solution),
+    )
 
-    stderr = None if solution.stderr is None else framed(solution.stderr)
-    shared = _shared_fields(context, rows, output, scale, solution)
-    return ShapValues(values=framed(solution.values), stderr=stderr, _data=data, **shared)
+
+def shap_of_all_rows(
+    context: Context, output: int, method: str, scale: Scale | None, budget: int | None
+) -> ShapValues:
+    """Remembered for as long as the model gives the result's own predictions and base value."""
+    rows = np.arange(len(context.table))
+
+    def agrees(result: ShapValues) -> bool:
+        if not context.has_model:
+            return True
+        before = result.prediction.to_numpy()
+        now = context.model.predict(context.table.frame, result.scale)[:, output]
+        if result.background_size is not None:
+            before = np.append(before, result.base_value)
+            now = np.append(now, reference_predictions(context, output, result.scale).mean())
+        return same_across_batches(before[:, None], np.arange(len(now)), now[:, None], ROUNDING)
+
+    compute = partial(shap_values, context, rows, output, method, scale, budget)
+    return context.memory.get(("shap", output, method, scale, budget), compute, agrees)
 
 
 def shap_interactions(
@@ -120,7 +207,7 @@ def shap_interactions(
     names = context.table.names
     require_memory(len(rows) * len(names) ** 2, "These interaction values", "Pass fewer rows with rows=.")
     scale = scale or context.default_scale
-    solution = _solve(context, rows, output, "auto", scale, budget, True)
+    solution = _solve(context, rows, output, "auto", scale, budget, pairs=True)
     shared = _shared_fields(context, rows, output, scale, solution)
     return ShapInteractions(values=solution.values, columns=names.copy(), **shared)
 
@@ -192,14 +279,11 @@ def _from_structure(
     if method == "auto":
         if not adds_up or not (context.is_trees or context.is_linear):
             return None
-        chosen = "linear" if context.is_linear else "tree_path" if context.background is None else "tree"
+        chosen = "tree_path" if context.background is None else "tree"
+        if context.is_linear:
+            chosen = "linear"
     if not adds_up:
         raise UnsupportedError(f"the model adds up only with scale='raw' ({context.outputs.units('raw')})")
     if chosen == "linear":
         return by_linear_terms(context, rows, output, scale, pairs)
-    try:
-        return by_trees(context, rows, output, scale, chosen, pairs)
-    except CombinedCategoriesError:
-        if chosen == "tree" or pairs:
-            raise
-        return by_catboost(context, rows, output)
+    return by_trees(context, rows, output, scale, chosen, pairs)

@@ -14,10 +14,6 @@ from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.trees.forest import Reading, Tree
 
 
-class CombinedCategoriesError(UnsupportedError):
-    """Only CatBoost itself can follow these splits."""
-
-
 def read_catboost(model: Any) -> Reading:
     with TemporaryDirectory() as folder:
         path = Path(folder) / "model.json"
@@ -60,7 +56,7 @@ class _Splits:
                 self._floats[column]["nan_value_treatment"] != "AsTrue",
             )
         if place is None:
-            raise CombinedCategoriesError("the trees are not symmetric and split on categories")
+            raise UnsupportedError("the trees are not symmetric and split on categories")
         if split["split_index"] not in self._column_of:
             self._column_of[split["split_index"]] = len(self.inputs)
             self.inputs.append(self._source(split))
@@ -71,7 +67,7 @@ class _Splits:
         if split["split_type"] == "OnlineCtr":
             split, *others = self._counters[split["split_index"] - self._first_counter]["elements"]
             if others:
-                raise CombinedCategoriesError("some splits combine several columns")
+                raise UnsupportedError("some splits combine the categories of several columns")
         return int(self._flat[split["cat_feature_index"]])
 
     def encode(self, model: Any, data: Any, columns: Ints) -> Floats:
@@ -81,12 +77,12 @@ class _Splits:
         if not is_numeric.all():
             # Hashes and counters stay CatBoost's business: a leaf's index spells out its tree's decisions.
             trees, bits = np.array(self._places)[columns[~is_numeric] - len(self._floats)].T
-            leaves = model.calc_leaf_indexes(pool_of(model, data), ntree_end=int(trees.max()) + 1)
+            leaves = model.calc_leaf_indexes(_pool_of(model, data), ntree_end=int(trees.max()) + 1)
             values[~is_numeric] = (leaves[:, trees].T >> bits[:, None]) & 1
         return values
 
 
-def pool_of(model: Any, data: Any) -> Any:
+def _pool_of(model: Any, data: Any) -> Any:
     from catboost import Pool
 
     return Pool(data, cat_features=model.get_cat_feature_indices())

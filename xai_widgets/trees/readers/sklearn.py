@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.utils import _safe_indexing
 
 from xai_widgets.errors import UnsupportedError
+from xai_widgets.models.adapters import sklearn_internals as internals
 from xai_widgets.models.lineage import numeric_columns
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.trees.forest import Reading, Tree, set_bits
@@ -24,9 +24,7 @@ def read_trees(model: Any) -> Reading:
     for estimator in estimators:
         stored = estimator.tree_.value
         value = np.hstack([stored[:, target, :count] for target, count in enumerate(classes)])
-        trees.append(
-            _tree(estimator.tree_, value / len(estimators), None, getattr(model, "_categorical_counts", None))
-        )
+        trees.append(_tree(estimator.tree_, value / len(estimators), None, internals.category_counts(model)))
     # A forest's own importances give every tree the same weight.
     trees = [
         replace(tree, gain=tree.gain / (tree.gain[tree.left >= 0].sum() or 1))
@@ -44,7 +42,7 @@ def read_gradient_boosting(model: Any) -> Reading:
         for stage in model.estimators_
         for output, estimator in enumerate(stage)
     ]
-    intercepts = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]
+    intercepts = internals.boosting_intercepts(model)
     return Reading(trees, intercepts, partial(_encode, model))
 
 
@@ -56,7 +54,7 @@ def _tree(tree: Any, value: Array, output: int | None, category_counts: Array | 
     gain = impurity - impurity[left] - impurity[right]
     categories = {}
     if category_counts is not None:
-        nodes = tree.__getstate__()["nodes"]
+        nodes = internals.tree_nodes(tree)
         for n in np.flatnonzero(nodes["split_kind"] == _BITSET_SPLIT):
             categories[int(n)] = set_bits(nodes["left_cat_bitset"][n])
         for n in np.flatnonzero(nodes["split_kind"] == _HASH_SPLIT):
@@ -64,16 +62,16 @@ def _tree(tree: Any, value: Array, output: int | None, category_counts: Array | 
                 nodes["left_cat_bitset"][n, 0], category_counts[tree.feature[n]]
             )
     return Tree(
-        left,
-        right,
-        tree.feature,
-        tree.threshold,
-        tree.missing_go_to_left,
-        cover,
-        value,
-        output,
-        gain,
-        categories,
+        left=left,
+        right=right,
+        column=tree.feature,
+        threshold=tree.threshold,
+        missing_left=tree.missing_go_to_left,
+        cover=cover,
+        value=value,
+        output=output,
+        gain=gain,
+        categories=categories,
     )
 
 
@@ -89,11 +87,11 @@ def _encode(model: Any, data: Any, columns: Ints) -> Floats:
     is_category = getattr(model, "is_categorical_", None)
     if is_category is None:
         return numeric_columns(data, columns, np.float32)
-    return _with_categories(model._categorical_encoder, is_category, data, columns, np.float32)
+    return _with_categories(internals.category_encoder(model), is_category, data, columns, np.float32)
 
 
 def _with_categories(encoder: Any, is_category: Array, data: Any, columns: Ints, dtype: Any) -> Floats:
-    codes = np.asarray(encoder.transform(_safe_indexing(data, is_category, axis=1)))
+    codes = np.asarray(encoder.transform(internals.take_columns(data, is_category)))
     wanted = is_category[columns]
     values = np.empty((len(columns), len(codes)))
     values[wanted] = codes[:, np.cumsum(is_category)[columns[wanted]] - 1].T
@@ -109,21 +107,21 @@ def read_histogram_boosting(model: Any) -> Reading:
     )
     trees = [
         _histogram_tree(predictor, order, output)
-        for stage in model._predictors
+        for stage in internals.histogram_stages(model)
         for output, predictor in enumerate(stage)
     ]
     encode: Any = partial(numeric_columns, dtype=np.float64)
     if is_category is not None:
-        encoder = model._preprocessor.named_transformers_["encoder"]
+        encoder = internals.category_encoder(model)
         encode = partial(_with_categories, encoder, is_category, dtype=np.float64)
-    return Reading(trees, model._baseline_prediction.ravel(), encode)
+    return Reading(trees, internals.histogram_intercepts(model), encode)
 
 
-def _histogram_tree(predictor: Any, order: Ints, output: int) -> Tree:
+def _histogram_tree(predictor: internals.HistogramTree, order: Ints, output: int) -> Tree:
     nodes = predictor.nodes
     is_leaf = nodes["is_leaf"].astype(bool)
     categories = {
-        int(n): set_bits(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][n]])
+        int(n): set_bits(predictor.left_categories[nodes["bitset_idx"][n]])
         for n in np.flatnonzero(nodes["is_categorical"].astype(bool) & ~is_leaf)
     }
     return Tree(

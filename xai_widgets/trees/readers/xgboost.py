@@ -50,7 +50,9 @@ def _tree(stored: dict[str, Any], output: int, weight: float) -> Tree:
     ):
         if left[n] >= 0:  # listed categories go right, so swap the sides
             categories[n] = stored["categories"][start : start + size]
-            left[n], right[n], missing_left[n] = right[n], left[n], not missing_left[n]
+            left[n] = stored["right_children"][n]
+            right[n] = stored["left_children"][n]
+            missing_left[n] = not missing_left[n]
     return Tree(
         left=left,
         right=right,

@@ -46,7 +46,7 @@ class ItemView(View[Source, Settings]):
         return source
 
     def _resolve(self, settings: Settings) -> tuple[Source, Settings]:
-        getattr(self.explainer, "notice_refit", lambda: None)()
+        self.explainer._notice_change()
         return self._source, settings
 
     def _clear_edits(self) -> None:
@@ -55,5 +55,5 @@ class ItemView(View[Source, Settings]):
 
     @traitlets.validate("index")
     def _check_index(self, proposal: Any) -> int:
-        self.explainer.item(proposal.value)
+        self.explainer._item(proposal.value)
         return int(proposal.value % len(self.explainer))

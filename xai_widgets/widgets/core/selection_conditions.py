@@ -71,7 +71,7 @@ class ConditionReader:
         if measure["name"] == "actual class":
             return np.asarray(_outcomes(context, measure["output"]).actual, float)
         if measure["name"] == "likeliest class":
-            return np.asarray(_outcomes(context, measure["output"]).likeliest, float)
+            return np.asarray(_outcomes(context, measure["output"]).decided, float)
         if measure["name"] == "leaf":
             return _leaves(context, measure["output"], measure["depth"])
         if measure["name"] == "disagreement":

@@ -11,7 +11,7 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.explainers.table import Explainer
-from xai_widgets.runtime.work import _is_served as is_served
+from xai_widgets.runtime.work import is_served
 from xai_widgets.widgets.core.linked import Linked, drawn_rows
 from xai_widgets.widgets.core.page import PageWidget
 from xai_widgets.widgets.core.shared_selection import SharedSelection
@@ -70,6 +70,7 @@ class SharedRows(PageWidget, SharedSelection):
     """The column or pair that was last clicked, for other views to show."""
     context: Any = traitlets.Any(None)
     """The context that the model was last found to agree with."""
+    model_stamp: Any = traitlets.Any(None)
     visible: Any = traitlets.Any(frozenset())
     """The positions of the columns whose values may leave Python."""
 
@@ -99,7 +100,7 @@ class SharedRows(PageWidget, SharedSelection):
         """On a worker: the context for the model as it answers now. The table is brought in step with it."""
         with self._asking:
             context = self.explainer.current()
-            if context is not self.context:
+            if context.stamp != self.model_stamp:
                 self._adopt(context)
             return context
 
@@ -140,6 +141,7 @@ class SharedRows(PageWidget, SharedSelection):
             self._message = message
             self._publish_table(self._visible_in(context))
             self.context = context
+            self.model_stamp = context.stamp
             self._show_status(status("ready"))
 
     def _visible_in(self, context: Context) -> frozenset[int]:

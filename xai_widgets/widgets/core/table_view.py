@@ -64,7 +64,7 @@ class TableView(View[Context, Settings]):
     def _start(self) -> None:
         self._listen(self._link, self._on_opened, "opened")
         self._listen(self._link, self._on_visible_columns, "visible")
-        self._listen(self._link, self._on_other_model, "context")
+        self._listen(self._link, self._on_other_model, "model_stamp")
         if "focus" in self.spec.follows:
             self._listen(self.explainer.selection, self._on_selection, "focus_position")
         if "selection" in self.spec.follows:

@@ -13,6 +13,7 @@ from xai_widgets.data.grid import Grid, given_grid
 from xai_widgets.errors import check_count
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.methods.effects.dependence import pdp
+from xai_widgets.methods.evaluation.metrics import can_be_judged
 from xai_widgets.methods.shap.values import shap_values
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, offered_columns, opening_feature
@@ -92,7 +93,7 @@ def comparison_stages(
     grid = context.grid(column, _POINTS, "blend", _CATEGORIES)
     means = [_dependence(model, grid, rows[:_PDP_ROWS]) for model in models]
     order = display_order(grid, means[0])
-    with_y = next((model for model in models if model.context.target is not None), None)
+    with_y = next((model for model in models if can_be_judged(model.context)), None)
     message = ComparisonMessage(
         models=[
             ComparedModel(

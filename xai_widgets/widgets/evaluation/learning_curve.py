@@ -91,8 +91,8 @@ class LearningCurve(FigureView):
         marks = [*self._bands.values(), *self._lines.values(), *self._names.values()]
         figure = new_figure(marks, self._across, self._up, left=66)
         scorers = usual_scorers(context.outputs)
-        scoring = scorers[0] if scoring is None else scoring
         Scoring(context, scoring, context.outcomes("A learning curve"))  # refuses an unknown name at once
+        scoring = scorers[0] if scoring is None else scoring
         options = {_scorer_name(each): each for each in [*scorers, scoring]}
         self._menu = ipywidgets.Dropdown(options=options, value=scoring, description="Score")
         self._menu.observe(lambda change: setattr(self, "scoring", change.new), "value")

@@ -8,8 +8,9 @@ import numpy as np
 import traitlets
 
 from xai_widgets.context.context import Context
-from xai_widgets.methods.evaluation.metrics import outcomes
-from xai_widgets.runtime.arrays import Ints
+from xai_widgets.context.cutoffs import cutoff_of
+from xai_widgets.methods.evaluation.metrics import judged_outcomes, outcomes
+from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
 from xai_widgets.widgets.core.names import ColumnName
 from xai_widgets.widgets.core.progress import Progress
@@ -43,20 +44,34 @@ class OutcomesMessage:
     quantity: Quantity
     actual: RowOutcomes[Packed | None] = None
     likeliest: PerRow[Packed | None] = None
-    """Like `actual`, positions in `labels`, where there are more than two."""
+    """Like `actual`, positions in `labels`, where no cutoff gives the model's own classes."""
 
 
 def outcomes_message(context: Context, output: int, rows: Ints) -> OutcomesMessage:
     judged = outcomes(context, output, rows)
-    return OutcomesMessage(
+    message = OutcomesMessage(
         scores=pack_exactly(judged.scores),
         truth=pack_exactly(judged.truth),
         labels=[text(label) for label in judged.labels],
         positive=judged.positive,
         quantity=quantity(context, output, "response"),
-        actual=None if judged.actual is None else pack(judged.actual, "int32"),
-        likeliest=None if judged.likeliest is None else pack(judged.likeliest, "int32"),
     )
+    if judged.actual is None or judged.decided is None:
+        return message
+    if len(judged.labels) == 2:
+        is_positive = judged.decided == judged.positive
+        scores = _with_ties_broken(judged.scores, is_positive, cutoff_of(context, output).value)
+        if scores is not None:
+            return replace(message, scores=pack_exactly(scores))
+    return replace(message, actual=pack(judged.actual, "int32"), likeliest=pack(judged.decided, "int32"))
+
+
+def _with_ties_broken(scores: Floats, is_positive: Array, cutoff: float) -> Floats | None:
+    """Moves scores that are a rounding error from the cutoff to the model's side of it. None if that won't do."""
+    is_misplaced = (scores >= cutoff) != is_positive
+    if not np.isclose(scores[is_misplaced], cutoff).all():
+        return None
+    return np.where(is_misplaced, np.where(is_positive, cutoff, np.nextafter(cutoff, -np.inf)), scores)
 
 
 def performance_stages(
@@ -66,14 +81,14 @@ def performance_stages(
 
 
 def _prepare(context: Context, settings: PerformanceSettings) -> PerformanceSettings:
-    context.outcomes("Judging the model")  # refuses an explainer without y
+    judged_outcomes(context)  # refuses an explainer that cannot be judged
     return settings
 
 
 def _defaults(context: Context, settings: PerformanceSettings) -> PerformanceSettings:
     if settings.cutoff is not None:
         return settings
-    return replace(settings, cutoff=context.cutoff(context.output_position(settings.output)))
+    return replace(settings, cutoff=cutoff_of(context, context.output_position(settings.output)).value)
 
 
 PERFORMANCE = ViewSpec(
@@ -131,7 +146,7 @@ class PerformancePlot(TableView[PerformanceSettings], spec=PERFORMANCE):
             if not self._is_cutoff_chosen:
                 self._is_following = True
                 try:
-                    self.cutoff = self.context.cutoff(self.context.output_position(self.output))
+                    self.cutoff = cutoff_of(self.context, self.context.output_position(self.output)).value
                 finally:
                     self._is_following = False
             super()._refresh()

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import traitlets
 
-from xai_widgets.context.context import Context
+from xai_widgets.context.context import Context, Options
 from xai_widgets.data.table import Table
 from xai_widgets.explainers.selection import Selection
 from xai_widgets.explainers.table import Explainer
@@ -87,9 +87,9 @@ class SilhouettePlot(FigureView):
             self.selection = explainer.selection
         else:
             self._context = Context(
-                Table(explainer), Outputs(("prediction",), False, "prediction", Link("identity"))
+                Table(explainer), Outputs(("prediction",), False, "prediction", Link("identity")), Options()
             )
-            self.selection = Selection(lambda: self._context)
+            self.selection = Selection(self._context.table, lambda: self._context)
             if on == "shap":
                 raise ValueError("on='shap' needs a model. Pass xw.explain(model, X) in place of the table.")
         if labels is not None and not hasattr(labels, "fit") and len(labels) != len(self._context.table):

@@ -58,4 +58,4 @@ def responses_without(explainer: ItemExplainer, parts: Parts, hidden: Sequence[o
     is_shown = ~parts.names.isin(hidden)
     if is_shown.all():
         return None
-    return [float(response) for response in explainer.respond(parts, is_shown[None])[0]]
+    return [float(response) for response in explainer._respond(parts, is_shown[None])[0]]

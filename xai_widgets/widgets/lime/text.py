@@ -41,8 +41,8 @@ class TextMessage:
 def text_stages(
     explainer: TextExplainer, settings: TextSettings, progress: Progress
 ) -> Iterator[TextMessage]:
-    shown = explainer.item(settings.index) if settings.text is None else settings.text
-    words = explainer.words(shown)
+    shown = explainer._item(settings.index) if settings.text is None else settings.text
+    words = explainer._words(shown)
     result = explainer.lime(
         shown, output=settings.output, n_features=settings.n_features, n_samples=settings.n_samples
     )

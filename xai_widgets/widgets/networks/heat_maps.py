@@ -128,7 +128,7 @@ class HeatMaps:
 
     def _row(self, i: int) -> PictureRow:
         explainer = self._explainer
-        responses = explainer.responses(i)
+        responses = explainer._responses(i)
         if isinstance(self.page.classes, int):
             classes = np.argsort(-responses, kind="stable")[: self.page.classes].tolist()
         else:
@@ -139,7 +139,7 @@ class HeatMaps:
             judged = explainer.outputs.position(self.page.output)
         if judged not in classes:
             classes[-1] = judged
-        colours, _ = Picture(explainer.item(i)).colours(_PICTURE_SIDE)
+        colours, _ = Picture(explainer._item(i)).colours(_PICTURE_SIDE)
         return PictureRow(
             index=i,
             colours=pack(colours, "uint8"),
@@ -147,7 +147,7 @@ class HeatMaps:
             responses=responses[classes].tolist(),
             likeliest=int(responses.argmax()),
             judged=judged,
-            random=explainer.deleting(i, None, judged).tolist(),
+            random=explainer._deletion_curve(i, None, judged).tolist(),
             maps={},
         )
 
@@ -157,7 +157,7 @@ class HeatMaps:
         row = self.rows[i]
         labels = [explainer.outputs.labels[position] for position in row.classes]
         judged = row.classes.index(row.judged)
-        heat, results = explainer.maps(
+        heat, results = explainer._maps(
             i, method, labels, rule=page.rule, segments=page.segments, n_samples=page.n_samples
         )
         result = (
@@ -167,7 +167,7 @@ class HeatMaps:
         return MethodMaps(
             heat=pack(heat[:, ::step, ::step] if method == "lime" else _pooled(heat, step), "float32"),
             step=step,
-            deletion=explainer.deleting(i, heat[judged], row.judged).tolist(),
+            deletion=explainer._deletion_curve(i, heat[judged], row.judged).tolist(),
             units=result.units,
             caption=text(result.caption.partition(" · ")[2]),
             layers=_layer_totals(result) if method == "lrp" else None,

@@ -78,7 +78,7 @@ def image_stages(
 
 
 def _is_network(explainer: ImageExplainer) -> bool:
-    return hasattr(explainer, "maps")  # its class cannot be imported without torch
+    return hasattr(explainer, "deletion")  # its class cannot be imported without torch
 
 
 def _page(explainer: ImageExplainer, settings: ImageSettings) -> Page:
@@ -90,13 +90,13 @@ def _page(explainer: ImageExplainer, settings: ImageSettings) -> Page:
         rule=settings.rule,
         segments=settings.segments,
         n_samples=settings.n_samples,
-        model=explainer.fit_state,
+        model=explainer.stamp,
     )
 
 
 def _region_fit(explainer: ImageExplainer, settings: ImageSettings, output: Hashable) -> RegionFit:
-    regions = explainer.regions(settings.index, settings.segments)
-    result = explainer.lime_of(
+    regions = explainer._regions(settings.index, settings.segments)
+    result = explainer._lime_of(
         regions, output, settings.n_samples, _KERNEL_WIDTH, Fitting(settings.n_features)
     )
     colours, step = regions.picture.colours(_SHOWN_SIDE)

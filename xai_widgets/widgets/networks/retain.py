@@ -21,7 +21,7 @@ VisitCode = tuple[int, Hashable]
 
 
 def _visit_codes(explainer: HistoryExplainer, index: int) -> list[VisitCode]:
-    return [(visit, code) for visit, codes in enumerate(explainer.item(index)) for code in codes]
+    return [(visit, code) for visit, codes in enumerate(explainer._item(index)) for code in codes]
 
 
 class _RemovedCodes(ConvertedTrait):
@@ -122,7 +122,7 @@ def retain_stages(
 def _edited_history(explainer: HistoryExplainer, settings: RetainSettings) -> list[dict[Hashable, float]]:
     return [
         {code: amount for code, amount in codes.items() if (visit, code) not in settings.removed}
-        for visit, codes in enumerate(explainer.item(settings.index))
+        for visit, codes in enumerate(explainer._item(settings.index))
     ]
 
 

@@ -1,0 +1,109 @@
+"""The class that each row is given: by the user's cutoff, or else by the model itself."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from xai_widgets.context.context import Context
+from xai_widgets.models.decisions import (
+    Cutoff,
+    claimed_cutoffs,
+    confirmed_cutoff,
+    inferred_cutoff,
+    own_classes,
+    usual_cutoff,
+)
+from xai_widgets.runtime.arrays import Floats, Ints
+
+_CONFIRMING_ROWS = 2_000
+_INFERRING_ROWS = 100_000
+
+
+class _Found(NamedTuple):
+    cutoff: Cutoff
+    border_rows: Ints
+    """The nearest row on either side. If the model's threshold moves, one of them changes class."""
+    border_classes: Ints | None
+
+
+def cutoff_of(context: Context, output: int) -> Cutoff:
+    """The response from which a row counts as positive for this output."""
+    outputs = context.outputs
+    is_pair = outputs.classes and len(outputs.labels) == 2
+    if context.given_cutoff is not None:
+        given = Cutoff(context.given_cutoff)
+        return given.mirrored(outputs) if is_pair and output != context.output_position() else given
+    column = outputs.target_of(output)
+    if column is None or len(outputs.targets[column].classes) != 2:
+        return usual_cutoff(outputs)
+    if is_pair and output == 0:
+        return cutoff_of(context, 1).mirrored(outputs)
+    if context.model.head.decide is None:
+        return usual_cutoff(outputs)
+    return _own_cutoff(context, output, column)
+
+
+def classes_from_scores(context: Context, responses: Floats, cutoffs: dict[int, Cutoff]) -> Ints:
+    """Rows × targets, as positions. Two classes part at their cutoff; of more, the likeliest wins."""
+    columns = []
+    for target in context.outputs.targets:
+        last = target.outputs[-1]
+        if last in cutoffs:
+            columns.append(cutoffs[last].passes(responses[:, last]).astype(np.intp))
+        else:
+            columns.append(responses[:, list(target.outputs)].argmax(axis=1))
+    return np.column_stack(columns)
+
+
+def second_class_cutoffs(context: Context) -> dict[int, Cutoff]:
+    """By output, for each target of two classes."""
+    pairs = [target for target in context.outputs.targets if len(target.classes) == 2]
+    return {target.outputs[-1]: cutoff_of(context, target.outputs[-1]) for target in pairs}
+
+
+def decided_classes(context: Context, frame: pd.DataFrame, responses: Floats | None = None) -> Ints:
+    """Rows × targets, as positions. Pass the rows' `responses` if they are at hand."""
+    if context.given_cutoff is None:
+        classes = own_classes(context.model, frame)
+        if classes is not None:
+            return classes
+    if responses is None:
+        responses = context.model.predict(frame, "response")
+    if context.given_cutoff is not None and context.outputs.classes:
+        # On the very score that the user named, since one minus a probability is rounded.
+        output = context.output_position()
+        is_positive = responses[:, output] >= context.given_cutoff
+        return np.where(is_positive, output, 1 - output)[:, None]
+    return classes_from_scores(context, responses, second_class_cutoffs(context))
+
+
+def _own_cutoff(context: Context, output: int, column: int) -> Cutoff:
+    model = context.model
+    claims = claimed_cutoffs(model)
+
+    def classes_of(rows: Ints) -> Ints | None:
+        return own_classes(model, context.table.take(rows))
+
+    def find() -> _Found:
+        for count in (_CONFIRMING_ROWS, _INFERRING_ROWS):
+            rows = context.sample(count)
+            classes = classes_of(rows)
+            if classes is None:
+                return _Found(claims[0], rows[:1], None)
+            scores = model.predict(context.table.take(rows), "response")[:, output]
+            is_positive = classes[:, column] == 1
+            cutoff = confirmed_cutoff(claims, scores, is_positive)
+            if cutoff is not None or len(rows) == len(context.table):
+                break
+        lowest_positive = np.where(is_positive, scores, np.inf).argmin()
+        highest_negative = np.where(is_positive, -np.inf, scores).argmax()
+        border = rows[[lowest_positive, highest_negative]]
+        return _Found(cutoff or inferred_cutoff(scores, is_positive), border, classes_of(border))
+
+    def agrees(found: _Found) -> bool:
+        return found.border_classes is None or np.array_equal(
+            found.border_classes, np.asarray(classes_of(found.border_rows))
+        )
+
+    return context.memory.get(("cutoff", output, claims), find, agrees).cutoff

@@ -1,0 +1,185 @@
+"""What the package needs to know of any model, with the answers that hold for one from no known library."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from xai_widgets.models.outputs import Task
+from xai_widgets.runtime.arrays import Array, Floats
+
+Predict = Callable[[Any], Any]
+TreeFormat = Literal["forest", "gradient boosting", "histogram boosting", "xgboost", "lightgbm", "catboost"]
+
+
+class Threshold(NamedTuple):
+    """The score from which a model of two classes predicts the one at that position."""
+
+    value: float
+    position: int = 1
+
+
+class LinearWeights(NamedTuple):
+    weights: Array
+    """Raw outputs × the final estimator's input columns."""
+    intercepts: Array
+
+
+@dataclass(frozen=True)
+class Head:
+    """The ways to call a model, and what its library claims about the answers. `Meaning` checks the claims."""
+
+    response: Predict
+    """Takes the table as the whole model does."""
+    raw: Predict | None = None
+    """Takes the final estimator's input. None where the response is all there is."""
+    classes: Any = None
+    """The class labels, or a list of them per target."""
+    probabilities: bool = False
+    deep: Callable[[Any, Any, int], Floats] | None = None
+    """For a network: Deep SHAP of some rows, against a background, for one output."""
+    decide: Predict | None = None
+    """Gives the class that the model itself picks for each row."""
+    task: Task | None = None
+    """None leaves it to the classes and the answers."""
+    live: Predict | None = None
+    """Where `response` calls a copy of the model: answers of the model as it is now."""
+
+
+def comes_from(value: Any, package: str, name: str = "") -> bool:
+    """Tells a class by name, so that a library that the user does not use is never imported."""
+    for base in type(value).__mro__:
+        if base.__module__.partition(".")[0] == package and name in ("", base.__name__):
+            return True
+    return False
+
+
+def after_steps(steps: Sequence[Any], predict: Predict) -> Predict:
+    """Makes a function of the final estimator's input into one of the whole model's."""
+    return partial(_transform_and_predict, steps, predict)
+
+
+def _transform_and_predict(steps: Sequence[Any], predict: Predict, data: Any) -> Any:
+    for step in steps:
+        data = step.transform(data)
+    return predict(data)
+
+
+def indicators(predict: Predict, classes: Any, data: Any) -> Any:
+    """A column per class, which is true where the model predicts that class."""
+    labels = np.asarray(predict(data))
+    if isinstance(classes, list):
+        return [labels[:, [target]] == np.asarray(names) for target, names in enumerate(classes)]
+    return labels.reshape(-1, 1) == np.asarray(classes)
+
+
+class Adapter:
+    """One estimator or transformer. A subclass per library overrides what that library does in its own way."""
+
+    package: ClassVar[str] = ""
+    """The library whose classes, and their subclasses, this adapter serves."""
+    class_name: ClassVar[str] = ""
+    """The one class that it serves, if not all."""
+    is_network: ClassVar[bool] = False
+    absent_is_missing: ClassVar[bool] = False
+    """Whether an entry that a sparse matrix does not store is a missing value, not a zero."""
+    reads_histories: ClassVar[bool] = False
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def contents(self) -> list[Any] | None:
+        """For a mere container, such as a Pipeline: what it applies, in order."""
+        return None
+
+    def owner(self) -> Any:
+        """The object that holds the fitted state."""
+        return self.estimator
+
+    def is_fitted(self) -> bool:
+        return True
+
+    def fit_marks(self) -> list[Any]:
+        """Objects that fitting replaces. By convention they are the attributes that end in an underscore."""
+        attributes = getattr(self.estimator, "__dict__", {})
+        return [value for name, value in list(attributes.items()) if name.endswith("_")]
+
+    def version(self) -> Hashable:
+        """A value that changes when the model is trained further in place."""
+        return None
+
+    def column_names(self) -> Sequence[Hashable] | None:
+        """The columns that it was fitted on, where it kept real names."""
+        names = getattr(self.estimator, "feature_names_in_", None)
+        return None if names is None else list(names)
+
+    def column_count(self) -> int | None:
+        return getattr(self.estimator, "n_features_in_", None) or None
+
+    def dropped_columns(self) -> set[Hashable]:
+        """The columns among `column_names` that it does not need."""
+        return set()
+
+    def prefers_arrays(self) -> bool:
+        """Whether it must be given an array even if X has column names."""
+        return False
+
+    def reads_texts(self) -> bool:
+        return False
+
+    def tree_format(self) -> TreeFormat | None:
+        """Which reader in `trees.readers` understands it."""
+        return None
+
+    def is_linear(self) -> bool:
+        return False
+
+    def linear_weights(self) -> LinearWeights:
+        """Only for a linear model."""
+        raise NotImplementedError
+
+    def task(self) -> Task | None:
+        """What the library says that the model is for, unless that is to classify."""
+        return None
+
+    def classes(self) -> Any:
+        return getattr(self.estimator, "classes_", None)
+
+    def threshold(self) -> Threshold | None:
+        """Where it parts two classes, if it keeps a number for that."""
+        return None
+
+    def raw_score(self) -> Predict | None:
+        """Gives the scale on which the model adds up, such as log-odds."""
+        return getattr(self.estimator, "decision_function", None)
+
+    def head(self, whole: Any, steps: Sequence[Any]) -> Head:
+        """How to call `whole`, which applies `steps` and then this estimator."""
+        classes = self.classes()
+        task = self.task()
+        decide = getattr(whole, "predict", None)
+        if hasattr(whole, "predict_proba"):
+            return Head(whole.predict_proba, self.raw_score(), classes, True, decide=decide, task=task)
+        if classes is not None and hasattr(whole, "decision_function"):
+            return Head(whole.decision_function, None, classes, decide=decide, task=task)
+        if decide is None:
+            raise TypeError(self._not_a_model(whole))
+        if classes is not None:
+            return Head(partial(indicators, decide, classes), None, classes, True, decide=decide, task=task)
+        # Without classes, nothing says how a decision function relates to the prediction.
+        raw = None if hasattr(self.estimator, "decision_function") else self.raw_score()
+        return Head(decide, raw, task=task)
+
+    def _not_a_model(self, whole: Any) -> str:
+        name = type(whole).__name__
+        if hasattr(whole, "fit_predict"):
+            return (
+                f"A {name} like this one cannot predict for new rows, so it cannot be explained. Fit a classifier "
+                "to its labels and explain that, or, for LocalOutlierFactor, set novelty=True."
+            )
+        return (
+            f"A {name} is not a model. Call explain(model, X) with a fitted estimator, "
+            "a Pipeline that ends in one, a Booster, or a function of a table."
+        )

@@ -1,0 +1,180 @@
+"""scikit-learn's estimators, and all others that inherit from its base class."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClusterMixin, OutlierMixin, RegressorMixin
+from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multioutput import MultiOutputClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from xai_widgets.models.adapters import sklearn_internals as internals
+from xai_widgets.models.adapters.base import (
+    Adapter,
+    Head,
+    LinearWeights,
+    Predict,
+    Threshold,
+    TreeFormat,
+    after_steps,
+)
+from xai_widgets.models.outputs import Task
+
+
+def passes_fit_check(estimator: Any) -> bool:
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
+def unless_placeholders(names: Sequence[Hashable] | None, pattern: str) -> Sequence[Hashable] | None:
+    """None for the names that a library makes up when it is fitted on an array."""
+    if names is None or list(names) == [pattern.format(i) for i in range(len(names))]:
+        return None
+    return list(names)
+
+
+class SklearnAdapter(Adapter):
+    package = "sklearn"
+
+    @property
+    def _is_sklearns_own(self) -> bool:
+        return type(self.estimator).__module__.startswith("sklearn.")
+
+    def contents(self) -> list[Any] | None:
+        estimator = self.estimator
+        if isinstance(estimator, FrozenEstimator):
+            return [estimator.estimator]
+        if isinstance(estimator, Pipeline):
+            steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
+            # Samplers (imbalanced-learn) act during fitting only.
+            return [step for step in steps if not hasattr(step, "fit_resample")]
+        if internals.is_search(estimator) and hasattr(estimator, "best_estimator_"):
+            return [estimator.best_estimator_]
+        return None
+
+    def is_fitted(self) -> bool:
+        estimator = self.estimator
+        if internals.is_search(estimator) and not estimator.refit:
+            raise NotFittedError(
+                f"This {type(estimator).__name__} holds no best model. Fit it with refit=True."
+            )
+        if isinstance(estimator, FixedThresholdClassifier):
+            return passes_fit_check(self._thresholded())
+        # Other people's estimators need not follow the convention that the check relies on.
+        return not self._is_sklearns_own or passes_fit_check(estimator)
+
+    def column_names(self) -> Sequence[Hashable] | None:
+        names = super().column_names()
+        if names is None and isinstance(self.estimator, FixedThresholdClassifier):
+            names = Adapter(self._thresholded()).column_names()
+        # A wrapper passes on the names that LightGBM made up.
+        return unless_placeholders(names, "Column_{}")
+
+    def dropped_columns(self) -> set[Hashable]:
+        step = self.estimator
+        if not isinstance(step, ColumnTransformer) or self.column_names() is None:
+            return set()
+        dropped: set[Hashable] = set()
+        for name, branch, _ in step.transformers_:
+            if isinstance(branch, str) and branch == "drop":
+                dropped.update(step.feature_names_in_[internals.branch_inputs(step, name)])
+        return dropped
+
+    def prefers_arrays(self) -> bool:
+        # scikit-learn warns on every call if it was fitted on an array and is shown names.
+        return self._is_sklearns_own and self.column_count() is not None and self.column_names() is None
+
+    def reads_texts(self) -> bool:
+        return internals.is_text_vectorizer(self.estimator)
+
+    def tree_format(self) -> TreeFormat | None:
+        return internals.tree_format(self.estimator)
+
+    def is_linear(self) -> bool:
+        estimator = self.estimator
+        if internals.is_kernel_machine(estimator):
+            # With more classes, the weights are those of pairs of classes.
+            return bool(estimator.kernel == "linear") and len(getattr(estimator, "classes_", ())) <= 2
+        return internals.has_linear_base(estimator) and hasattr(estimator, "coef_")
+
+    def linear_weights(self) -> LinearWeights:
+        estimator = self.estimator
+        weights = estimator.coef_
+        weights = np.atleast_2d(weights.toarray() if sparse.issparse(weights) else weights)
+        return LinearWeights(weights, np.broadcast_to(np.ravel(estimator.intercept_), len(weights)))
+
+    def task(self) -> Task | None:
+        estimator = self.estimator
+        if isinstance(estimator, ClusterMixin) or internals.is_mixture(estimator):
+            return "clustering"
+        if isinstance(estimator, OutlierMixin):
+            return "outlier detection"
+        return "regression" if isinstance(estimator, RegressorMixin) else None
+
+    def classes(self) -> Any:
+        estimator = self.estimator
+        task = self.task()
+        if task == "outlier detection":
+            return np.array([-1, 1])
+        if task != "clustering":
+            return super().classes()
+        if internals.is_mixture(estimator):
+            return np.arange(estimator.n_components)
+        if hasattr(estimator, "cluster_centers_"):
+            return np.arange(len(estimator.cluster_centers_))
+        for name in ("subcluster_labels_", "labels_"):
+            if hasattr(estimator, name):
+                return np.unique(getattr(estimator, name))
+        return None
+
+    def threshold(self) -> Threshold | None:
+        estimator = self.estimator
+        if isinstance(estimator, TunedThresholdClassifierCV):
+            return Threshold(float(estimator.best_threshold_))
+        if not isinstance(estimator, FixedThresholdClassifier) or estimator.threshold == "auto":
+            return None
+        is_for_first_class = estimator.pos_label == estimator.classes_[0]
+        return Threshold(float(estimator.threshold), 0 if is_for_first_class else 1)
+
+    def raw_score(self) -> Predict | None:
+        if self._scores_pairs():
+            return None
+        return super().raw_score() or internals.link_scale_predictor(self.estimator)
+
+    def head(self, whole: Any, steps: Sequence[Any]) -> Head:
+        has_probabilities = hasattr(whole, "predict_proba")
+        if self._scores_pairs() and not has_probabilities:
+            raise ValueError(
+                "This classifier scores pairs of classes, not classes. Set decision_function_shape='ovr'."
+            )
+        head = super().head(whole, steps)
+        if isinstance(self.estimator, MultiOutputClassifier) and not has_probabilities:
+            members = self.estimator.estimators_
+            if all(hasattr(member, "decision_function") for member in members):
+                scores = after_steps(steps, partial(_member_scores, members))
+                return replace(head, response=scores, probabilities=False)
+        return head
+
+    def _scores_pairs(self) -> bool:
+        shape = getattr(self.estimator, "decision_function_shape", None)
+        return shape == "ovo" and len(self.estimator.classes_) > 2
+
+    def _thresholded(self) -> Any:
+        """A FixedThresholdClassifier needs no fitting if the classifier inside is fitted."""
+        return getattr(self.estimator, "estimator_", self.estimator.estimator)
+
+
+def _member_scores(members: Sequence[Any], data: Any) -> list[Any]:
+    scores = [member.decision_function(data) for member in members]
+    return [each.reshape(len(each), -1) for each in scores]

@@ -1,0 +1,31 @@
+"""The results of statsmodels' fits, which know their columns' names but take them by position."""
+
+from collections.abc import Hashable, Sequence
+
+import pandas as pd
+
+from xai_widgets.models.adapters.base import Adapter, comes_from
+from xai_widgets.models.outputs import Task
+
+
+class StatsmodelsAdapter(Adapter):
+    package = "statsmodels"
+
+    def is_fitted(self) -> bool:
+        if comes_from(self.estimator, self.package, "Model"):
+            raise TypeError("This statsmodels model holds no parameters. Pass what its fit() returns.")
+        return True
+
+    def column_names(self) -> Sequence[Hashable] | None:
+        model = self.estimator.model
+        # A formula picks its columns by name already.
+        if getattr(model, "formula", None) is not None or not comes_from(
+            model.data, self.package, "PandasData"
+        ):
+            return None
+        if model.data.orig_exog is None:  # after remove_data()
+            return list(model.exog_names)
+        return list(pd.DataFrame(model.data.orig_exog).columns)
+
+    def task(self) -> Task | None:
+        return "regression" if comes_from(self.estimator.model, self.package, "RegressionModel") else None

@@ -1,0 +1,30 @@
+"""PyTorch modules, as far as they can be known without importing torch. `deep.adapters` calls them."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from xai_widgets.models.adapters.base import Adapter, Head, comes_from
+from xai_widgets.runtime.arrays import Floats
+
+
+def tensor_values(value: Any) -> Floats | None:
+    """The numbers in a tensor; None for anything else."""
+    if not comes_from(value, "torch", "Tensor"):
+        return None
+    numbers: Floats = value.detach().cpu().double().numpy()
+    return numbers
+
+
+class TorchAdapter(Adapter):
+    package = "torch"
+    is_network = True
+
+    def version(self) -> Hashable:
+        tensors = [*self.estimator.parameters(), *self.estimator.buffers()]
+        writes = [0 if tensor.is_inference() else tensor._version for tensor in tensors]
+        # A write through `.data` is not counted, so the values are read too.
+        totals = [float(tensor.detach().sum()) for tensor in tensors]
+        return str([writes, totals])
+
+    def head(self, whole: Any, steps: Sequence[Any]) -> Head:
+        return Head(whole)

@@ -1,0 +1,91 @@
+"""XGBoost's Boosters and its scikit-learn wrappers."""
+
+import json
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from scipy.special import softmax
+
+from xai_widgets.models.adapters.base import Adapter, Head, Predict, Threshold, TreeFormat, comes_from
+from xai_widgets.models.adapters.sklearn import passes_fit_check
+from xai_widgets.models.outputs import Task
+
+_MARGIN_OBJECTIVE = "binary:logitraw"
+
+
+class XGBoostAdapter(Adapter):
+    package = "xgboost"
+    absent_is_missing = True
+
+    @property
+    def _is_booster(self) -> bool:
+        return comes_from(self.estimator, self.package, "Booster")
+
+    def is_fitted(self) -> bool:
+        return self._is_booster or passes_fit_check(self.estimator)
+
+    def fit_marks(self) -> list[Any]:
+        return [] if self._is_booster or not self.is_fitted() else [self.estimator.get_booster()]
+
+    def version(self) -> Hashable:
+        return int(self.estimator.num_boosted_rounds()) if self._is_booster else None
+
+    def column_names(self) -> Sequence[Hashable] | None:
+        return self.estimator.feature_names if self._is_booster else super().column_names()
+
+    def tree_format(self) -> TreeFormat:
+        return "xgboost"
+
+    def task(self) -> Task | None:
+        objective = self._objective()
+        # A Cox model gives hazard ratios, which order rows but are not in the units of y.
+        if objective.startswith(("rank:", "survival:cox")) or comes_from(
+            self.estimator, "xgboost", "XGBRanker"
+        ):
+            return "ranking"
+        return "regression" if comes_from(self.estimator, self.package, "XGBRegressor") else None
+
+    def threshold(self) -> Threshold | None:
+        # The wrapper cuts at 0.5 whatever the objective returns.
+        return None if self._is_booster else Threshold(0.5)
+
+    def raw_score(self) -> Predict:
+        if self._is_booster:
+            return partial(_booster_predict, self.estimator, True)
+        return partial(self.estimator.predict, output_margin=True)
+
+    def head(self, whole: Any, steps: Sequence[Any]) -> Head:
+        objective = self._objective()
+        if not self._is_booster:
+            head = super().head(whole, steps)
+            return replace(head, probabilities=False) if objective == _MARGIN_OBJECTIVE else head
+        raw = self.raw_score()
+        response = partial(_booster_predict, self.estimator, False)
+        if objective.startswith("multi:"):
+            count = int(self._learner()["learner_model_param"]["num_class"])
+            return Head(partial(_softmax_of, raw), raw, range(count), probabilities=True)
+        if objective.startswith("binary:"):
+            return Head(response, raw, range(2), probabilities=objective != _MARGIN_OBJECTIVE)
+        return Head(response, raw, task=self.task())
+
+    def _learner(self) -> Any:
+        booster = self.estimator if self._is_booster else self.estimator.get_booster()
+        return json.loads(booster.save_config())["learner"]
+
+    def _objective(self) -> str:
+        return str(self._learner()["objective"]["name"])
+
+
+def _softmax_of(raw: Predict, data: Any) -> Any:
+    return softmax(raw(data), axis=1)
+
+
+def _booster_predict(booster: Any, margin: bool, data: Any) -> Any:
+    from xgboost import DMatrix
+
+    is_named = isinstance(data, pd.DataFrame) and booster.feature_names is not None
+    matrix = DMatrix(data, enable_categorical=True)
+    return booster.predict(matrix, output_margin=margin, validate_features=is_named)

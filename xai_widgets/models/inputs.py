@@ -1,0 +1,117 @@
+"""Turns rows of the table into what the model takes: its own columns, in its own order and kind of table."""
+
+from contextlib import suppress
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from xai_widgets.data.table import Table
+from xai_widgets.errors import listing
+from xai_widgets.models.adapters import Adapter, Head, adapter_for, head_of, unwrap
+from xai_widgets.models.meaning import as_matrix
+from xai_widgets.models.probe import same_across_batches
+from xai_widgets.runtime.arrays import detached
+from xai_widgets.runtime.locks import calling_model
+
+_COMPARED_ROWS = 2_000
+_COMPARED_CELLS = 4_000_000
+
+
+class Inputs:
+    def __init__(self, first: Adapter, table: Table) -> None:
+        """`first` is the model's first step."""
+        self.columns = _matched_columns(first, table)
+        """Positions of the table's columns, in the order that the model was fitted on."""
+        self._is_reordered = self.columns != list(range(table.frame.shape[1]))
+        self._template = table.foreign_template
+        has_names = all(isinstance(name, str) for name in table.frame.columns)
+        wants_array = table.is_array or (has_names and first.prefers_arrays())
+        self._as_array = wants_array and first.column_names() is None
+
+    @property
+    def has_index(self) -> bool:
+        return not self._as_array and self._template is None
+
+    def __call__(self, frame: pd.DataFrame, index: pd.Index | None = None) -> Any:
+        """A copy, which the model is free to change. Unless an index is given, the rows are numbered from 0."""
+        if self._is_reordered:
+            frame = frame.iloc[:, self.columns]
+        if self._as_array:
+            return frame.to_numpy(copy=True)
+        if self._template is not None:
+            return _to_foreign(frame, self._template)
+        frame = detached(frame)
+        frame.index = pd.RangeIndex(len(frame)) if index is None else index
+        return frame
+
+
+def sparse_input_error(model: Any, matrix: Any) -> TypeError:
+    """Advises zeros only for a model that is seen to take absent entries for zeros."""
+    remedy = (
+        "This model may not take absent entries for zeros, so zeros would explain another function. For XGBoost "
+        "they are missing values: pass a dense table with NaN wherever the matrix stores nothing."
+    )
+    if not adapter_for(unwrap(model)[-1]).absent_is_missing and _takes_absent_for_zero(
+        head_of(model), matrix
+    ):
+        remedy = "This model takes absent entries for zeros, so you can also pass X.toarray()."
+    return TypeError(
+        f"X is a sparse matrix. Explain the whole Pipeline on the table that goes into it. {remedy}"
+    )
+
+
+def _takes_absent_for_zero(head: Head, matrix: Any) -> bool:
+    with suppress(Exception), calling_model():  # a model that takes only one of the two
+        rows = sparse.csr_matrix(matrix)[: min(_COMPARED_ROWS, 1 + _COMPARED_CELLS // matrix.shape[1])]
+        count = rows.shape[0]
+        as_given = as_matrix(head.response(rows), count)
+        return same_across_batches(
+            as_given, np.arange(count), as_matrix(head.response(rows.toarray()), count)
+        )
+    return False
+
+
+def _matched_columns(first: Adapter, table: Table) -> list[int]:
+    columns = table.frame.columns
+    names = first.column_names()
+    if names is None or table.is_array:
+        expected = first.column_count() or len(names or columns)
+        if expected != len(columns):
+            raise ValueError(
+                f"The model was fitted on {expected} columns, but X has {len(columns)}. Pass the same columns."
+            )
+        return list(range(len(columns)))
+    # Libraries store names as text, and LightGBM replaces their spaces, also inside a wrapper.
+    texts = [_as_text(name) for name in columns]
+    position = {text.replace(" ", "_"): i for i, text in enumerate(texts)}
+    position |= {text: i for i, text in enumerate(texts)}
+    dropped = first.dropped_columns()
+    absent = [name for name in names if _as_text(name) not in position and name not in dropped]
+    if absent:
+        raise ValueError(
+            f"X lacks columns that the model was fitted on: {listing(absent)}. It has {listing(columns)}. "
+            "Pass the table as it was passed to fit."
+        )
+    return [position[_as_text(name)] for name in names if _as_text(name) in position]
+
+
+def _as_text(name: object) -> str:
+    return " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+
+
+def _to_foreign(frame: pd.DataFrame, template: Any) -> Any:
+    import pyarrow
+
+    like = nw.from_native(template, eager_only=True)
+    arrow = pyarrow.Table.from_pandas(frame, preserve_index=False)
+    converted = nw.from_arrow(arrow, backend=like.implementation)
+    casts = []
+    for name, dtype in converted.schema.items():
+        wanted = like.schema[name]
+        # A fractional grid value in an integer column must not be cut to a whole number.
+        if dtype != wanted and not (wanted.is_integer() and np.any(frame[name] % 1 > 0)):
+            casts.append(nw.col(name).cast(wanted))
+    return converted.with_columns(casts).to_native()
