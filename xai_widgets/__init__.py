@@ -2,12 +2,26 @@
 
 from xai_widgets import datasets
 from xai_widgets.api import compare, explain, explain_histories, explain_images, explain_text, from_shap
+from xai_widgets.explainers.histories import HistoryExplainer
+from xai_widgets.explainers.images import ImageExplainer, ImageLime
+from xai_widgets.explainers.selection import Selection
 from xai_widgets.explainers.table import Explainer
+from xai_widgets.explainers.text import TextExplainer, TextLime
 from xai_widgets.export import to_html
+from xai_widgets.methods.effects.dependence import IceCurves, PartialDependence
+from xai_widgets.methods.evaluation.metrics import ClassEvaluation, NumberEvaluation
+from xai_widgets.methods.importance.permutation import PermutationImportance
+from xai_widgets.methods.lime.local_fit import Lime
+from xai_widgets.methods.lime.table import TableLime
+from xai_widgets.methods.result import Result
+from xai_widgets.methods.rules.description import Description
+from xai_widgets.methods.rules.surrogate import Surrogate
+from xai_widgets.methods.shap.values import ShapInteractions, ShapValues
 from xai_widgets.widgets.dashboard import Dashboard
 from xai_widgets.widgets.effects.ice import ICEPlot
 from xai_widgets.widgets.effects.pdp_grid import PDPGrid
 from xai_widgets.widgets.effects.what_if import WhatIf
+from xai_widgets.widgets.evaluation.comparison import Comparison
 from xai_widgets.widgets.evaluation.learning_curve import LearningCurve
 from xai_widgets.widgets.evaluation.performance import PerformancePlot
 from xai_widgets.widgets.evaluation.silhouette import SilhouettePlot
@@ -27,26 +41,45 @@ from xai_widgets.widgets.shap.stacked_force import StackedForcePlot
 from xai_widgets.widgets.shap.summary import SummaryPlot
 
 __all__ = [
+    "ClassEvaluation",
+    "Comparison",
     "Dashboard",
     "DependencePlot",
+    "Description",
     "Explainer",
     "ForcePlot",
+    "HistoryExplainer",
     "ICEPlot",
+    "IceCurves",
+    "ImageExplainer",
+    "ImageLime",
     "ImagePlot",
     "ImportancePlot",
     "InteractionPlot",
     "LearningCurve",
+    "Lime",
     "LimeLab",
     "LimePlot",
+    "NumberEvaluation",
     "PDPGrid",
+    "PartialDependence",
     "PerformancePlot",
+    "PermutationImportance",
+    "Result",
     "RetainPlot",
+    "Selection",
+    "ShapInteractions",
+    "ShapValues",
     "SilhouettePlot",
     "StackedForcePlot",
     "SubgroupPanel",
     "SummaryPlot",
+    "Surrogate",
     "SurrogateTree",
+    "TableLime",
     "TaxiLab",
+    "TextExplainer",
+    "TextLime",
     "TextPlot",
     "WhatIf",
     "compare",
