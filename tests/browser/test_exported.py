@@ -1,5 +1,8 @@
 """Exported files, opened from disk with no network."""
 
+import gzip
+from types import SimpleNamespace
+
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -7,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 
 import xai_widgets as xw
-from tests.browser.harness import ROOT, visit
+from tests.browser.harness import ROOT, WAIT, visit
 from tests.explainers.test_images import scene
 from tests.support.census import fit_pipeline
 from tests.support.networks import normal, seeded
@@ -16,6 +19,7 @@ from xai_widgets.deep import RETAIN
 X, Y = xw.datasets.census_income()
 X = X[:5_000]
 Y = Y[:5_000]
+RELEASED = ROOT / "tests/browser/released"
 NASTY = "</script><img src=x onerror=window.hacked=1><!--"
 
 
@@ -139,3 +143,30 @@ def test_the_views_of_networks_export(tmp_path, show):
         "retain"
     )
     expect(retain.get_by_role("heading")).to_contain_text("without the crossed codes")
+
+
+def brushing_replaces_the_saved_selection(page):
+    """In the ICE plot of 60 rows, 10 of them selected, that the files in `RELEASED` hold."""
+    ice = page.view("ice")
+    expect(ice).to_have_attribute("data-selected", "10")
+    page.drag(ice.locator("[data-brush]"), (0.9, 0.01), (0.99, 0.2))
+    expect(ice).to_have_attribute("data-selected", "20")
+
+
+def test_a_file_of_the_first_release_opens(tmp_path, show):
+    path = tmp_path / "export.html"
+    path.write_bytes(gzip.decompress((RELEASED / "export.html.gz").read_bytes()))
+    brushing_replaces_the_saved_selection(show(SimpleNamespace(path=path)))
+
+
+def test_a_notebook_of_the_first_release_opens_with_its_views_and_runs_again(servers, browser):
+    server = servers("jupyterlab")
+    saved = gzip.decompress((RELEASED / "notebook.ipynb.gz").read_bytes())
+    (server.folder / "released.ipynb").write_bytes(saved)
+    nb = server.open(browser, "released")
+    brushing_replaces_the_saved_selection(nb)
+    nb.command("notebook:run-all-cells")
+    expect(nb.page.locator('[data-view="ice"]')).to_have_attribute("data-selected", "10", timeout=WAIT)
+    brushing_replaces_the_saved_selection(nb)
+    nb.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    nb.page.context.close()

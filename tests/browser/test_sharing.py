@@ -113,7 +113,7 @@ def test_the_labs_follow_the_hand(servers, browser):
         ground = nb.page.locator(".xw-lime-lab .plotarea_events")
         nb.drag(ground, (3 / 6, 1.7 / 4), (4.75 / 6, 2 / 4))
         nb.sees(
-            "abs(lab.point[0] - 1.75) < 0.05 and abs(lab.point[1]) < 0.05 and lab.slopes[0] > 0.5 and not lab._held"
+            "abs(lab.point[0] - 1.75) < 0.05 and abs(lab.point[1]) < 0.05 and lab.slopes[0] > 0.5 and not lab._dragged"
         )
         nb.page.wait_for_timeout(500)
         nb.drag(ground, (4.35 / 6, 2 / 4), (2.75 / 6, 2 / 4))

@@ -14,7 +14,7 @@ from xai_widgets.widgets.core.linked import TableSettings
 from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
-from xai_widgets.widgets.core.worker import status
+from xai_widgets.widgets.core.worker import failure
 from xai_widgets.widgets.effects.ice import ICEPlot
 from xai_widgets.widgets.effects.pdp_grid import PDPGrid
 from xai_widgets.widgets.effects.what_if import WhatIf
@@ -212,6 +212,6 @@ class Dashboard(TableView[DashboardSettings], spec=DASHBOARD):
                 if place.tab == self.tab and place.fits(self.context):
                     self[place.name]
         except Exception as error:  # under Voila an exception in an observer leaves no trace
-            self._show_status(status("error", str(error)))
+            self._show_status(failure(error))
         references = {name: f"anywidget:{view.model_id}" for name, view in self.views.items()}
         self._tabs = [encode_summary(tab_message(name, references)) for name in self._tab_names()]

@@ -7,9 +7,12 @@ from typing import Any, Self
 import ipywidgets
 import numpy as np
 
+from xai_widgets.context.context import Context
+from xai_widgets.data.features import Feature
 from xai_widgets.runtime.arrays import Floats
 from xai_widgets.widgets.core.page import static_file, with_summary
 from xai_widgets.widgets.core.worker import Status, Worker
+from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, visible_columns
 
 # A figure cannot ask the page for its theme, so these hold up on white and on black.
 TEAL = "#1a93a1"
@@ -21,10 +24,14 @@ CATEGORIES = ("#1f9fa1", "#e08a1e", "#8f6bd9", "#72b23f", "#d96bb0", "#a67c52", 
 class FigureView(ipywidgets.VBox):
     """bqplot is imported by subclasses when they are first made, since it is slow to import."""
 
-    def __init__(self, name: str, figure: Any, controls: Sequence[Any], **traits: Any) -> None:
+    def __init__(
+        self, name: str, figure: Any, controls: Sequence[Any], features: Sequence[Feature] = (), **traits: Any
+    ) -> None:
+        """`features` are the table's columns, which an error may not quote until they are known to be used."""
         self._worker = Worker(self._show_status)
         self.figure = figure
         self.error = ""
+        self._disclosure = Disclosure(features=features)
         self._latest: Any = None
         self._head = ipywidgets.HTML()
         self._foot = ipywidgets.HTML()
@@ -70,6 +77,12 @@ class FigureView(ipywidgets.VBox):
     def _draw(self, data: Any) -> None:
         raise NotImplementedError
 
+    def _withhold_unused(self, context: Context) -> None:
+        """On the worker: finds the columns that an error may quote."""
+        used = context.table.feature_positions(context.used_names())
+        visible = visible_columns(context, used, chosen=())
+        self._disclosure = Disclosure(visible, features=context.table.features)
+
     def _write(self, *, title: str, sentence: str, caption: str, help: str) -> None:
         self._head.value = f'<div class="xw-title">{escape(title)}</div><p>{escape(sentence)}</p>'
         folded = f"<details><summary>How to read this</summary>{escape(help)}</details>"
@@ -106,7 +119,7 @@ class FigureView(ipywidgets.VBox):
             notice = "Paused."
             action = "Continue"
         else:
-            notice = self.error
+            notice = Encoder(self._disclosure).encode(news)["message"]
             action = "Try again"
         self._notice.value = f'<span data-state="{news.state}">{escape(notice)}</span>'
         self._action.description = action

@@ -12,7 +12,7 @@ import anywidget
 import traitlets
 
 from xai_widgets.widgets.core.worker import Status, status
-from xai_widgets.widgets.messages.encoding import Wire, encode_summary
+from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, Wire, encode_summary
 
 _STATIC = Path(__file__).parents[2] / "static"
 
@@ -64,6 +64,8 @@ class PageWidget(anywidget.AnyWidget):
     def __init__(self, lock: "threading.RLock", /, **traits: Any) -> None:
         self.lock = lock
         """Held while a worker changes this widget, or any that is linked to it."""
+        self._full_status = status("ready")
+        """With nothing masked."""
         super().__init__(**traits)
         self.on_msg(lambda _widget, request, _buffers: self._on_request(request))
 
@@ -94,5 +96,9 @@ class PageWidget(anywidget.AnyWidget):
             with self.lock:
                 self.send_state([name for name in self.keys if name not in ("_esm", "_css")])
 
+    def _disclosure(self) -> Disclosure:
+        return Disclosure()
+
     def _show_status(self, news: Status) -> None:
-        self._status = encode_summary(news)
+        self._full_status = news
+        self._status = Encoder(self._disclosure()).encode(news)

@@ -68,15 +68,17 @@ class SharedRows(PageWidget, SharedSelection):
     table = traitlets.Dict().tag(sync=True)
     opened: Any = traitlets.Dict({"columns": []}).tag(sync=True)
     """The column or pair that was last clicked, for other views to show."""
-    context: Any = traitlets.Any(None)
-    """The context that the model was last found to agree with."""
-    model_stamp: Any = traitlets.Any(None)
+    stamp: Any = traitlets.Any(None)
+    """Names the state that the model was last found in."""
     visible: Any = traitlets.Any(frozenset())
     """The positions of the columns whose values may leave Python."""
 
     def __init__(self, explainer: Explainer) -> None:
         self.explainer = explainer
         self.rows = drawn_rows(explainer.context)
+        self.features = explainer.context.table.features
+        self.context: Context | None = None
+        """The context of `stamp`."""
         self._used: frozenset[int] = frozenset()
         self._chosen: dict[Hashable, frozenset[int]] = {}
         self._asking = threading.Lock()
@@ -100,16 +102,17 @@ class SharedRows(PageWidget, SharedSelection):
         """On a worker: the context for the model as it answers now. The table is brought in step with it."""
         with self._asking:
             context = self.explainer.current()
-            if context.stamp != self.model_stamp:
+            if context.stamp != self.stamp:
                 self._adopt(context)
             return context
 
     def choose(self, chooser: Hashable, columns: Iterable[int]) -> None:
-        """Notes the columns that a view is set to. They show until no view is."""
+        """Notes the columns that a view is set to. In a notebook they show until no view is."""
         with self.lock:
+            if is_served():  # a visitor who turns to another column could otherwise never turn back
+                columns = [*columns, *self._chosen.get(chooser, ())]
             self._chosen[chooser] = frozenset(columns)
-            visible = self._visible_in(self.explainer.context)
-            if self.context is not None and visible != self.visible:
+            if self.context is not None and (visible := self._visible_in(self.context)) != self.visible:
                 self._publish_table(visible)
 
     def linked(self) -> Linked:
@@ -133,15 +136,16 @@ class SharedRows(PageWidget, SharedSelection):
 
     def _adopt(self, context: Context) -> None:
         used = frozenset(context.table.feature_positions(context.used_names()))
+        stamp = context.stamp
         message = self._message
-        if message.model != context.stamp:
+        if message.model != stamp:
             message = table_message(context, can_reveal=message.can_reveal)
         with self.lock:
             self._used = used
             self._message = message
             self._publish_table(self._visible_in(context))
             self.context = context
-            self.model_stamp = context.stamp
+            self.stamp = stamp
             self._show_status(status("ready"))
 
     def _visible_in(self, context: Context) -> frozenset[int]:

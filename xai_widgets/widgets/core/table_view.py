@@ -64,7 +64,7 @@ class TableView(View[Context, Settings]):
     def _start(self) -> None:
         self._listen(self._link, self._on_opened, "opened")
         self._listen(self._link, self._on_visible_columns, "visible")
-        self._listen(self._link, self._on_other_model, "model_stamp")
+        self._listen(self._link, self._on_other_model, "stamp")
         if "focus" in self.spec.follows:
             self._listen(self.explainer.selection, self._on_selection, "focus_position")
         if "selection" in self.spec.follows:
@@ -86,7 +86,7 @@ class TableView(View[Context, Settings]):
         return context, replace(settings, linked=self._link.linked())
 
     def _disclosure(self) -> Disclosure:
-        return Disclosure(self._link.visible)
+        return Disclosure(self._link.visible, features=self._link.features)
 
     def _page_may_set(self, name: str, value: Any) -> bool:
         for each in settings_of(self.spec.settings):

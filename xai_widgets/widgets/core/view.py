@@ -15,7 +15,7 @@ from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import Setting, settings_of
 from xai_widgets.widgets.core.spec import Reply, Settings, Source, ViewSpec
 from xai_widgets.widgets.core.worker import Update, Worker
-from xai_widgets.widgets.messages.encoding import Disclosure, Encoder
+from xai_widgets.widgets.messages.encoding import Encoder
 
 
 class View(PageWidget, Generic[Source, Settings]):
@@ -67,11 +67,11 @@ class View(PageWidget, Generic[Source, Settings]):
         Raises
         ------
         RuntimeError
-            With the error that the view shows, if there is one.
+            With the view's error, if it has one. The values of withheld columns are masked only on the page.
         """
         self._worker.join()
-        if self._status["state"] == "error":
-            raise RuntimeError(self._status["message"])
+        if self._full_status.state == "error":
+            raise RuntimeError(self._full_status.message)
         return self
 
     def close(self) -> None:
@@ -95,9 +95,6 @@ class View(PageWidget, Generic[Source, Settings]):
     def _resolve(self, settings: Settings) -> tuple[Source, Settings]:
         """On the worker: what the function is to be given, for the model as it answers now."""
         raise NotImplementedError
-
-    def _disclosure(self) -> Disclosure:
-        return Disclosure()
 
     def _read_arguments(
         self, source: Source, arguments: tuple[Any, ...], keywords: dict[str, Any]

@@ -12,6 +12,8 @@ from weakref import WeakSet
 
 from xai_widgets.runtime.work import Monitor, Stopped, checkpoint, monitor, stop_on
 from xai_widgets.widgets.core.progress import Progress
+from xai_widgets.widgets.messages.codec import clean
+from xai_widgets.widgets.messages.fields import ForeignText
 
 Update = Callable[[], None]
 """Changes a widget. It is called under the worker's lock, unless its job has been stopped or replaced."""
@@ -34,6 +36,15 @@ class Status:
     state: State
     message: str
     fraction: float | None
+
+
+@dataclass(frozen=True)
+class Failure(Status):
+    message: ForeignText
+
+
+def failure(error: Exception) -> Failure:
+    return Failure("error", clean(str(error)) or type(error).__name__, None)
 
 
 def status(state: State, message: str = "") -> Status:
@@ -119,7 +130,7 @@ class _Run(Monitor):
         except Stopped:
             pass
         except Exception as error:  # under Voila an exception would otherwise leave no trace at all
-            self.report(status("error", str(error) or type(error).__name__))
+            self.report(failure(error))
 
     def report(self, news: Status) -> None:
         self.is_over = news.state != "busy"

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import Any, Literal
 
@@ -107,13 +108,15 @@ def pdp_grid_stages(
     outcomes = observed(context.target, context.outputs, output)
 
     def compute(stage: slice, _earlier: list[Any]) -> tuple[int, _Stage]:
-        # One entry for all cells of a stage: opening another pair computes only that pair.
-        key = ("pdp grid", output, settings.scale, settings.axes, stage.start, stage.stop)
-        results: _Stage = context.remember(key, dict, rows=rows[stage])
+        # The model's answers for these rows are checked once. The token stands for them in each cell's key.
+        checked = context.remember(("pdp rows", stage.start, stage.stop), object, rows=rows[stage])
+        results = {}
         for cell in cells:
-            if cell not in results:
-                cell_grids = [grids[column] for column in cell]
-                results[cell] = pdp(context, cell_grids, rows[stage], output, settings.scale)
+            cell_grids = [grids[column] for column in cell]
+            results[cell] = context.remember(
+                ("pdp cell", checked, cell, output, settings.scale, settings.axes),
+                partial(pdp, context, cell_grids, rows[stage], output, settings.scale),
+            )
         return stage.stop - stage.start, results
 
     for stages in progress.in_stages(

@@ -96,7 +96,9 @@ class LearningCurve(FigureView):
         options = {_scorer_name(each): each for each in [*scorers, scoring]}
         self._menu = ipywidgets.Dropdown(options=options, value=scoring, description="Score")
         self._menu.observe(lambda change: setattr(self, "scoring", change.new), "value")
-        super().__init__("learning-curve", figure, [self._menu], scoring=scoring, folds=folds)
+        super().__init__(
+            "learning-curve", figure, [self._menu], context.table.features, scoring=scoring, folds=folds
+        )
         self.observe(self._refresh, ["scoring", "folds"])
         self._refresh()
 
@@ -107,8 +109,10 @@ class LearningCurve(FigureView):
             self._menu.value = scoring
 
         def job(progress: Progress) -> Iterator[Update]:
+            context = self.explainer.current()
+            self._withhold_unused(context)
             fits = []
-            for fit in learning_fits(self.explainer.current(), scoring, folds):
+            for fit in learning_fits(context, scoring, folds):
                 fits.append(fit)
                 yield partial(self._show, _Fits(pd.DataFrame(fits), is_complete=False))
             yield partial(self._show, _Fits(pd.DataFrame(fits), is_complete=True))

@@ -33,8 +33,8 @@ class SilhouettePlot(FigureView):
     Parameters
     ----------
     explainer : Explainer or table
-        An explainer, or just a DataFrame or array. With an explainer, distances leave out the columns that the
-        model does not use, unless ``keep`` lists them or `labels` is a clusterer.
+        An explainer, or just a DataFrame or array. With an explainer, k-means leaves out the columns that the
+        model does not use, unless ``keep`` lists them.
     labels : array of shape (n_rows,) or fitted clusterer, optional
         A cluster per row, or what assigns one. By default k-means is run.
     k : int, default=3
@@ -116,7 +116,9 @@ class SilhouettePlot(FigureView):
         if self._explainer is not None:
             controls.append(space)
         figure = new_figure([], self._across, up, left=16)
-        super().__init__("silhouette", figure, controls, k=k, on=on, standardize=standardize)
+        super().__init__(
+            "silhouette", figure, controls, self._context.table.features, k=k, on=on, standardize=standardize
+        )
         self.observe(lambda change: setattr(slider, "max", max(slider.max, change.new)), "k")
         traitlets.link((self, "k"), (slider, "value"))
         traitlets.link((self, "on"), (space, "value"))
@@ -139,6 +141,7 @@ class SilhouettePlot(FigureView):
 
         def job(progress: Progress) -> Iterator[Update]:
             context = self._context if self._explainer is None else self._explainer.current()
+            self._withhold_unused(context)
             yield partial(self._show, measure(context))
 
         self._worker.start(job)
@@ -231,7 +234,7 @@ def _measure(context: Context, *, labels: Any, k: int, on: str, standardize: boo
     """Clusters on a withheld column would give it away, since a click tells a page who is in each."""
     table = context.table
     withheld = 0
-    if on == "data" and context.has_model and not hasattr(labels, "fit"):
+    if on == "data" and context.has_model and labels is None:
         visible = visible_columns(context, table.feature_positions(context.used_names()), chosen=())
         withheld = len(table.features) - len(visible)
         if not visible:

@@ -4,14 +4,16 @@ A notebook's widgets, a served page and an exported file all get their data from
 only what a `Disclosure` allows. It knows what each field holds from the types in `fields`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import numpy as np
 
 from xai_widgets.context.context import Context
+from xai_widgets.data.features import Feature
 from xai_widgets.widgets.messages.fields import ColumnData, RowData, message_fields
+from xai_widgets.widgets.messages.masking import masked
 
 Wire = dict[str, Any]
 """A message or a widget's state, as JSON with buffers."""
@@ -27,6 +29,12 @@ class Disclosure:
     """Whether anything of single rows may, the focused row aside."""
     labels: bool = True
     """Whether the rows' labels may."""
+    features: Sequence[Feature] = ()
+    """All of the table's columns, by which a quotation of a withheld one is known."""
+
+    @property
+    def withheld(self) -> list[Feature]:
+        return [feature for column, feature in enumerate(self.features) if column not in self.columns]
 
 
 def visible_columns(context: Context, used: Iterable[int], chosen: Iterable[int]) -> frozenset[int]:
@@ -59,6 +67,8 @@ class Encoder:
                 continue
             if value is not None and field.row_data is not None and not is_focused:
                 value = self._disclosed_rows(value, field.row_data)
+            if field.is_foreign:
+                value = masked(value, self._disclosure.withheld)
             if field.is_focused:
                 self.has_sent_focused_row = True
             value = self._encode_value(value, is_focused or field.is_focused)

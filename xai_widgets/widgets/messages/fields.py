@@ -7,6 +7,7 @@
 | `CountedRows`, `AveragedRows` | the same, where a view without a selection needs only counts, or means |
 | `RowLabels[T]`, `RowOutcomes[T]` | each drawn row's index label, or its y |
 | `FocusedRow[T]` | data of the focused row alone, whatever the types inside it say |
+| `ForeignText` | words of the model or a library, which may quote any column |
 
 Any other field holds a summary. A field whose default is None is left out while it is None.
 """
@@ -66,6 +67,7 @@ class Key:
 class _Mark(Enum):
     FOCUSED = auto()
     INLINE = auto()
+    FOREIGN = auto()
 
 
 PerRow = Annotated[T, RowData()]
@@ -74,6 +76,7 @@ AveragedRows = Annotated[Packed, RowData(without_rows=_averaged)]
 RowLabels = Annotated[T, RowData("labels")]
 RowOutcomes = Annotated[T, RowData("outcomes")]
 FocusedRow = Annotated[T, _Mark.FOCUSED]
+ForeignText = Annotated[str, _Mark.FOREIGN]
 Inline = Annotated[T, _Mark.INLINE]
 """A part whose fields the browser sees as fields of the message around it."""
 
@@ -85,6 +88,7 @@ class MessageField:
     annotation: Any
     row_data: RowData | None
     is_focused: bool
+    is_foreign: bool
     is_inline: bool
     is_optional: bool
 
@@ -108,6 +112,7 @@ def _read_fields(message: type) -> list[MessageField]:
                 annotation=annotations[field.name],
                 row_data=next((mark for mark in marks if isinstance(mark, RowData)), None),
                 is_focused=_Mark.FOCUSED in marks,
+                is_foreign=_Mark.FOREIGN in marks,
                 is_inline=_Mark.INLINE in marks,
                 is_optional=field.default is None,
             )

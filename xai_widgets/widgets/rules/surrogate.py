@@ -14,6 +14,7 @@ from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import pack, text
+from xai_widgets.widgets.messages.encoding import visible_columns
 from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, Key
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
@@ -62,8 +63,9 @@ def surrogate_stages(
         )
         for node in tree.nodes.itertuples()
     ]
+    splittable = visible_columns(context, settings.linked.used, chosen=())
     yield SurrogateMessage(
-        nodes=ColumnData(settings.linked.used, nodes),  # the tree splits on no other column
+        nodes=ColumnData(splittable, nodes),
         leaves=pack(tree.leaves[drawn_rows(context)], "uint8"),
         fidelity=tree.fidelity,
         quantity=quantity(context, output, "response"),
