@@ -309,15 +309,19 @@ def explain_histories(model: Any, histories: Any, *, output: Hashable = None) ->
     return HistoryExplainer(model, histories, output, RetainPlot)
 
 
-def compare(explainers: Mapping[Hashable, Explainer], **settings: Any) -> Comparison:
+def compare(
+    explainers: Mapping[Hashable, Explainer], *, feature: Hashable = None, output: Hashable = None
+) -> Comparison:
     """Overlay several models' curves, importance and partial dependence, and find the rows where they disagree.
 
     Parameters
     ----------
     explainers : dict of Explainer
         By the models' names. All must explain the same rows.
-    **settings
-        Those of `Comparison`.
+    feature : column name, optional
+        The column whose partial dependence is shown. By default one of the first model's most influential.
+    output : class label or output name, optional
+        The class or output that is explained. By default the first explainer's.
 
     Returns
     -------
@@ -334,4 +338,4 @@ def compare(explainers: Mapping[Hashable, Explainer], **settings: Any) -> Compar
     >>> list(xw.compare({"simple": simple, "richer": richer}).wait().explainers)
     ['simple', 'richer']
     """
-    return Comparison(explainers, **settings)
+    return Comparison(explainers, feature=feature, output=output)

@@ -1,7 +1,9 @@
 """Each view's function, with no widget and no browser, against the model's own answers."""
 
 import inspect
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import ipywidgets
 import numpy as np
@@ -57,10 +59,24 @@ def test_a_function_makes_no_widget_and_gives_the_same_in_stages_as_at_once(view
     assert at_once.encode(encoder) == replace(staged, model=context.stamp).encode(encoder) != {}
 
 
+def test_only_methods_store_results_in_the_context():
+    package = Path(xw.__file__).parent
+    storing = {
+        path.relative_to(package).parts[0]
+        for path in package.rglob("*.py")
+        if re.search(r"\.remember\(|memory\.get\(", path.read_text(encoding="utf-8"))
+    }
+    assert "methods" in storing
+    assert not storing & {"widgets", "export"}
+
+
 def test_defaults_are_a_step_of_their_own_and_a_reply_names_its_settings(context):
     assert settled(xw.ICEPlot, context).feature == "age"
     reply = xw.ICEPlot.spec.last_reply(context, settled(xw.ICEPlot, context, feature="dose", centered=True))
-    assert reply.settings == {"feature": [1], "scale": "response", "output": 0}
+    assert (reply.settings.feature, reply.settings.centered, reply.settings.linked.focus) == ("dose", True, 7)
+    sent = reply.encode(Encoder(Disclosure(COLUMNS)))
+    assert sent["settings"] == {"feature": [1], "scale": "response", "output": 0}
+    assert sent["model"] == context.stamp
 
 
 def test_ice_curves(context):

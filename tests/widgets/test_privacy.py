@@ -6,12 +6,14 @@ import comm
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import xai_widgets as xw
+from tests.export.test_export import every_array, opened
 from xai_widgets.data.table import Table
 from xai_widgets.widgets.messages.masking import masked
 
@@ -67,8 +69,25 @@ def whole_dashboard(ex):
     return dashboard.wait()
 
 
-@pytest.mark.parametrize("model", [MODEL], ids=["pipeline"])
-def test_no_view_sends_an_unused_column(sent, model):
+WRAPPED = {
+    "pipeline": MODEL,
+    "later step": make_pipeline(FunctionTransformer(), ENCODE, LogisticRegression()).fit(X, Y),
+    "calibrated": CalibratedClassifierCV(MODEL, cv=2, ensemble=False).fit(X, Y),
+    "function": lambda rows: MODEL.predict_proba(rows)[:, 1],
+}
+
+
+@pytest.mark.parametrize("name", WRAPPED)
+def test_no_file_holds_an_unused_column(tmp_path, name):
+    report = xw.to_html(xw.explain(WRAPPED[name], X, Y), tmp_path / "a.html", rows=X.index[:12], labels=True)
+    text, states = opened(report.path)
+    assert report.withheld == ("name", "ward", "salary")
+    assert columns_in(text, [array.tobytes() for array in every_array(states)]) == set()
+
+
+@pytest.mark.parametrize("name", ["pipeline", "function"])
+def test_no_view_sends_an_unused_column(sent, name):
+    model = WRAPPED[name]
     ex = xw.explain(model, X, Y)
     ex.selection.set("ward == 'Ward-old'")
     dashboard = whole_dashboard(ex)
@@ -77,10 +96,12 @@ def test_no_view_sends_an_unused_column(sent, model):
     dashboard["lime"].shap = True
     dashboard["importance"].kind = "comparison"
     dashboard["dependence"].main_effect = True
-    assert all(view._data for name, view in dashboard.wait().views.items() if name != "stacked_force")
+    silent = {name for name, view in dashboard.wait().views.items() if not view._data}
+    assert silent <= {"stacked_force", "summary", "force"}  # which draw from the shared SHAP values
     assert "age" in dashboard["subgroup"]._data["text"]
     xw.compare({"one": ex, "other": xw.explain(model, X, Y)}).wait()
-    assert columns_in(sent) == set()
+    views = [*dashboard.views.values(), xw.SilhouettePlot(ex).wait()]
+    assert columns_in(sent, [[repr(view), view._repr_mimebundle_()] for view in views]) == set()
     withheld = [column["name"] for column in dashboard._link.table["columns"] if "withheld" in column]
     assert withheld == ["name", "ward", "salary"]
 
@@ -89,6 +110,26 @@ def test_no_view_sends_an_unused_column(sent, model):
 def test_keep_lets_just_that_column_out(sent, name):
     whole_dashboard(xw.explain(MODEL, X, Y, keep=name))
     assert columns_in(sent) == {name}
+
+
+@pytest.mark.parametrize("levels", [["name"], ["sex", "name"], ["salary"]])
+def test_an_index_that_repeats_an_unused_column_is_withheld_with_it(sent, levels):
+    table = X.set_index(levels, drop=False)
+    ex = xw.explain(MODEL, table)
+    ex.selection.focus_position = 5
+    views = [view(ex).wait() for view in (xw.ForcePlot, xw.WhatIf, xw.LimePlot)]
+    assert [view._data["label"] for view in views] == ["#5"] * 3
+    assert columns_in(sent) == set()
+    assert xw.WhatIf(xw.explain(MODEL, table, keep=levels)).wait()._data["label"] != "#0"
+
+
+def test_a_reader_s_failure_is_not_quoted_in_captions(sent, monkeypatch):
+    def fail(model, table):
+        raise ValueError(f"could not convert {table.frame.name[0]}")
+
+    monkeypatch.setattr("xai_widgets.context.context.LinearTerms", fail)
+    assert "could not be read" in xw.ForcePlot(xw.explain(MODEL, X)).wait()._data["note"]
+    assert columns_in(sent) == set()
 
 
 def test_the_analyst_can_pick_one_and_it_leaves_the_saved_state_again(sent):
@@ -191,6 +232,7 @@ def test_an_error_that_quotes_rows_is_masked_on_the_page(sent, view):
             "52000.13 and 5.2e+04, not 52001 or 7",
             "[withheld] and [withheld], not 52001 or 7",
         ),
+        ([52_000, 0, 310], "52,000 and 20,310, not 1,000", "[withheld] and [withheld], not 1,000"),
         (pd.to_datetime(["1970-05-01 10:30"]), "born 1970-05-01 10:30:00!", "born [withheld]!"),
         ([["Ann", "Bo"], []], "cell ['Ann', 'Bo']", "cell [withheld]"),
     ],

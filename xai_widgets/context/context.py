@@ -172,6 +172,20 @@ class Context:
         return self.has_model and adapter_for(self.model.final).is_linear()
 
     @property
+    def reads_trees(self) -> bool:
+        """Unlike `is_trees`, this reads the model, and is false if the reader declines it."""
+        return self.is_trees and _is_read(self.trees)
+
+    @property
+    def reads_weights(self) -> bool:
+        return self.is_linear and _is_read(self.linear)
+
+    @property
+    def has_quick_shap(self) -> bool:
+        """Whether SHAP values are looked up or come from the model's structure, and not from calling it."""
+        return not self.has_model or self.reads_trees or self.reads_weights
+
+    @property
     def default_scale(self) -> Scale:
         is_network = self.has_model and self.model.head.deep is not None
         return "raw" if self.is_trees or self.is_linear or is_network else "response"
@@ -189,7 +203,8 @@ class Context:
             except (UnsupportedError, ModelError):
                 raise
             except Exception as error:  # readers rely on libraries' internals, which a new version may change
-                raise UnsupportedError(f"the model could not be read ({error!r})") from error
+                # A reason ends up in captions, so it leaves out the error's text, which may quote any column.
+                raise UnsupportedError(f"the model could not be read ({type(error).__name__})") from error
 
         return self.remember(key, read)
 
@@ -271,6 +286,14 @@ class Context:
             with suppress(ModelError):  # the method will say so, if it needs such rows
                 answers.append(self.model.answers(frame))
         return np.concatenate(answers)
+
+
+def _is_read(read: Callable[[], object]) -> bool:
+    try:
+        read()
+    except UnsupportedError:
+        return False
+    return True
 
 
 def cached(

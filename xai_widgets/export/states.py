@@ -6,7 +6,7 @@ from typing import Any
 
 from xai_widgets.widgets.core.settings import settings_of, wire_settings
 from xai_widgets.widgets.core.spec import FilePlan, Reply, ViewSpec
-from xai_widgets.widgets.core.worker import status
+from xai_widgets.widgets.core.worker import NothingToShow, status
 from xai_widgets.widgets.messages.encoding import Encoder, Wire, encode_summary
 
 
@@ -44,12 +44,14 @@ class ComputedView:
     reply: Reply | None
     alternatives: dict[str, Reply] = field(default_factory=dict)
     """By the adjustable setting's value, as the browser writes it."""
+    notice: str = ""
+    """Why there is nothing to draw."""
 
     def entry(self, encoder: Encoder, **other_traits: Any) -> Entry:
         inputs = [setting.name for setting in settings_of(self.spec.settings) if setting.recomputes]
         state = self.settings | other_traits
         state["_data"] = {} if self.reply is None else self.reply.encode(encoder)
-        state["_status"] = encode_summary(status("ready"))
+        state["_status"] = encode_summary(status("ready", self.notice))
         state["_fixed"] = [name for name in inputs if name != self.plan.adjustable]
         if self.plan.offered is not None:
             state["_offered"] = self.plan.offered
@@ -60,7 +62,13 @@ class ComputedView:
 
 
 def compute_view(spec: ViewSpec[Any, Any], source: Any, settings: Any) -> ComputedView:
-    plan = spec.file_plan(source, spec.defaults(source, spec.prepare(source, settings)))
+    settings = spec.prepare(source, settings)
+    try:
+        plan = spec.file_plan(source, spec.defaults(source, settings))
+    except NothingToShow as reason:
+        return ComputedView(
+            spec, FilePlan(settings), wire_settings(settings, source), None, notice=str(reason)
+        )
     shown = wire_settings(plan.shown, source)
     computed = plan.computed or plan.shown
     if plan.adjustable is None or not plan.alternatives:
@@ -69,5 +77,5 @@ def compute_view(spec: ViewSpec[Any, Any], source: Any, settings: Any) -> Comput
     for value in plan.alternatives:
         reply = spec.last_reply(source, replace(computed, **{plan.adjustable: value}))
         if reply is not None:
-            alternatives[str(reply.settings[plan.adjustable])] = reply
+            alternatives[str(reply.wire_inputs[plan.adjustable])] = reply
     return ComputedView(spec, plan, shown, alternatives[str(shown[plan.adjustable])], alternatives)

@@ -53,13 +53,15 @@ def table_contents(shown: Explainer | TableView[Any], rows: Any, labels: bool, k
     used = {name for each in (context, *compared.values()) for name in each.used_names(positions)}
     names = used | _visible_names(request, context, keep)
     index = context.table.labels(positions) if labels else pd.RangeIndex(len(positions))
-    excerpt = context.excerpt(positions, names, index)
+    # A table cannot be without columns. If none may go in, all stay, and the encoder withholds them.
+    features = names or set(context.table.names)
+    excerpt = context.excerpt(positions, features, index)
     linked = _linked(request.explainer, positions, _columns(excerpt, used), _columns(excerpt, names))
 
     settings = replace(request.settings, linked=linked)
     if compared:
         contexts = [
-            (name, excerpt if each is context else each.excerpt(positions, names, index))
+            (name, excerpt if each is context else each.excerpt(positions, features, index))
             for name, each in compared.items()
         ]
         settings = replace(settings, contexts=tuple(contexts))

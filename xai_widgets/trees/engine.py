@@ -60,7 +60,7 @@ class TreeEngine:
                     data[:, span] = self._reading.encode(inputs, self._columns)
             except Exception as error:
                 self._model.predict(frame.iloc[span], "raw")  # if the model refuses these rows, say that
-                raise UnsupportedError(f"its input could not be read ({error})") from error
+                raise UnsupportedError(f"its input could not be read ({type(error).__name__})") from error
         return data
 
     def respond(self, data: Floats, output: int, scale: Scale, varied: Sequence[Varied] = ()) -> Floats:

@@ -10,6 +10,7 @@ from xai_widgets.context.context import Context
 from xai_widgets.errors import UnknownNameError
 from xai_widgets.methods.evaluation.metrics import can_be_judged
 from xai_widgets.methods.evaluation.scoring import usual_scorers
+from xai_widgets.methods.shap.summaries import can_split_pairs
 from xai_widgets.widgets.core.linked import TableSettings
 from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
@@ -27,7 +28,6 @@ from xai_widgets.widgets.rules.surrogate import SurrogateTree
 from xai_widgets.widgets.shap.dependence import DependencePlot
 from xai_widgets.widgets.shap.force import ForcePlot
 from xai_widgets.widgets.shap.interaction import InteractionPlot
-from xai_widgets.widgets.shap.pair_values import can_split_pairs
 from xai_widgets.widgets.shap.stacked_force import StackedForcePlot
 from xai_widgets.widgets.shap.summary import SummaryPlot
 

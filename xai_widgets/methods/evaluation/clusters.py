@@ -50,7 +50,7 @@ def silhouettes(
     context: Context, output: int, labels: Any, k: int, on: str, standardize: bool | None
 ) -> Silhouettes:
     """`labels` is a cluster per row, a fitted clusterer, or None for k-means."""
-    is_cheap = on == "data" or context.is_trees or context.is_linear or not context.has_model
+    is_cheap = on == "data" or context.has_quick_shap
     rows = context.sample(_ROWS if is_cheap else _CALLED_ROWS)
     steps: list[Any] = []
     clusterer = None

@@ -9,6 +9,7 @@ from xai_widgets.methods.importance.screening import ranked_features
 from xai_widgets.runtime.arrays import Array, Ints
 from xai_widgets.widgets.core.names import TableOutputName
 from xai_widgets.widgets.core.settings import internal, setting
+from xai_widgets.widgets.core.worker import NothingToShow
 
 MAX_ROWS = 100_000
 MAX_CELLS = 4_000_000
@@ -56,11 +57,9 @@ def leading_columns(context: Context, settings: TableSettings, least: int = 1) -
     for allowed in (settings.linked.used, settings.linked.visible):
         if len(allowed) >= least:
             return [column for column in ranked if column in allowed]
-    uses = "only one column" if settings.linked.used else "none of the columns"
-    raise ValueError(
-        f"The model uses {uses}, which is too few for this view. Set the view to the columns to show, "
-        "or list them in xw.explain(..., keep=)."
-    )
+    if settings.linked.used:
+        raise NothingToShow("The model uses only one column, so no pair acts together.")
+    raise NothingToShow("The model uses none of the columns: it predicts the same for every row.")
 
 
 def opening_feature(context: Context, settings: TableSettings) -> Hashable:

@@ -5,8 +5,6 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import traitlets
 
 from xai_widgets.context.context import Context
@@ -16,8 +14,8 @@ from xai_widgets.widgets.core.linked import Linked, drawn_rows
 from xai_widgets.widgets.core.page import PageWidget
 from xai_widgets.widgets.core.shared_selection import SharedSelection
 from xai_widgets.widgets.core.worker import status
-from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
-from xai_widgets.widgets.messages.columns import Column, all_column_values
+from xai_widgets.widgets.messages.codec import Packed, pack, text
+from xai_widgets.widgets.messages.columns import Column, all_column_values, row_labels
 from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, encode_summary, visible_columns
 from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, RowLabels
 
@@ -28,7 +26,7 @@ class TableMessage:
 
     total: int
     positions: CountedRows
-    labels: RowLabels[Packed | list[str]]
+    labels: RowLabels[ColumnData[Packed | list[str]]]
     columns: list[ColumnData[Column]]
     outputs: list[str]
     classes: bool
@@ -43,23 +41,13 @@ def table_message(context: Context, *, can_reveal: bool) -> TableMessage:
     return TableMessage(
         total=len(table),
         positions=pack(rows, "int32"),
-        labels=_row_labels(table.frame.index[rows]),
+        labels=row_labels(table, rows),
         columns=all_column_values(table, rows),
         outputs=[text(label) for label in context.outputs.labels],
         classes=context.outputs.classes,
         can_reveal=can_reveal,
         model=context.stamp,
     )
-
-
-def _row_labels(index: pd.Index) -> Packed | list[str]:
-    if pd.api.types.is_integer_dtype(index) and not index.hasnans:
-        numbers = index.to_numpy(float)
-        if np.abs(numbers).max() < 2**53:
-            return pack_exactly(numbers)
-    if isinstance(index, pd.DatetimeIndex):
-        index = index.astype(str)
-    return [text(label) for label in index]
 
 
 class SharedRows(PageWidget, SharedSelection):

@@ -2,13 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import wire_settings
 from xai_widgets.widgets.messages.encoding import Encoder, Wire
 
-Source = TypeVar("Source")
+
+class _HasStamp(Protocol):
+    @property
+    def stamp(self) -> int: ...
+
+
+Source = TypeVar("Source", bound=_HasStamp)
 """What a view computes from: a table's context, or an explainer of texts, pictures or histories."""
 Settings = TypeVar("Settings")
 
@@ -18,14 +24,16 @@ class Reply:
     """A message, with the settings and the state of the model that it was computed for."""
 
     message: object
-    settings: Wire
+    settings: Any
+    wire_inputs: Wire
+    """Those of the settings that the function computes from, as far as the browser knows them."""
     model: int
 
     def encode(self, encoder: Encoder) -> Wire:
         encoded = encoder.encode(self.message)
         if not encoded:
             return {}
-        return encoded | {"settings": self.settings, "model": self.model}
+        return encoded | {"settings": self.wire_inputs, "model": self.model}
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,7 @@ class ViewSpec(Generic[Source, Settings]):
     def replies(self, source: Source, settings: Settings, progress: Progress) -> Iterator[Reply]:
         inputs = wire_settings(settings, source, only_inputs=True)
         for message in self.stages(source, settings, progress):
-            yield Reply(message, inputs, getattr(source, "stamp", 0))
+            yield Reply(message, settings, inputs, source.stamp)
 
     def last_reply(self, source: Source, settings: Settings) -> Reply | None:
         """Runs the function to its end."""

@@ -43,6 +43,10 @@ class Failure(Status):
     message: ForeignText
 
 
+class NothingToShow(Exception):
+    """The view has nothing to draw for this model, which is no fault. It shows the reason instead."""
+
+
 def failure(error: Exception) -> Failure:
     return Failure("error", clean(str(error)) or type(error).__name__, None)
 
@@ -129,6 +133,8 @@ class _Run(Monitor):
             self.report(status("ready"))
         except Stopped:
             pass
+        except NothingToShow as reason:
+            self.report(status("ready", str(reason)))
         except Exception as error:  # under Voila an exception would otherwise leave no trace at all
             self.report(failure(error))
 

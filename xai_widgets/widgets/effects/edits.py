@@ -1,6 +1,7 @@
 """Edits of one row: the trait that holds them, and the row that they make."""
 
 from collections.abc import Hashable, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,11 @@ from xai_widgets.widgets.core.settings import ConvertedTrait
 
 Edits = Mapping[Hashable, Any]
 """New values by column's name. None is missing."""
-EditPlaces = dict[str, float | None]
-"""The same in the browser: places on the columns' axes, by the column's position."""
+EditPlaces = dict[str, float | str | None]
+"""The same in the browser: places on the columns' axes, by the column's position. An integer that is typed there
+comes as its digits if a float cannot hold it."""
+
+_LARGEST_SAFE_INTEGER = 2**53 - 1
 
 
 class EditsTrait(ConvertedTrait):
@@ -69,6 +73,16 @@ def edits_outside(context: Context, edits: Edits) -> list[Hashable]:
     return [name for name, value in edits.items() if _is_outside(_feature(context, name), value)]
 
 
+def long_integer(row: pd.DataFrame, feature: Feature) -> str | None:
+    """The digits of the row's value, if it is an integer that the browser's numbers would round."""
+    value = row.iloc[0, feature.columns[0]]
+    return str(value) if not feature.is_group and _is_long_integer(value) else None
+
+
+def _is_long_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and abs(int(value)) > _LARGEST_SAFE_INTEGER
+
+
 def _feature(context: Context, name: Hashable) -> Feature:
     return context.table.features[context.table.feature_position(name)]
 
@@ -77,16 +91,22 @@ def _place(feature: Feature, value: Any) -> float:
     return float(given_grid(feature, [value]).numbers[0])
 
 
-def _value_at(feature: Feature, place: float | None) -> Any:
+def _value_at(feature: Feature, place: float | str | None) -> Any:
     if place is None:
         return None
-    if feature.kind == "number":
+    if isinstance(place, str):
+        return int(place)
+    # A long integer's place is not its value, so the value is taken from a row that has that place.
+    is_of_a_row = abs(place) > _LARGEST_SAFE_INTEGER and place in feature.numbers()
+    if feature.kind == "number" and not is_of_a_row:
         return int(place) if float(place).is_integer() else place
     nearest_row = np.nanargmin(np.abs(feature.numbers() - place))
     return feature.values(np.array([nearest_row])).tolist()[0]
 
 
 def _is_outside(feature: Feature, value: Any) -> bool:
+    if _is_long_integer(value) and pd.api.types.is_integer_dtype(feature.series) and feature.series.count():
+        return not int(feature.series.min()) <= value <= int(feature.series.max())
     place = _place(feature, value)
     numbers = feature.numbers()
     if np.isnan(place):

@@ -2,18 +2,16 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.grid import Grid
-from xai_widgets.methods.effects.dependence import PartialDependence, pdp
-from xai_widgets.methods.effects.interactions import interactions
+from xai_widgets.methods.effects.dependence import PartialDependence
+from xai_widgets.methods.effects.matrix import Cell, dependence_by_cell, matrix_grid, quick_interactions
 from xai_widgets.models.outputs import Scale
 from xai_widgets.models.target import observed
 from xai_widgets.runtime.arrays import Floats
@@ -28,13 +26,14 @@ from xai_widgets.widgets.messages.columns import GridAxis, display_order, grid_a
 from xai_widgets.widgets.messages.fields import ColumnData, Inline, RowOutcomes
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
-_POINTS = 12
 _OPENING_COLUMNS = 4
 
 Spacing = Literal["quantile", "even"]
-_Cell = tuple[int, ...]
-"""A place in the matrix: one column, or a pair."""
-_Stage = dict[_Cell, PartialDependence]
+
+
+class _Stage(NamedTuple):
+    n_rows: int
+    by_cell: dict[Cell, PartialDependence]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,31 +101,25 @@ def pdp_grid_stages(
     pair = column_positions(context, settings.pair)
     columns = list(dict.fromkeys(matrix + pair))
     pairs = list(dict.fromkeys([*combinations(sorted(matrix), 2), (min(pair), max(pair))]))
-    cells: list[_Cell] = [*((column,) for column in columns), *pairs]
-    grids = {column: context.grid(column, _POINTS, settings.axes, _POINTS) for column in columns}
+    cells: list[Cell] = [*((column,) for column in columns), *pairs]
+    grids = {column: matrix_grid(context, column, settings.axes) for column in columns}
     rows = drawn_rows(context)
     outcomes = observed(context.target, context.outputs, output)
 
-    def compute(stage: slice, _earlier: list[Any]) -> tuple[int, _Stage]:
-        # The model's answers for these rows are checked once. The token stands for them in each cell's key.
-        checked = context.remember(("pdp rows", stage.start, stage.stop), object, rows=rows[stage])
-        results = {}
-        for cell in cells:
-            cell_grids = [grids[column] for column in cell]
-            results[cell] = context.remember(
-                ("pdp cell", checked, cell, output, settings.scale, settings.axes),
-                partial(pdp, context, cell_grids, rows[stage], output, settings.scale),
-            )
-        return stage.stop - stage.start, results
+    def compute(stage: slice, _earlier: list[_Stage]) -> _Stage:
+        by_cell = dependence_by_cell(
+            context, cells, stage, output, scale=settings.scale, spacing=settings.axes
+        )
+        return _Stage(stage.stop - stage.start, by_cell)
 
     for stages in progress.in_stages(
         context,
         compute,
         total=len(rows[: settings.max_rows]),
-        first=500 if context.is_trees else 100,
-        growth=4 if context.is_trees else 2,
+        first=500 if context.reads_trees else 100,
+        growth=4 if context.reads_trees else 2,
     ):
-        first_stage = stages[0][1]
+        first_stage = stages[0].by_cell
         orders = {
             column: display_order(grid, first_stage[column,].values.to_numpy())
             for column, grid in grids.items()
@@ -150,22 +143,18 @@ def pdp_grid_stages(
             axes=axes,
             surfaces=surfaces,
             ranking=_listed_pairs(context, output, grids, settings.listed_pairs),
-            ranking_note=_ranking(context, output).columns.name or "",
+            ranking_note=quick_interactions(context, output).columns.name or "",
             outcomes=None if outcomes is None else pack(outcomes[rows], "float32"),
-            count=sum(count for count, _ in stages),
+            count=sum(stage.n_rows for stage in stages),
             spacing=settings.axes,
             quantity=quantity(context, output, settings.scale),
-            method=stages[-1][1][cells[-1]].method_in_words,
+            method=stages[-1].by_cell[cells[-1]].method_in_words,
         )
 
 
-def _mean(stages: list[tuple[int, _Stage]], *cell: int) -> Floats:
-    means = [results[cell].values.to_numpy() for _, results in stages]
-    return np.asarray(np.average(means, axis=0, weights=[count for count, _ in stages]))
-
-
-def _ranking(context: Context, output: int) -> pd.DataFrame:
-    return context.remember(("quick ranking", output), lambda: interactions(context, output, effort=0.1))
+def _mean(stages: list[_Stage], *cell: int) -> Floats:
+    means = [stage.by_cell[cell].values.to_numpy() for stage in stages]
+    return np.asarray(np.average(means, axis=0, weights=[stage.n_rows for stage in stages]))
 
 
 def _ranked_pairs(context: Context, output: int) -> list[RankedPair]:
@@ -177,7 +166,7 @@ def _ranked_pairs(context: Context, output: int) -> list[RankedPair]:
             h2=pair.h2,
             rank=rank,
         )
-        for rank, pair in enumerate(_ranking(context, output).itertuples(), start=1)
+        for rank, pair in enumerate(quick_interactions(context, output).itertuples(), start=1)
     ]
 
 
@@ -216,10 +205,10 @@ def _defaults(context: Context, settings: PdpGridSettings) -> PdpGridSettings:
 
 def _interacting_pairs(context: Context, output: int) -> list[list[int]]:
     """The strongest first, without those that are known not to interact."""
-    if context.is_linear:
+    if context.reads_weights:
         return []
     pairs = _ranked_pairs(context, output)
-    if context.is_trees:
+    if context.reads_trees:
         pairs = [pair for pair in pairs if pair.strength > 1e-9 * pairs[0].strength]
     return [[pair.first, pair.second] for pair in pairs]
 
@@ -227,11 +216,11 @@ def _interacting_pairs(context: Context, output: int) -> list[list[int]]:
 def _file_plan(context: Context, settings: PdpGridSettings) -> FilePlan[PdpGridSettings]:
     """A file holds every pair of the columns that its pickers offer, and lists no other pair."""
     shown = column_positions(context, settings.features) + column_positions(context, settings.pair)
-    offered = offered_columns(context, settings, 16 if context.is_trees else 6, shown)
+    offered = offered_columns(context, settings, 16 if context.reads_trees else 6, shown)
     computed = replace(
         settings,
         features=column_names(context, offered),
-        max_rows=2_000 if context.is_trees else 500,
+        max_rows=2_000 if context.reads_trees else 500,
         listed_pairs=0,
     )
     return FilePlan(settings, computed=computed, adjustable="pair", offered=offered)

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context
+from xai_widgets.data.features import Feature
 from xai_widgets.data.grid import Grid, with_points
-from xai_widgets.methods.shap.values import shap_values
+from xai_widgets.methods.shap.summaries import remembered_shap
+from xai_widgets.methods.shap.values import ShapValues, shap_values
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.widgets.core.linked import leading_columns
 from xai_widgets.widgets.core.names import ColumnNames, column_names, column_positions
@@ -24,9 +26,10 @@ from xai_widgets.widgets.effects.edits import (
     edit_places,
     edited_row,
     edits_outside,
+    long_integer,
 )
-from xai_widgets.widgets.messages.codec import Packed, pack, text
-from xai_widgets.widgets.messages.columns import Column, GridAxis, all_column_values, grid_axis
+from xai_widgets.widgets.messages.codec import Packed, pack
+from xai_widgets.widgets.messages.columns import Column, GridAxis, all_column_values, grid_axis, row_label
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 from xai_widgets.widgets.shap.feed import Shap, pack_shap
@@ -63,13 +66,15 @@ class EditControl:
     """Whether the column holds only whole numbers."""
     optional: bool
     """Whether it may be set to missing."""
+    digits: ColumnData[str] | None = None
+    """Its value as edited, if that is an integer too long for the browser's numbers."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class WhatIfMessage:
     """The focused row before and after the edits."""
 
-    label: FocusedRow[str]
+    label: FocusedRow[ColumnData[str]]
     before: FocusedRow[ExplainedRow]
     after: FocusedRow[ExplainedRow]
     response: FocusedRow[float]
@@ -84,9 +89,8 @@ def what_if_stages(context: Context, settings: WhatIfSettings, progress: Progres
     rows = np.array([position])
     edits = settings.edits or {}
     edited = edited_row(context, position, edits)
-    before = context.remember(
-        ("explained row", position, output), lambda: _explained(context, rows, output), rows=rows
-    )
+    before = _explained(context, rows, output, remembered_shap(context, rows, output))
+    after = _explained_edit(context.about(edited), output) if edits else before
     columns = column_positions(context, settings.features) + column_positions(context, list(edits))
     columns = list(dict.fromkeys(columns))
     outside = column_positions(context, edits_outside(context, edits))
@@ -102,13 +106,14 @@ def what_if_stages(context: Context, settings: WhatIfSettings, progress: Progres
             outside=column in outside,
             whole=bool(np.all(np.nan_to_num(grid.numbers) % 1 == 0)),
             optional=not grid.feature.is_group,
+            digits=_digits(edited, grid.feature, column),
         )
         for i, (column, grid) in enumerate(zip(columns, grids, strict=True))
     ]
     yield WhatIfMessage(
-        label=text(edited.index[0]),
+        label=row_label(context.table, position),
         before=before,
-        after=_explained(context.about(edited), np.array([0]), output) if edits else before,
+        after=after,
         response=float(context.model.predict(edited, "response")[0, output]),
         controls=controls,
         edits=edit_places(context, edits),
@@ -116,11 +121,21 @@ def what_if_stages(context: Context, settings: WhatIfSettings, progress: Progres
     )
 
 
-def _explained(context: Context, rows: Ints, output: int) -> ExplainedRow:
+def _digits(row: pd.DataFrame, feature: Feature, column: int) -> ColumnData[str] | None:
+    digits = long_integer(row, feature)
+    return None if digits is None else ColumnData([column], digits)
+
+
+def _explained(context: Context, rows: Ints, output: int, result: ShapValues) -> ExplainedRow:
     return ExplainedRow(
-        shap=pack_shap(context, output, rows, [shap_values(context, rows, output)]),
-        columns=all_column_values(context.table, rows),
+        shap=pack_shap(context, output, rows, [result]), columns=all_column_values(context.table, rows)
     )
+
+
+def _explained_edit(context: Context, output: int) -> ExplainedRow:
+    """`context` has the edited row as its whole table."""
+    rows = np.array([0])
+    return _explained(context, rows, output, shap_values(context, rows, output))
 
 
 def _curves(context: Context, row: pd.DataFrame, grids: list[Grid], output: int) -> list[Floats]:

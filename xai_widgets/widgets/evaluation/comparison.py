@@ -14,7 +14,7 @@ from xai_widgets.errors import check_count
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.methods.effects.dependence import pdp
 from xai_widgets.methods.evaluation.metrics import can_be_judged
-from xai_widgets.methods.shap.values import shap_values
+from xai_widgets.methods.shap.summaries import remembered_shap
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, offered_columns, opening_feature
 from xai_widgets.widgets.core.names import ColumnName, column_names
@@ -143,8 +143,8 @@ def _importance(models: list[_Model]) -> ImportanceShares:
     by_model = []
     row_counts = []
     for _, context, output in models:
-        rows = context.sample(_SHAP_ROWS if context.is_trees or context.is_linear else _CALLED_SHAP_ROWS)
-        sizes = context.remember(("mean shap", output), partial(_mean_size, context, rows, output), rows=rows)
+        rows = context.sample(_SHAP_ROWS if context.has_quick_shap else _CALLED_SHAP_ROWS)
+        sizes = remembered_shap(context, rows, output).values.abs().mean()
         by_model.append(sizes / (sizes.sum() or 1))
         row_counts.append(len(rows))
     shares = pd.concat(by_model, axis=1).fillna(0)
@@ -152,10 +152,6 @@ def _importance(models: list[_Model]) -> ImportanceShares:
     return ImportanceShares(
         names=[text(name) for name in largest.index], shares=largest.to_numpy().tolist(), rows=min(row_counts)
     )
-
-
-def _mean_size(context: Context, rows: Ints, output: int) -> pd.Series:
-    return shap_values(context, rows, output).values.abs().mean()
 
 
 def _defaults(context: Context, settings: ComparisonSettings) -> ComparisonSettings:

@@ -18,7 +18,11 @@ from xai_widgets.widgets.core.worker import Update
 
 
 class _Fits(NamedTuple):
+    """The fits so far, and the settings that they were made for."""
+
     scores: pd.DataFrame
+    scoring: Any
+    folds: int
     is_complete: bool
 
 
@@ -114,8 +118,8 @@ class LearningCurve(FigureView):
             fits = []
             for fit in learning_fits(context, scoring, folds):
                 fits.append(fit)
-                yield partial(self._show, _Fits(pd.DataFrame(fits), is_complete=False))
-            yield partial(self._show, _Fits(pd.DataFrame(fits), is_complete=True))
+                yield partial(self._show, _Fits(pd.DataFrame(fits), scoring, folds, is_complete=False))
+            yield partial(self._show, _Fits(pd.DataFrame(fits), scoring, folds, is_complete=True))
 
         self._worker.start(job)
 
@@ -127,7 +131,7 @@ class LearningCurve(FigureView):
             verdict, sentence = diagnosis(self.scores)
         self.verdict = verdict
         usable = self.scores.dropna(subset="test")
-        self._up.label = _scorer_name(self.scoring).replace("_", " ")[:40]
+        self._up.label = _scorer_name(data.scoring).replace("_", " ")[:40]
         if len(usable):
             means = usable.groupby("size")[["train", "test"]].mean()
             self._across.tick_values = round_ticks(0, means.index.max())
@@ -137,7 +141,7 @@ class LearningCurve(FigureView):
         self._write(
             title="Would more rows help?",
             sentence=sentence,
-            caption=self._caption(failed=len(self.scores) - len(usable)),
+            caption=self._caption(data.folds, failed=len(self.scores) - len(usable)),
             help=f"Copies of the model were fitted on up to {self.scores['size'].max():,} rows, and scored on "
             "those rows and on rows held back. A gap that stays wide means that it memorises; two low lines "
             "together mean that it is too simple.",
@@ -153,9 +157,9 @@ class LearningCurve(FigureView):
         move_mark(self._bands[side], there_and_back, np.concatenate([mean - spread, (mean + spread)[::-1]]))
         move_mark(self._names[side], sizes[-1:], mean[-1:], text=[name] if len(sizes) else [])
 
-    def _caption(self, failed: int) -> str:
+    def _caption(self, folds: int, failed: int) -> str:
         total = len(self.explainer.context.table)
-        parts = [f"Mean ± standard deviation over {self.folds} folds"]
+        parts = [f"Mean ± standard deviation over {folds} folds"]
         parts.append(
             f"a sample of {MOST_ROWS:,} of {total:,} rows" if total > MOST_ROWS else f"{total:,} rows"
         )

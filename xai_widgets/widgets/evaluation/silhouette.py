@@ -116,9 +116,8 @@ class SilhouettePlot(FigureView):
         if self._explainer is not None:
             controls.append(space)
         figure = new_figure([], self._across, up, left=16)
-        super().__init__(
-            "silhouette", figure, controls, self._context.table.features, k=k, on=on, standardize=standardize
-        )
+        guarded = () if self._explainer is None else self._context.table.features
+        super().__init__("silhouette", figure, controls, guarded, k=k, on=on, standardize=standardize)
         self.observe(lambda change: setattr(slider, "max", max(slider.max, change.new)), "k")
         traitlets.link((self, "k"), (slider, "value"))
         traitlets.link((self, "on"), (space, "value"))
@@ -137,12 +136,21 @@ class SilhouettePlot(FigureView):
         return float(self.values.silhouette.mean())
 
     def _refresh(self, _: Any = None) -> None:
-        measure = partial(_measure, labels=self._labels, k=self.k, on=self.on, standardize=self.standardize)
+        labels = self._labels
+        k = self.k
+        on = self.on
+        standardize = self.standardize
 
         def job(progress: Progress) -> Iterator[Update]:
-            context = self._context if self._explainer is None else self._explainer.current()
-            self._withhold_unused(context)
-            yield partial(self._show, measure(context))
+            context = self._context
+            if self._explainer is not None:
+                context = self._explainer.current()
+                self._withhold_unused(context)
+            if self._explainer is not None and on == "data" and labels is None:
+                result = _k_means_on_visible_columns(context, k, standardize)
+            else:
+                result = silhouettes(context, context.output_position(), labels, k, on, standardize)
+            yield partial(self._show, result)
 
         self._worker.start(job)
 
@@ -230,24 +238,22 @@ class SilhouettePlot(FigureView):
             shape.fill_opacities = [0.15 + 0.75 * float(shares[cluster]) if mask.any() else 0.9]
 
 
-def _measure(context: Context, *, labels: Any, k: int, on: str, standardize: bool | None) -> Silhouettes:
+def _k_means_on_visible_columns(context: Context, k: int, standardize: bool | None) -> Silhouettes:
     """Clusters on a withheld column would give it away, since a click tells a page who is in each."""
     table = context.table
-    withheld = 0
-    if on == "data" and context.has_model and labels is None:
-        visible = visible_columns(context, table.feature_positions(context.used_names()), chosen=())
-        withheld = len(table.features) - len(visible)
-        if not visible:
-            raise ValueError("The model uses none of the columns. Pass the table in place of the explainer.")
-        if withheld:
-            names = column_names(context, sorted(visible))
-            context = context.excerpt(np.arange(len(table)), names, table.frame.index)
-    result = silhouettes(context, context.output_position(), labels, k, on, standardize)
+    visible = visible_columns(context, table.feature_positions(context.used_names()), chosen=())
+    if not visible:
+        raise ValueError("The model uses none of the columns. Pass the table in place of the explainer.")
+    withheld = len(table.features) - len(visible)
+    if withheld:
+        context = context.excerpt(
+            np.arange(len(table)), column_names(context, sorted(visible)), table.frame.index
+        )
+    result = silhouettes(context, context.output_position(), None, k, "data", standardize)
     if not withheld:
         return result
-    return replace(
-        result, caption=f"{result.caption} · without {counted(withheld, 'column')} that the model ignores"
-    )
+    note = f"without {counted(withheld, 'column')} that the model ignores"
+    return replace(result, caption=f"{result.caption} · {note}")
 
 
 def _separation(mean: float) -> str:

@@ -10,7 +10,7 @@ import traitlets
 from xai_widgets.context.context import Context
 from xai_widgets.methods.lime.local_fit import LEAST_SAMPLES, MOST_SAMPLES, Fitting
 from xai_widgets.methods.lime.table import Sampling, lime, representative_rows
-from xai_widgets.methods.shap.values import shap_values
+from xai_widgets.methods.shap.summaries import remembered_shap
 from xai_widgets.runtime.arrays import Ints
 from xai_widgets.widgets.core.names import ListedColumns
 from xai_widgets.widgets.core.progress import Progress
@@ -20,7 +20,7 @@ from xai_widgets.widgets.core.table_view import FocusedSettings, FocusedView
 from xai_widgets.widgets.core.worker import Update
 from xai_widgets.widgets.lime.local_fit import LocalFit, local_fit
 from xai_widgets.widgets.messages.codec import text
-from xai_widgets.widgets.messages.columns import Column, column_values
+from xai_widgets.widgets.messages.columns import Column, column_values, row_label
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
 
 _REPRESENTATIVES = 6
@@ -56,7 +56,7 @@ class LimeMessage:
     """The fit around the focused row, and the row's values in the columns that have a weight."""
 
     fit: Inline[FocusedRow[LocalFit]]
-    label: FocusedRow[str]
+    label: FocusedRow[ColumnData[str]]
     columns: FocusedRow[list[ColumnData[Column]]]
     shap: FocusedRow[ShapBesideLime | None] = None
 
@@ -82,18 +82,14 @@ def lime_stages(context: Context, settings: LimeSettings, progress: Progress) ->
     ]
     yield LimeMessage(
         fit=local_fit(result, conditions),
-        label=text(table.labels(rows)[0]),
+        label=row_label(table, settings.linked.focus),
         columns=[column_values(table, column, rows) for column in columns],
         shap=_shap_beside(context, rows, output, columns) if settings.shap else None,
     )
 
 
 def _shap_beside(context: Context, rows: Ints, output: int, columns: list[int]) -> ShapBesideLime:
-    result = context.remember(
-        ("response shap", int(rows[0]), output),
-        lambda: shap_values(context, rows, output, scale="response"),
-        rows=rows,
-    )
+    result = remembered_shap(context, rows, output, "response")
     errors = np.zeros(len(columns)) if result.stderr is None else result.stderr.iloc[0, columns]
     return ShapBesideLime(
         values=result.values.iloc[0, columns].tolist(), errors=errors.tolist(), method=result.method_in_words

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from xai_widgets.data.features import Kind
 from xai_widgets.data.grid import Grid
@@ -11,6 +12,8 @@ from xai_widgets.data.table import Table
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
 from xai_widgets.widgets.messages.fields import ColumnData, PerRow
+
+_COMPARED_LABELS = 20
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,46 @@ def column_values(table: Table, column: int, rows: Ints) -> ColumnData[Column]:
 
 def all_column_values(table: Table, rows: Ints) -> list[ColumnData[Column]]:
     return [column_values(table, column, rows) for column in range(len(table.features))]
+
+
+def row_labels(table: Table, rows: Ints) -> ColumnData[Packed | list[str]]:
+    """An index that repeats a column is withheld with it. The rows then go by their positions."""
+    columns = _columns_in_index(table)
+    stand_in = [_unlabelled(position) for position in rows] if columns else None
+    return ColumnData(columns, _packed_labels(table.frame.index[rows]), stand_in)
+
+
+def row_label(table: Table, position: int) -> ColumnData[str]:
+    return ColumnData(_columns_in_index(table), text(table.frame.index[position]), _unlabelled(position))
+
+
+def _unlabelled(position: int) -> str:
+    return f"#{position}"
+
+
+def _packed_labels(index: pd.Index) -> Packed | list[str]:
+    if pd.api.types.is_integer_dtype(index) and not index.hasnans:
+        numbers = index.to_numpy(float)
+        if np.abs(numbers).max() < 2**53:
+            return pack_exactly(numbers)
+    if isinstance(index, pd.DatetimeIndex):
+        index = index.astype(str)
+    return [text(label) for label in index]
+
+
+def _columns_in_index(table: Table) -> list[int]:
+    """As after ``set_index(name, drop=False)``. Integers with no name are taken for mere row numbers."""
+    sample = table.take(np.linspace(0, len(table) - 1, _COMPARED_LABELS).astype(np.intp))
+    levels = [sample.index.get_level_values(i) for i in range(sample.index.nlevels)]
+    labels = [
+        list(map(str, level))
+        for level in levels
+        if level.name is not None or not pd.api.types.is_integer_dtype(level)
+    ]
+    if not labels:
+        return []
+    is_repeated = [list(map(str, cells)) in labels for _, cells in sample.items()]
+    return np.unique(table.feature_of_column[is_repeated]).tolist()
 
 
 def grid_axis(grid: Grid, column: int, rows: Ints) -> ColumnData[GridAxis]:

@@ -15,7 +15,9 @@ _LEAST_LETTERS = 2
 _LEAST_DIGITS = 3
 _SOUGHT_LETTERS = 20  # pandas cuts a long text short, so only its start is sought
 
-_NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.(?P<decimals>\d+))?(?:e(?P<exponent>[-+]?\d{1,2}))?(?!\w)")
+_NUMBER = re.compile(
+    r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.(?P<decimals>\d+))?(?:e(?P<exponent>[-+]?\d{1,2}))?(?!\w)"
+)
 _TIME = re.compile(r"(?:\d{4}-\d\d-\d\d|-?\d+ days)(?:[ T]\+?\d[\d:.]*)?")
 
 _Span = tuple[int, int]
@@ -59,5 +61,8 @@ def _number_spans(text: str, column: Feature) -> Iterator[_Span]:
         if sum(letter.isdigit() for letter in number[0]) < _LEAST_DIGITS:
             continue
         last_place = 10.0 ** (int(number["exponent"] or 0) - len(number["decimals"] or ""))
-        if (np.abs(values - float(number[0])) <= last_place / 2).any():
+        # A comma may part thousands, or the cells of a row.
+        cells = [cell for cell in number[0].split(",") if abs(float(cell)) >= 10 ** (_LEAST_DIGITS - 1)]
+        readings = [number[0].replace(",", ""), *cells]
+        if any((np.abs(values - float(reading)) <= last_place / 2).any() for reading in readings):
             yield number.span()

@@ -6,6 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from xai_widgets.context.context import Context
+from xai_widgets.methods.shap.summaries import (
+    can_split_pairs,
+    require_pairs,
+    strongest_partners,
+    summarised_pairs,
+)
 from xai_widgets.runtime.arrays import Floats
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, opening_feature
 from xai_widgets.widgets.core.names import ColumnName
@@ -15,11 +21,9 @@ from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.messages.codec import Packed, pack
 from xai_widgets.widgets.messages.fields import PerRow
 from xai_widgets.widgets.shap.feed import ShapView, first_rows
-from xai_widgets.widgets.shap.pair_values import can_split_pairs, require_pairs, summarised_pairs
 
 _PARTNER_ROWS = 200
 _PARTNER_COLUMNS = 100
-_NO_PARTNER = -1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,16 +67,7 @@ def dependence_stages(
 def _partners(context: Context, output: int) -> list[int] | None:
     if not can_split_pairs(context) or len(context.table.features) > _PARTNER_COLUMNS:
         return None
-    rows = drawn_rows(context)[: min(_PARTNER_ROWS, 4 * first_rows(context))]
-
-    def find() -> list[int]:
-        by_block, _ = summarised_pairs(context, rows, output, lambda values: np.abs(values).sum(axis=0)[None])
-        strength = by_block.sum(axis=0)
-        np.fill_diagonal(strength, 0)
-        rounding = 1e-12 * strength.max()
-        return [int(row.argmax()) if row.max() > rounding else _NO_PARTNER for row in strength]
-
-    return context.remember(("partners", output), find, rows=rows)
+    return strongest_partners(context, output, min(_PARTNER_ROWS, 4 * first_rows(context)))
 
 
 def _defaults(context: Context, settings: DependenceSettings) -> DependenceSettings:

@@ -13,8 +13,7 @@ from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import internal, setting
 from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.core.table_view import FocusedSettings, FocusedView
-from xai_widgets.widgets.messages.codec import text
-from xai_widgets.widgets.messages.columns import Column, all_column_values
+from xai_widgets.widgets.messages.columns import Column, all_column_values, row_label
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
 from xai_widgets.widgets.shap.feed import Shap, ShapView, pack_shap
 
@@ -34,7 +33,7 @@ class ForceMessage:
     shap: Inline[FocusedRow[Shap]]
     position: FocusedRow[int]
     output: int
-    label: FocusedRow[str]
+    label: FocusedRow[ColumnData[str]]
     columns: FocusedRow[list[ColumnData[Column]]]
     afresh: bool
     """Whether the row was explained on the response scale, since relabelling the axis would not do."""
@@ -57,7 +56,7 @@ def force_stages(context: Context, settings: ForceSettings, progress: Progress) 
         shap=pack_shap(context, output, rows, [result]),
         position=position,
         output=output,
-        label=text(result.prediction.index[0]),
+        label=row_label(context.table, position),
         columns=all_column_values(context.table, rows),
         afresh=afresh,
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from xai_widgets.context.context import Context
 from xai_widgets.methods.importance.screening import ranked_features
+from xai_widgets.methods.shap.summaries import require_pairs, summarised_pairs
 from xai_widgets.methods.shap.values import ShapInteractions
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
@@ -19,7 +20,6 @@ from xai_widgets.widgets.messages.codec import pack
 from xai_widgets.widgets.messages.fields import AveragedRows
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 from xai_widgets.widgets.shap.feed import first_rows
-from xai_widgets.widgets.shap.pair_values import require_pairs, summarised_pairs
 
 _COLUMNS = 12
 _ROWS = 10_000

@@ -7,7 +7,7 @@ import numpy as np
 import traitlets
 
 from xai_widgets.context.context import Context
-from xai_widgets.methods.shap.values import shap_values
+from xai_widgets.methods.shap.summaries import sizes_by_class
 from xai_widgets.runtime.arrays import Array
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
 from xai_widgets.widgets.core.progress import Progress
@@ -43,12 +43,7 @@ def summary_stages(
     rows = drawn_rows(context)[:count]
 
     def sizes(stage: slice, _earlier: list[Array]) -> Array:
-        def compute() -> Array:
-            by_class = [shap_values(context, rows[stage], output).values.abs() for output in range(classes)]
-            return np.stack(by_class, axis=-1).astype(np.float32)
-
-        # They are the same whichever class is on show.
-        return context.remember(("shap sizes by class", stage.start, stage.stop), compute, rows=rows[stage])
+        return sizes_by_class(context, stage)
 
     for parts in progress.in_stages(context, sizes, total=len(rows), first=first_rows(context), growth=2):
         yield SummaryMessage(sizes=pack(np.concatenate(parts), "float32"))

@@ -1,0 +1,76 @@
+"""SHAP values in the small forms that are asked for again and again: a few rows, sizes by class, strongest pairs."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from xai_widgets.context.context import Context
+from xai_widgets.methods.shap.values import ShapInteractions, ShapValues, shap_interactions, shap_values
+from xai_widgets.models.outputs import Scale
+from xai_widgets.runtime.arrays import Array, Floats, Ints
+from xai_widgets.runtime.work import spans
+
+NO_PARTNER = -1
+
+_BLOCK_VALUES = 2_000_000
+_ENUMERATED_ROWS = 2**17
+
+
+def remembered_shap(context: Context, rows: Ints, output: int, scale: Scale | None = None) -> ShapValues:
+    """For a few rows. They are computed again only if the model's answers for them change."""
+    compute = partial(shap_values, context, rows, output, scale=scale)
+    return context.remember(("shap of rows", rows.tobytes(), output, scale), compute, rows)
+
+
+def sizes_by_class(context: Context, stage: slice) -> Array:
+    """Absolute SHAP values for that stretch of the shuffled rows, as rows × columns × classes."""
+    rows = context.shuffled[stage]
+
+    def compute() -> Array:
+        outputs = range(len(context.outputs.labels))
+        by_class = [shap_values(context, rows, output).values.abs() for output in outputs]
+        return np.stack(by_class, axis=-1).astype(np.float32)
+
+    return context.remember(("shap sizes by class", stage.start, stage.stop), compute, rows)
+
+
+def can_split_pairs(context: Context) -> bool:
+    """Whether interaction values take little time: from trees or weights, or by enumerating few columns."""
+    features = len(context.table.features)
+    if not context.has_model or features < 2:
+        return False
+    return context.has_quick_shap or bool(2**features * len(context.reference) <= _ENUMERATED_ROWS)
+
+
+def require_pairs(context: Context) -> None:
+    if not can_split_pairs(context):
+        raise ValueError(
+            "Interaction values need a tree or linear model, or else a model of about ten columns at most. "
+            "PDPGrid ranks the pairs of any model."
+        )
+
+
+def summarised_pairs(
+    context: Context, rows: Ints, output: int, summarise: Callable[[Floats], Floats]
+) -> tuple[Floats, ShapInteractions]:
+    """The summaries of the rows' interaction values, and the last block's result, which says what they are."""
+    summaries = []
+    for block in spans(len(rows), _BLOCK_VALUES // len(context.table.features) ** 2):
+        result = shap_interactions(context, rows[block], output)
+        summaries.append(np.array(summarise(result.values)))
+    return np.concatenate(summaries), result
+
+
+def strongest_partners(context: Context, output: int, n_rows: int) -> list[int]:
+    """For each column, the one that it interacts with most on a sample, or `NO_PARTNER`."""
+    rows = context.shuffled[:n_rows]
+
+    def find() -> list[int]:
+        by_block, _ = summarised_pairs(context, rows, output, lambda values: np.abs(values).sum(axis=0)[None])
+        strength = by_block.sum(axis=0)
+        np.fill_diagonal(strength, 0)
+        rounding = 1e-12 * strength.max()
+        return [int(row.argmax()) if row.max() > rounding else NO_PARTNER for row in strength]
+
+    return context.remember(("strongest partners", output, n_rows), find, rows)
