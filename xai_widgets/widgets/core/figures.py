@@ -58,7 +58,13 @@ class FigureView(ipywidgets.VBox):
         Raises
         ------
         RuntimeError
-            With the error that the view shows, if there is one.
+            With the view's error, if it has one. The values of withheld columns are masked only on the page.
+
+        Examples
+        --------
+        >>> import xai_widgets as xw
+        >>> xw.SilhouettePlot([[0], [1], [8], [9]], k=2).wait().error
+        ''
         """
         self._worker.join()
         if self.error:

@@ -68,6 +68,14 @@ class View(PageWidget, Generic[Source, Settings]):
         ------
         RuntimeError
             With the view's error, if it has one. The values of withheld columns are masked only on the page.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"age": [20, 30, 40], "dose": [1, 2, 1]})
+        >>> xw.ICEPlot(xw.explain(lambda rows: rows.age + rows.dose, X)).wait().feature
+        'age'
         """
         self._worker.join()
         if self._full_status.state == "error":
