@@ -773,6 +773,7 @@ export interface EditControl extends GridAxis {
   outside: boolean;
   whole: boolean;
   optional: boolean;
+  digits?: string;
 }
 
 /** The focused row before and after the edits. */
@@ -782,12 +783,12 @@ export interface WhatIfMessage {
   after: ExplainedRow;
   response: number;
   controls: EditControl[];
-  edits: Record<string, number | null>;
+  edits: Record<string, number | string | null>;
   quantity: Quantity;
 }
 
 export interface WhatIfInputs {
-  edits: Record<string, number | null>;
+  edits: Record<string, number | string | null>;
   features: number[] | null;
   output: number;
 }

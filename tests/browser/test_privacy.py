@@ -41,6 +41,13 @@ def test_a_visitor_is_sent_and_offered_no_unused_column(servers, browser):
         expect(force).to_contain_text("No row matches")
         options = nb.view("ice").get_by_label("Column", exact=True).locator("option")
         assert sorted(options.all_inner_texts()) == ["age", "cholesterol", "site"]
+        # The page is told that it may pick any column, as if its script had been changed. Python still refuses.
+        nb.run("shared = dashboard._link; shared.table = shared.table | {'canReveal': True}")
+        menu = nb.view("ice").get_by_label("Column", exact=True)
+        shown = menu.input_value()
+        menu.select_option("name")
+        expect(menu).to_have_value(shown)
+        assert nb.value("dashboard['ice'].feature") in ("age", "cholesterol")
         nb.run("ex.selection.set('age > 60')")
         for tab in nb.view("dashboard").get_by_role("tab").all():
             tab.click()

@@ -76,6 +76,37 @@ force
         expect(force.get_by_role("heading")).to_have_text(title)
 
 
+def test_a_constant_model_s_views_say_that_there_is_nothing_to_draw(servers, browser):
+    cell = "ex = xw.explain(lambda rows: np.full(len(rows), 7.0), X[:30], y[:30])\nxw.Dashboard(ex)"
+    with servers("jupyterlab").notebook(browser, HEART, cell) as nb:
+        expect(nb.view("ice")).to_contain_text("it predicts the same for every row")
+        expect(nb.view("force").get_by_role("heading")).to_contain_text("7")
+        nb.run("ex.selection.set('age > 60')")
+        for tab in nb.view("dashboard").get_by_role("tab").all()[::-1]:
+            tab.click()
+            nb.page.wait_for_timeout(500)
+            nb.view("dashboard")
+        nb.view("ice").get_by_label("Column", exact=True).select_option("age")
+        expect(nb.view("ice")).to_contain_text("How age moves")
+        expect(nb.view("ice")).not_to_contain_text("it predicts the same")
+
+
+def test_a_long_integer_is_typed_and_shown_to_its_last_digit(servers, browser):
+    cell = """
+codes = X[:5].assign(code=2**60 + np.arange(1, 6))
+what_if = xw.WhatIf(xw.explain(lambda rows: rows.code - 2**60, codes))
+what_if
+"""
+    with servers("voila").notebook(browser, HEART, cell) as nb:
+        field = nb.view("what-if").get_by_label("code", exact=True)
+        expect(field).to_have_value(str(2**60 + 1))
+        field.fill(str(2**60 + 9))
+        field.blur()
+        expect(nb.view("what-if").get_by_role("heading")).to_contain_text("to 9")
+        expect(field).to_have_value(str(2**60 + 9))
+        assert nb.value("what_if.edits") == {"code": 2**60 + 9}
+
+
 @pytest.fixture(scope="module")
 def narrow(servers, browser):
     cells = (HEART, "ex = xw.explain(model, X, y)\ndashboard = xw.Dashboard(ex)\ndashboard")

@@ -25,7 +25,9 @@ function overallStatus(models: WorkingModel[], { isDrawn, failure }: DrawingStat
     const found = models.map(statusOf).find((status) => status.state === state);
     if (found) return found;
   }
-  return { state: isDrawn ? "ready" : "busy", message: "", fraction: null };
+  // A view that is ready and has a message says why it has nothing to draw.
+  const notice = models.map(statusOf).find((status) => status.message);
+  return notice ?? { state: isDrawn ? "ready" : "busy", message: "", fraction: null };
 }
 
 function statusText({ state, message, fraction }: Status, isDrawn: boolean): string {

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xai_widgets.context.context import Context
-from xai_widgets.methods.evaluation.metrics import Outcomes, outcomes
-from xai_widgets.methods.rules.surrogate import surrogate_tree
+from xai_widgets.methods.rules.measures import all_leaves, all_outcomes, all_raw_scores
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.widgets.messages.selection import Range, RowCondition, RowMeasure, Term
 
@@ -62,18 +61,18 @@ class ConditionReader:
             return context.table.features[measure["column"]].numbers()
         if measure["name"] == "prediction":
             if measure["scale"] == "raw":
-                return _raw_scores(context, measure["output"])
+                return all_raw_scores(context, measure["output"])
             return context.predictions(measure["output"])
         if measure["name"] == "outcome":
-            return _outcomes(context, measure["output"]).truth
+            return all_outcomes(context, measure["output"]).truth
         if measure["name"] == "residual":
-            return _outcomes(context, measure["output"]).truth - context.predictions(measure["output"])
+            return all_outcomes(context, measure["output"]).truth - context.predictions(measure["output"])
         if measure["name"] == "actual class":
-            return np.asarray(_outcomes(context, measure["output"]).actual, float)
+            return np.asarray(all_outcomes(context, measure["output"]).actual, float)
         if measure["name"] == "likeliest class":
-            return np.asarray(_outcomes(context, measure["output"]).decided, float)
+            return np.asarray(all_outcomes(context, measure["output"]).decided, float)
         if measure["name"] == "leaf":
-            return _leaves(context, measure["output"], measure["depth"])
+            return all_leaves(context, measure["output"], measure["depth"])
         if measure["name"] == "disagreement":
             return np.asarray(self.disagreements[tuple(measure["models"])]())
         raise ValueError(f"Rows cannot be selected by {measure}.")
@@ -86,21 +85,3 @@ def _within(values: Array, ends: Range) -> Array:
     if "below" in ends:
         mask &= values < ends["below"]
     return mask
-
-
-def _raw_scores(context: Context, output: int) -> Floats:
-    return context.remember(
-        ("raw scores of all rows", output),
-        lambda: context.model.predict(context.table.frame, "raw")[:, output],
-    )
-
-
-def _outcomes(context: Context, output: int) -> Outcomes:
-    rows = np.arange(len(context.table))
-    return context.remember(("outcomes of all rows", output), lambda: outcomes(context, output, rows))
-
-
-def _leaves(context: Context, output: int, depth: int) -> Ints:
-    return context.remember(
-        ("leaves of all rows", output, depth), lambda: surrogate_tree(context, output, depth).leaves
-    )

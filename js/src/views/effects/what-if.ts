@@ -14,9 +14,9 @@ import { predictionOf, shapCaption } from "../../core/shap";
 import { defineView, type View, type Words } from "../../core/view";
 import type { EditControl, WhatIfMessage, WhatIfSettings, WhatIfTraits } from "../../messages";
 import { cellText, counted, level } from "../../stats/format";
-import { ColumnEditor } from "./charts/column-editor";
+import { ColumnEditor, type Edit } from "./charts/column-editor";
 
-/** By column: a place on its axis, or null for missing. */
+/** By column: an edit, with null for missing. */
 type Edits = WhatIfSettings["edits"];
 
 const NARROWEST = 220;
@@ -43,11 +43,11 @@ class EditQueue {
   /** The column's edit, with NaN for missing. */
   placeOf(column: number): number | undefined {
     const place = this.latest[column];
-    return place === null ? Number.NaN : place;
+    return place === undefined ? undefined : Number(place ?? Number.NaN);
   }
 
   /** Without a place, the edit is undone. */
-  edit(column: number, place?: number): void {
+  edit(column: number, place?: Edit): void {
     const edits = { ...this.latest };
     if (place === undefined) delete edits[column];
     else edits[column] = Number.isNaN(place) ? null : place;
@@ -145,7 +145,7 @@ export default defineView<WhatIfTraits>("what-if", (view) => {
 
   function editorFor(control: EditControl): ColumnEditor {
     const { column } = control;
-    const edit = (place?: number) => queue.edit(column, place);
+    const edit = (place?: Edit) => queue.edit(column, place);
     const editor = editors.get(column) ?? new ColumnEditor(view, view.rows.columns[column], control, edit);
     editors.set(column, editor);
     return editor;

@@ -10,6 +10,9 @@ import type { View } from "../../../core/view";
 import type { Column, EditControl, Packed } from "../../../messages";
 import { level, valueText } from "../../../stats/format";
 
+/** A place on a column's axis, NaN for missing, or the digits of an integer that a number would round. */
+export type Edit = number | string;
+
 export interface EditorState {
   width: number;
   domain: [number, number];
@@ -45,6 +48,10 @@ function sliderFor(
   return slider;
 }
 
+function typedEdit({ value, valueAsNumber }: HTMLInputElement): Edit {
+  return /^-?\d+$/.test(value) && !Number.isSafeInteger(valueAsNumber) ? value : valueAsNumber;
+}
+
 function fieldText(value: number): string {
   if (!Number.isFinite(value)) return "";
   return String(Number.isInteger(value) ? value : Number(value.toPrecision(7)));
@@ -71,12 +78,12 @@ export class ColumnEditor {
   /** The places that a menu's options stand for. */
   private options: number[] = [];
 
-  /** `edit` gets a place on the column's axis, NaN for missing, or nothing to undo the edit. */
+  /** `edit` gets nothing to undo the edit. */
   constructor(
     private readonly view: View,
     private readonly column: Column,
     control: EditControl,
-    private readonly edit: (place?: number) => void,
+    private readonly edit: (edit?: Edit) => void,
   ) {
     const { name, kind } = column;
     this.slider = sliderFor(column, control, edit);
@@ -87,7 +94,7 @@ export class ColumnEditor {
     this.input.onchange = () => {
       const { input } = this;
       if (input instanceof HTMLSelectElement) edit(this.options[input.selectedIndex]);
-      else if (Number.isFinite(input.valueAsNumber)) edit(input.valueAsNumber);
+      else if (Number.isFinite(input.valueAsNumber)) edit(typedEdit(input));
     };
     this.missing = html("input", { type: "checkbox", "aria-label": `${name} is missing` });
     this.missing.onchange = () => edit(this.missing.checked ? Number.NaN : this.slider.valueAsNumber);
@@ -106,7 +113,7 @@ export class ColumnEditor {
     const value = state.edit ?? unpack(control.own)[0];
     this.element.style.width = `${state.width}px`;
     if (input instanceof HTMLSelectElement) this.updateMenu(input, control, value, state.ownText);
-    else if (document.activeElement !== input) input.value = fieldText(value);
+    else if (document.activeElement !== input) input.value = control.digits ?? fieldText(value);
     if (Number.isFinite(value)) this.slider.value = String(value);
     this.slider.style.opacity = Number.isNaN(value) ? "0.25" : "";
     this.missing.checked = Number.isNaN(value);
