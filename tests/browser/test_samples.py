@@ -1,5 +1,7 @@
 """Selections in views that draw only some of the rows, judged by what Python then sees."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,6 +37,21 @@ def is_between(values, chosen):
 
 stage
 """
+MIXED = """
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+M = pd.DataFrame({
+    "name": [f"person {i}" for i in range(120_000)],
+    "city": random.choice(np.array(["Rome", "Bern", "Oslo", None]), 120_000),
+    "income": random.lognormal(size=120_000).astype("float32"),
+}).set_axis(random.permutation(120_000) + 1000)
+city_effect = M.city.map({"Rome": 0, "Bern": 2, "Oslo": -2}).fillna(1)
+bought = city_effect + np.log(M.income) + random.normal(size=len(M)) > 0
+encoder = make_column_transformer((OneHotEncoder(), ["city"]), ("passthrough", ["income"]))
+pipeline = make_pipeline(encoder, LogisticRegression()).fit(M[:2000], bought[:2000])
+mixed = xw.explain(pipeline, M, bought)
+"""
 PAUSED = """
 Z = X[:300].assign(kind=np.resize(["p", "q", "r", None], 300))
 
@@ -50,14 +67,14 @@ few = xw.explain(slow, Z)
 
 @pytest.fixture(scope="module")
 def opened(servers, browser):
-    with servers("jupyterlab").notebook(browser, SET_UP) as notebook:
+    with servers("jupyterlab").notebook(browser, SET_UP, MIXED) as notebook:
         notebook.page.wait_for_selector(".widget-vbox", state="attached")
         yield notebook
 
 
 @pytest.fixture
 def nb(opened):
-    opened.run("ex.selection.clear(); stage.children = []")
+    opened.run("ex.selection.clear(); mixed.selection.clear(); stage.children = []")
     expect(opened.page.locator("[data-view]")).to_have_count(0)
     yield opened
     assert not [error for error in opened.errors if "blob:" in error]
@@ -174,6 +191,79 @@ def test_disputed_rows_are_selected_among_all_rows_of_every_model(nb):
     assert nb.value("is_just(ex, disputed), is_just(rival, disputed)") == (True, True)
     assert nb.value("float(disputed.mean())") == pytest.approx(0.05, abs=0.003)
     nb.run("comparison.close()")
+
+
+def test_categories_and_missing_cells_are_selected_among_all_rows(nb):
+    nb.run("show(xw.DependencePlot(mixed, 'city'))")
+    # From left to right: Oslo, Rome, Bern, missing.
+    nb.drag(brush(nb.view("dependence")), (0.5, 0.001), (0.999, 0.999))
+    nb.sees("is_just(mixed, (M.city == 'Bern') | M.city.isna())")
+
+
+def test_a_cell_of_a_category_and_a_number_selects_all_its_rows(nb):
+    nb.run("show(xw.PDPGrid(mixed, ['income', 'city'], pair=['income', 'city']))")
+    nb.drag(brush(nb.view("pdp-grid")), (0.2, 0.6), (0.5, 0.65))
+    nb.sees("len(mixed.selection) and mixed.selection.candidates is None")
+    nb.run("(city,) = mixed.selection.frame.city.unique()")
+    assert nb.value("is_just(mixed, is_between(M.income, mixed.selection.mask) & (M.city == city))")
+
+
+def test_a_stretch_of_a_classifier_s_predictions_selects_among_all_rows(nb):
+    nb.run("show(xw.StackedForcePlot(mixed, order='prediction'))")
+    nb.drag(brush(nb.view("stacked-force")), (0.25, 0.5), (0.5, 0.5))
+    nb.sees("len(mixed.selection) > 29_000")
+    assert nb.value(
+        "is_just(mixed, is_between(pd.Series(pipeline.decision_function(M)), mixed.selection.mask))"
+    )
+
+
+def test_a_stretch_of_similar_rows_is_compared_with_the_ordered_rows(nb):
+    nb.run("show(xw.StackedForcePlot(mixed, order='similarity'))")
+    view = nb.view("stacked-force")
+    nb.drag(brush(view), (0.25, 0.5), (0.5, 0.5))
+    nb.sees("len(mixed.selection)")
+    ordered = nb.value("int(mixed.selection.candidates.sum())")
+    expect(view).to_contain_text(f"a sample of {ordered:,} of 120,000 rows")
+    assert nb.value("len(mixed.selection)") == pytest.approx(ordered / 4, rel=0.02)
+
+
+def test_representative_rows_are_compared_with_those_that_they_were_picked_from(nb):
+    nb.run("show(xw.LimePlot(mixed))")
+    nb.view("lime").get_by_role("button", name="Representative rows").click()
+    nb.sees("len(mixed.selection) == 6")
+    assert nb.value("int(mixed.selection.candidates.sum())") == 100
+    assert nb.value("bool(mixed.selection.candidates[mixed.selection.mask].all())")
+
+
+def click_first_cluster(nb):
+    plot = nb.page.locator(".xw-silhouette")
+    outline = plot.locator(".curve").first
+    outline.scroll_into_view_if_needed()
+    zero = plot.locator(".tick", has_text=re.compile(r"^0\.0$")).first.bounding_box()
+    nb.page.mouse.click(zero["x"] + zero["width"] / 2 + 20, outline.bounding_box()["y"] + 10)
+
+
+def test_a_given_cluster_selects_all_its_rows(nb):
+    nb.run("clusters = show(xw.SilhouettePlot(ex, X.steps // 2)).wait()")
+    click_first_cluster(nb)
+    nb.sees("is_just(ex, X.steps < 2)")
+
+    # A cluster whose candidates are all selected is as dark as one that is selected whole.
+    opacities = "[shape.fill_opacities for shape in clusters.figure.marks[:2]]"
+    whole = nb.value(opacities)
+    assert whole[0] > whole[1]
+    nb.run("ex.selection.set((X.steps < 2) & (X.index < 100), candidates=X.index < 100)")
+    assert nb.value(opacities) == whole
+    nb.run("clusters.close()")
+
+
+def test_a_cluster_of_shap_values_is_compared_with_the_clustered_rows(nb):
+    nb.run("clusters = show(xw.SilhouettePlot(ex, k=2, on='shap')).wait()")
+    click_first_cluster(nb)
+    nb.sees("len(ex.selection)")
+    assert nb.value("set(X.index[ex.selection.candidates]) == set(clusters.values.index)")
+    assert nb.value("ex.selection.describe().recall") > 0.95
+    nb.run("clusters.close()")
 
 
 def test_a_paused_view_applies_a_condition_to_all_rows(nb):

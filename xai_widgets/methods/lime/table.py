@@ -207,13 +207,18 @@ def _slopes(terms: list[Term], weights: Floats, index: pd.Index) -> pd.Series:
 def representative_rows(context: Context, output: int, count: int) -> Ints:
     """The submodular pick: rows whose explanations together cover the weightiest conditions."""
     check_count("k", count, 1, min(len(context.table), 1_000))
-    candidates = context.sample(max(_PICK_CANDIDATES, 2 * count))
+    candidates = pick_candidates(context, count)
     explanations = []
     for row in tracked(candidates, len(candidates), "Picking rows"):
         result = lime(context, row, output, Sampling(), Fitting(_PICK_FEATURES))
         explanations.append(dict(zip(result.conditions, result.weights.abs(), strict=True)))
     sizes = pd.DataFrame(explanations, index=candidates).fillna(0)
     return candidates[_greedy_cover(sizes, count)]
+
+
+def pick_candidates(context: Context, count: int) -> Ints:
+    """The rows among which `count` representatives are picked."""
+    return context.sample(max(_PICK_CANDIDATES, 2 * count))
 
 
 def _greedy_cover(sizes: pd.DataFrame, count: int) -> list[int]:

@@ -232,7 +232,10 @@ class SilhouettePlot(FigureView):
             return
         clusters = self._result.clusters
         mask = self.selection.mask
-        shares = pd.Series(mask[clusters.index], clusters.index).groupby(clusters, sort=False).mean()
+        candidates = self.selection.candidates
+        is_selected = mask if candidates is None else np.where(candidates, mask, np.nan)
+        by_cluster = pd.Series(is_selected[clusters.index], clusters.index).groupby(clusters, sort=False)
+        shares = by_cluster.mean().fillna(0)
         for cluster, shape in self._shapes.items():
             shape.fill_colors = shape.colors
             shape.fill_opacities = [0.15 + 0.75 * float(shares[cluster]) if mask.any() else 0.9]

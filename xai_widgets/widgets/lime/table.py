@@ -9,7 +9,7 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.methods.lime.local_fit import LEAST_SAMPLES, MOST_SAMPLES, Fitting
-from xai_widgets.methods.lime.table import Sampling, lime, representative_rows
+from xai_widgets.methods.lime.table import Sampling, lime, pick_candidates, representative_rows
 from xai_widgets.methods.shap.summaries import remembered_shap
 from xai_widgets.runtime.arrays import Ints
 from xai_widgets.widgets.core.names import ListedColumns
@@ -160,5 +160,7 @@ class LimePlot(FocusedView[LimeSettings], spec=LIME):
         rows = representative_rows(context, context.output_position(self.output), count)
         mask = np.zeros(len(context.table), bool)
         mask[rows] = True
-        self.explainer.selection.replace(mask, "lime", int(rows[0]))
+        candidates = np.zeros_like(mask)
+        candidates[pick_candidates(context, count)] = True
+        self.explainer.selection.replace(mask, "lime", int(rows[0]), candidates=candidates)
         yield self._refresh  # this job may have replaced one that had not finished
