@@ -3,11 +3,13 @@ import pandas as pd
 import pytest
 from lime.lime_tabular import LimeTabularExplainer
 from numpy.testing import assert_allclose
+from sklearn.linear_model import lasso_path
 
 import xai_widgets as xw
 from tests.data.test_tables import COLUMNS
 from tests.support.zoo import ZOO, own_response, table
 from xai_widgets.methods.lime.local_fit import SELECTIONS
+from xai_widgets.methods.lime.surrogates import WeightedSamples, select_features
 
 X = pd.DataFrame(
     np.random.default_rng(0).normal(size=(2000, 6)) * [1, 10, 0.1, 1, 1, 1], columns=list("abcdef")
@@ -114,6 +116,34 @@ def test_only_selection_by_a_tree_sees_a_bowl_whose_mean_slope_is_zero(selection
     ex = xw.explain(lambda X: X.a + 3 * X.d**2, X)
     result = ex.lime(0, binned=False, n_features=1, kernel_width=100, selection=selection)
     assert list(result.weights.index) == [expected]
+
+
+def test_the_three_selections_by_a_line_differ_as_their_definitions_do():
+    random = np.random.default_rng(1)
+    design = random.normal(size=(5000, 6)) @ random.normal(size=(6, 6))
+    target = design @ random.normal(size=6)
+    weights = random.random(5000)
+    root = np.sqrt(weights)
+    centered = (design - np.average(design, axis=0, weights=weights)) * root[:, None]
+    response = (target - np.average(target, weights=weights)) * root
+
+    def squared_error(columns):
+        return np.linalg.lstsq(centered[:, columns], response)[1][0]
+
+    first = min(range(6), key=lambda column: squared_error([column]))
+    second = min(set(range(6)) - {first}, key=lambda column: squared_error([first, column]))
+    # Coordinate descent, where the package follows the path by LARS.
+    lasso = [set(np.flatnonzero(step)) for step in lasso_path(centered, response)[1].T]
+    expected = {
+        "highest_weights": set(np.argsort(np.abs(np.linalg.lstsq(centered, response)[0]))[-2:]),
+        "forward": {first, second},
+        "lasso_path": [columns for columns in lasso if len(columns) <= 2][-1],
+    }
+    assert len({frozenset(columns) for columns in expected.values()}) == 3
+
+    samples = WeightedSamples(design, target, weights)
+    products = samples.products(slice(0, 5000))
+    assert {name: set(select_features(samples, products, 2, name)) for name in expected} == expected
 
 
 def test_a_tree_fits_a_step_that_a_line_cannot_and_neighbours_stay_near():
