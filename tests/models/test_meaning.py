@@ -8,13 +8,19 @@ import pytest
 import xgboost as xgb
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import Birch, KMeans, MiniBatchKMeans
 from sklearn.covariance import EllipticEnvelope
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDOneClassSVM
 from sklearn.mixture import GaussianMixture
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    StratifiedKFold,
+    TunedThresholdClassifierCV,
+)
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier, LocalOutlierFactor
@@ -298,3 +304,26 @@ def test_catboost_with_combined_categories_gets_shapley_values(grow_policy):
     assert_allclose(
         result.values.iloc[0], shapley(background_worth(model.predict, rows, 0, rows[:10]), 3), atol=1e-9
     )
+
+
+@pytest.mark.parametrize(
+    ("model", "cutoff", "decide"),
+    [
+        (LogisticRegression(), 0.1, lambda model, rows: model.predict_proba(rows)[:, 1] >= 0.1),
+        (
+            lgb.LGBMClassifier(objective=logistic_loss, n_estimators=10, verbose=-1),
+            None,
+            lambda model, rows: model.predict(rows, raw_score=True) > 0,
+        ),
+    ],
+    ids=["the user's cutoff", "margins"],
+)
+def test_the_learning_curve_judges_clones_as_the_model_is_judged(model, cutoff, decide):
+    ex = xw.explain(model.fit(X, Y), X, Y, cutoff=cutoff)
+    scores = xw.LearningCurve(ex, "recall", folds=2).wait().scores
+    rows = ex.context.shuffled
+    expected = []
+    for train, test in StratifiedKFold(2).split(rows, Y[rows]):
+        fitted = clone(model).fit(X.iloc[rows[train]], Y[rows[train]])
+        expected.append(metrics.recall_score(Y[rows[test]], decide(fitted, X.iloc[rows[test]])))
+    assert_allclose(scores[scores["size"] == 200].test, expected, atol=0.03)

@@ -113,7 +113,7 @@ def test_a_tree_hundreds_of_players_deep_adds_up(background):
 def test_values_on_and_beside_a_threshold_take_the_models_leaf(make):
     X = pd.DataFrame({"a": np.random.default_rng(0).random(60) * 1000})
     model = make().fit(X, np.sin(X.a))
-    nodes = xw.explain(model, X).context.trees().forests[0].nodes
+    nodes = xw.explain(model, X).context.structure.trees().forests[0].nodes
     cuts = np.unique(nodes["threshold"][nodes["right"] >= 0])
     near = [
         np.nextafter(cuts.astype(kind), kind(side))

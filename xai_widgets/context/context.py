@@ -1,39 +1,33 @@
 """What every method is given: a model, its table, the settings that methods share, and their memory."""
 
-import inspect
 from collections.abc import Callable, Container, Hashable, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial, wraps
+from functools import partial
 from os import PathLike
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from xai_widgets.context.disk_cache import Cache
 from xai_widgets.context.memory import Memory
-from xai_widgets.data.grid import Grid, Spacing, default_grid, with_points
-from xai_widgets.data.table import Table, stack
-from xai_widgets.errors import ModelError, UnsupportedError
-from xai_widgets.models.adapters import adapter_for
-from xai_widgets.models.linear import LinearTerms
+from xai_widgets.context.structure import Structure
+from xai_widgets.data.grid import Grid, Spacing, default_grid
+from xai_widgets.data.table import Table
+from xai_widgets.errors import UnsupportedError
 from xai_widgets.models.model import Model
-from xai_widgets.models.outputs import Outputs, Scale
-from xai_widgets.models.probe import PROBE_ROWS, ROUNDING, mixed_rows, same_across_batches, same_answers
+from xai_widgets.models.outputs import Outputs
+from xai_widgets.models.probe import ROUNDING, answers_around, same_across_batches, same_answers
 from xai_widgets.models.usage import used_features
 from xai_widgets.runtime.arrays import Floats, Ints
-from xai_widgets.trees.engine import TreeEngine
 
 BACKGROUND_ROWS = 100
 _VOTING_ROWS = 20_000
 _USAGE_ROWS = 2_000
 _CHECKED_ROWS = 2_000
-_SAMPLED_ROWS = 10_000
-"""The most that a cached method takes when it picks its own rows."""
 
-Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
 
@@ -67,6 +61,7 @@ class Context:
         self.options = options
         self.target = target
         self.memory = Memory()
+        self.structure = Structure(model, table, self.memory)
         self._model = model
         self._used: list[Hashable] | None = None
         self.shuffled: Ints = np.random.default_rng(options.seed).permutation(len(table))
@@ -79,22 +74,6 @@ class Context:
         if options.output is not None:
             outputs.position(options.output)  # refuses an unknown one
         self.cache = None if options.cache is None else self._open_cache(options.cache)
-
-    @property
-    def seed(self) -> int:
-        return self.options.seed
-
-    @property
-    def threads(self) -> int:
-        return self.options.threads
-
-    @property
-    def keep(self) -> Sequence[Hashable]:
-        return self.options.keep
-
-    @property
-    def given_cutoff(self) -> float | None:
-        return self.options.cutoff
 
     @property
     def stamp(self) -> int:
@@ -161,53 +140,6 @@ class Context:
         scores = self.model.predict(self.table.take(self.sample(_VOTING_ROWS)), "response")
         return int(np.bincount(scores.argmax(axis=1)).argmax())
 
-    # What can be read from the model's structure.
-
-    @property
-    def is_trees(self) -> bool:
-        return self.has_model and adapter_for(self.model.final).tree_format() is not None
-
-    @property
-    def is_linear(self) -> bool:
-        return self.has_model and adapter_for(self.model.final).is_linear()
-
-    @property
-    def reads_trees(self) -> bool:
-        """Unlike `is_trees`, this reads the model, and is false if the reader declines it."""
-        return self.is_trees and _is_read(self.trees)
-
-    @property
-    def reads_weights(self) -> bool:
-        return self.is_linear and _is_read(self.linear)
-
-    @property
-    def has_quick_shap(self) -> bool:
-        """Whether SHAP values are looked up or come from the model's structure, and not from calling it."""
-        return not self.has_model or self.reads_trees or self.reads_weights
-
-    @property
-    def default_scale(self) -> Scale:
-        is_network = self.has_model and self.model.head.deep is not None
-        return "raw" if self.is_trees or self.is_linear or is_network else "response"
-
-    def trees(self) -> TreeEngine:
-        return self._read("trees", TreeEngine)
-
-    def linear(self) -> LinearTerms:
-        return self._read("linear", LinearTerms)
-
-    def _read(self, key: str, reader: Callable[[Model, Table], Value]) -> Value:
-        def read() -> Value:
-            try:
-                return reader(self.model, self.table)
-            except (UnsupportedError, ModelError):
-                raise
-            except Exception as error:  # readers rely on libraries' internals, which a new version may change
-                # A reason ends up in captions, so it leaves out the error's text, which may quote any column.
-                raise UnsupportedError(f"the model could not be read ({type(error).__name__})") from error
-
-        return self.remember(key, read)
-
     def used_names(self, rows: Ints | None = None) -> list[Hashable]:
         """The features that the model uses. It is tried on a sample, and on `rows` too if they are given."""
         if self._used is not None:
@@ -218,10 +150,11 @@ class Context:
         return list(self.table.names[sorted(used)])
 
     def _used_in_sample(self) -> frozenset[int]:
+        structure = self.structure
         read: list[int] = []
         # Its structure shows the features that matter for so few rows that trials could miss them.
         with suppress(UnsupportedError):
-            read = self.linear().features if self.is_linear else self.trees().features
+            read = structure.linear().features if structure.is_linear else structure.trees().features
         return used_features(self.model, self.table, self.shuffled[:_USAGE_ROWS], self.reference, read)
 
     # Contexts of the same model.
@@ -249,17 +182,9 @@ class Context:
 
     def _excerpt_options(self, names: Container[Hashable]) -> Options:
         output = self.outputs.labels[self.output_position()]
-        return replace(self.options, output=output, keep=[name for name in self.keep if name in names])
-
-    # The cache folder.
-
-    def stored(
-        self, request: Any, compute: Callable[[], Value], rows: Ints, grids: Sequence[Grid] = ()
-    ) -> Value:
-        """From the cache folder, if there is one and the model still answers as it did for these rows and grids."""
-        if self.cache is None:
-            return compute()
-        return self.cache.get(request, compute, partial(self._evidence, rows, grids))
+        return replace(
+            self.options, output=output, keep=[name for name in self.options.keep if name in names]
+        )
 
     def _open_cache(self, folder: str | PathLike[str]) -> Cache:
         table = self.table
@@ -272,43 +197,5 @@ class Context:
             "options": (self.options.seed, self.options.cutoff, self.options.output),
             "outputs": self.outputs,
         }
-        return Cache(folder, self.model.estimator, data, partial(self._evidence, self.sample(1), ()))
-
-    def _evidence(self, rows: Ints, grids: Sequence[Grid]) -> Floats:
-        """The answers for the rows, the background, mixes of the two, and each point of the grids."""
-        real = stack(self.table.take(rows), self.reference)
-        made_up = [mixed_rows(real, self.table.feature_of_column, 2 * PROBE_ROWS, seed=2)]
-        for grid in grids:
-            carriers = self.table.take(np.resize(rows, len(grid)))
-            made_up.append(with_points(carriers, [grid], [np.arange(len(grid))]))
-        answers = [self.model.answers(real)]
-        for frame in made_up:
-            with suppress(ModelError):  # the method will say so, if it needs such rows
-                answers.append(self.model.answers(frame))
-        return np.concatenate(answers)
-
-
-def _is_read(read: Callable[[], object]) -> bool:
-    try:
-        read()
-    except UnsupportedError:
-        return False
-    return True
-
-
-def cached(
-    method: Callable[Concatenate[Context, Arguments], Value],
-) -> Callable[Concatenate[Context, Arguments], Value]:
-    """Keeps the method's results in the cache folder. They are checked on its ``rows``, ``grid`` or ``grids``."""
-    signature = inspect.signature(method)
-
-    @wraps(method)
-    def through_cache(context: Context, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
-        if context.cache is None:
-            return method(context, *args, **kwargs)
-        given = signature.bind(context, *args, **kwargs).arguments
-        rows = given["rows"] if "rows" in given else context.sample(_SAMPLED_ROWS)
-        grids = [given["grid"]] if "grid" in given else given.get("grids", ())
-        return context.stored([method, args, kwargs], partial(method, context, *args, **kwargs), rows, grids)
-
-    return through_cache
+        exercise = partial(answers_around, self.model.answers, table, self.sample(1), self.reference)
+        return Cache(folder, self.model.estimator, data, exercise)

@@ -31,8 +31,8 @@ def cutoff_of(context: Context, output: int) -> Cutoff:
     """The response from which a row counts as positive for this output."""
     outputs = context.outputs
     is_pair = outputs.classes and len(outputs.labels) == 2
-    if context.given_cutoff is not None:
-        given = Cutoff(context.given_cutoff)
+    if context.options.cutoff is not None:
+        given = Cutoff(context.options.cutoff)
         return given.mirrored(outputs) if is_pair and output != context.output_position() else given
     column = outputs.target_of(output)
     if column is None or len(outputs.targets[column].classes) != 2:
@@ -64,16 +64,16 @@ def second_class_cutoffs(context: Context) -> dict[int, Cutoff]:
 
 def decided_classes(context: Context, frame: pd.DataFrame, responses: Floats | None = None) -> Ints:
     """Rows × targets, as positions. Pass the rows' `responses` if they are at hand."""
-    if context.given_cutoff is None:
+    if context.options.cutoff is None:
         classes = own_classes(context.model, frame)
         if classes is not None:
             return classes
     if responses is None:
         responses = context.model.predict(frame, "response")
-    if context.given_cutoff is not None and context.outputs.classes:
+    if context.options.cutoff is not None and context.outputs.classes:
         # On the very score that the user named, since one minus a probability is rounded.
         output = context.output_position()
-        is_positive = responses[:, output] >= context.given_cutoff
+        is_positive = responses[:, output] >= context.options.cutoff
         return np.where(is_positive, output, 1 - output)[:, None]
     return classes_from_scores(context, responses, second_class_cutoffs(context))
 

@@ -1,11 +1,13 @@
 """A few rows on which the model is tried: to see that it is a function of each row alone, and that it is unchanged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
-from xai_widgets.data.table import Table, recombine
+from xai_widgets.data.grid import Grid, with_points
+from xai_widgets.data.table import Table, recombine, stack
 from xai_widgets.errors import ModelError
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 
@@ -106,3 +108,23 @@ def check_function_of_rows(ask: Ask, frame: pd.DataFrame, answers: Floats, takes
         if not agrees(rows, None):
             follows_index = takes_index and agrees(rows, pd.Index(rows))
             raise ModelError(INDEX if follows_index else OTHER_ROWS)
+
+
+def answers_around(
+    answer: Callable[[pd.DataFrame], Floats],
+    table: Table,
+    rows: Ints,
+    reference: pd.DataFrame,
+    grids: Sequence[Grid] = (),
+) -> Floats:
+    """The answers that a result rests on: for its rows, the background, mixes of the two, and each grid point."""
+    real = stack(table.take(rows), reference)
+    made_up = [mixed_rows(real, table.feature_of_column, 2 * PROBE_ROWS, seed=2)]
+    for grid in grids:
+        carriers = table.take(np.resize(rows, len(grid)))
+        made_up.append(with_points(carriers, [grid], [np.arange(len(grid))]))
+    answers = [answer(real)]
+    for frame in made_up:
+        with suppress(ModelError):  # the method will say so, if it needs such rows
+            answers.append(answer(frame))
+    return np.concatenate(answers)

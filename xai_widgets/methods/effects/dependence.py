@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.context import Context, cached
+from xai_widgets.context.context import Context
+from xai_widgets.context.stored import cached
 from xai_widgets.data.grid import Grid, with_cells, with_points
 from xai_widgets.errors import TooLargeError, UnsupportedError, check_choice
 from xai_widgets.methods.result import Result, counted, declined, described
@@ -212,7 +213,7 @@ def _run(
         how = {"method": method, "note": "; ".join(notes), "n_rows": len(sweep.rows)}
         return described(context, sweep.output, sweep.scale) | how
 
-    if context.is_trees:
+    if context.structure.is_trees:
         try:
             return summarise(_from_trees(context, sweep)), fields("tree")
         except UnsupportedError as reason:
@@ -221,7 +222,7 @@ def _run(
 
 
 def _from_trees(context: Context, sweep: _Sweep) -> Surfaces:
-    engine = context.trees()
+    engine = context.structure.trees()
     varied = [_encoded_grid(context, grid, sweep.rows[0]) for grid in sweep.grids]
     cells_to_check = np.random.default_rng(0).permutation(sweep.n_cells)
 
@@ -244,7 +245,7 @@ def _from_trees(context: Context, sweep: _Sweep) -> Surfaces:
         return values.reshape(*sweep.shape, len(frame))
 
     blocks = _tree_blocks(context, sweep)
-    return zip(in_threads(compute, blocks, context.threads, "Dependence"), blocks, strict=True)
+    return zip(in_threads(compute, blocks, context.options.threads, "Dependence"), blocks, strict=True)
 
 
 def _encoded_grid(context: Context, grid: Grid, row: int) -> Varied:
@@ -252,11 +253,11 @@ def _encoded_grid(context: Context, grid: Grid, row: int) -> Varied:
     table = context.table
     copies = table.take(np.full(len(grid), row))
     carriers = with_points(copies, [grid], [np.arange(len(grid))])
-    return Varied(table.features.index(grid.feature), context.trees().encode(carriers))
+    return Varied(table.features.index(grid.feature), context.structure.trees().encode(carriers))
 
 
 def _tree_blocks(context: Context, sweep: _Sweep) -> list[slice]:
-    engine = context.trees()
+    engine = context.structure.trees()
     cells_per_row = sweep.n_cells
     if sweep.scale == "response" and not context.outputs.link.elementwise:
         cells_per_row *= len(engine.forests)  # a softmax needs every class's score

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.context import Context, cached
+from xai_widgets.context.context import Context
+from xai_widgets.context.stored import cached
 from xai_widgets.data.cells import identity_codes
 from xai_widgets.data.table import recombine
 from xai_widgets.errors import UnsupportedError, check_count
@@ -55,7 +56,7 @@ def interactions(
             check_count(name, limit, 2)
     notes = []
     effects = None
-    if context.is_trees:
+    if context.structure.is_trees:
         try:
             features = _candidates(context, output, max_columns or TREE_FEATURES)
             rows = context.sample(max_rows or int(TREE_ROWS * effort))
@@ -134,10 +135,10 @@ def _candidates(context: Context, output: int, most: int) -> Ints:
 
 
 def _from_trees(context: Context, output: int, features: Ints, rows: Ints) -> _Effects:
-    engine = context.trees()
+    engine = context.structure.trees()
     frame = context.table.take(rows)
     n_effects = comb(len(features) + 1, 2)
-    copies = 2 * context.threads + 3
+    copies = 2 * context.options.threads + 3
     require_memory(n_effects * len(rows) * copies, "Ranking these pairs", "Lower max_rows or max_columns.")
     data = engine.encode(frame)
     predictions = context.model.predict(frame, "raw")[:, output]
@@ -147,7 +148,10 @@ def _from_trees(context: Context, output: int, features: Ints, rows: Ints) -> _E
     places = _effect_places(features, engine.players)
     batches = dependence_batches(forest, len(rows))
     by_batch = in_threads(
-        lambda trees: dependence_at_rows(forest, trees, places, data), batches, context.threads, _LABEL
+        lambda trees: dependence_at_rows(forest, trees, places, data),
+        batches,
+        context.options.threads,
+        _LABEL,
     )
     return _Effects(features, rows, np.asarray(sum(by_batch)), "tree")
 

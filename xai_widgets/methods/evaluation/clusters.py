@@ -50,7 +50,7 @@ def silhouettes(
     context: Context, output: int, labels: Any, k: int, on: str, standardize: bool | None
 ) -> Silhouettes:
     """`labels` is a cluster per row, a fitted clusterer, or None for k-means."""
-    is_cheap = on == "data" or context.has_quick_shap
+    is_cheap = on == "data" or context.structure.has_quick_shap
     rows = context.sample(_ROWS if is_cheap else _CALLED_ROWS)
     steps: list[Any] = []
     clusterer = None
@@ -68,7 +68,7 @@ def silhouettes(
         space = _Space(points, "standardised data" if standardize else "the data")
 
     if labels is None:
-        k_means = _fit_k_means(space.points, k, context.seed)
+        k_means = _fit_k_means(space.points, k, context.options.seed)
         clusters = pd.Series(k_means.labels_, rows)
         if on == "data" and len(rows) < len(context.table):
             clusters = _assign_all_rows(context, k_means, rows, standardize)

@@ -1,6 +1,7 @@
 """The learning curve: training and cross-validated scores of the model's clones, against training size."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -12,8 +13,10 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from xai_widgets.context.context import Context
+from xai_widgets.context.stored import stored
 from xai_widgets.errors import ModelError
 from xai_widgets.methods.evaluation.scoring import Scoring
+from xai_widgets.models.model import Model
 from xai_widgets.runtime.arrays import Array, Ints
 from xai_widgets.runtime.work import tracked
 
@@ -35,7 +38,6 @@ def check_refittable(context: Context) -> None:
 
 def learning_fits(context: Context, scoring: Any, folds: int) -> Iterator[dict[str, Any]]:
     """One fit at a time, the smallest first: its ``size``, ``fold``, and ``train``, ``test`` and ``guess`` scores."""
-    model = context.model
     target = context.outcomes("A learning curve")
     classes = context.outputs.classes and context.outputs.predicts_y
     rows = context.shuffled[target.notna().all(axis=1).to_numpy()[context.shuffled]][:MOST_ROWS]
@@ -48,37 +50,56 @@ def learning_fits(context: Context, scoring: Any, folds: int) -> Iterator[dict[s
         np.geomspace(min(largest, max(20, _SMALLEST * largest)), largest, _SIZES).round().astype(int)
     )
 
-    def part(positions: Ints) -> tuple[Any, Any]:
-        return model.inputs(context.table.take(rows[positions])), y.iloc[positions].to_numpy()
-
     def fit(size: int, fold: int) -> tuple[dict[str, float], str]:
-        train = part(splits[fold][0][:size])
-        test = part(splits[fold][1])
-        failure = ""
+        train = rows[splits[fold][0][:size]]
+        test = rows[splits[fold][1]]
+        guess = _score_of_guessing(context, scorer, train, test)
         try:
-            fitted = clone(model.estimator).fit(*train)
-            scores = {"train": scorer(fitted, *train), "test": scorer(fitted, *test)}
+            return _scores_of_clone(context, scoring, train, test) | {"guess": guess}, ""
         except Exception as error:  # a small sample may lack a class or a category
-            failure = str(error)
-            scores = {"train": np.nan, "test": np.nan}
-        guess = (DummyClassifier() if classes else DummyRegressor()).fit(np.zeros((size, 1)), train[1])
-        try:
-            scores["guess"] = scorer(guess, *test)
-        except (ValueError, AttributeError):
-            scores["guess"] = np.nan
-        return scores, failure
+            return {"train": np.nan, "test": np.nan, "guess": guess}, str(error)
 
     failure = ""
     fitted_any = False
     for size, fold in tracked(product(sizes.tolist(), range(folds)), len(sizes) * folds, "Fitting"):
-        scores, error = context.stored(
-            ["fit", scoring, folds, size, fold], partial(fit, size, fold), rows[:1]
+        scores, error = stored(
+            context, ["fit", scoring, folds, size, fold], partial(fit, size, fold), rows[:1]
         )
         failure = error or failure
         fitted_any |= bool(np.isfinite(scores["test"]))
         yield {"size": int(size), "fold": fold} | scores
     if not fitted_any:
         raise ModelError(f"No copy of the model could be fitted and scored: {failure}")
+
+
+def _examples(context: Context, rows: Ints) -> tuple[Any, Array]:
+    """X and y, as the model is fitted on them."""
+    y = context.outcomes("A learning curve").iloc[rows].infer_objects().squeeze(axis=1)
+    return context.model.inputs(context.table.take(rows)), y.to_numpy()
+
+
+def _scores_of_clone(context: Context, scoring: Any, train: Ints, test: Ints) -> dict[str, float]:
+    """The clone is read as the model was, so that its margins and the user's cutoff mean the same."""
+    fitted = clone(context.model.estimator).fit(*_examples(context, train))
+    target = context.outcomes("A learning curve")
+    table = context.table.with_rows(context.table.take(test))
+    model = Model(fitted, table, y=target.iloc[test], has_cutoff=context.options.cutoff is not None)
+    of_clone = Context(table, model.outputs, replace(context.options, cache=None), model=model)
+    return {
+        side: Scoring(of_clone, scoring, target.iloc[rows]).of_rows(context.table.take(rows))
+        for side, rows in (("train", train), ("test", test))
+    }
+
+
+def _score_of_guessing(context: Context, scorer: Any, train: Ints, test: Ints) -> float:
+    guesser = (
+        DummyClassifier() if context.outputs.targets or not context.outputs.predicts_y else DummyRegressor()
+    )
+    guesser.fit(np.zeros((len(train), 1)), _examples(context, train)[1])
+    try:
+        return float(scorer(guesser, *_examples(context, test)))
+    except (ValueError, AttributeError):
+        return np.nan
 
 
 def _interleaved(train: Ints, y: pd.Series, classes: bool) -> Array:

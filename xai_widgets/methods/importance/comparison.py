@@ -26,13 +26,13 @@ def compare_importance(
     table = context.table
     notes = []
     try:
-        engine = context.trees() if context.is_trees else None
+        engine = context.structure.trees() if context.structure.is_trees else None
     except UnsupportedError as reason:
         engine = None
         notes.append(f"no tree measures, because {reason}")
     most = min(_MOST_ROWS, _MOST_CELLS // len(table.features))
     if rows is None:
-        affordable = most if context.is_linear else 0
+        affordable = most if context.structure.is_linear else 0
         if engine is not None:
             affordable = _TREE_WORK // len(engine.forests[output].nodes)
         rows = context.sample(min(most, max(_CALLED_ROWS, affordable)))

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.context import Context, cached
+from xai_widgets.context.context import Context
+from xai_widgets.context.stored import cached
 from xai_widgets.data.grid import with_cells
 from xai_widgets.data.table import Groups, Table, recombine
 from xai_widgets.errors import UnsupportedError, check_count
@@ -79,11 +80,12 @@ def permutation_importance(
     baseline = scorer.of_rows(frame)
     # One shuffle serves every feature in a repeat, and all columns of a group.
     shuffles = [
-        np.random.default_rng([context.seed, repeat]).permutation(len(rows)) for repeat in range(repeats)
+        np.random.default_rng([context.options.seed, repeat]).permutation(len(rows))
+        for repeat in range(repeats)
     ]
     falls = None
     method = "tree"
-    if context.is_trees and scorer.takes_answers:
+    if context.structure.is_trees and scorer.takes_answers:
         try:
             falls = _from_trees(context, frame, scorer, baseline, shuffles, group_of)
         except UnsupportedError as reason:
@@ -136,7 +138,7 @@ def _from_trees(
     shuffles: list[Ints],
     group_of: Ints,
 ) -> Floats:
-    engine = context.trees()
+    engine = context.structure.trees()
     link = context.outputs.link
     if not link.known:
         raise UnsupportedError("its response is not a known function of the trees' sum")
@@ -156,7 +158,7 @@ def _from_trees(
         data = engine.encode(frame.iloc[block])
         return np.column_stack([sweep_grid(forest, data)[0, 0] for forest in forests])
 
-    raw = np.concatenate(list(in_threads(unshuffled, blocks, context.threads, _LABEL)))
+    raw = np.concatenate(list(in_threads(unshuffled, blocks, context.options.threads, _LABEL)))
     _check(context, frame, responses(raw))
     start = scorer.of_answers(responses(raw))
     if not np.isclose(start, baseline, rtol=1e-4, atol=3 / len(frame)):
@@ -176,7 +178,7 @@ def _from_trees(
             donated = engine.encode(frame.take(shuffle[block]))
             return np.stack([shuffled_sums(forest, within, own, donated) for forest in forests], axis=-1)
 
-        changes = np.concatenate(list(in_threads(shuffled, blocks, context.threads, _LABEL)))
+        changes = np.concatenate(list(in_threads(shuffled, blocks, context.options.threads, _LABEL)))
         if repeat == 0:  # the model is asked about some rows, each with another group shuffled
             row = np.arange(min(len(frame), _CHECKED_ROWS))
             group = row % changes.shape[1]
@@ -192,4 +194,4 @@ def _from_trees(
 def _check(context: Context, frame: pd.DataFrame, ours: Floats) -> None:
     theirs = context.model.predict(frame, "response")
     for output in range(ours.shape[1]):
-        context.trees().check(ours[:, output], theirs[:, output], output, "response")
+        context.structure.trees().check(ours[:, output], theirs[:, output], output, "response")

@@ -44,15 +44,15 @@ def _influence(context: Context, output: int) -> Floats:
         return np.asarray(np.abs(given.values).mean(axis=0))
     frame = context.table.take(context.shuffled[:_ROWS])
     try:
-        if context.is_linear:
-            return np.asarray(context.linear().terms(frame, output).std(axis=1))
+        if context.structure.is_linear:
+            return np.asarray(context.structure.linear().terms(frame, output).std(axis=1))
         return _mean_tree_shap(context, frame, output)
     except UnsupportedError:
         return _mean_elementary_effects(context, frame, output)
 
 
 def _mean_tree_shap(context: Context, frame: pd.DataFrame, output: int) -> Floats:
-    engine = context.trees()
+    engine = context.structure.trees()
     forest = engine.forests[output]
     n_rows = max(_LEAST_ROWS, _NODE_VISITS // len(forest.nodes))
     game = PathGame(forest, len(context.table.features))

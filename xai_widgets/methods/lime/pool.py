@@ -171,7 +171,7 @@ def whole_pool(context: Context) -> Pool:
 
 def draw_samples(context: Context, pool: Pool, instance: Floats, sampling: Sampling) -> Samples:
     """Draws the samples and asks the model about them."""
-    points = spread_points(sampling.n_samples, len(instance), context.seed)
+    points = spread_points(sampling.n_samples, len(instance), context.options.seed)
     if sampling.locality == "local":
         pool = pool.nearest(instance, sampling.n_neighbors)
     ranks = np.ascontiguousarray(points.T * len(pool), np.intp)

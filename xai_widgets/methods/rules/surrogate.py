@@ -129,7 +129,7 @@ def _split_rows(context: Context) -> tuple[Ints, Ints]:
 
 def _readable_columns(context: Context) -> Ints:
     """A rule on any other column could only be a coincidence, and would give its values away."""
-    names = {*context.used_names(), *context.keep}
+    names = {*context.used_names(), *context.options.keep}
     features = [feature for feature in context.table.features if feature.name in names]
     return np.array([column for feature in features for column in feature.columns], np.intp)
 

@@ -46,17 +46,17 @@ def reference_predictions(context: Context, output: int, scale: Scale) -> Floats
 
 
 def _background_game(context: Context, output: int) -> BackgroundGame:
-    engine = context.trees()
+    engine = context.structure.trees()
     encoded = context.remember("encoded background", lambda: engine.encode(context.reference))
     game = context.remember(
         ("background game", output), lambda: BackgroundGame(engine.forests[output], engine.players, encoded)
     )
-    game.prepare(context.threads)
+    game.prepare(context.options.threads)
     return game
 
 
 def by_trees(context: Context, rows: Ints, output: int, scale: Scale, method: str, pairs: bool) -> Solution:
-    engine = context.trees()
+    engine = context.structure.trees()
     forest = engine.forests[output]
     game: PathGame | BackgroundGame = PathGame(forest, engine.players)
     base_value = forest.expected_value
@@ -74,13 +74,13 @@ def by_trees(context: Context, rows: Ints, output: int, scale: Scale, method: st
     cells = engine.players ** (2 if pairs else 1)
     most = min(engine.block_rows, _BLOCK_CELLS // cells, max(256, _BLOCK_WORK // len(forest.nodes)))
     is_worth_threads = len(rows) * len(forest.nodes) > _SINGLE_THREAD_WORK
-    blocks = spans(len(rows), most, context.threads if is_worth_threads else 1)
-    values, predictions = _gathered(blocks, in_threads(compute, blocks, context.threads, _LABEL))
+    blocks = spans(len(rows), most, context.options.threads if is_worth_threads else 1)
+    values, predictions = _gathered(blocks, in_threads(compute, blocks, context.options.threads, _LABEL))
     return Solution(method, values, base_value, predictions)
 
 
 def by_linear_terms(context: Context, rows: Ints, output: int, scale: Scale, pairs: bool) -> Solution:
-    linear = context.linear()
+    linear = context.structure.linear()
     model = context.model
     reference = context.reference
 
@@ -137,7 +137,15 @@ def by_calls(
         )
     usual = reference_predictions(context, output, scale)
     game = Game(
-        context.model, background, usual, table.feature_of_column, output, scale, budget, context.seed, pairs
+        context.model,
+        background,
+        usual,
+        table.feature_of_column,
+        output,
+        scale,
+        budget,
+        context.options.seed,
+        pairs,
     )
     cells = len(background) * features ** (2 if pairs else 1)
     blocks = spans(len(rows), min(_BLOCK_CALLS // cost, _BLOCK_CELLS // cells))

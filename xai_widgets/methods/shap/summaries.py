@@ -40,7 +40,7 @@ def can_split_pairs(context: Context) -> bool:
     features = len(context.table.features)
     if not context.has_model or features < 2:
         return False
-    return context.has_quick_shap or bool(2**features * len(context.reference) <= _ENUMERATED_ROWS)
+    return context.structure.has_quick_shap or bool(2**features * len(context.reference) <= _ENUMERATED_ROWS)
 
 
 def require_pairs(context: Context) -> None:

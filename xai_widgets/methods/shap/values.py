@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xai_widgets.context.context import Context, cached
+from xai_widgets.context.context import Context
+from xai_widgets.context.stored import cached
 from xai_widgets.data.table import Table
 from xai_widgets.errors import TooLargeError, UnsupportedError, check_choice, check_count
 from xai_widgets.methods.result import Result, counted, declined, described
@@ -167,7 +168,7 @@ def shap_values(
     require_memory(
         len(rows) * (2 * len(table.features) + 1), "These SHAP values", "Pass fewer rows with rows=."
     )
-    scale = scale or context.default_scale
+    scale = scale or context.structure.default_scale
     solution = _solve(context, rows, output, method, scale, budget, pairs=False)
 
     def framed(values: Floats) -> pd.DataFrame:
@@ -206,7 +207,7 @@ def shap_interactions(
 ) -> ShapInteractions:
     names = context.table.names
     require_memory(len(rows) * len(names) ** 2, "These interaction values", "Pass fewer rows with rows=.")
-    scale = scale or context.default_scale
+    scale = scale or context.structure.default_scale
     solution = _solve(context, rows, output, "auto", scale, budget, pairs=True)
     shared = _shared_fields(context, rows, output, scale, solution)
     return ShapInteractions(values=solution.values, columns=names.copy(), **shared)
@@ -277,10 +278,10 @@ def _from_structure(
     adds_up = scale == "raw" or context.outputs.link.name == "identity"
     chosen = method
     if method == "auto":
-        if not adds_up or not (context.is_trees or context.is_linear):
+        if not adds_up or not (context.structure.is_trees or context.structure.is_linear):
             return None
         chosen = "tree_path" if context.background is None else "tree"
-        if context.is_linear:
+        if context.structure.is_linear:
             chosen = "linear"
     if not adds_up:
         raise UnsupportedError(f"the model adds up only with scale='raw' ({context.outputs.units('raw')})")

@@ -87,7 +87,7 @@ def ice_stages(context: Context, settings: IceSettings, progress: Progress) -> I
             predictions, [ice(context, grid, rows[stage], output, settings.scale) for grid in grids]
         )
 
-    first = 1_000 if context.reads_trees else 200
+    first = 1_000 if context.structure.reads_trees else 200
     for stages in progress.in_stages(context, compute, total=len(rows), first=first):
         latest = stages[-1].by_column[0]
         yield IceMessage(

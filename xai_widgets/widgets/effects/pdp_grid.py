@@ -116,8 +116,8 @@ def pdp_grid_stages(
         context,
         compute,
         total=len(rows[: settings.max_rows]),
-        first=500 if context.reads_trees else 100,
-        growth=4 if context.reads_trees else 2,
+        first=500 if context.structure.reads_trees else 100,
+        growth=4 if context.structure.reads_trees else 2,
     ):
         first_stage = stages[0].by_cell
         orders = {
@@ -205,10 +205,10 @@ def _defaults(context: Context, settings: PdpGridSettings) -> PdpGridSettings:
 
 def _interacting_pairs(context: Context, output: int) -> list[list[int]]:
     """The strongest first, without those that are known not to interact."""
-    if context.reads_weights:
+    if context.structure.reads_weights:
         return []
     pairs = _ranked_pairs(context, output)
-    if context.reads_trees:
+    if context.structure.reads_trees:
         pairs = [pair for pair in pairs if pair.strength > 1e-9 * pairs[0].strength]
     return [[pair.first, pair.second] for pair in pairs]
 
@@ -216,11 +216,11 @@ def _interacting_pairs(context: Context, output: int) -> list[list[int]]:
 def _file_plan(context: Context, settings: PdpGridSettings) -> FilePlan[PdpGridSettings]:
     """A file holds every pair of the columns that its pickers offer, and lists no other pair."""
     shown = column_positions(context, settings.features) + column_positions(context, settings.pair)
-    offered = offered_columns(context, settings, 16 if context.reads_trees else 6, shown)
+    offered = offered_columns(context, settings, 16 if context.structure.reads_trees else 6, shown)
     computed = replace(
         settings,
         features=column_names(context, offered),
-        max_rows=2_000 if context.reads_trees else 500,
+        max_rows=2_000 if context.structure.reads_trees else 500,
         listed_pairs=0,
     )
     return FilePlan(settings, computed=computed, adjustable="pair", offered=offered)

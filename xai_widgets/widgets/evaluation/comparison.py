@@ -143,7 +143,7 @@ def _importance(models: list[_Model]) -> ImportanceShares:
     by_model = []
     row_counts = []
     for _, context, output in models:
-        rows = context.sample(_SHAP_ROWS if context.has_quick_shap else _CALLED_SHAP_ROWS)
+        rows = context.sample(_SHAP_ROWS if context.structure.has_quick_shap else _CALLED_SHAP_ROWS)
         sizes = remembered_shap(context, rows, output).values.abs().mean()
         by_model.append(sizes / (sizes.sum() or 1))
         row_counts.append(len(rows))

@@ -39,7 +39,7 @@ class Disclosure:
 
 def visible_columns(context: Context, used: Iterable[int], chosen: Iterable[int]) -> frozenset[int]:
     """The columns that may leave Python: those that the model uses, that a view is set to, or in ``keep``."""
-    return frozenset([*used, *chosen, *context.table.feature_positions(context.keep)])
+    return frozenset([*used, *chosen, *context.table.feature_positions(context.options.keep)])
 
 
 class _HeldBack(Exception):

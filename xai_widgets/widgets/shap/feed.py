@@ -51,7 +51,7 @@ class FeedMessage:
 
 def first_rows(context: Context) -> int:
     """How many rows' SHAP values make a quick first look."""
-    return 256 if context.has_quick_shap else 8
+    return 256 if context.structure.has_quick_shap else 8
 
 
 def pack_shap(context: Context, output: int, rows: Ints, parts: Sequence[ShapValues]) -> Shap:

@@ -46,7 +46,7 @@ def force_stages(context: Context, settings: ForceSettings, progress: Progress) 
     afresh = (
         settings.scale == "response"
         and not context.outputs.link.elementwise
-        and context.default_scale == "raw"
+        and context.structure.default_scale == "raw"
     )
     if not afresh and position in drawn_rows(context)[: settings.rows_in_feed]:
         return
