@@ -10,6 +10,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from tests.support import sums
+
 from .measure import Line, boosted, census, explain
 
 BUDGET = 30_000
@@ -79,6 +81,21 @@ def for_model(name: str, predict: Callable[[Any], Any]) -> Iterator[Line]:
     )
 
 
+def coverage_of_hard_cases() -> Iterator[Line]:
+    """The models are sums of small terms, so their exact values can be enumerated term by term."""
+    cases = {
+        "products of 200 lognormal columns, in threes": (sums.product, 200, 3, sums.lognormal(200)),
+        "the same with rare dummies": (sums.product, 200, 3, sums.rare_dummies(200)),
+        "a six-way AND among 60 columns": (sums.all_positive, 6, 6, sums.normal(60)),
+    }
+    for name, (term, used, size, draw) in cases.items():
+        model = sums.SumOfTerms((term, sums.runs(used, size)))
+        errors, stderr = sums.sampled_against_exact(model, draw, seeds=20, rows=4)
+        share = np.mean((errors <= 1.96 * stderr)[errors > 1e-9])
+        work = f"95% intervals that hold the exact value, 20 seeds, {name}"
+        yield Line(work, f"{share:.1%}", "", "", "93%", bool(share >= 0.93))
+
+
 def run() -> Iterator[Line]:
     X, y = census()
     yield from for_model("XGBoost as a function", lambda rows: boosted().predict(rows, output_margin=True))
@@ -86,3 +103,4 @@ def run() -> Iterator[Line]:
         X.to_numpy(), y
     )
     yield from for_model("a neural network", lambda rows: network.predict_proba(rows)[:, 1])
+    yield from coverage_of_hard_cases()

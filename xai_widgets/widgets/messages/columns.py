@@ -95,7 +95,7 @@ def _columns_in_index(table: Table) -> list[int]:
     if not labels:
         return []
     is_repeated = [list(map(str, cells)) in labels for _, cells in sample.items()]
-    return np.unique(table.feature_of_column[is_repeated]).tolist()
+    return sorted({int(feature) for feature in table.feature_of_column[is_repeated]})
 
 
 def grid_axis(grid: Grid, column: int, rows: Ints) -> ColumnData[GridAxis]:
