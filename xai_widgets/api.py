@@ -303,7 +303,7 @@ def explain_histories(model: Any, histories: Any, *, output: Hashable = None) ->
     >>> import xai_widgets as xw
     >>> from xai_widgets.deep import RETAIN
     >>> histories, y = xw.datasets.synthetic_histories(40)
-    >>> xw.explain_histories(RETAIN(epochs=1).fit(histories, y), histories)
+    >>> xw.explain_histories(RETAIN(max_epochs=1).fit(histories, y), histories)
     <HistoryExplainer: 40 histories>
     """
     return HistoryExplainer(model, histories, output, RetainPlot)

@@ -24,7 +24,7 @@ def test_a_network_on_a_table_reaches_every_tab():
     np.testing.assert_allclose(result.base_value + result.values.sum(axis=1), logits[:, 2], atol=1e-6)
     np.testing.assert_allclose(ex.shap(scale="response").prediction, logits.softmax(1)[:, 2], atol=1e-6)
     dashboard = xw.Dashboard(ex)
-    for tab in dashboard._titles():
+    for tab in dashboard._tab_names():
         dashboard.tab = tab
     assert len(dashboard.wait().views) == 13
     assert net.training

@@ -111,7 +111,9 @@ def test_a_slow_model_gets_small_batches_and_one_that_is_slow_per_call_does_not(
             sizes.append(len(rows))
             return rows[:, 0]
 
-        xw.explain(model, X).ice(0)
+        ex = xw.explain(model, X)
+        sizes.clear()
+        ex.ice(0)
         return sizes
 
     assert max(batches(0, 1e-3)) <= 1000  # a second's worth

@@ -5,14 +5,7 @@ from functools import cached_property
 
 import xai_widgets as xw
 from xai_widgets import datasets, deep, errors
-from xai_widgets.explainers.histories import HistoryExplainer
-from xai_widgets.explainers.images import ImageExplainer
 from xai_widgets.explainers.networks import NetworkExplainer
-from xai_widgets.explainers.selection import Selection
-from xai_widgets.explainers.text import TextExplainer
-
-# Users meet these as what a call gives, whether or not they can import them by a short name.
-_RETURNED = (HistoryExplainer, ImageExplainer, NetworkExplainer, TextExplainer, Selection)
 
 
 def public_objects():
@@ -26,9 +19,9 @@ def public_objects():
     raised = [
         error for _, error in inspect.getmembers(errors, inspect.isclass) if issubclass(error, Exception)
     ]
-    for thing in (*_RETURNED, *raised):
-        if thing not in found.values():
-            found[f"{thing.__module__}.{thing.__name__}"] = thing
+    # explain_images returns a NetworkExplainer, which has no short name since it imports torch.
+    for thing in (NetworkExplainer, *raised):
+        found[f"{thing.__module__}.{thing.__name__}"] = thing
     return found
 
 
@@ -46,4 +39,4 @@ def public_members(cls):
                 )
                 if is_code and is_ours and not name.startswith("_"):
                     members[name] = getattr(cls, name)
-    return members
+    return {name: each for name, each in members.items() if ":meta private:" not in (each.__doc__ or "")}

@@ -63,19 +63,15 @@ def test_catboost_agrees(name):
     assert_allclose(ours(model, X), native[:, :-1], atol=1e-9)
 
 
-def test_catboost_with_combined_categories_uses_its_own_values_and_says_so():
+def test_catboost_with_combined_categories_is_called_and_says_why():
     X, signal = table("words")
     model = Cat("Classifier", cat_features=WORDS, iterations=200, depth=3)().fit(X, signal > 0)
-    X = X[:30]
+    X = X[:9]
+    worth = oracles.background_worth(lambda rows: model.predict(rows, "RawFormulaVal"), X, 0, X)
     for output, sign in ((True, 1), (False, -1)):
-        result = xw.explain(model, X, output=output).shap()
-        assert "CatBoost's own" in result.caption
-        assert_allclose(
-            result.base_value + result.values.sum(axis=1), sign * model.predict(X, "RawFormulaVal")
-        )
-    against = xw.explain(model, X, background=X[:9]).shap([0])
-    worth = oracles.background_worth(lambda rows: model.predict(rows, "RawFormulaVal"), X, 0, X[:9])
-    assert_allclose(against.values.iloc[0], oracles.shapley(worth, 5), atol=1e-12)
+        result = xw.explain(model, X, output=output).shap([0])
+        assert "combine the categories" in result.caption
+        assert_allclose(result.values.iloc[0], sign * oracles.shapley(worth, 5), atol=1e-12)
 
 
 def test_scikit_learn_agrees_on_partial_dependence():

@@ -2,7 +2,6 @@
 
 import inspect
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import ipywidgets
@@ -40,6 +39,8 @@ def context():
 
 def settled(view, context, **given):
     spec = view.spec
+    if view is xw.Comparison:
+        given["contexts"] = (("one", context), ("other", context))
     settings = spec.settings(output=context.outputs.labels[0], linked=LINKED, **given)
     return spec.defaults(context, spec.prepare(context, settings))
 
@@ -52,11 +53,13 @@ def message(view, context, **given):
 def test_a_function_makes_no_widget_and_gives_the_same_in_stages_as_at_once(view, context, monkeypatch):
     monkeypatch.setattr(ipywidgets.Widget, "open", lambda widget: pytest.fail("A widget was made."))
     other = xw.explain(model, X, model(X) + 1).context
+    assert other.stamp != context.stamp
+    other.memory.stamp = context.stamp
     at_once = view.spec.last_reply(context, settled(view, context))
     *_, staged = view.spec.replies(other, settled(view, other), Progress(staged=True))
-    assert (at_once.model, staged.model) == (context.stamp, other.stamp)
+    assert at_once.model == context.stamp
     encoder = Encoder(Disclosure(COLUMNS))
-    assert at_once.encode(encoder) == replace(staged, model=context.stamp).encode(encoder) != {}
+    assert at_once.encode(encoder) == staged.encode(encoder) != {}
 
 
 def test_only_methods_store_results_in_the_context():

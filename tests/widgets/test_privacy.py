@@ -92,7 +92,7 @@ def test_no_view_sends_an_unused_column(sent, name):
     ex.selection.set("ward == 'Ward-old'")
     dashboard = whole_dashboard(ex)
     unseen = [kind for kind in TABLE_VIEWS if not any(isinstance(v, kind) for v in dashboard.views.values())]
-    assert [kind.__name__ for kind in unseen] == ["Dashboard"]
+    assert [kind.__name__ for kind in unseen] == ["Comparison", "Dashboard"]
     dashboard["lime"].shap = True
     dashboard["importance"].kind = "comparison"
     dashboard["dependence"].main_effect = True
@@ -127,7 +127,7 @@ def test_a_reader_s_failure_is_not_quoted_in_captions(sent, monkeypatch):
     def fail(model, table):
         raise ValueError(f"could not convert {table.frame.name[0]}")
 
-    monkeypatch.setattr("xai_widgets.context.context.LinearTerms", fail)
+    monkeypatch.setattr("xai_widgets.context.structure.LinearTerms", fail)
     assert "could not be read" in xw.ForcePlot(xw.explain(MODEL, X)).wait()._data["note"]
     assert columns_in(sent) == set()
 

@@ -23,7 +23,7 @@ class HistoryExplainer(BaseExplainer):
     >>> import xai_widgets as xw
     >>> from xai_widgets.deep import RETAIN
     >>> histories, y = xw.datasets.synthetic_histories(40)
-    >>> len(xw.explain_histories(RETAIN(epochs=1).fit(histories, y), histories))
+    >>> len(xw.explain_histories(RETAIN(max_epochs=1).fit(histories, y), histories))
     40
     """
 
@@ -75,7 +75,7 @@ class HistoryExplainer(BaseExplainer):
         >>> import xai_widgets as xw
         >>> from xai_widgets.deep import RETAIN
         >>> histories, y = xw.datasets.synthetic_histories(40)
-        >>> ex = xw.explain_histories(RETAIN(epochs=1).fit(histories, y), histories)
+        >>> ex = xw.explain_histories(RETAIN(max_epochs=1).fit(histories, y), histories)
         >>> len(ex.contributions(0).attention) == len(histories[0])
         True
         """
@@ -103,7 +103,7 @@ class HistoryExplainer(BaseExplainer):
         >>> import xai_widgets as xw
         >>> from xai_widgets.deep import RETAIN
         >>> histories, y = xw.datasets.synthetic_histories(40)
-        >>> ex = xw.explain_histories(RETAIN(epochs=1).fit(histories, y), histories)
+        >>> ex = xw.explain_histories(RETAIN(max_epochs=1).fit(histories, y), histories)
         >>> len(ex.risk(0, last=2))
         2
         """
@@ -133,7 +133,7 @@ class HistoryExplainer(BaseExplainer):
         >>> import xai_widgets as xw
         >>> from xai_widgets.deep import RETAIN
         >>> histories = [[["cough"], ["fever"]], [["rash"]]] * 10
-        >>> ex = xw.explain_histories(RETAIN(epochs=1).fit(histories, [1, 0] * 10), histories)
+        >>> ex = xw.explain_histories(RETAIN(max_epochs=1).fit(histories, [1, 0] * 10), histories)
         >>> sorted(ex.importance().index)
         ['cough', 'fever', 'rash']
         """

@@ -251,7 +251,10 @@ class Selection(traitlets.HasTraits):
         return range(len(self._mask))[position]
 
     def notify_change(self, change: Any) -> None:
-        """Keep the focus's label and position in step before any observer runs."""
+        """Keep the focus's label and position in step before any observer runs.
+
+        :meta private:
+        """
         if change.name == "focus":
             old = self.focus_position
             new = self._table.row_position(change.new)

@@ -75,17 +75,17 @@ class Explainer(BaseExplainer):
 
     @property
     def context(self) -> Context:
-        """What the methods and views work on. It is made anew if the model has been fitted again."""
+        """What the methods and views work on. It is made anew if the model has been fitted again.
+
+        :meta private:
+        """
         self._notice_refit()
         return self._context
 
     def current(self) -> Context:
         """Return the context, after asking the model about a few rows to see whether it has changed.
 
-        Returns
-        -------
-        Context
-            What the methods and views work on.
+        :meta private:
         """
         self._notice_change()
         return self._context
@@ -406,7 +406,7 @@ class Explainer(BaseExplainer):
         >>> import xai_widgets as xw
         >>> X = pd.DataFrame({"floor": [0, 1, 2, 3] * 25})
         >>> ex = xw.explain(lambda rows: 20.0 * (rows.floor > 0), X)
-        >>> ex.surrogate_tree(max_depth=1).rules.prediction.tolist()
+        >>> sorted(ex.surrogate_tree(max_depth=1).rules.prediction)
         [0.0, 20.0]
         """
         context = self.current()

@@ -23,6 +23,7 @@ def test_figures_equal_scikit_learns_whatever_the_ties_and_the_order(seed, digit
     random = np.random.default_rng(seed)
     X = pd.DataFrame({"score": random.random(60).round(digits)})
     y = pd.Series([0, 1, *(random.random(58) < X.score[2:]).astype(int)])
+    X.index = y.index = X.index + 100
     result = xw.explain(lambda X: X.score, X, y[::-1]).evaluate(cutoff)
     said = X.score >= cutoff
     assert_array_equal(result.confusion, metrics.confusion_matrix(y, said))
@@ -150,7 +151,7 @@ def test_silhouettes_on_shap_values_and_on_a_sample():
     assert plot.mean == pytest.approx(metrics.silhouette_score(ex.shap().values, plot.values.cluster))
     large = xw.SilhouettePlot(X.sample(6000, replace=True, random_state=0)).wait()
     assert "a sample of 5,000 of 6,000 rows" in large._foot.value
-    assert len(large._found.clusters) == 6000
+    assert len(large._result.clusters) == 6000
 
 
 def test_compare_shares_the_selection_and_refuses_other_rows():

@@ -94,7 +94,9 @@ def test_only_sampling_settings_call_the_model():
     ex = xw.explain(lambda rows: calls.append(len(rows)) or curved(rows), X)
     calls.clear()
     first = ex.lime(0)
-    assert sum(calls) == 5064
+    # The other calls are small checks that the model is unchanged.
+    assert [count for count in calls if count > 256] == [5000]
+    calls.clear()
     for options in (
         {"n_features": 2},
         {"kernel_width": 1},
@@ -104,7 +106,7 @@ def test_only_sampling_settings_call_the_model():
         assert not ex.lime(0, **options).weights.equals(first.weights)
     for selection in SELECTIONS:
         ex.lime(0, selection=selection)
-    assert sum(calls) == 5064
+    assert max(calls) <= 256
     assert ex.lime(0).weights.equals(first.weights)
 
 

@@ -46,6 +46,7 @@ class Dependence(Result):
 
     @property
     def method_in_words(self) -> str:
+        """Such as "exact, from the trees"."""
         return "exact, from the trees" if self.method == "tree" else "exact, by calling the model"
 
     def _details(self) -> list[str]:

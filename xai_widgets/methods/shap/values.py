@@ -140,7 +140,13 @@ class ShapInteractions(Additive):
         Rows × columns × columns. Main effects are on the diagonal, and the last axis sums to the SHAP values.
     columns : pandas.Index
         The names along the last two axes.
-    base_value, prediction, background_size, exact
+    base_value : float
+        The mean prediction for the background, or for the training rows.
+    prediction : pandas.Series
+        The base value plus the sum of a row's values.
+    background_size : int or None
+        As in `ShapValues`.
+    exact : bool
         As in `ShapValues`.
 
     Examples

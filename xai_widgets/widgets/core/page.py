@@ -82,7 +82,10 @@ class PageWidget(anywidget.AnyWidget):
         self._css = static_file(self._style_name)
 
     def set_state(self, sync_data: Wire) -> None:
-        """Takes the changes that a page sends, and puts back on the page those that it may not make."""
+        """Takes the changes that a page sends, and puts back on the page those that it may not make.
+
+        :meta private:
+        """
         known = {name: value for name, value in sync_data.items() if name in self.keys}
         accepted = {name: value for name, value in known.items() if self._page_may_set(name, value)}
         super().set_state(accepted)

@@ -45,6 +45,10 @@ class TableView(View[Context, Settings]):
 
     @property
     def context(self) -> Context:
+        """What the view computes from.
+
+        :meta private:
+        """
         return self.explainer.context
 
     def close(self) -> None:
