@@ -57,7 +57,8 @@ bench: browser .venv-new/ready
 # while the browser's tests compile them for 3.11, and the later parts read those from numba's cache.
 test:
 	$(MAKE) $(SIDE_BY_SIDE) browser .venv-new/ready .venv-old/ready js/node_modules
-	$(MAKE) $(SIDE_BY_SIDE) test-browser test-new test-numbers test-project test-old types docs lint-js lint-python
+	$(MAKE) $(SIDE_BY_SIDE) --old-file=browser \
+	  test-browser test-new test-numbers test-project test-old types docs lint-js lint-python
 
 check: js/node_modules
 	$(MAKE) $(SIDE_BY_SIDE) types test-quick docs lint-js lint-python
