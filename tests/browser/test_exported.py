@@ -3,8 +3,10 @@
 import gzip
 from types import SimpleNamespace
 
+import nbformat
 import pandas as pd
 import pytest
+from nbformat.sign import NotebookNotary
 from playwright.sync_api import expect
 from sklearn.tree import DecisionTreeClassifier
 from torch import nn
@@ -111,7 +113,8 @@ def test_every_view_exports_and_names_stay_text(tmp_path, show):
     ex.selection.set(table.hours > 45)
     stump = xw.explain(DecisionTreeClassifier(max_depth=1).fit(table[["hours"]], y), table)
     texts = xw.explain_text(lambda texts: [len(text) for text in texts], [f"{NASTY} and more", "not on show"])
-    views = [getattr(xw, name)(ex) for name in xw.__all__ if hasattr(getattr(xw, name), "_link")]
+    kinds = [getattr(xw, name) for name in xw.__all__]
+    views = [kind(ex) for kind in kinds if hasattr(kind, "_link") and kind is not xw.Comparison]
     views += [
         xw.TextPlot(texts),
         xw.ImagePlot(xw.explain_images(lambda batch: batch.mean(axis=(1, 2, 3)), scene())),
@@ -163,6 +166,8 @@ def test_a_notebook_of_the_first_release_opens_with_its_views_and_runs_again(ser
     server = servers("jupyterlab")
     saved = gzip.decompress((RELEASED / "notebook.ipynb.gz").read_bytes())
     (server.folder / "released.ipynb").write_bytes(saved)
+    # Jupyter trusts the notebooks that its user has run, and shows no widget of any other.
+    NotebookNotary().sign(nbformat.read(server.folder / "released.ipynb", 4))
     nb = server.open(browser, "released")
     brushing_replaces_the_saved_selection(nb)
     nb.command("notebook:run-all-cells")

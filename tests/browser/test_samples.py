@@ -238,6 +238,9 @@ def test_representative_rows_are_compared_with_those_that_they_were_picked_from(
 def click_first_cluster(nb):
     plot = nb.page.locator(".xw-silhouette")
     outline = plot.locator(".curve").first
+    outline.wait_for()
+    # bqplot draws its marks anew once it knows its width.
+    nb.page.wait_for_timeout(700)
     outline.scroll_into_view_if_needed()
     zero = plot.locator(".tick", has_text=re.compile(r"^0\.0$")).first.bounding_box()
     nb.page.mouse.click(zero["x"] + zero["width"] / 2 + 20, outline.bounding_box()["y"] + 10)

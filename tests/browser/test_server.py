@@ -96,6 +96,7 @@ def test_a_token_guards_the_page_and_no_configuration_file_loosens_anything(serv
     monkeypatch.setenv("XAI_WIDGETS_TOKEN", "open-sesame")
     server = serve("xai-widgets", "serve", "app.ipynb")
 
+    until(lambda: "is filled" in server.log)
     answer = request(f"{server.url}/?token=open-sesame")
     page = answer.read().decode()
     assert "42042" in page and f"base64,{b64encode(b'logo').decode()}" in page

@@ -23,7 +23,8 @@ def moody(rows):
 
 @pytest.mark.parametrize("kind", ["jupyterlab", "voila"])
 def test_a_failing_model_shows_its_error_and_the_view_recovers(servers, browser, kind):
-    with servers(kind).notebook(browser, HEART, "ice = xw.ICEPlot(xw.explain(moody, X), 'age')\nice") as nb:
+    cell = "ice = xw.ICEPlot(xw.explain(moody, X, keep=['sex', 'thal']), 'age')\nice"
+    with servers(kind).notebook(browser, HEART, cell) as nb:
         ice = nb.view("ice")
         for trouble, column, message in (
             ("raise", "sex", "RuntimeError: <i>out of order</i>"),
