@@ -151,9 +151,8 @@ def test_the_surrogate_names_only_columns_that_readers_may_see(monkeypatch):
     X.insert(0, "name", np.where(X.x1 + X.x2 > 0, "Ada", "Bob"))
 
     def rules(used, keep):
-        ex = xw.explain(lambda X: (X.x1 + X.x2 > 0) * 1.0, X)
+        ex = xw.explain(lambda X: (X.x1 + X.x2 > 0) * 1.0, X, keep=keep)
         monkeypatch.setattr(type(ex.context), "used_names", lambda self, rows=None: used)
-        monkeypatch.setattr(type(ex.context), "keep", property(lambda self: keep, lambda *_: None), False)
         return ex.surrogate_tree().rules.text
 
     assert not rules(["x1", "x2"], []).str.contains("name").any()
