@@ -16,9 +16,11 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 pytest -q --durations=5
 # Bytecode is written on first import, which is far cheaper than compiling all that is installed.
 unexport PYTHONDONTWRITEBYTECODE
 
-# What depends on the version of a model library or of pandas runs in all three environments.
-VERSIONED_TESTS := tests/models tests/trees tests/data tests/explainers tests/methods/shap/test_given.py \
-  $(addprefix tests/methods/,effects evaluation importance lime rules) --ignore=tests/trees/test_kernels.py
+# Only what depends on the version of a model library, or of pandas, runs in a second or third environment.
+MODEL_TESTS := tests/models tests/trees/test_checks.py tests/trees/test_peers.py
+LIBRARY_TESTS := $(MODEL_TESTS) $(addprefix tests/methods/,evaluation importance shap/test_given.py)
+PANDAS_TESTS := $(LIBRARY_TESTS) $(addprefix tests/,data explainers export widgets) \
+  $(addprefix tests/methods/,effects lime rules)
 QUICK_TESTS := xai_widgets tests/methods/lime tests/explainers/test_selection.py tests/explainers/test_text.py \
   tests/project/test_cli.py
 
@@ -94,10 +96,10 @@ test-project: .venv/test
 
 # The cache's keys are made from bytecode, which changes with Python itself.
 test-new: .venv-new/ready
-	PATH="$(CURDIR)/.venv-new/bin:$$PATH" $(PYTEST) $(VERSIONED_TESTS) tests/context
+	PATH="$(CURDIR)/.venv-new/bin:$$PATH" $(PYTEST) $(LIBRARY_TESTS) tests/context
 
 test-old: .venv-old/ready
-	PATH="$(CURDIR)/.venv-old/bin:$$PATH" $(PYTEST) $(VERSIONED_TESTS) tests/export tests/widgets
+	PATH="$(CURDIR)/.venv-old/bin:$$PATH" $(PYTEST) $(PANDAS_TESTS)
 
 # Installs
 

@@ -134,7 +134,12 @@ class Server:
         try:
             yield notebook
         finally:
-            notebook.kernel.shutdown()
+            if self.kind == "voila":
+                notebook.kernel.shutdown()
+            else:  # Jupyter would start a kernel again that ends by itself
+                page.evaluate(
+                    "path => jupyterapp.serviceManager.sessions.stopIfNeeded(path)", f"{name}.ipynb"
+                )
             notebook.kernel.stop_channels()
             page.context.close()
 

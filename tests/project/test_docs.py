@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+import ipywidgets
 import nbformat
 import pytest
 from nbclient import NotebookClient
@@ -32,6 +33,7 @@ def test_the_code_in_the_docs_runs_on_from_the_readmes(tmp_path, monkeypatch):
     names = {}
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
         exec(compile(code_of(page), page.name, "exec"), names)
+        ipywidgets.Widget.close_all()  # or their workers would go on computing beside the next page
     assert names["ex"].shap().method == "tree_path"
 
 

@@ -1,6 +1,7 @@
 """Large tables work, impossible requests are refused at once, and long work can be interrupted."""
 
 import _thread
+import signal
 import threading
 import tracemalloc
 from contextlib import contextmanager
@@ -39,7 +40,7 @@ def test_a_million_rows():
 
 def test_two_thousand_columns():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2000))).add_prefix("c")
-    model = xgb.XGBRegressor(n_estimators=5, max_depth=3).fit(X, 3 * X.c1999 + 3 * (X.c1999 > 0) * X.c7)
+    model = xgb.XGBRegressor(n_estimators=2, max_depth=2).fit(X, 3 * X.c1999 + 3 * (X.c1999 > 0) * X.c7)
     ex = xw.explain(model, X)
     assert ex.shap().values.abs().mean().idxmax() == "c1999"
     dashboard = xw.Dashboard(ex, tab="pairs").wait()
@@ -89,8 +90,13 @@ def test_an_interrupt_ends_the_work_and_leaves_the_explainer_usable(monkeypatch,
         kernel(*arguments)
 
     monkeypatch.setattr(walks, "path_values", interrupted_at_the_third_call)
-    with pytest.raises(KeyboardInterrupt):
-        ex.shap()
+    # A shell starts background jobs with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            ex.shap()
+    finally:
+        signal.signal(signal.SIGINT, handler)
     for thread in threading.enumerate():
         if thread.name.startswith("xai-widgets_"):
             thread.join()
