@@ -117,6 +117,10 @@ class Feature:
             return pd.Series(self.categories.take(self._coded[0][rows]), name=self.name)
         return self.series.iloc[rows].reset_index(drop=True)
 
+    def value(self, row: int) -> Any:
+        """As `values`, for one row."""
+        return self.categories[self._coded[0][row]] if self.is_group else self.series.iloc[row]
+
     @cached_property
     def _coded(self) -> tuple[Array, pd.Index]:
         if self.is_group:

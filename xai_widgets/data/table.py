@@ -135,6 +135,9 @@ class Table:
         ]
 
     def row_position(self, label: Hashable) -> int:
+        index = self.frame.index
+        if type(label) is int and index.dtype.kind == "i" and index.is_unique and label in index:
+            return int(index.get_loc(label))  # the usual case, which is asked for in loops
         found = self.row_positions([label])
         if len(found) > 1:
             raise ValueError(

@@ -1,6 +1,6 @@
 """The user's model of a table: called in bounded batches, one at a time, with its answers read as numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -26,7 +26,7 @@ from xai_widgets.models.probe import (
 )
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.runtime.locks import calling_model
-from xai_widgets.runtime.work import checkpoint, spans
+from xai_widgets.runtime.work import checkpoint
 
 _BATCH_ROWS = 65_536
 _BATCH_CELLS = 4_000_000
@@ -97,16 +97,8 @@ class Model:
     def answers(self, frame: pd.DataFrame, scale: Scale = "response") -> Floats:
         """Rows × outputs, whether finite or not."""
         values = np.empty((len(frame), len(self.outputs.labels)))
-        span = slice(0, 0)
-        while span.stop < len(frame):
-            checkpoint()
-            span = slice(span.stop, span.stop + min(self.batch_rows, self.paced_rows))
-            batch = frame.iloc[span]
-            with calling_model():  # the wait for another thread's call must not count as this one's time
-                started = perf_counter()
-                answer = self._ask(batch, scale)
-                self._pace(len(batch), perf_counter() - started)
-            numbers = self.meaning.numbers(answer, len(batch), scale)
+        for span, answer in self._in_batches(partial(self._ask, scale=scale), frame):
+            numbers = self.meaning.numbers(answer, span.stop - span.start, scale)
             if numbers.shape[1] != values.shape[1]:
                 raise ModelError(
                     f"The model returned {numbers.shape[1]} numbers for each row, and {values.shape[1]} before. "
@@ -122,12 +114,10 @@ class Model:
 
     def labels(self, frame: pd.DataFrame) -> Array:
         """Rows × targets: the classes that a classifier itself picks."""
-        assert self.head.decide is not None
-        labels = []
-        for span in spans(len(frame), min(self.batch_rows, self.paced_rows)):
-            checkpoint()
-            labels.append(as_labels(call_model(self.head.decide, self.inputs(frame.iloc[span]))))
-        return np.concatenate(labels)
+        decide = self.head.decide
+        assert decide is not None
+        answers = self._in_batches(lambda batch: call_model(decide, self.inputs(batch)), frame)
+        return np.concatenate([as_labels(answer) for _, answer in answers])
 
     def transform(self, frame: pd.DataFrame) -> Any:
         """What the final estimator receives for these rows."""
@@ -136,6 +126,21 @@ class Model:
             for step in self.steps:
                 data = step.transform(data)
         return data
+
+    def _in_batches(
+        self, ask: Callable[[pd.DataFrame], Any], frame: pd.DataFrame
+    ) -> Iterator[tuple[slice, Any]]:
+        """Each call's time sets the size of the next batch."""
+        start = 0
+        while start < len(frame):
+            checkpoint()
+            batch = frame.iloc[start : start + min(self.batch_rows, self.paced_rows)]
+            with calling_model():  # the wait for another thread's call must not count as this one's time
+                started = perf_counter()
+                answer = ask(batch)
+                self._pace(len(batch), perf_counter() - started)
+            yield slice(start, start + len(batch)), answer
+            start += len(batch)
 
     def _ask(self, frame: pd.DataFrame, scale: Scale = "response") -> Any:
         if scale == "raw" and self.head.raw is not None:

@@ -69,6 +69,8 @@ def rows_that_differ(first: Floats, second: Floats, share: float = ROUNDING) -> 
 
 
 def same_answers(first: Floats, second: Floats) -> bool:
+    if np.array_equal(first, second):
+        return True
     return first.shape == second.shape and not rows_that_differ(first, second).any()
 
 

@@ -93,12 +93,12 @@ PLACES = [
 ]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class DashboardSettings(TableSettings):
     tab: str = setting("rows", traitlets.Unicode())
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class TabEntry:
     """A view on a tab, by the reference that the host knows it under."""
 
@@ -106,7 +106,7 @@ class TabEntry:
     wide: bool
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Tab:
     """A tab. It has no views until it has been opened."""
 

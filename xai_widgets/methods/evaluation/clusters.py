@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn import config_context
-from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_samples
 
 from xai_widgets.context.context import Context
@@ -107,6 +106,8 @@ def _pipeline_space(context: Context, rows: Ints, steps: list[Any]) -> _Space:
 def _fit_k_means(points: Floats, k: int, seed: int) -> Any:
     if not 2 <= k < len(points):
         raise ValueError(f"k must be from 2 to {len(points) - 1:,}, one less than the rows.")
+    from sklearn.cluster import KMeans  # slow to import, and seldom needed
+
     return KMeans(k, n_init=3, random_state=seed).fit(points)
 
 

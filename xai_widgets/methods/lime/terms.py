@@ -30,7 +30,7 @@ class SameValue:
     def text(self) -> str:
         if np.isnan(self.number):
             return f"{self.feature.name} is missing"
-        value = self.feature.values(slice(self.row, self.row + 1)).iloc[0]
+        value = self.feature.value(self.row)
         return f"{self.feature.name} = {value}"
 
 

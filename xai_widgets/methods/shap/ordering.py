@@ -5,8 +5,7 @@ centres, and only those are put in optimal leaf order (Bar-Joseph, Gifford and J
 """
 
 import numpy as np
-from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.cluster.vq import vq
+import scipy  # which imports its slow `cluster` only when that is used
 
 from xai_widgets.runtime.arrays import Floats, Ints
 
@@ -25,7 +24,7 @@ def by_similarity(values: Floats) -> Ints:
     if len(centres) < 3:
         return np.argsort(-values.sum(axis=1), kind="stable")
     chain = _chain(_k_means(points[:_FITTED_ROWS], centres))
-    cluster, _ = vq(points, chain)
+    cluster, _ = scipy.cluster.vq.vq(points, chain)
     direction = np.gradient(chain, axis=0)
     progress = (points * direction[cluster]).sum(axis=1)
     return np.lexsort((progress, cluster))
@@ -34,14 +33,15 @@ def by_similarity(values: Floats) -> Ints:
 def _k_means(points: Floats, centres: Floats) -> Floats:
     """A few of Lloyd's steps. A centre that is left without points is dropped."""
     for _ in range(_K_MEANS_STEPS):
-        nearest = vq(points, centres)[0]
+        nearest = scipy.cluster.vq.vq(points, centres)[0]
         centres = np.array([points[nearest == cluster].mean(axis=0) for cluster in np.unique(nearest)])
     return centres
 
 
 def _chain(centres: Floats) -> Floats:
     """The centres with similar ones side by side, starting at the end with the higher predictions."""
-    chain: Floats = centres[leaves_list(linkage(centres, "ward", optimal_ordering=True))]
+    hierarchy = scipy.cluster.hierarchy
+    chain: Floats = centres[hierarchy.leaves_list(hierarchy.linkage(centres, "ward", optimal_ordering=True))]
     half = len(chain) // 2
     if chain[:half].sum() < chain[-half:].sum():
         return chain[::-1]

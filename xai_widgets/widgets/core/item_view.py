@@ -15,7 +15,7 @@ from xai_widgets.widgets.core.view import View
 ITEM_TRAITS = {"_count": int}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ItemSettings:
     index: int = setting(0, traitlets.Int(), recomputes=True, positional=True)
     output: Hashable = setting(None, OutputName(), recomputes=True)

@@ -32,7 +32,7 @@ class Linked:
     """The columns whose values may leave Python."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class TableSettings:
     output: Hashable = setting(None, TableOutputName(), recomputes=True)
     linked: Linked = internal(Linked())

@@ -20,7 +20,7 @@ from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, encode_su
 from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, RowLabels
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class TableMessage:
     """The drawn rows. `positions` are their places among the `total` rows of the user's table."""
 

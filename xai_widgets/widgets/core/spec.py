@@ -64,7 +64,7 @@ def _as_shown(source: Any, settings: Settings) -> FilePlan[Settings]:
     return FilePlan(settings)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ViewSpec(Generic[Source, Settings]):
     module: str | None
     """The name of the script that draws it."""

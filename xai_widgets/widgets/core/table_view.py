@@ -130,7 +130,7 @@ class TableView(View[Context, Settings]):
         """Shows the column, or the pair, that was clicked in another view."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class FocusedSettings(TableSettings):
     row: Hashable = setting(None, traitlets.Any(), positional=True, synced=False)
     """Mirrors the focus for the user. Functions read `linked.focus`, which holds where labels repeat."""

@@ -29,7 +29,7 @@ _COLUMNS_IN_FILE = 30
 _VALUES_IN_FILE = 2_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class IceSettings(TableSettings):
     feature: Any = setting(None, ColumnNames(1, 12), recomputes=True, positional=True)
     color: Hashable = setting(None, ColumnName())
@@ -39,7 +39,7 @@ class IceSettings(TableSettings):
     max_rows: int | None = internal(None)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class CurveBand:
     """The curves' mean, their middle 80% and their extent."""
 
@@ -49,7 +49,7 @@ class CurveBand:
     extent: tuple[float, float]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class IcePanel:
     """One column's curves, as rows × points."""
 
@@ -59,7 +59,7 @@ class IcePanel:
     centered: CurveBand
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class IceMessage:
     """The curves of a start of the drawn rows."""
 

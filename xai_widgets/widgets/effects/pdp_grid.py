@@ -36,7 +36,7 @@ class _Stage(NamedTuple):
     by_cell: dict[Cell, PartialDependence]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class PdpGridSettings(TableSettings):
     features: Any = setting(None, ColumnNames(2, 8), recomputes=True, positional=True)
     pair: Any = setting(None, ColumnNames(2, 2), recomputes=True)
@@ -50,7 +50,7 @@ class PdpGridSettings(TableSettings):
     """How many of the strongest pairs are listed even if they are not in the matrix."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class PdpAxis:
     """A column's grid, and the mean prediction at each of its points."""
 
@@ -58,7 +58,7 @@ class PdpAxis:
     mean: Packed
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class PdpSurface:
     """The mean prediction on two columns' grids."""
 
@@ -67,7 +67,7 @@ class PdpSurface:
     values: Packed
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class RankedPair:
     """How much two columns interact."""
 
@@ -78,7 +78,7 @@ class RankedPair:
     rank: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class PdpGridMessage:
     """Partial dependence, averaged over the first `count` drawn rows."""
 

@@ -39,13 +39,13 @@ _CATEGORIES = 100
 _OPENING_COLUMNS = 8
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class WhatIfSettings(FocusedSettings):
     edits: Edits | None = setting(None, EditsTrait(), recomputes=True)
     features: Any = setting(None, ColumnNames(1, 40), recomputes=True)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ExplainedRow:
     """One row's values and SHAP values."""
 
@@ -53,7 +53,7 @@ class ExplainedRow:
     columns: list[ColumnData[Column]]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class EditControl:
     """A column's grid, the row's own place on it, and the row's curve before and after the edits."""
 
@@ -70,7 +70,7 @@ class EditControl:
     """Its value as edited, if that is an integer too long for the browser's numbers."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class WhatIfMessage:
     """The focused row before and after the edits."""
 

@@ -38,7 +38,7 @@ _SHAP_ROWS = 500
 _CALLED_SHAP_ROWS = 40
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ComparisonSettings(TableSettings):
     feature: Hashable = setting(None, ColumnName(), recomputes=True)
     contexts: tuple[tuple[Hashable, Context], ...] = internal(())
@@ -47,7 +47,7 @@ class ComparisonSettings(TableSettings):
     """Whether to send a message before the importance is known, which is the slow part."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ComparedModel:
     """One model's response for each drawn row, and its partial dependence."""
 
@@ -57,7 +57,7 @@ class ComparedModel:
     model: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ImportanceShares:
     """Columns × models: each column's share of a model's mean absolute SHAP values."""
 
@@ -66,7 +66,7 @@ class ImportanceShares:
     rows: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ComparisonMessage:
     """Several models' scores, partial dependence and importance."""
 

@@ -24,7 +24,7 @@ from xai_widgets.widgets.messages.quantity import Quantity, quantity
 _LARGEST_CUTOFF = 1e300  # infinity cannot cross to the browser
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class PerformanceSettings(TableSettings):
     cutoff: float | None = setting(None, traitlets.Float(), positional=True)
     costs: list[float] | None = setting(
@@ -33,7 +33,7 @@ class PerformanceSettings(TableSettings):
     by: Hashable = setting(None, ColumnName())
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class OutcomesMessage:
     """Scores beside what happened. Without `labels` the outcome is a number."""
 

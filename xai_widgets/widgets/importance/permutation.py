@@ -33,7 +33,7 @@ class _Scorer(ConvertedTrait):
         return value if isinstance(value, str) else "custom"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ImportanceSettings(TableSettings):
     kind: Kind = setting("permutation", recomputes=True)
     scoring: Any = setting(None, _Scorer(), recomputes=True)
@@ -41,7 +41,7 @@ class ImportanceSettings(TableSettings):
     groups: Any = setting(None, ListedColumns(), recomputes=True, synced=False)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Measure:
     """One measure of importance, with a value for each name."""
 
@@ -50,7 +50,7 @@ class Measure:
     values: list[float]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ImportanceMessage:
     """Importance by column or group. A group's entry in `columns` is -1."""
 

@@ -9,7 +9,7 @@ from xai_widgets.widgets.messages.codec import text
 from xai_widgets.widgets.messages.fields import ColumnData
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Weight:
     """The weight of a condition, a word or a region."""
 
@@ -19,7 +19,7 @@ class Weight:
     rank: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class LocalFit:
     """LIME's small model, and the big one's response for each output."""
 

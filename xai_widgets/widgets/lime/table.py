@@ -28,7 +28,7 @@ _REPRESENTATIVES = 6
 ColumnSelection = Literal["highest_weights", "forward", "lasso_path", "tree"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class LimeSettings(FocusedSettings):
     n_features: int = setting(6, traitlets.Int(min=1), recomputes=True)
     n_samples: int = setting(5_000, traitlets.Int(min=LEAST_SAMPLES, max=MOST_SAMPLES), recomputes=True)
@@ -42,7 +42,7 @@ class LimeSettings(FocusedSettings):
     shap: bool = setting(False, recomputes=True)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ShapBesideLime:
     """The SHAP values of the columns that have a weight."""
 
@@ -51,7 +51,7 @@ class ShapBesideLime:
     method: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class LimeMessage:
     """The fit around the focused row, and the row's values in the columns that have a weight."""
 

@@ -16,7 +16,7 @@ from xai_widgets.widgets.messages.codec import clean, text
 from xai_widgets.widgets.messages.fields import Inline
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class TextSettings(ItemSettings):
     text: str | None = setting(None, traitlets.Unicode(None, allow_none=True), recomputes=True)
     removed: Sequence[str] = setting((), traitlets.List(traitlets.Unicode()), recomputes=True)
@@ -26,7 +26,7 @@ class TextSettings(ItemSettings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class TextMessage:
     """A text, as the gaps and the tokens in turn, with the word that each token counts as."""
 

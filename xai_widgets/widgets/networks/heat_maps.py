@@ -18,7 +18,7 @@ _HEAT_SIDE = 64
 Method = Literal["shap", "lrp", "lime"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class LayerTotals:
     """LRP's relevance at each layer, and what the biases and the stabilisers absorbed."""
 
@@ -28,7 +28,7 @@ class LayerTotals:
     stabilisers: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class MethodMaps:
     """One method's maps of a picture, as classes × height × width, in squares of `step` pixels."""
 
@@ -40,7 +40,7 @@ class MethodMaps:
     layers: LayerTotals | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class PictureRow:
     """A picture with its maps. `judged` is the class that its deletion curves follow."""
 
@@ -54,7 +54,7 @@ class PictureRow:
     maps: dict[Method, MethodMaps]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class PictureGrid:
     """A page of pictures. `deleted` are the shares of a picture that the deletion curves hide."""
 

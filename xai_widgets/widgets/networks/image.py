@@ -23,7 +23,7 @@ _MOST_CLASSES = 10
 _KERNEL_WIDTH = 0.25
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ImageSettings(ItemSettings):
     hidden: Sequence[int] = setting((), traitlets.List(traitlets.Int()), recomputes=True)
     n_features: int = setting(10, traitlets.Int(min=1), recomputes=True)
@@ -39,7 +39,7 @@ class ImageSettings(ItemSettings):
     """What is done already of this very page."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class RegionFit:
     """LIME for the focused picture: each pixel's region, and the regions that have a weight."""
 
@@ -51,7 +51,7 @@ class RegionFit:
     edited: list[float] | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ImageMessage:
     """The focused picture's regions, and for a network a page of heat maps."""
 

@@ -43,13 +43,13 @@ class _RemovedCodes(ConvertedTrait):
         return [pair for i, pair in enumerate(_visit_codes(source, settings.index)) if i in value]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class RetainSettings(ItemSettings):
     removed: Sequence[VisitCode] = setting((), _RemovedCodes(), recomputes=True)
     max_codes: int = setting(12, traitlets.Int(min=1))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class CodeEntry:
     """One code of one visit, with its contribution before the removals, and after them unless it is removed."""
 
@@ -60,7 +60,7 @@ class CodeEntry:
     value: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class RetainMessage:
     """A history's contributions, attention and risks, after the removals."""
 

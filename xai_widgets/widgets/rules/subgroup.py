@@ -19,12 +19,12 @@ from xai_widgets.widgets.messages.quantity import Quantity, quantity
 _COLUMNS = 4
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class SubgroupSettings(TableSettings):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class SubgroupRule:
     """A rule for the selection, the columns that differ most, and means for the selection and the rest."""
 
@@ -39,7 +39,7 @@ class SubgroupRule:
     note: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class SubgroupMessage:
     """The selection's size and, unless that is 0, its description."""
 

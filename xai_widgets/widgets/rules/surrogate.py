@@ -19,12 +19,12 @@ from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, Key
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class SurrogateSettings(TableSettings):
     max_depth: int = setting(3, traitlets.Int(min=1, max=MAX_DEPTH), recomputes=True)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class TreeNode:
     """A node, with the run of leaves under it."""
 
@@ -36,7 +36,7 @@ class TreeNode:
     last_leaf: Annotated[int, Key("last_leaf")]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class SurrogateMessage:
     """The tree's nodes, parents first, and each drawn row's leaf."""
 

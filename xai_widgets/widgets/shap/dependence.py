@@ -26,14 +26,14 @@ _PARTNER_ROWS = 200
 _PARTNER_COLUMNS = 100
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class DependenceSettings(TableSettings):
     feature: Hashable = setting(None, ColumnName(), positional=True)
     color: Hashable = setting(None, ColumnName())
     main_effect: bool = setting(False, recomputes=True)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class DependenceMessage:
     """For each column, the one that it interacts with most or -1; and main effects, as rows × columns."""
 

@@ -21,12 +21,12 @@ from xai_widgets.widgets.messages.fields import Inline, PerRow
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class FeedSettings(TableSettings):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Shap:
     """SHAP values, as rows × columns, with each row's prediction."""
 
@@ -41,7 +41,7 @@ class Shap:
     note: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class FeedMessage:
     """The SHAP values of a start of the drawn rows. `similar` has those rows with like ones side by side."""
 

@@ -18,7 +18,7 @@ from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
 from xai_widgets.widgets.shap.feed import Shap, ShapView, pack_shap
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ForceSettings(FocusedSettings):
     kind: Literal["force", "waterfall"] = "force"
     scale: Literal["auto", "response", "raw"] = setting("auto", recomputes=True)
@@ -26,7 +26,7 @@ class ForceSettings(FocusedSettings):
     """How many of the drawn rows the browser has SHAP values for already."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ForceMessage:
     """The focused row's SHAP values, where the feed does not have them."""
 

@@ -26,12 +26,12 @@ _ROWS = 10_000
 _FIRST_CELLS = 20_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class InteractionSettings(TableSettings):
     is_rounded: bool = internal(False)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class InteractionMessage:
     """Absolute interaction values, as rows × the lower triangle of a matrix of `columns`."""
 

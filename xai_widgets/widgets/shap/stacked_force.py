@@ -17,7 +17,7 @@ from xai_widgets.widgets.shap.feed import ShapView
 Order = Literal["similarity", "prediction", "column"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class StackedForceSettings(TableSettings):
     order: Order | None = setting(None, traitlets.Enum(get_args(Order), "similarity"))
     feature: Hashable = setting(None, ColumnName())

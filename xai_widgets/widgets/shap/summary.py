@@ -21,12 +21,12 @@ _MOST_VALUES = 3_000_000
 _FEWEST_ROWS = 16
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class SummarySettings(TableSettings):
     max_columns: int = setting(10, traitlets.Int(min=1, max=40))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class SummaryMessage:
     """For three or more classes: absolute SHAP values, as rows × columns × classes."""
 
