@@ -15,6 +15,7 @@ from .measure import THREADS
 
 PARTS = {
     "tree_shap": "SHAP on trees",
+    "deployed": "SHAP on wrappers and kernel machines, 4,000 rows",
     "dependence": "ICE and partial dependence",
     "importance": "Permutation importance",
     "local": "LIME",

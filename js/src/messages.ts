@@ -158,6 +158,7 @@ export interface Quantity {
   response: ScaleName;
   link: string;
   gain: number;
+  curve?: Packed;
 }
 
 /** Scores beside what happened. Without `labels` the outcome is a number. */

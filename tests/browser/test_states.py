@@ -77,6 +77,29 @@ force
         expect(force.get_by_role("heading")).to_have_text(title)
 
 
+def test_a_calibrator_labels_the_axis_of_exact_values(servers, browser):
+    cell = """
+from sklearn.calibration import CalibratedClassifierCV
+calibrated = CalibratedClassifierCV(model, method="isotonic", cv=2, ensemble=False).fit(X, y)
+ex = xw.explain(calibrated, X)
+force = xw.ForcePlot(ex, row=int(np.abs(calibrated.predict_proba(X)[:, 1] - 0.6).argmin()))
+force
+"""
+    with servers("jupyterlab").notebook(browser, HEART, cell) as nb:
+        force = nb.view("force")
+        expect(force).to_contain_text("axis in probability · exact SHAP (tree paths)")
+        probability, base = nb.run(
+            "raw = ex.shap().base_value",
+            "float(calibrated.predict_proba(X)[force.row, 1]), float(ex.context.outputs.link(np.array([-raw, raw]))[1])",
+        )
+        expect(force.get_by_role("heading")).to_contain_text(f"is {probability:.0%}")
+        expect(force.locator(".xw-help")).to_contain_text(f"would say {base:.0%}")
+        expect(force.locator(".xw-help")).to_contain_text(f"to {probability:.0%}.")
+        force.get_by_role("button", name="Uncalibrated score").click()
+        nb.sees("force.scale == 'raw'")
+        expect(force).not_to_contain_text("axis in probability")
+
+
 def test_a_constant_model_s_views_say_that_there_is_nothing_to_draw(servers, browser):
     cell = "ex = xw.explain(lambda rows: np.full(len(rows), 7.0), X[:30], y[:30])\nxw.Dashboard(ex)"
     with servers("jupyterlab").notebook(browser, HEART, cell) as nb:

@@ -225,7 +225,7 @@ def test_a_group_of_dummies_is_one_player():
     xw.Dashboard(ex).wait()
 
 
-@pytest.mark.parametrize("case", ["forest", "linear", "voting"])
+@pytest.mark.parametrize("case", ["forest", "linear", "pipeline, custom function"])
 def test_the_base_value_is_the_mean_over_all_101_background_rows(case):
     model, X = ZOO[case].build()
     background = table("numbers")[0][100:201]

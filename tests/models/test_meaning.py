@@ -178,7 +178,8 @@ def test_an_outlier_detector_is_explained_on_its_score(detector):
     detector.fit(X)
     y = np.where(X.a.abs() > 1.5, -1, 1)
     ex = xw.explain(detector, X, y, background=X[:4])
-    assert_allclose(ex.shap(X.index[:5]).prediction, detector.decision_function(X[:5]), atol=1e-9)
+    result = ex.shap(X.index[:5], scale="response")
+    assert_allclose(result.prediction, detector.decision_function(X[:5]), atol=1e-9)
     assert_array_equal(ex.evaluate().confusion, metrics.confusion_matrix(y, detector.predict(X)))
 
 

@@ -40,6 +40,8 @@ def test_the_internals_are_as_the_package_reads_them():
     ]
     assert all(internals.has_linear_base(kind()) for kind in [*linear, svm.LinearSVR])
     assert internals.is_kernel_machine(svm.NuSVC())
+    assert internals.fitted_gamma(svm.SVR(gamma="auto").fit(X[["a", "a"]].to_numpy(), Y)) == 0.5
+    assert [internals.is_single_tree(each) for each in trees[:2]] == [True, False]
     assert internals.is_search(RandomizedSearchCV(svm.SVC(), {}))
     assert internals.is_mixture(GaussianMixture())
     assert internals.is_text_vectorizer(HashingVectorizer())

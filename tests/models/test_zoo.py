@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import OutlierMixin
 
 import xai_widgets as xw
 from tests.support import oracles, paths
+from tests.support.wrapped import WRAPPED
 from tests.support.zoo import ZOO, own_response, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+CASES = ZOO | WRAPPED
+ICE_METHODS = {"tree_path": "tree", "rbf": "members", "members": "members"}
 
 
 def last_output(values):
@@ -19,16 +23,16 @@ def last_label(case, model, X):
     """What the last output is called. Unnamed outputs are numbered, and a single one needs no name."""
     if case.target == "labels":
         return xw.explain(model, X).context.outputs.labels[-1]
-    classes = getattr(model, "classes_", [])
+    classes = [-1, 1] if isinstance(model, OutlierMixin) else getattr(model, "classes_", [])
     if len(classes) > 0:
         return classes[-1]
     response = np.asarray(own_response(model, X))
     return response.shape[1] - 1 if response.ndim == 2 else None
 
 
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", CASES)
 def test_model(name):
-    case = ZOO[name]
+    case = CASES[name]
     model, X = case.build()
     background = X.iloc[-7:]
     players = X.shape[1]
@@ -62,7 +66,7 @@ def test_model(name):
             against.shap_interactions([row]).values[0], oracles.shapley_interactions(worth, players), **close
         )
 
-    if case.method == "tree_path":
+    if case.method == "tree_path" and case.has_path_oracle:
         training, _ = table(case.data)
         for row, (values, pairs) in zip(rows, paths.explain(model, training, X, rows), strict=True):
             assert_allclose(plain.values.iloc[row], values, **close)
@@ -70,5 +74,5 @@ def test_model(name):
 
     for column in ("colour", "dose"):
         curves = ex.ice(column)
-        assert curves.method == (case.ice or ("tree" if case.method == "tree_path" else "brute")), curves.note
+        assert curves.method == (case.ice or ICE_METHODS.get(case.method, "brute")), curves.note
         assert_allclose(curves.curves, oracles.ice(response, X, column, curves.curves.columns), **close)

@@ -117,6 +117,7 @@ class Case:
     ice: str | None = None
     change: Callable = lambda X: X
     """Turns the training table into the one that is explained."""
+    has_path_oracle: bool = True
 
     def build(self):
         X, signal = table(self.data)
@@ -471,7 +472,6 @@ ZOO = {
         raw=own_response,
         units="probability",
     ),
-    "voting": Case(lambda: ensemble.VotingRegressor([("a", forest()), ("b", LGB()())]), method="exact"),
     "function": Case(
         lambda: lambda X: X.age * X.colour.eq("red") + X.dose.fillna(3),
         data=words,

@@ -150,11 +150,10 @@ class Context:
         return list(self.table.names[sorted(used)])
 
     def _used_in_sample(self) -> frozenset[int]:
-        structure = self.structure
         read: list[int] = []
         # Its structure shows the features that matter for so few rows that trials could miss them.
         with suppress(UnsupportedError):
-            read = structure.linear().features if structure.is_linear else structure.trees().features
+            read = self.structure.features()
         return used_features(self.model, self.table, self.shuffled[:_USAGE_ROWS], self.reference, read)
 
     # Contexts of the same model.

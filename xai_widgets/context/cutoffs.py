@@ -30,14 +30,13 @@ class _Found(NamedTuple):
 def cutoff_of(context: Context, output: int) -> Cutoff:
     """The response from which a row counts as positive for this output."""
     outputs = context.outputs
-    is_pair = outputs.classes and len(outputs.labels) == 2
     if context.options.cutoff is not None:
         given = Cutoff(context.options.cutoff)
-        return given.mirrored(outputs) if is_pair and output != context.output_position() else given
+        return given.mirrored(outputs) if outputs.is_pair and output != context.output_position() else given
     column = outputs.target_of(output)
     if column is None or len(outputs.targets[column].classes) != 2:
         return usual_cutoff(outputs)
-    if is_pair and output == 0:
+    if outputs.is_pair and output == 0:
         return cutoff_of(context, 1).mirrored(outputs)
     if context.model.head.decide is None:
         return usual_cutoff(outputs)

@@ -1,16 +1,20 @@
-"""What can be read from a model's structure: its trees, or its weights."""
+"""What can be read from a model's structure: the trees, weights and RBF kernels of its members."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TypeVar
 
 from xai_widgets.context.memory import Memory
 from xai_widgets.data.table import Table
 from xai_widgets.errors import ModelError, UnsupportedError
-from xai_widgets.models.adapters import adapter_for
 from xai_widgets.models.linear import LinearTerms
+from xai_widgets.models.members import Kind, WeightedSum, weighted_sum
 from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import Scale
-from xai_widgets.trees.engine import TreeEngine
+from xai_widgets.runtime.locks import calling_model
+from xai_widgets.trees.engine import Engine
+
+_CHECKED_ROWS = 64
 
 Reading = TypeVar("Reading")
 
@@ -23,45 +27,91 @@ class Structure:
         self._table = table
         self._memory = memory
 
+    @cached_property
+    def _members(self) -> WeightedSum:
+        assert self._model is not None
+        with calling_model():
+            return weighted_sum(self._model.final)
+
+    @cached_property
+    def kinds(self) -> set[Kind]:
+        """The kinds of its members, by their classes alone. Empty if any of them can only be called."""
+        return set() if self._model is None else self._members.kinds
+
     @property
     def is_trees(self) -> bool:
-        return self._model is not None and adapter_for(self._model.final).tree_format() is not None
+        return self.kinds == {"trees"}
 
     @property
     def is_linear(self) -> bool:
-        return self._model is not None and adapter_for(self._model.final).is_linear()
+        return self.kinds == {"linear"}
+
+    @property
+    def is_read(self) -> bool:
+        """Unlike `kinds`, this reads the model, and is false if a reader declines it."""
+        try:
+            self.features()
+        except UnsupportedError:
+            return False
+        return True
 
     @property
     def reads_trees(self) -> bool:
-        """Unlike `is_trees`, this reads the model, and is false if the reader declines it."""
-        return self.is_trees and _is_read(self.trees)
+        return self.is_trees and self.is_read
 
     @property
     def reads_weights(self) -> bool:
-        return self.is_linear and _is_read(self.linear)
+        return self.is_linear and self.is_read
 
     @property
     def has_quick_shap(self) -> bool:
-        """Whether SHAP values are looked up or come from the model's structure, and not from calling it."""
-        return self._model is None or self.reads_trees or self.reads_weights
+        """Whether SHAP values are looked up, or take about as long as predictions do."""
+        return self._model is None or ("rbf" not in self.kinds and self.is_read)
 
     @property
     def default_scale(self) -> Scale:
-        is_network = self._model is not None and self._model.head.deep is not None
-        return "raw" if self.is_trees or self.is_linear or is_network else "response"
+        """The scale on which the model adds up, if there is one."""
+        model = self._model
+        if model is None:
+            return "response"
+        if self._members.terms[0].estimator is not model.final:  # it is a wrapper
+            adds_up = model.outputs.link.known and self.is_read
+        else:
+            adds_up = self.is_trees or self.is_linear or self.is_read or model.head.deep is not None
+        return "raw" if adds_up else "response"
 
-    def trees(self) -> TreeEngine:
-        return self._read("trees", TreeEngine)
+    def features(self) -> list[int]:
+        """The features that its members read."""
+        return self.linear().features if self.is_linear else self.engine().features
+
+    def engine(self) -> Engine:
+        self._require(bool(self.kinds), "a sum of trees, weights or RBF kernels")
+        return self._read("engine", lambda model: Engine(model, self._table, self._members))
+
+    def trees(self) -> Engine:
+        self._require(self.is_trees, "a tree model")
+        return self.engine()
 
     def linear(self) -> LinearTerms:
-        return self._read("linear", LinearTerms)
+        self._require(self.is_linear, "a linear model")
+        return self._read("linear", self._read_weights)
 
-    def _read(self, key: str, reader: Callable[[Model, Table], Reading]) -> Reading:
+    def _require(self, holds: bool, what: str) -> None:
+        if not holds:
+            name = "the model" if self._model is None else type(self._model.final).__name__
+            raise UnsupportedError(f"{name} is not {what} that can be read")
+
+    def _read_weights(self, model: Model) -> LinearTerms:
+        linear = LinearTerms(model, self._table, self._members)
+        if not self._members.is_one_member:
+            linear.checked_terms(self._table.take(slice(_CHECKED_ROWS)), len(model.outputs.labels) - 1)
+        return linear
+
+    def _read(self, key: str, reader: Callable[[Model], Reading]) -> Reading:
         def read() -> Reading:
-            if self._model is None:
-                raise UnsupportedError("only SHAP values were given, and no model")
+            assert self._model is not None
             try:
-                return reader(self._model, self._table)
+                return reader(self._model)
             except (UnsupportedError, ModelError):
                 raise
             except Exception as error:  # readers rely on libraries' internals, which a new version may change
@@ -69,11 +119,3 @@ class Structure:
                 raise UnsupportedError(f"the model could not be read ({type(error).__name__})") from error
 
         return self._memory.get(key, read)
-
-
-def _is_read(read: Callable[[], object]) -> bool:
-    try:
-        read()
-    except UnsupportedError:
-        return False
-    return True

@@ -116,18 +116,20 @@ class Explainer(BaseExplainer):
         ----------
         rows : index labels or a mask, optional
             The rows to explain. By default all.
-        method : {"auto", "tree_path", "tree", "linear", "exact", "sampling", "deep"}, default "auto"
+        method : {"auto", "tree_path", "tree", "linear", "rbf", "members", "exact", "sampling", "deep"}
             - "tree_path": exact, from the trees. An absent column follows the training rows at each split.
             - "tree": exact, from the trees. An absent column comes from the background.
             - "linear": exact, from a linear model's weights.
+            - "rbf": exact, from an RBF kernel machine's support vectors.
+            - "members": exact, added up over a wrapper's trees, linear models and RBF machines.
             - "exact": asks the model about every set of columns, against the background.
             - "sampling": an estimate with standard errors, for any model.
             - "deep": Deep SHAP for a PyTorch network, which approximates Shapley values.
-            - "auto": the first of the first five that the model and the budget allow. With a background it
-              takes "tree" for trees.
+            - "auto", the default: the first of these that the model and the budget allow, but never "deep". With a
+              background it takes "tree" for trees.
         scale : {"raw", "response"}, optional
             "raw" is where the model adds up, such as log-odds. "response" is probability, or the target's units.
-            By default raw for trees, linear models and networks, and response for others.
+            By default raw for networks and for models that add up, and response for others.
         budget : int, optional
             How many rows the model may be asked about for each explained row. By default 30,000, or 100 for each
             column if that is more.
@@ -182,7 +184,7 @@ class Explainer(BaseExplainer):
         Raises
         ------
         TooLargeError
-            If the model is neither trees nor linear, and has too many columns to try every set of them.
+            If the model can only be called, and has too many columns to try every set of them.
 
         Examples
         --------

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from xai_widgets.models.adapters import adapter_for
+from xai_widgets.models.adapters import threshold_of
 from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import ClassTarget, Outputs
 from xai_widgets.runtime.arrays import Array, Floats, Ints
@@ -36,7 +36,7 @@ def claimed_cutoffs(model: Model) -> tuple[Cutoff, ...]:
     """Candidates for the second class's cutoff, the likeliest first."""
     # Picking the largest probability gives a tie to the first class.
     usual = usual_cutoff(model.outputs)._replace(inclusive=False)
-    stored = adapter_for(model.final).threshold()
+    stored = threshold_of(model.estimator)
     if stored is None:
         return (usual,)
     claimed = Cutoff(stored.value)

@@ -1,10 +1,12 @@
-"""Which feature each column that reaches the final estimator comes from.
+"""Which feature each column that reaches a model, or each of its members, comes from.
 
-Only steps known, by their exact class, to treat each column on its own are seen through. Any other
-step is taken to mix all of its inputs.
+This is the short cut for steps that are known, by their exact class, to treat each column on its own. The outputs of
+any other step are marked MIXED, and `columns` probes them.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -17,9 +19,10 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion
 
 from xai_widgets.data.table import Table
-from xai_widgets.errors import UnsupportedError
 from xai_widgets.models.adapters import sklearn_internals as internals
 from xai_widgets.models.adapters import unwrap
+from xai_widgets.models.adapters.base import TakeColumns
+from xai_widgets.models.members import Term, after_each_terms_steps
 from xai_widgets.models.model import Model
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.locks import calling_model
@@ -38,38 +41,41 @@ _ONE_TO_ONE = (
 )
 
 
-class Lineage:
-    def __init__(self, model: Model, table: Table) -> None:
-        self._mixers: list[str] = []
-        self.sources = table.feature_of_column[model.inputs.columns]
-        """Per column of the final estimator's input, its feature's position, or MIXED."""
-        if model.steps:
-            with calling_model():
-                self.sources = self._chain(model.steps, model.inputs(table.take(slice(4))), self.sources)
+class _Traced(NamedTuple):
+    data: Any
+    sources: Ints
 
-    def features_of(self, columns: Array) -> Ints:
-        """Declines only if one of these columns is mixed, so a model that ignores the mixed ones is exact."""
-        features: Ints = self.sources[columns]
-        if (features == MIXED).any():
-            steps = ", ".join(dict.fromkeys(self._mixers))
-            raise UnsupportedError(f"the step {steps} may mix several columns")
-        return features
+
+class Lineage:
+    def __init__(self, model: Model, table: Table, terms: Sequence[Term]) -> None:
+        self._unknown_steps: list[str] = []
+        start = _Traced(model.inputs(table.take(slice(4))), table.feature_of_column[model.inputs.columns])
+        with calling_model():
+            outer = reduce(self._after, model.steps, start)
+            traced = after_each_terms_steps(terms, outer, lambda step, before: self._after(before, step))
+            self.sources = [each.sources for each in traced]
+            """By member, for each column of its input: its feature's position, or MIXED."""
+
+    @property
+    def doubt(self) -> str:
+        """Why some columns are MIXED."""
+        return f"the step {', '.join(dict.fromkeys(self._unknown_steps))} may mix several columns"
 
     def _chain(self, steps: list[Any], data: Any, sources: Ints) -> Ints:
-        for step in steps:
-            result = step.transform(data)
-            width = np.shape(result)[1] if len(np.shape(result)) > 1 else 1
-            traced = self._through(step, data, sources, width)
-            if traced is None or len(traced) != width:
-                traced = np.full(width, self._merged(step, sources))
-            data = result
-            sources = traced
-        return sources
+        return reduce(self._after, steps, _Traced(data, sources)).sources
+
+    def _after(self, before: _Traced, step: Any) -> _Traced:
+        result = step.transform(before.data)
+        width = np.shape(result)[1] if len(np.shape(result)) > 1 else 1
+        sources = self._through(step, before.data, before.sources, width)
+        if sources is None or len(sources) != width:
+            sources = np.full(width, self._merged(step, before.sources))
+        return _Traced(result, sources)
 
     def _merged(self, step: Any, sources: Ints) -> int:
         if len(set(sources)) == 1:
             return int(sources[0])
-        self._mixers.append(type(step).__name__)
+        self._unknown_steps.append(type(step).__name__)
         return MIXED
 
     def _through(self, step: Any, data: Any, sources: Ints, width: int) -> Ints | None:
@@ -113,6 +119,8 @@ def _elementwise(function: Any) -> bool:
 def _input_of_each_output(step: Any, inputs: int, outputs: int) -> Array | None:
     kind = type(step)
     every = np.arange(inputs)
+    if kind is TakeColumns:
+        return np.asarray(step.columns)
     if kind is preprocessing.OneHotEncoder:
         return np.repeat(every, internals.dummy_counts(step))
     if kind is preprocessing.KBinsDiscretizer:

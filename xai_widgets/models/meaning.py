@@ -108,7 +108,7 @@ def read_meaning(
 def with_raw_scale(meaning: Meaning, response: Floats, raw: Floats) -> Meaning:
     """Adds the raw scale and its link, from both answers for the same rows. `response` is rows × outputs."""
     outputs = meaning.outputs
-    is_shared = outputs.classes and len(outputs.labels) == 2 and raw.shape[1] == 1
+    is_shared = outputs.is_pair and raw.shape[1] == 1
     layout = Layout(total=0.0) if is_shared else Layout()
     raw = layout.arrange(raw)
     if raw.shape != response.shape:

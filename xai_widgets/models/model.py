@@ -14,6 +14,7 @@ from scipy import sparse
 from xai_widgets.data.table import Table
 from xai_widgets.errors import ModelError
 from xai_widgets.models.adapters import Head, adapter_for, head_of, unwrap
+from xai_widgets.models.fitted_links import with_fitted_link, with_members_scores
 from xai_widgets.models.inputs import Inputs
 from xai_widgets.models.meaning import as_labels, as_matrix, read_meaning, with_raw_scale
 from xai_widgets.models.outputs import Scale
@@ -62,7 +63,7 @@ class Model:
         parts = unwrap(estimator)
         self.steps = parts[:-1]
         self.final = parts[-1]
-        self.head = head or head_of(estimator)
+        self.head = head or with_members_scores(head_of(estimator), self.final)
         self.inputs = Inputs(adapter_for(parts[0]), table)
 
         first_rows = table.take(slice(_FIRST_ROWS))
@@ -183,8 +184,9 @@ class Model:
     ) -> None:
         decide = partial(self.labels, rows)
         meaning = read_meaning(self.head, answer, len(rows), decide, y, has_cutoff)
+        response = meaning.numbers(answer, len(rows), "response")
+        scores = response
         if self.head.raw is not None:
-            response = meaning.numbers(answer, len(rows), "response")
             raw = as_matrix(self._ask(rows, "raw"), len(rows))
             meaning = with_raw_scale(meaning, response, raw)
             if self.head.task == "regression" and meaning.outputs.link.name == "logit":
@@ -193,6 +195,13 @@ class Model:
                     replace(self.head, task=None), answer, len(rows), decide, y, has_cutoff
                 )
                 meaning = with_raw_scale(undeclared, response, raw)
+            if meaning.raw is not None:
+                scores = meaning.raw.arrange(raw)
+            if not meaning.outputs.link.known:
+                meaning = with_fitted_link(meaning, self.final, self.transform(rows), scores, response)
+        if meaning.outputs.is_pair:
+            total = float(np.nan_to_num(np.nanmedian(scores.sum(axis=1))).round())
+            meaning = replace(meaning, outputs=replace(meaning.outputs, raw_total=total))
         if meaning.raw is None:
             self.head = replace(self.head, raw=None)
         if self.head.classes is None:

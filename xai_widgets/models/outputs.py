@@ -25,6 +25,13 @@ _JOINT = {
     "softmax": lambda raw: softmax(raw, axis=-1),
     "one against the rest": lambda raw: expit(raw) / expit(raw).sum(axis=-1, keepdims=True),
 }
+_RAW_UNITS = {
+    "logit": "log-odds",
+    "one against the rest": "log-odds",
+    "log": "log",
+    "softmax": "logit",
+    "signed root": "square root",
+}
 
 
 @dataclass(frozen=True)
@@ -42,9 +49,28 @@ class Link:
     def known(self) -> bool:
         return self.name != "unknown"
 
+    @property
+    def units(self) -> str:
+        """Of the raw scale."""
+        units = _RAW_UNITS.get(self.name, "raw score")
+        return units if self.gain == 1 else f"{units} ÷ {self.gain:.5g}"
+
+    @property
+    def precision(self) -> float:
+        """How closely it reproduces the model's responses."""
+        return 1e-6
+
     def __call__(self, raw: Floats) -> Floats:
         inverse = (_ELEMENTWISE | _JOINT)[self.name]
         return np.asarray(inverse(raw if self.gain == 1 else raw * self.gain))
+
+    def of_output(self, output: int, raw: Floats) -> Floats:
+        """For an elementwise link: one output's responses, from its raw scores alone."""
+        return self(raw)
+
+    def curve(self, output: int) -> Floats | None:
+        """For an elementwise link that has no formula: raw scores, and below them their responses."""
+        return None
 
 
 def find_link(raw: Floats, response: Floats) -> Link:
@@ -55,7 +81,10 @@ def find_link(raw: Floats, response: Floats) -> Link:
         candidates = [Link(name) for name in _ELEMENTWISE]
         if gains.size:
             candidates.append(Link("logit", float(f"{np.median(gains):.5g}")))
-        for link in candidates + [Link(name) for name in _JOINT]:
+        candidates += [Link(name) for name in _JOINT]
+        if raw.shape[1] > 2:
+            candidates.append(Link("softmax", 1 / (raw.shape[1] - 1)))  # AdaBoost's
+        for link in candidates:
             slack = 0 if link.name == "identity" else 1e-7 * np.abs(response).max()
             if np.allclose(link(raw), response, rtol=1e-5, atol=slack):
                 return link
@@ -86,6 +115,17 @@ class Outputs:
     task: Task = "regression"
     targets: tuple[ClassTarget, ...] = ()
     """Empty where the outputs are amounts."""
+    raw_total: float = 0.0
+    """For two classes: what their raw scores add up to."""
+
+    @property
+    def is_pair(self) -> bool:
+        """Whether the outputs are the two classes of one target."""
+        return self.classes and len(self.labels) == 2
+
+    def by_output(self, by_score: Floats) -> Floats:
+        """Gives the first of two classes the negative of the one raw score that they share, along the first axis."""
+        return np.concatenate([-by_score, by_score]) if self.is_pair and len(by_score) == 1 else by_score
 
     @property
     def predicts_y(self) -> bool:
@@ -102,12 +142,7 @@ class Outputs:
         return next((i for i, target in enumerate(self.targets) if output in target.outputs), None)
 
     def units(self, scale: Scale) -> str:
-        link = self.link
-        if scale == "response" or link.name == "identity":
-            return self.response_units
-        if link.name in ("logit", "one against the rest"):
-            return "log-odds" if link.gain == 1 else f"log-odds ÷ {link.gain:g}"
-        return {"log": "log", "softmax": "logit", "signed root": "square root"}.get(link.name, "raw score")
+        return self.response_units if scale == "response" or self.link.name == "identity" else self.link.units
 
     def describe(self, output: int, scale: Scale) -> str:
         """Such as "log-odds of >50K" or "predicted price"."""

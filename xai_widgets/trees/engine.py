@@ -1,97 +1,107 @@
-"""A tree model read into forests, and the check of that reading against the model itself."""
+"""A model read into forests, weights and RBF kernels, and the check of that reading against the model itself."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from xai_widgets.data.table import Table, recombine
 from xai_widgets.errors import ModelError, UnsupportedError
-from xai_widgets.models.adapters import adapter_for
-from xai_widgets.models.lineage import Lineage, as_pandas
+from xai_widgets.models.linear import mismatch
+from xai_widgets.models.members import Kind, WeightedSum
 from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats
-from xai_widgets.runtime.locks import calling_model
-from xai_widgets.runtime.work import spans
-from xai_widgets.trees.forest import Forest, build_forests, used_columns
-from xai_widgets.trees.readers import READERS
-from xai_widgets.trees.walks import Varied, sweep_grid
+from xai_widgets.trees.forest import Forest
+from xai_widgets.trees.parts import Game, LinearPart, Part, TreePart
+from xai_widgets.trees.rbf import RbfPart
+from xai_widgets.trees.walks import Varied
 
 _MIXED_ROWS = 64
 _BLOCK_ROWS = 32_768
 _BLOCK_CELLS = 2_000_000
+_PARTS: dict[Kind, Callable[[Model, Table, WeightedSum], Part]] = {
+    "trees": TreePart,
+    "linear": LinearPart,
+    "rbf": RbfPart,
+}
 
 
-class TreeEngine:
-    def __init__(self, model: Model, table: Table) -> None:
-        tree_format = adapter_for(model.final).tree_format()
-        if tree_format is None:
-            raise UnsupportedError(f"{type(model.final).__name__} is not a tree model that can be read")
+class Engine:
+    """`data` is always columns × rows, with the parts' columns one after another."""
+
+    def __init__(self, model: Model, table: Table, members: WeightedSum) -> None:
         self._model = model
+        self._is_one_member = members.is_one_member
+        self._parts = [read(model, table, members) for kind, read in _PARTS.items() if kind in members.kinds]
         self.players = len(table.features)
-        with calling_model():
-            reading = READERS[tree_format](model.final)
-        self._columns = used_columns(reading.trees)
-        inputs = self._columns if reading.inputs is None else reading.inputs[self._columns]
-        self._player_of = Lineage(model, table).features_of(inputs)
-        self.features: list[int] = np.unique(self._player_of).tolist()
-        """Those that some tree splits on."""
-        self.forests = build_forests(reading, self._columns, self._player_of)
-        self._reading = replace(reading, trees=())  # the forests hold them now
-        columns = model.meaning.response.columns
-        if columns is not None and len(self.forests) > len(columns):  # a label's absence is no output
-            self.forests = [self.forests[column] for column in columns]
-        if len(self.forests) == 1 and len(model.outputs.labels) == 2:
-            self.forests.insert(0, self.forests[0].negated())
-        if len(self.forests) != len(model.outputs.labels):
-            raise UnsupportedError("the trees' outputs are not the model's")
-        self.block_rows = int(np.clip(_BLOCK_CELLS // max(len(self._columns), 1), 64, _BLOCK_ROWS))
+        self.features = sorted({feature for part in self._parts for feature in part.columns.features})
+        """Those that some member reads."""
+        self.knows_paths = not any(part.columns.is_constant.any() for part in self._parts)
+        """Whether every split's player is known. If not, only methods that stay within the data are exact."""
+        self._player_of = np.concatenate([part.columns.players for part in self._parts])
+        bounds = np.cumsum([0, *(len(part.columns.players) for part in self._parts)])
+        self._slices = [slice(start, stop) for start, stop in pairwise(bounds)]
+        self.block_rows = int(np.clip(_BLOCK_CELLS // max(len(self._player_of), 1), 64, _BLOCK_ROWS))
         self._check_mixed_rows(table)
 
+    @property
+    def forests(self) -> list[Forest]:
+        """One per output, for a model whose members are all trees."""
+        [part] = self._parts
+        assert isinstance(part, TreePart)
+        return part.forests
+
     def encode(self, frame: pd.DataFrame) -> Floats:
-        """The trees' columns × rows."""
-        data = np.empty((len(self._columns), len(frame)))
-        for span in spans(len(frame), self._model.batch_rows):
-            try:
-                inputs = as_pandas(self._model.transform(frame.iloc[span]))
-                with np.errstate(over="ignore"):  # the model, too, reads a huge float64 as infinite
-                    data[:, span] = self._reading.encode(inputs, self._columns)
-            except Exception as error:
-                self._model.predict(frame.iloc[span], "raw")  # if the model refuses these rows, say that
-                raise UnsupportedError(f"its input could not be read ({type(error).__name__})") from error
-        return data
+        by_part = [part.columns.encode(frame) for part in self._parts]
+        return by_part[0] if len(by_part) == 1 else np.vstack(by_part)
 
     def respond(self, data: Floats, output: int, scale: Scale, varied: Sequence[Varied] = ()) -> Floats:
         """Predictions with up to two players set to each point of their grids: first × second × rows."""
-        link = self._model.outputs.link
+        outputs = self._model.outputs
+        link = outputs.link
         if scale == "raw" or link.name == "identity":
-            return sweep_grid(self.forests[output], data, varied)
+            return self._sweep(data, output, varied)
         if not link.known:
-            raise UnsupportedError("its response is not a known function of the trees' sum")
+            raise UnsupportedError("its response is not a known function of its raw score")
         if link.elementwise:
-            return link(sweep_grid(self.forests[output], data, varied))
-        raw = np.stack([sweep_grid(forest, data, varied) for forest in self.forests], axis=-1)
+            return link.of_output(output, self._sweep(data, output, varied))
+        raw = np.stack([self._sweep(data, each, varied) for each in range(len(outputs.labels))], axis=-1)
         return link(raw)[..., output]
+
+    def background_game(self, output: int, background: Floats) -> Game:
+        """SHAP values against a background add up over the members, so each part plays on its own."""
+        games = [
+            part.game(output, background[own]) for part, own in zip(self._parts, self._slices, strict=True)
+        ]
+        return games[0] if len(games) == 1 else _SumOfGames(games, self._slices)
+
+    def steps_per_row(self, output: int) -> int:
+        return sum(part.steps_per_row(output) for part in self._parts)
 
     def check(self, ours: Floats, theirs: Floats, output: int, scale: Scale = "raw") -> None:
         """Declines unless the numbers agree to within the rounding of the model's own arithmetic."""
-        on_link = scale == "response" and self._model.outputs.link.name != "identity"
+        outputs = self._model.outputs
         allowed: float | Floats
-        if on_link:
-            rounding = max(self._rounding(forest, 0) for forest in self.forests)
-            allowed = (4 * rounding + 1e-6) * np.maximum(np.abs(theirs), 1)
+        if scale == "response" and outputs.link.name != "identity":
+            rounding = max(self._rounding(each, 0) for each in range(len(outputs.labels)))
+            allowed = (4 * rounding + outputs.link.precision) * np.maximum(np.abs(theirs), 1)
         else:
-            allowed = self._rounding(self.forests[output], np.abs(theirs).max())
+            allowed = self._rounding(output, np.abs(theirs).max())
         if not (np.abs(ours - theirs) <= allowed).all():
-            gap = np.abs(ours - theirs).max()
-            raise UnsupportedError(f"the trees as read miss the model's own predictions by up to {gap:.3g}")
+            what = "trees" if isinstance(self._parts[0], TreePart) else "support vectors"
+            raise mismatch(what, np.abs(ours - theirs).max(), self._is_one_member)
 
-    def _rounding(self, forest: Forest, largest: float) -> float:
-        precision = 1.2e-7 if self._reading.single_precision else 1e-12
-        running_sum = abs(forest.intercept) + largest
-        return float(precision * (2 * np.sqrt(len(forest) + 1) * running_sum + 2 * forest.reach))
+    def _sweep(self, data: Floats, output: int, varied: Sequence[Varied]) -> Floats:
+        first, *others = (
+            part.sweep(data[own], output, [Varied(each.player, each.points[own]) for each in varied])
+            for part, own in zip(self._parts, self._slices, strict=True)
+        )
+        return sum(others, first)
+
+    def _rounding(self, output: int, largest: float) -> float:
+        return sum(part.rounding(output, largest) for part in self._parts)
 
     def _check_mixed_rows(self, table: Table) -> None:
         """Tests the columns' lineage too: mixing rows must give the same before and after the Pipeline."""
@@ -102,5 +112,19 @@ class TreeEngine:
             theirs = self._model.predict(recombine(pool, donors[table.feature_of_column]), "raw")
         except ModelError as error:
             raise UnsupportedError("the model refuses rows that mix values") from error
-        for output in range(len(self.forests)):
+        for output in range(theirs.shape[1]):
             self.check(self.respond(data, output, "raw")[0, 0], theirs[:, output], output)
+
+
+class _SumOfGames:
+    def __init__(self, games: list[Game], slices: list[slice]) -> None:
+        self._games = games
+        self._slices = slices
+
+    def prepare(self, threads: int) -> None:
+        for game in self._games:
+            game.prepare(threads)
+
+    def values(self, data: Floats, pairs: bool = False) -> Floats:
+        by_part = (game.values(data[own], pairs) for game, own in zip(self._games, self._slices, strict=True))
+        return np.asarray(sum(by_part))

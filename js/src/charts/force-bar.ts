@@ -22,12 +22,20 @@ export interface Explanation {
 
 /** One row of SHAP values, read on the wanted scale if that can be done. */
 export function explanationOf(shap: Shap, row: number, columns: Column[], scale: Scale): Explanation {
+  const prediction = unpack(shap.predictions)[row];
+  const reading = { ...readAs(shap.quantity, scale) };
+  if (reading.convert && shap.responses) {
+    // A curve only comes close to the model's own response.
+    const { to } = reading.convert;
+    const response = unpack(shap.responses)[row];
+    reading.convert = { ...reading.convert, to: (raw) => (raw === prediction ? response : to(raw)) };
+  }
   return {
     pushes: pushesOf(shap, row, columns),
     base: shap.base,
-    prediction: unpack(shap.predictions)[row],
+    prediction,
     units: shap.quantity.units,
-    reading: readAs(shap.quantity, scale),
+    reading,
   };
 }
 

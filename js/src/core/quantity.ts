@@ -1,23 +1,32 @@
 /** What a view's numbers measure, and an axis that may show them on the other side of the model's link. */
 
-import { range, ticks as roundNumbers } from "d3-array";
+import { ascending, range, ticks as roundNumbers } from "d3-array";
+import { scaleLinear } from "d3-scale";
 import { numberTicks, type Place, type Tick, tickText, uncrowded } from "../charts/axes";
 import type { Option } from "../controls/controls";
 import type { Quantity, ScaleName } from "../messages";
 import { capital } from "../stats/format";
+import { unpack } from "./codec";
 
 export type Scale = Quantity["scale"];
 
 export interface Reading extends ScaleName {
   scale: Scale;
   /** From the numbers' own scale to the one shown. Absent where they are the same. */
-  convert?: { to: Place; from: Place };
+  convert?: { to: Place; from: Place; isFitted?: boolean };
 }
 
 const logistic: Place = (raw) => 1 / (1 + Math.exp(-raw));
 const logit: Place = (share) => Math.log(share / (1 - share));
 
-function conversion({ link, gain }: Quantity): Reading["convert"] {
+function conversion({ link, gain, curve }: Quantity): Reading["convert"] {
+  if (curve) {
+    const knots = unpack(curve);
+    const raw = knots.subarray(0, knots.length / 2);
+    const response = knots.subarray(knots.length / 2);
+    const to = scaleLinear(raw, response).clamp(true);
+    return { to, from: scaleLinear(response, raw), isFitted: true };
+  }
   if (link === "logit") return { to: (raw) => logistic(raw * gain), from: (share) => logit(share) / gain };
   return link === "log" ? { to: Math.exp, from: Math.log } : undefined;
 }
@@ -68,10 +77,12 @@ export function readingTicks(reading: Reading, [low, high]: number[], place: Pla
     return numberTicks(domain, count, place, { units });
   }
   const domain = units === "log-odds" ? [Math.max(low, 0.004), Math.min(high, 0.996)] : [low, high];
-  const [least, most] = domain.map(convert.to);
+  const [least, most] = domain.map(convert.to).sort(ascending);
   let values = [count / 3, count, 2 * count].flatMap((n) => roundNumbers(least, most, Math.max(1, n)));
   // Over a wide range the link bends so much that even steps would crowd at one end.
-  if (high - low > 2.5 && units !== "log-odds") values = units === "probability" ? TAILS : POWERS;
+  const uneven = units === "probability" ? TAILS : POWERS;
+  if (convert.isFitted) values = [...roundNumbers(least, most, Math.max(1, count / 3)), ...uneven, ...values];
+  else if (high - low > 2.5 && units !== "log-odds") values = uneven;
   const ticks = values
     .filter((value) => value >= least && value <= most)
     .map((value) => ({ at: place(convert.from(value)), text: tickText(value, value, units) }))

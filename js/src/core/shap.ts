@@ -19,6 +19,9 @@ export interface Push {
 
 export const rowCount = (shap: Shap) => shap.values.shape[0];
 
+/** Whether SHAP values on the response scale must be computed anew, since no axis can relabel these. */
+export const needsOwnResponse = (shap: Shap) => shap.responses !== null && !shap.quantity.curve;
+
 /** Largest first; columns with no effect are left out. */
 export function pushesOf(shap: Shap, row: number, columns: Column[]): Push[] {
   const values = unpack(shap.values);
@@ -84,8 +87,8 @@ export function predictionOf(shap: Shap, row: number): { name: string; text: str
 export function shapCaption(shap: Shap, reading?: Reading): string[] {
   const { name, units } = shap.quantity;
   let pushes = `Pushes in ${name}`;
-  if (reading?.convert)
-    pushes += reading.units === "prediction" ? ", axis unlogged" : `, axis in ${reading.units}`;
+  if (reading?.convert && reading.units !== "prediction") pushes += `, axis in ${reading.units}`;
+  else if (reading?.convert) pushes += units === "log" ? ", axis unlogged" : ", axis in the target's units";
   const parts = [pushes];
   if (units === "log") parts.push("+0.69 doubles the prediction, and −0.69 halves it");
   parts.push(shap.errors ? `${shap.method}, ± one standard error` : shap.method);

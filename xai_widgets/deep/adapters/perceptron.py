@@ -11,7 +11,8 @@ from torch import nn
 from xai_widgets.data.table import Table
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.models.adapters import adapter_for, unwrap
-from xai_widgets.models.lineage import Lineage
+from xai_widgets.models.lineage import MIXED, Lineage
+from xai_widgets.models.members import Term
 from xai_widgets.models.model import Model
 from xai_widgets.runtime.arrays import Floats, Ints
 
@@ -55,14 +56,14 @@ class Perceptron:
 
 def _input_to_column(model: Model, table: Table) -> sparse.csr_array:
     """A matrix of the MLP's inputs × the table's columns, with a 1 where the input comes from the column."""
-    lineage = Lineage(model, table)
-    inputs = np.arange(len(lineage.sources))
-    try:
-        columns = lineage.features_of(inputs)
-    except UnsupportedError as reason:
+    lineage = Lineage(model, table, [Term(model.final)])
+    [columns] = lineage.sources
+    if (columns == MIXED).any():
         raise UnsupportedError(
-            f"Relevance cannot be traced to the table's columns: {reason}. Pass the MLP and the transformed rows."
-        ) from reason
+            f"Relevance cannot be traced to the table's columns: {lineage.doubt}. "
+            "Pass the MLP and the transformed rows."
+        )
+    inputs = np.arange(len(columns))
     ones = np.ones(len(inputs))
     return sparse.csr_array((ones, (inputs, columns)), shape=(len(inputs), len(table.features)))
 

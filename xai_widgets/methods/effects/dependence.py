@@ -28,6 +28,11 @@ ICE_POINTS = 50
 PAIR_POINTS = 20
 MAX_CELLS = 1_000_000
 _BLOCK_CELLS = 1_000_000
+_METHODS_IN_WORDS = {
+    "tree": "from the trees",
+    "members": "from the model's parameters",
+    "brute": "by calling the model",
+}
 _BLOCK_CALLS = 250_000
 _BLOCK_ROWS = 8_192
 _SINGLE_THREAD_ROWS = 500
@@ -47,7 +52,7 @@ class Dependence(Result):
     @property
     def method_in_words(self) -> str:
         """Such as "exact, from the trees"."""
-        return "exact, from the trees" if self.method == "tree" else "exact, by calling the model"
+        return f"exact, {_METHODS_IN_WORDS[self.method]}"
 
     def _details(self) -> list[str]:
         return [self.method_in_words, counted(self.n_rows, "row")]
@@ -75,8 +80,8 @@ class IceCurves(Dependence):
         Whether the numbers are the model's response, or its raw score before the link.
     quantity : str
         The output and the units in words, such as "probability of >50K".
-    method : {"tree", "brute"}
-        Whether the numbers were read from the model's trees, or came from calling it.
+    method : {"tree", "members", "brute"}
+        Whether the numbers were read from the model's trees or other parameters, or came from calling it.
     note : str
         Which categories the grid leaves out, and why the trees could not be read. Often empty.
     caption : str
@@ -121,8 +126,8 @@ class PartialDependence(Dependence):
         Whether the numbers are the model's response, or its raw score before the link.
     quantity : str
         The output and the units in words, such as "probability of >50K".
-    method : {"tree", "brute"}
-        Whether the numbers were read from the model's trees, or came from calling it.
+    method : {"tree", "members", "brute"}
+        Whether the numbers were read from the model's trees or other parameters, or came from calling it.
     note : str
         Which categories the grid leaves out, and why the trees could not be read. Often empty.
     caption : str
@@ -214,16 +219,19 @@ def _run(
         how = {"method": method, "note": "; ".join(notes), "n_rows": len(sweep.rows)}
         return described(context, sweep.output, sweep.scale) | how
 
-    if context.structure.is_trees:
+    structure = context.structure
+    if structure.kinds and not structure.is_linear:  # to call a linear model is as quick
         try:
-            return summarise(_from_trees(context, sweep)), fields("tree")
+            return summarise(_from_engine(context, sweep)), fields(
+                "tree" if structure.is_trees else "members"
+            )
         except UnsupportedError as reason:
             notes.append(declined(reason))
     return summarise(_from_calls(context, sweep)), fields("brute")
 
 
-def _from_trees(context: Context, sweep: _Sweep) -> Surfaces:
-    engine = context.structure.trees()
+def _from_engine(context: Context, sweep: _Sweep) -> Surfaces:
+    engine = context.structure.engine()
     varied = [_encoded_grid(context, grid, sweep.rows[0]) for grid in sweep.grids]
     cells_to_check = np.random.default_rng(0).permutation(sweep.n_cells)
 
@@ -245,7 +253,7 @@ def _from_trees(context: Context, sweep: _Sweep) -> Surfaces:
         check(values.reshape(sweep.n_cells, len(frame)), frame, block)
         return values.reshape(*sweep.shape, len(frame))
 
-    blocks = _tree_blocks(context, sweep)
+    blocks = _engine_blocks(context, sweep)
     return zip(in_threads(compute, blocks, context.options.threads, "Dependence"), blocks, strict=True)
 
 
@@ -254,14 +262,14 @@ def _encoded_grid(context: Context, grid: Grid, row: int) -> Varied:
     table = context.table
     copies = table.take(np.full(len(grid), row))
     carriers = with_points(copies, [grid], [np.arange(len(grid))])
-    return Varied(table.features.index(grid.feature), context.structure.trees().encode(carriers))
+    return Varied(table.features.index(grid.feature), context.structure.engine().encode(carriers))
 
 
-def _tree_blocks(context: Context, sweep: _Sweep) -> list[slice]:
-    engine = context.structure.trees()
+def _engine_blocks(context: Context, sweep: _Sweep) -> list[slice]:
+    engine = context.structure.engine()
     cells_per_row = sweep.n_cells
     if sweep.scale == "response" and not context.outputs.link.elementwise:
-        cells_per_row *= len(engine.forests)  # a softmax needs every class's score
+        cells_per_row *= len(context.outputs.labels)  # a softmax needs every class's score
     most_rows = min(engine.block_rows, _BLOCK_ROWS, _BLOCK_CELLS // cells_per_row)
     multiple_of = 2 if len(sweep.rows) > _SINGLE_THREAD_ROWS else 1
     return spans(len(sweep.rows), most_rows, multiple_of)

@@ -53,7 +53,7 @@ def compare_importance(
         units["permutation"] = shuffled.quantity
         if most < len(table):
             notes.append(f"permutation on a sample of {counted(most, 'row')}")
-    if engine is not None and shap.method in ("tree", "tree_path"):
+    if engine is not None and engine.knows_paths and shap.method in ("tree", "tree_path"):
         credit = saabas_values(engine.forests[output], engine.players, engine.encode(table.take(rows)))
         gains, counts = split_totals(engine.forests, engine.players)
         columns |= {

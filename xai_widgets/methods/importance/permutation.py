@@ -141,11 +141,11 @@ def _from_trees(
     engine = context.structure.trees()
     link = context.outputs.link
     if not link.known:
-        raise UnsupportedError("its response is not a known function of the trees' sum")
+        raise UnsupportedError("its response is not a known function of its raw score")
     # With two classes, one output gives the other.
     paired = context.outputs.classes and len(engine.forests) == 2 and link.name != "softmax"
     forests = engine.forests[1:] if paired else engine.forests
-    total = 1.0 if context.outputs.units("raw") == "probability" else 0.0
+    total = context.outputs.raw_total
 
     def responses(raw: Floats) -> Floats:
         answers = link(np.column_stack([total - raw[:, 0], raw[:, 0]]) if paired else raw)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from xai_widgets.context.context import Context
 from xai_widgets.errors import UnsupportedError
@@ -12,7 +13,8 @@ from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.locks import calling_model
 from xai_widgets.runtime.work import in_threads, spans, through_joblib, tracked
-from xai_widgets.trees.walks import BackgroundGame, PathGame
+from xai_widgets.trees import parts as engine_parts
+from xai_widgets.trees.walks import PathGame
 
 _LABEL = "SHAP values"
 _BLOCK_CELLS = 2_000_000
@@ -45,22 +47,21 @@ def reference_predictions(context: Context, output: int, scale: Scale) -> Floats
     return context.model.predict(context.reference, scale)[:, output]
 
 
-def _background_game(context: Context, output: int) -> BackgroundGame:
-    engine = context.structure.trees()
+def _background_game(context: Context, output: int) -> engine_parts.Game:
+    engine = context.structure.engine()
     encoded = context.remember("encoded background", lambda: engine.encode(context.reference))
-    game = context.remember(
-        ("background game", output), lambda: BackgroundGame(engine.forests[output], engine.players, encoded)
-    )
+    game = context.remember(("background game", output), lambda: engine.background_game(output, encoded))
     game.prepare(context.options.threads)
     return game
 
 
-def by_trees(context: Context, rows: Ints, output: int, scale: Scale, method: str, pairs: bool) -> Solution:
-    engine = context.structure.trees()
-    forest = engine.forests[output]
-    game: PathGame | BackgroundGame = PathGame(forest, engine.players)
-    base_value = forest.expected_value
-    if method == "tree":
+def by_engine(context: Context, rows: Ints, output: int, scale: Scale, method: str, pairs: bool) -> Solution:
+    engine = context.structure.engine()
+    game: PathGame | engine_parts.Game
+    if method == "tree_path":
+        game = PathGame(engine.forests[output], engine.players)
+        base_value = engine.forests[output].expected_value
+    else:
         game = _background_game(context, output)
         base_value = float(reference_predictions(context, output, scale).mean())
 
@@ -71,9 +72,11 @@ def by_trees(context: Context, rows: Ints, output: int, scale: Scale, method: st
         engine.check(base_value + values.sum(axis=(1, 2) if pairs else 1), predictions, output)
         return values, predictions
 
+    steps = engine.steps_per_row(output)
+    least_rows = 32 if "rbf" in context.structure.kinds else 256
     cells = engine.players ** (2 if pairs else 1)
-    most = min(engine.block_rows, _BLOCK_CELLS // cells, max(256, _BLOCK_WORK // len(forest.nodes)))
-    is_worth_threads = len(rows) * len(forest.nodes) > _SINGLE_THREAD_WORK
+    most = min(engine.block_rows, _BLOCK_CELLS // cells, max(least_rows, _BLOCK_WORK // steps))
+    is_worth_threads = len(rows) * steps > _SINGLE_THREAD_WORK
     blocks = spans(len(rows), most, context.options.threads if is_worth_threads else 1)
     values, predictions = _gathered(blocks, in_threads(compute, blocks, context.options.threads, _LABEL))
     return Solution(method, values, base_value, predictions)
@@ -84,12 +87,8 @@ def by_linear_terms(context: Context, rows: Ints, output: int, scale: Scale, pai
     model = context.model
     reference = context.reference
 
-    def checked_terms(frame: object) -> tuple[Floats, Floats]:
-        terms = linear.terms(frame, output)
-        predictions = model.predict(frame, scale)[:, output]
-        gaps = np.abs(linear.intercepts[output] + terms.sum(axis=0) - predictions)
-        if not (gaps <= linear.tolerance(terms, output)).all():
-            raise UnsupportedError(f"the weights miss the model's own predictions by up to {gaps.max():.3g}")
+    def checked_terms(frame: pd.DataFrame) -> tuple[Floats, Floats]:
+        terms, predictions = linear.checked_terms(frame, output)
         return terms.T, predictions
 
     parts = spans(len(reference), model.batch_rows)

@@ -36,11 +36,11 @@ def sizes_by_class(context: Context, stage: slice) -> Array:
 
 
 def can_split_pairs(context: Context) -> bool:
-    """Whether interaction values take little time: from trees or weights, or by enumerating few columns."""
+    """Whether interaction values take little time: from the structure, or by enumerating few columns."""
     features = len(context.table.features)
     if not context.has_model or features < 2:
         return False
-    return context.structure.has_quick_shap or bool(2**features * len(context.reference) <= _ENUMERATED_ROWS)
+    return context.structure.is_read or bool(2**features * len(context.reference) <= _ENUMERATED_ROWS)
 
 
 def require_pairs(context: Context) -> None:

@@ -17,9 +17,9 @@ from xai_widgets.methods.shap.given import GivenValues
 from xai_widgets.methods.shap.routes import (
     Solution,
     by_calls,
+    by_engine,
     by_linear_terms,
     by_network,
-    by_trees,
     reference_predictions,
 )
 from xai_widgets.models.outputs import SCALES, Scale
@@ -27,14 +27,17 @@ from xai_widgets.models.probe import ROUNDING, same_across_batches
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.free_memory import require_memory
 
-METHODS = ("auto", "tree_path", "tree", "linear", "exact", "sampling", "deep")
+METHODS = ("auto", "tree_path", "tree", "linear", "rbf", "members", "exact", "sampling", "deep")
 DEFAULT_BUDGET = 30_000
 MAX_BUDGET = 2**25
 
+_UNKNOWN_PATHS = "the trees split on an encoded column that no value in X moves"
 _DESCRIPTIONS = {
     "tree_path": "exact SHAP (tree paths)",
     "tree": "exact SHAP (trees)",
     "linear": "exact SHAP (linear)",
+    "rbf": "exact SHAP (RBF kernel)",
+    "members": "exact SHAP (member by member)",
     "exact": "exact SHAP (enumerated)",
     "sampling": "estimated SHAP (sampled)",
     "deep": "approximate SHAP (Deep SHAP)",
@@ -278,19 +281,29 @@ def _solve(
 def _from_structure(
     context: Context, rows: Ints, output: int, method: str, scale: Scale, pairs: bool
 ) -> Solution | None:
-    """Exact values from the model's trees or weights. None where "auto" has no such route to try."""
+    """Exact values from the model's trees, weights or kernels. None where "auto" has no such route to try."""
     if method == "deep":
         return by_network(context, rows, output, scale)
+    structure = context.structure
     adds_up = scale == "raw" or context.outputs.link.name == "identity"
-    chosen = method
-    if method == "auto":
-        if not adds_up or not (context.structure.is_trees or context.structure.is_linear):
-            return None
-        chosen = "tree_path" if context.background is None else "tree"
-        if context.structure.is_linear:
-            chosen = "linear"
+    if method == "auto" and not (adds_up and structure.kinds):
+        return None
     if not adds_up:
         raise UnsupportedError(f"the model adds up only with scale='raw' ({context.outputs.units('raw')})")
-    if chosen == "linear":
+    if method == "linear" or (method == "auto" and structure.is_linear):
         return by_linear_terms(context, rows, output, scale, pairs)
-    return by_trees(context, rows, output, scale, chosen, pairs)
+
+    engine = structure.trees() if method in ("tree_path", "tree") else structure.engine()
+    if method == "rbf" and structure.kinds != {"rbf"}:
+        raise UnsupportedError("the model is not an RBF kernel machine")
+    if method == "tree_path" and not engine.knows_paths:
+        raise UnsupportedError(_UNKNOWN_PATHS)
+    note = ""
+    if method == "auto" and not structure.is_trees:
+        method = "rbf" if structure.kinds == {"rbf"} else "members"
+    elif method == "auto" and context.background is not None:
+        method = "tree"
+    elif method == "auto":
+        method = "tree_path" if engine.knows_paths else "tree"
+        note = "" if engine.knows_paths else f"against a background, because {_UNKNOWN_PATHS}"
+    return by_engine(context, rows, output, scale, method, pairs)._replace(note=note)

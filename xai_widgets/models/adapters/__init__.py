@@ -4,17 +4,18 @@ from typing import Any
 
 from sklearn.exceptions import NotFittedError
 
-from xai_widgets.models.adapters.base import Adapter, Head, comes_from
+from xai_widgets.models.adapters.base import Adapter, Head, Threshold, comes_from
 from xai_widgets.models.adapters.catboost import CatBoostAdapter
 from xai_widgets.models.adapters.function import PREDICTING_METHODS, FunctionAdapter
 from xai_widgets.models.adapters.lightgbm import LightGBMAdapter
 from xai_widgets.models.adapters.retain import RetainAdapter
 from xai_widgets.models.adapters.sklearn import SklearnAdapter
+from xai_widgets.models.adapters.sklearn_wrappers import WRAPPER_ADAPTERS
 from xai_widgets.models.adapters.statsmodels import StatsmodelsAdapter
 from xai_widgets.models.adapters.torch import TorchAdapter
 from xai_widgets.models.adapters.xgboost import XGBoostAdapter
 
-__all__ = ["Adapter", "Head", "adapter_for", "check_fitted", "head_of", "unwrap"]
+__all__ = ["Adapter", "Head", "adapter_for", "check_fitted", "head_of", "threshold_of", "unwrap"]
 
 # scikit-learn comes last, since other libraries' wrappers inherit from it.
 _ADAPTERS: tuple[type[Adapter], ...] = (
@@ -24,6 +25,7 @@ _ADAPTERS: tuple[type[Adapter], ...] = (
     StatsmodelsAdapter,
     TorchAdapter,
     RetainAdapter,
+    *WRAPPER_ADAPTERS,
     SklearnAdapter,
 )
 
@@ -37,7 +39,7 @@ def adapter_for(estimator: Any) -> Adapter:
     owner = getattr(estimator, "__self__", None)
     if owner is None or getattr(estimator, "__name__", "") not in PREDICTING_METHODS:
         return FunctionAdapter(estimator)
-    return FunctionAdapter(estimator, [adapter_for(part) for part in unwrap(owner)])
+    return FunctionAdapter(estimator, [adapter_for(part) for part in unwrap(owner)], threshold_of(owner))
 
 
 def unwrap(model: Any) -> list[Any]:
@@ -46,6 +48,13 @@ def unwrap(model: Any) -> list[Any]:
     if contents is None:
         return [model]
     return [part for inner in contents for part in unwrap(inner)]
+
+
+def threshold_of(model: Any) -> Threshold | None:
+    """The outermost one, which overrides those of the models inside."""
+    adapter = adapter_for(model)
+    contents = adapter.contents()
+    return adapter.threshold() or (threshold_of(contents[-1]) if contents else None)
 
 
 def check_fitted(final: Any) -> None:

@@ -6,12 +6,22 @@ from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from xai_widgets.models.outputs import Task
-from xai_widgets.runtime.arrays import Array, Floats
+from xai_widgets.runtime.arrays import Array, Floats, Ints
 
 Predict = Callable[[Any], Any]
-TreeFormat = Literal["forest", "gradient boosting", "histogram boosting", "xgboost", "lightgbm", "catboost"]
+TreeFormat = Literal[
+    "forest",
+    "gradient boosting",
+    "histogram boosting",
+    "adaboost",
+    "isolation forest",
+    "xgboost",
+    "lightgbm",
+    "catboost",
+]
 
 
 class Threshold(NamedTuple):
@@ -25,6 +35,44 @@ class LinearWeights(NamedTuple):
     weights: Array
     """Raw outputs × the final estimator's input columns."""
     intercepts: Array
+
+
+class RbfExpansion(NamedTuple):
+    """A raw output is its intercept, plus each centre's coefficient times exp(−gamma × squared distance to it)."""
+
+    centres: Floats
+    coefficients: Floats
+    """Raw outputs × centres."""
+    intercepts: Floats
+    gamma: float
+
+
+@dataclass(frozen=True)
+class TakeColumns:
+    """The step by which an ensemble gives a member some of its columns, without their names."""
+
+    columns: Ints
+
+    def transform(self, data: Any) -> Any:
+        return (data.tocsr() if sparse.issparse(data) else np.asarray(data))[:, self.columns]
+
+
+class Member(NamedTuple):
+    """A model inside a wrapper."""
+
+    estimator: Any
+    weights: float | Floats = 1.0
+    """Its raw scores × the wrapper's, or one number if they are the same scores. Two classes share one score."""
+    steps: tuple[TakeColumns, ...] = ()
+
+
+class Mix(NamedTuple):
+    """A wrapper's raw scores, as a weighted sum of its members'."""
+
+    members: list[Member]
+    intercepts: float | Floats = 0.0
+    with_members: Callable[[list[Any]], Any] | None = None
+    """For a wrapper that only sets its members side by side, behind a link: makes a copy of it with other members."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +99,7 @@ class Head:
 def comes_from(value: Any, package: str, name: str = "") -> bool:
     """Tells a class by name, so that a library that the user does not use is never imported."""
     for base in type(value).__mro__:
-        if base.__module__.partition(".")[0] == package and name in ("", base.__name__):
+        if name in ("", base.__name__) and base.__module__.partition(".")[0] == package:
             return True
     return False
 
@@ -86,6 +134,8 @@ class Adapter:
     absent_is_missing: ClassVar[bool] = False
     """Whether an entry that a sparse matrix does not store is a missing value, not a zero."""
     reads_histories: ClassVar[bool] = False
+    raw_units: ClassVar[str] = "raw score"
+    """What its raw scale is called where the link is none of the usual ones."""
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
@@ -140,6 +190,17 @@ class Adapter:
         """Only for a linear model."""
         raise NotImplementedError
 
+    def is_rbf(self) -> bool:
+        return False
+
+    def rbf_expansion(self) -> RbfExpansion:
+        """Only for an RBF kernel machine."""
+        raise NotImplementedError
+
+    def mix(self) -> Mix | None:
+        """For a wrapper or an ensemble that may add up its members' scores."""
+        return None
+
     def task(self) -> Task | None:
         """What the library says that the model is for, unless that is to classify."""
         return None
@@ -154,6 +215,10 @@ class Adapter:
     def raw_score(self) -> Predict | None:
         """Gives the scale on which the model adds up, such as log-odds."""
         return getattr(self.estimator, "decision_function", None)
+
+    def answers_from_raw(self) -> dict[str, Predict]:
+        """For a link of its own: its predicting methods by name, as functions of the raw score."""
+        return {}
 
     def head(self, whole: Any, steps: Sequence[Any]) -> Head:
         """How to call `whole`, which applies `steps` and then this estimator."""

@@ -11,9 +11,12 @@ PREDICTING_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision
 
 
 class FunctionAdapter(Adapter):
-    def __init__(self, function: Any, owner_parts: Sequence[Adapter] = ()) -> None:
+    def __init__(
+        self, function: Any, owner_parts: Sequence[Adapter] = (), threshold: Threshold | None = None
+    ) -> None:
         """`owner_parts` are the steps and the final estimator of the model whose method this is."""
         super().__init__(function)
+        self._threshold = threshold
         self._first = owner_parts[0] if owner_parts else Adapter(None)
         self._final = owner_parts[-1] if owner_parts else Adapter(None)
 
@@ -27,7 +30,7 @@ class FunctionAdapter(Adapter):
         return self._first.dropped_columns()
 
     def threshold(self) -> Threshold | None:
-        return self._final.threshold()
+        return self._threshold
 
     def head(self, whole: Any, steps: Sequence[Any]) -> Head:
         method = getattr(whole, "__name__", "")

@@ -1,8 +1,6 @@
 """scikit-learn's estimators, and all others that inherit from its base class."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,6 @@ from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
-from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,11 +19,14 @@ from xai_widgets.models.adapters.base import (
     Head,
     LinearWeights,
     Predict,
+    RbfExpansion,
     Threshold,
     TreeFormat,
-    after_steps,
+    comes_from,
 )
 from xai_widgets.models.outputs import Task
+from xai_widgets.runtime.arrays import Floats
+from xai_widgets.runtime.free_memory import require_memory
 
 
 def passes_fit_check(estimator: Any) -> bool:
@@ -42,6 +42,11 @@ def unless_placeholders(names: Sequence[Hashable] | None, pattern: str) -> Seque
     if names is None or list(names) == [pattern.format(i) for i in range(len(names))]:
         return None
     return list(names)
+
+
+def _dense(matrix: Any) -> Floats:
+    require_memory(np.prod(np.shape(matrix)), "The model's support vectors", "Use method='sampling'.")
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, float)
 
 
 class SklearnAdapter(Adapter):
@@ -61,6 +66,11 @@ class SklearnAdapter(Adapter):
             return [step for step in steps if not hasattr(step, "fit_resample")]
         if internals.is_search(estimator) and hasattr(estimator, "best_estimator_"):
             return [estimator.best_estimator_]
+        if isinstance(estimator, FixedThresholdClassifier):
+            # It needs no fitting if the classifier inside is fitted.
+            return [getattr(estimator, "estimator_", estimator.estimator)]
+        if isinstance(estimator, TunedThresholdClassifierCV) and hasattr(estimator, "best_threshold_"):
+            return [estimator.estimator_]
         return None
 
     def is_fitted(self) -> bool:
@@ -69,17 +79,12 @@ class SklearnAdapter(Adapter):
             raise NotFittedError(
                 f"This {type(estimator).__name__} holds no best model. Fit it with refit=True."
             )
-        if isinstance(estimator, FixedThresholdClassifier):
-            return passes_fit_check(self._thresholded())
         # Other people's estimators need not follow the convention that the check relies on.
         return not self._is_sklearns_own or passes_fit_check(estimator)
 
     def column_names(self) -> Sequence[Hashable] | None:
-        names = super().column_names()
-        if names is None and isinstance(self.estimator, FixedThresholdClassifier):
-            names = Adapter(self._thresholded()).column_names()
         # A wrapper passes on the names that LightGBM made up.
-        return unless_placeholders(names, "Column_{}")
+        return unless_placeholders(super().column_names(), "Column_{}")
 
     def dropped_columns(self) -> set[Hashable]:
         step = self.estimator
@@ -114,6 +119,26 @@ class SklearnAdapter(Adapter):
         weights = np.atleast_2d(weights.toarray() if sparse.issparse(weights) else weights)
         return LinearWeights(weights, np.broadcast_to(np.ravel(estimator.intercept_), len(weights)))
 
+    def is_rbf(self) -> bool:
+        estimator = self.estimator
+        if not internals.is_kernel_machine(estimator) and not comes_from(
+            estimator, self.package, "KernelRidge"
+        ):
+            return False
+        # With more classes, a score is made of the votes of pairs of classes.
+        return bool(estimator.kernel == "rbf") and len(getattr(estimator, "classes_", ())) <= 2
+
+    def rbf_expansion(self) -> RbfExpansion:
+        estimator = self.estimator
+        if internals.is_kernel_machine(estimator):
+            centres = _dense(estimator.support_vectors_)
+            gamma = internals.fitted_gamma(estimator)
+            return RbfExpansion(centres, _dense(estimator.dual_coef_), estimator.intercept_, gamma)
+        centres = _dense(estimator.X_fit_)
+        coefficients = _dense(estimator.dual_coef_).reshape(len(centres), -1).T
+        gamma = 1 / centres.shape[1] if estimator.gamma is None else estimator.gamma
+        return RbfExpansion(centres, coefficients, np.zeros(len(coefficients)), gamma)
+
     def task(self) -> Task | None:
         estimator = self.estimator
         if isinstance(estimator, ClusterMixin) or internals.is_mixture(estimator):
@@ -144,7 +169,9 @@ class SklearnAdapter(Adapter):
             return Threshold(float(estimator.best_threshold_))
         if not isinstance(estimator, FixedThresholdClassifier) or estimator.threshold == "auto":
             return None
-        is_for_first_class = estimator.pos_label == estimator.classes_[0]
+        is_for_first_class = (
+            estimator.pos_label == getattr(estimator, "estimator_", estimator.estimator).classes_[0]
+        )
         return Threshold(float(estimator.threshold), 0 if is_for_first_class else 1)
 
     def raw_score(self) -> Predict | None:
@@ -153,28 +180,12 @@ class SklearnAdapter(Adapter):
         return super().raw_score() or internals.link_scale_predictor(self.estimator)
 
     def head(self, whole: Any, steps: Sequence[Any]) -> Head:
-        has_probabilities = hasattr(whole, "predict_proba")
-        if self._scores_pairs() and not has_probabilities:
+        if self._scores_pairs() and not hasattr(whole, "predict_proba"):
             raise ValueError(
                 "This classifier scores pairs of classes, not classes. Set decision_function_shape='ovr'."
             )
-        head = super().head(whole, steps)
-        if isinstance(self.estimator, MultiOutputClassifier) and not has_probabilities:
-            members = self.estimator.estimators_
-            if all(hasattr(member, "decision_function") for member in members):
-                scores = after_steps(steps, partial(_member_scores, members))
-                return replace(head, response=scores, probabilities=False)
-        return head
+        return super().head(whole, steps)
 
     def _scores_pairs(self) -> bool:
         shape = getattr(self.estimator, "decision_function_shape", None)
         return shape == "ovo" and len(self.estimator.classes_) > 2
-
-    def _thresholded(self) -> Any:
-        """A FixedThresholdClassifier needs no fitting if the classifier inside is fitted."""
-        return getattr(self.estimator, "estimator_", self.estimator.estimator)
-
-
-def _member_scores(members: Sequence[Any], data: Any) -> list[Any]:
-    scores = [member.decision_function(data) for member in members]
-    return [each.reshape(len(each), -1) for each in scores]

@@ -50,6 +50,15 @@ def is_kernel_machine(estimator: Any) -> bool:
     return comes_from(estimator, "sklearn", "BaseLibSVM")
 
 
+def fitted_gamma(kernel_machine: Any) -> float:
+    """The number behind a gamma of "scale" or "auto"."""
+    return float(kernel_machine._gamma)
+
+
+def is_single_tree(estimator: Any) -> bool:
+    return comes_from(estimator, "sklearn", "BaseDecisionTree")
+
+
 def is_search(estimator: Any) -> bool:
     return comes_from(estimator, "sklearn", "BaseSearchCV")
 

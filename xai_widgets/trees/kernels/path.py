@@ -99,11 +99,11 @@ class PathWorkspace(NamedTuple):
         totals = ClassTotals(
             aligned_array((cell_count, padded_rows + VECTOR_SIZE), 0.0), np.zeros(cell_count, bool)
         )
-        return PathWorkspace(_quadrature_rules(point_count), Rows.allocate(data), stack, totals)
+        return PathWorkspace(quadrature_rules(point_count), Rows.allocate(data), stack, totals)
 
 
 @cache
-def _quadrature_rules(most_points: int) -> Floats:
+def quadrature_rules(most_points: int) -> Floats:
     """Entry q holds the points and the weights of the q-point Gauss-Legendre rule on [0, 1]."""
     rules = np.zeros((most_points + 1, 2, most_points))
     for count in range(1, most_points + 1):

@@ -1,4 +1,4 @@
-"""scikit-learn's trees, forests and both kinds of gradient boosting."""
+"""scikit-learn's trees, forests, isolation forests, AdaBoost and both kinds of gradient boosting."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,6 +9,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.models.adapters import sklearn_internals as internals
+from xai_widgets.models.adapters.sklearn_wrappers import mean_path_length
 from xai_widgets.models.lineage import numeric_columns
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.trees.forest import Reading, Tree, set_bits
@@ -44,6 +45,32 @@ def read_gradient_boosting(model: Any) -> Reading:
     ]
     intercepts = internals.boosting_intercepts(model)
     return Reading(trees, intercepts, partial(_encode, model))
+
+
+def read_adaboost(model: Any) -> Reading:
+    """Each tree gives its weight to the class that it picks, and takes as much from the others together."""
+    count = model.n_classes_
+    shares = model.estimator_weights_ / model.estimator_weights_.sum()
+    trees = []
+    for estimator, share in zip(model.estimators_, shares, strict=False):  # boosting may have stopped early
+        tree = estimator.tree_
+        is_picked = tree.value[:, 0].argmax(axis=1)[:, None] == np.arange(count)
+        votes = share * np.where(is_picked, 1, -1 / (count - 1))
+        value = np.diff(votes, axis=1) if count == 2 else votes
+        # Its weighted cover is that of one round of boosting, not of the training rows.
+        trees.append(replace(_tree(tree, value, None, None), cover=tree.n_node_samples, gain=None))
+    return Reading(trees, np.zeros(trees[0].value.shape[1]), partial(numeric_columns, dtype=np.float32))
+
+
+def read_isolation_forest(model: Any) -> Reading:
+    """A leaf's value is its depth, and the depth that it would take to isolate one of its rows."""
+    trees = []
+    for estimator, columns in zip(model.estimators_, model.estimators_features_, strict=True):
+        tree = estimator.tree_
+        length = tree.compute_node_depths() - 1 + mean_path_length(tree.n_node_samples)
+        column = columns[np.maximum(tree.feature, 0)]
+        trees.append(replace(_tree(tree, length / len(model.estimators_), 0, None), column=column, gain=None))
+    return Reading(trees, np.zeros(1), partial(numeric_columns, dtype=np.float32))
 
 
 def _tree(tree: Any, value: Array, output: int | None, category_counts: Array | None) -> Tree:

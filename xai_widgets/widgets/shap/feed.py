@@ -34,7 +34,7 @@ class Shap:
     errors: PerRow[Packed | None]
     predictions: PerRow[Packed]
     responses: PerRow[Packed | None]
-    """Given where the response depends on other outputs too, so that the browser cannot work it out."""
+    """Given where the browser cannot work it out: the link has no formula, or takes other outputs too."""
     base: float
     quantity: Quantity
     method: str
@@ -61,7 +61,8 @@ def pack_shap(context: Context, output: int, rows: Ints, parts: Sequence[ShapVal
         by_part = [np.zeros(part.values.shape) if part.stderr is None else part.stderr for part in parts]
         errors = pack(np.concatenate(by_part), "float32")
     responses = None
-    if first.scale == "raw" and not context.outputs.link.elementwise:
+    measured = quantity(context, output, first.scale, with_curve=first.scale == "raw")
+    if first.scale == "raw" and (not context.outputs.link.elementwise or measured.curve is not None):
         responses = pack(context.model.predict(context.table.take(rows), "response")[:, output])
     return Shap(
         values=pack(np.concatenate([part.values for part in parts]), "float32"),
@@ -69,7 +70,7 @@ def pack_shap(context: Context, output: int, rows: Ints, parts: Sequence[ShapVal
         predictions=pack(np.concatenate([part.prediction for part in parts])),
         responses=responses,
         base=first.base_value,
-        quantity=quantity(context, output, first.scale),
+        quantity=measured,
         method=first.method_in_words,
         note=first.note,
     )

@@ -6,7 +6,7 @@ import { outputMenu, segments, toggle } from "../../controls/controls";
 import { rowPicker } from "../../controls/row-picker";
 import { lastAnswer } from "../../core/codec";
 import { computedScales, readAs, readableScales, type Scale } from "../../core/quantity";
-import { predictionOf, rowCount, shapCaption, shownAs } from "../../core/shap";
+import { needsOwnResponse, predictionOf, rowCount, shapCaption, shownAs } from "../../core/shap";
 import { defineView, type View } from "../../core/view";
 import type { Column, ForceTraits, Shap } from "../../messages";
 import { change, counted } from "../../stats/format";
@@ -27,19 +27,19 @@ function focusedRow(view: View<ForceTraits>): Focused | undefined {
   const { feed, data, rows } = view;
   const wantsResponse = view.get("scale") === "response";
   const row = rows.focus;
-  if (feed && row >= 0 && row < rowCount(feed) && !(wantsResponse && feed.responses)) {
+  if (feed && row >= 0 && row < rowCount(feed) && !(wantsResponse && needsOwnResponse(feed))) {
     return {
       shap: feed,
       row,
       columns: rows.columns,
       label: rows.label(row),
-      scalesDiffer: feed.responses !== null,
+      scalesDiffer: needsOwnResponse(feed),
     };
   }
   if (data?.position !== rows.focusPosition || data.output !== view.get("output")) return undefined;
-  const isOnOtherScale = wantsResponse ? data.responses !== null : data.afresh;
+  const isOnOtherScale = wantsResponse ? needsOwnResponse(data) : data.afresh;
   if (isOnOtherScale) return undefined;
-  const scalesDiffer = data.responses !== null || data.afresh;
+  const scalesDiffer = needsOwnResponse(data) || data.afresh;
   return { shap: data, row: 0, columns: data.columns, label: data.label, scalesDiffer };
 }
 

@@ -1,0 +1,79 @@
+"""SHAP on models as people deploy them, beside the same members alone and the model's own `predict`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import category_encoders
+import lightgbm
+import numpy as np
+import shap
+import xgboost
+from sklearn import ensemble
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import TunedThresholdClassifierCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import xai_widgets as xw
+
+from .measure import THREADS, Line, census, explain, race, seconds, timed
+
+ROWS = 4_000
+SLOW_ROWS = 64
+
+
+def shap_time(model: Any, X: Any, **options: Any) -> float:
+    explain(model, X[:9], **options).shap()  # compiled code is warm
+    taken, result = timed(lambda: explain(model, X, **options).shap())
+    assert result.exact and not result.note, result.caption
+    return taken
+
+
+def beside_members(name: str, model: Any, members: list[Any], X: Any, **options: Any) -> Line:
+    ours = shap_time(model, X, **options)
+    alone = sum(shap_time(member, X, **options) for member in members)
+    ratio = f"{ours / alone:.1f}× their time"
+    return Line(name, seconds(ours), f"its members alone {seconds(alone)}", ratio, "2×", ours <= 2 * alone)
+
+
+def beside_predict(name: str, model: Any, X: Any, most: int, **options: Any) -> Line:
+    explain(model, X).shap(X.index[:2], **options)
+    ours = timed(lambda: explain(model, X).shap(X.index[:SLOW_ROWS], **options))[0] / SLOW_ROWS
+    predict = timed(lambda: model.predict(X))[0] / len(X)
+    against = f"`predict` {1e6 * predict:.2g} µs a row"
+    ratio = f"{ours / predict:,.0f}× its time"
+    return Line(name, f"{seconds(ours)} a row", against, ratio, f"{most:,}×", ours <= most * predict)
+
+
+def run() -> Iterator[Line]:
+    X, y = (part[:ROWS] for part in census())
+    classifier = lightgbm.LGBMClassifier(verbose=-1, n_jobs=THREADS)
+    regressor = lightgbm.LGBMRegressor(verbose=-1, n_jobs=THREADS)
+
+    tuned = TunedThresholdClassifierCV(classifier).fit(X, y)
+    yield beside_members("LightGBM with a tuned threshold", tuned, [tuned.estimator_], X)
+    calibrated = CalibratedClassifierCV(classifier, method="isotonic", ensemble=False).fit(X, y)
+    yield beside_members(
+        "LightGBM, calibrated", calibrated, [calibrated.calibrated_classifiers_[0].estimator], X
+    )
+    logged = TransformedTargetRegressor(regressor, func=np.log1p, inverse_func=np.expm1).fit(X, y)
+    yield beside_members("LightGBM on a transformed target", logged, [logged.regressor_], X)
+    bag = ensemble.BaggingClassifier(random_state=0).fit(X, y)
+    yield beside_members("Bagging of 10 trees", bag, bag.estimators_, X.to_numpy())
+    forest = ensemble.RandomForestRegressor(30, max_depth=8, random_state=0)
+    stack = ensemble.StackingRegressor([("a", regressor), ("b", forest), ("c", Ridge())]).fit(X, y)
+    yield beside_members(
+        "A stack of LightGBM, a forest and a line", stack, stack.estimators_, X, background=X[:100]
+    )
+
+    words = xw.datasets.census_income()[0][:ROWS]
+    piped = make_pipeline(category_encoders.TargetEncoder(), xgboost.XGBClassifier(n_jobs=THREADS)).fit(
+        words, y
+    )
+    theirs, _ = timed(lambda: shap.TreeExplainer(piped[-1]).shap_values(piped[0].transform(words)))
+    yield race("`category_encoders` before XGBoost", shap_time(piped, words), {"shap": theirs}, 1)
+
+    yield beside_predict("An RBF `SVC`", make_pipeline(StandardScaler(), SVC()).fit(X, y), X, 330)

@@ -1,0 +1,154 @@
+"""The parts of the engine. Each holds a model's members of one kind, and computes on their columns × rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from xai_widgets.data.table import Table
+from xai_widgets.errors import UnsupportedError
+from xai_widgets.models.adapters import adapter_for
+from xai_widgets.models.columns import MemberColumns, MemberInput
+from xai_widgets.models.linear import LinearTerms
+from xai_widgets.models.members import Term, WeightedSum
+from xai_widgets.models.model import Model
+from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.runtime.locks import calling_model
+from xai_widgets.trees.forest import Reading, Tree, build_forests, used_columns
+from xai_widgets.trees.readers import READERS
+from xai_widgets.trees.walks import BackgroundGame, Varied, sweep_grid
+
+
+class Game(Protocol):
+    def prepare(self, threads: int) -> None:
+        """Does the work that all rows share."""
+
+    def values(self, data: Floats, pairs: bool = False) -> Floats:
+        """SHAP values as players × rows, or with `pairs` interaction values as players × players × rows."""
+
+
+class Part(Protocol):
+    columns: MemberColumns
+
+    def sweep(self, data: Floats, output: int, varied: Sequence[Varied]) -> Floats:
+        """Its share of the raw predictions, as first grid × second grid × rows."""
+
+    def game(self, output: int, background: Floats) -> Game: ...
+
+    def rounding(self, output: int, largest: float) -> float:
+        """How far the members' own arithmetic may be off, for raw predictions of up to that size."""
+
+    def steps_per_row(self, output: int) -> int:
+        """The work for one row's SHAP values, in visits of a tree's node."""
+
+
+class TreePart:
+    def __init__(self, model: Model, table: Table, members: WeightedSum) -> None:
+        terms = members.of_kind("trees")
+        with calling_model():
+            readings = [_read(term) for term in terms]
+        used = [used_columns(reading.trees) for reading in readings]
+        inputs = [
+            MemberInput(
+                term, columns, reading.encode, None if reading.inputs is None else reading.inputs[columns]
+            )
+            for term, reading, columns in zip(terms, readings, used, strict=True)
+        ]
+        self.columns = MemberColumns(model, table, inputs)
+        self._players = len(table.features)
+        self._single_precision = any(reading.single_precision for reading in readings)
+        players = self.columns.players
+        if members.is_one_member:
+            forests = build_forests(readings[0], used[0], players)
+            outputs = model.meaning.response.columns
+            if outputs is not None and len(forests) > len(outputs):  # a label's absence is no output
+                forests = [forests[output] for output in outputs]
+        else:
+            forests = build_forests(_merged(terms, readings, used), np.arange(len(players)), players)
+        if len(forests) == 1 and len(model.outputs.labels) == 2:
+            forests.insert(0, forests[0].negated())
+        if len(forests) != len(model.outputs.labels):
+            raise UnsupportedError("the trees' outputs are not the model's")
+        self.forests = [
+            replace(forest, intercept=forest.intercept + constant)
+            for forest, constant in zip(forests, members.constants("trees", model.outputs), strict=True)
+        ]
+
+    def sweep(self, data: Floats, output: int, varied: Sequence[Varied]) -> Floats:
+        return sweep_grid(self.forests[output], data, varied)
+
+    def game(self, output: int, background: Floats) -> Game:
+        return BackgroundGame(self.forests[output], self._players, background)
+
+    def rounding(self, output: int, largest: float) -> float:
+        forest = self.forests[output]
+        precision = 1.2e-7 if self._single_precision else 1e-12
+        running_sum = abs(forest.intercept) + largest
+        return float(precision * (2 * np.sqrt(len(forest) + 1) * running_sum + 2 * forest.reach))
+
+    def steps_per_row(self, output: int) -> int:
+        return len(self.forests[output].nodes)
+
+
+def _read(term: Term) -> Reading:
+    tree_format = adapter_for(term.estimator).tree_format()
+    assert tree_format is not None
+    return READERS[tree_format](term.estimator)
+
+
+def _merged(terms: list[Term], readings: list[Reading], used: list[Ints]) -> Reading:
+    """All members' trees, with weighted leaves, on the members' used columns laid end to end."""
+    trees: list[Tree] = []
+    intercepts = []
+    first_column = 0
+    for term, reading, columns in zip(terms, readings, used, strict=True):
+        weights = term.weights_of(len(reading.intercepts))
+        intercepts.append(reading.intercepts @ weights)
+        for tree in reading.trees:
+            column = first_column + np.searchsorted(columns, tree.column)
+            own_weights = weights if tree.output is None else weights[[tree.output]]
+            values = tree.value.reshape(len(column), -1) @ own_weights
+            for output in np.flatnonzero(own_weights.any(axis=0)).tolist():
+                # Libraries' gains are in units of their own, so the leaves' variance stands in for them.
+                trees.append(replace(tree, column=column, value=values[:, output], output=output, gain=None))
+        first_column += len(columns)
+    return replace(readings[0], trees=trees, intercepts=np.sum(intercepts, axis=0))
+
+
+class LinearPart:
+    def __init__(self, model: Model, table: Table, members: WeightedSum) -> None:
+        self._linear = LinearTerms(model, table, members)
+        self.columns = self._linear.columns
+
+    def sweep(self, data: Floats, output: int, varied: Sequence[Varied]) -> Floats:
+        weights = self._linear.weights[output]
+        players = self.columns.players
+        is_fixed = ~np.isin(players, [each.player for each in varied])
+        raw = (self._linear.intercepts[output] + weights[is_fixed] @ data[is_fixed])[None, None]
+        for axis, each in enumerate(varied):
+            is_own = players == each.player
+            raw = raw + np.expand_dims(weights[is_own] @ each.points[is_own], (1 - axis, 2))
+        return np.asarray(raw)
+
+    def game(self, output: int, background: Floats) -> Game:
+        return _LinearGame(self._linear, output, background)
+
+    def rounding(self, output: int, largest: float) -> float:
+        return float(self._linear.precision * (abs(self._linear.intercepts[output]) + largest))
+
+    def steps_per_row(self, output: int) -> int:
+        return len(self.columns.players)
+
+
+class _LinearGame:
+    def __init__(self, linear: LinearTerms, output: int, background: Floats) -> None:
+        self._by_feature = linear.by_feature(output)
+        self._usual = background.mean(axis=1, keepdims=True)
+
+    def prepare(self, threads: int) -> None:
+        pass
+
+    def values(self, data: Floats, pairs: bool = False) -> Floats:
+        values = self._by_feature @ (data - self._usual)
+        return np.asarray(np.eye(len(values))[:, :, None] * values if pairs else values)
