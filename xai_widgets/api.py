@@ -16,9 +16,11 @@ from xai_widgets.explainers.images import ImageExplainer
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.explainers.text import Splitter, TextExplainer
 from xai_widgets.methods.shap.given import read_explanation
+from xai_widgets.methods.shap.values import MAX_BUDGET
 from xai_widgets.models.adapters import adapter_for, head_of, unwrap
 from xai_widgets.models.inputs import sparse_input_error
 from xai_widgets.models.model import Model
+from xai_widgets.models.offset import offset_column
 from xai_widgets.models.target import check_order, check_target, read_target
 from xai_widgets.widgets.dashboard import Dashboard
 from xai_widgets.widgets.evaluation.comparison import Comparison
@@ -35,8 +37,10 @@ def explain(
     background: Any = None,
     output: Hashable = None,
     cutoff: float | None = None,
+    offset: Hashable = None,
     groups: Groups | None = None,
     keep: Any = None,
+    budget: int | None = None,
     seed: int = 0,
     n_jobs: int | None = -1,
     cache: str | PathLike[str] | None = None,
@@ -60,10 +64,15 @@ def explain(
     cutoff : float, optional
         A threshold that you apply outside the model: responses of `output` from here up count as positive. By
         default the model's own.
+    offset : column name, optional
+        A column of `X` that is added to the raw score and not given to the model, as ``base_margin``, ``init_score``
+        or the logarithm of an exposure was in training. It gets a push of its own.
     groups : dict of lists of columns, optional
         Columns that count as one, such as ``{"colour": ["colour_red", "colour_blue"]}``.
     keep : list of columns, optional
         Columns that the model does not use, but that readers of a file, a served page or a saved notebook may see.
+    budget : int, optional
+        As in `Explainer.shap`, for all SHAP values that methods and views compute. Lower it for a slow model.
     seed : int, default 0
         Fixes every sample.
     n_jobs : int or None, default -1
@@ -93,6 +102,8 @@ def explain(
     """
     check_count("seed", seed, 0)
     check_cutoff(cutoff)
+    if budget is not None:
+        check_count("budget", budget, 1, MAX_BUDGET)
     threads = _threads(n_jobs)
     if not isinstance(cache, str | PathLike | None):
         raise TypeError(f"cache is the name of a folder, such as cache='explained', not {cache!r}.")
@@ -104,20 +115,22 @@ def explain(
         raise TypeError("This model reads texts, not a table. Use xw.explain_text(model, texts).")
     if sparse.issparse(X):
         raise sparse_input_error(model, X)
-    table = Table(X, groups, first.column_names())
+    table = Table(X, groups, first.column_names() if offset is None else None)
     target = None if y is None else read_target(y, table)
     others = None if background is None else table.conformed(background, "background")
+    position = None if offset is None else offset_column(table, offset)
     options = Options(
         output=output,
         cutoff=None if cutoff is None else float(cutoff),
         keep=list(table.names[table.feature_positions(keep)]),
+        budget=budget,
         seed=seed,
         threads=threads,
         cache=cache,
     )
 
     def build() -> Context:
-        read = _read_model(model, table, target, options.cutoff)
+        read = _read_model(model, table, target, options.cutoff, position)
         return Context(table, read.outputs, options, model=read, target=target, background=others)
 
     explainer = Explainer(model, build, Dashboard)
@@ -133,13 +146,16 @@ def _threads(n_jobs: int | None) -> int:
     return int(n_jobs) if n_jobs > 0 else max(1, int(cpu_count() + 1 + n_jobs))
 
 
-def _read_model(estimator: Any, table: Table, target: pd.DataFrame | None, cutoff: float | None) -> Model:
+def _read_model(
+    estimator: Any, table: Table, target: pd.DataFrame | None, cutoff: float | None, offset: int | None
+) -> Model:
     head = None
     if adapter_for(estimator).is_network:
         from xai_widgets.deep.adapters.tables import table_head
 
-        head = table_head(estimator, table.frame, target)
-    model = Model(estimator, table, y=target, head=head, has_cutoff=cutoff is not None)
+        inputs = table.frame if offset is None else table.frame.drop(columns=table.frame.columns[offset])
+        head = table_head(estimator, inputs, target)
+    model = Model(estimator, table, y=target, head=head, has_cutoff=cutoff is not None, offset=offset)
     outputs = model.outputs
     if target is not None:
         check_target(target, outputs)

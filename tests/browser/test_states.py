@@ -89,8 +89,8 @@ force
         force = nb.view("force")
         expect(force).to_contain_text("axis in probability · exact SHAP (tree paths)")
         probability, base = nb.run(
-            "raw = ex.shap().base_value",
-            "float(calibrated.predict_proba(X)[force.row, 1]), float(ex.context.outputs.link(np.array([-raw, raw]))[1])",
+            "raw = ex.shap().base_value * np.array([-1, 1])",
+            "float(calibrated.predict_proba(X)[force.row, 1]), float(ex.context.outputs.link(raw)[1])",
         )
         expect(force.get_by_role("heading")).to_contain_text(f"is {probability:.0%}")
         expect(force.locator(".xw-help")).to_contain_text(f"would say {base:.0%}")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import skorch
 import torch
 from torch import nn
 
@@ -96,3 +97,15 @@ def test_a_view_falls_back_for_an_operation_without_a_rule_and_says_so():
     grid = xw.ImagePlot(ex).wait()._data["grid"]
     assert list(grid["rows"][1]["maps"]) == ["shap", "lime"]
     assert "layer_norm" in grid["refusals"]["lrp"]
+
+
+def test_a_skorch_net_that_was_fitted_on_an_array_takes_the_named_frame():
+    cells = X.to_numpy(np.float32)
+    module = seeded(lambda: nn.Sequential(nn.Linear(4, 2), nn.Softmax(1))).float()
+    net = skorch.NeuralNetClassifier(module, max_epochs=1, train_split=None, verbose=0)
+    net.fit(cells, (X.a > 0).to_numpy(np.int64))
+    result = xw.explain(net, X).shap()
+    assert list(result.values.columns) == list(X.columns)
+    np.testing.assert_allclose(
+        result.base_value + result.values.sum(axis=1), net.predict_proba(cells)[:, 1], atol=1e-6
+    )

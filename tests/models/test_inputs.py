@@ -172,3 +172,20 @@ def test_the_advice_for_sparse_input_keeps_the_function():
         assert "toarray" not in str(refusal.value)
     dense = np.where(matrix.toarray() == 0, np.nan, matrix.toarray())
     assert_allclose(xw.explain(model, dense).shap().prediction, model.predict(matrix))
+
+
+def test_arrays_are_tried_for_a_model_that_needs_them_and_never_to_hide_a_mismatch_of_names():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["a", "b"])
+    named = LinearRegression().fit(table, table.a)
+
+    class OfArrays:
+        def predict(self, cells):
+            return cells[:, 0]
+
+    class OfNames:
+        def predict(self, rows):
+            return named.predict(rows)
+
+    assert_allclose(xw.explain(OfArrays(), table).shap().values.a, table.a - table.a.mean())
+    with pytest.raises(ValueError, match="feature names should match"):
+        xw.explain(OfNames(), table[["b", "a"]])

@@ -1,9 +1,12 @@
 """Views without a browser: their traits, and their workers."""
 
 import threading
+from functools import partial
+from types import SimpleNamespace
 
 import ipywidgets
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -111,3 +114,32 @@ def test_slow_work_pauses_on_a_sample_and_continues_to_the_same_numbers(monkeypa
     assert_allclose(
         unpack(feed.wait()._data["values"]), ex.shap().values.iloc[ex.context.shuffled], atol=1e-5
     )
+
+
+def test_the_explainers_budget_holds_in_views():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 10))).add_prefix("c")
+    calls = []
+    ex = xw.explain(lambda rows: calls.append(len(rows)) or rows.prod(axis=1), X, budget=200)
+    ex.context.used_names()
+    calls.clear()
+    xw.SummaryPlot(ex).wait()
+    assert 30 * 100 < sum(calls) < 30 * 200 + 1_000
+    assert ex.shap().values.equals(xw.explain(lambda rows: rows.prod(axis=1), X).shap(budget=200).values)
+
+
+def test_the_wait_for_a_first_result_causes_no_pause(monkeypatch):
+    clock = [1.0]
+    monkeypatch.setattr(worker, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+
+    def job(progress):
+        progress.has_more = True
+        for seconds in (100, 15, 15, 15):
+            clock[0] += seconds
+            yield partial(shown.append, seconds)
+
+    shown = []
+    states = []
+    running = worker.Worker(lambda status: states.append(status.state))
+    running.start(job)
+    running.join()
+    assert (shown, states[-1]) == ([100, 15, 15], "paused")

@@ -39,6 +39,7 @@ class Options:
     cutoff: float | None = None
     keep: Sequence[Hashable] = ()
     """Features that readers may see although the model does not use them."""
+    budget: int | None = None
     seed: int = 0
     threads: int = 1
     cache: str | PathLike[str] | None = None
@@ -193,7 +194,8 @@ class Context:
             "kind": (table.is_array, str(getattr(table.foreign_template, "schema", ""))),
             "target": self.target,
             "reference": (self.reference, self.background is None),
-            "options": (self.options.seed, self.options.cutoff, self.options.output),
+            "options": (self.options.seed, self.options.cutoff, self.options.output, self.options.budget),
+            "offset": self.model.offset,
             "outputs": self.outputs,
         }
         exercise = partial(answers_around, self.model.answers, table, self.sample(1), self.reference)

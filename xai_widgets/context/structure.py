@@ -38,13 +38,17 @@ class Structure:
         """The kinds of its members, by their classes alone. Empty if any of them can only be called."""
         return set() if self._model is None else self._members.kinds
 
+    def is_only(self, kind: Kind) -> bool:
+        """Whether members of that kind make up the whole raw score."""
+        return self._model is not None and self._model.offset is None and self.kinds == {kind}
+
     @property
     def is_trees(self) -> bool:
-        return self.kinds == {"trees"}
+        return self.is_only("trees")
 
     @property
     def is_linear(self) -> bool:
-        return self.kinds == {"linear"}
+        return self.is_only("linear")
 
     @property
     def is_read(self) -> bool:
@@ -77,7 +81,7 @@ class Structure:
         if self._members.terms[0].estimator is not model.final:  # it is a wrapper
             adds_up = model.outputs.link.known and self.is_read
         else:
-            adds_up = self.is_trees or self.is_linear or self.is_read or model.head.deep is not None
+            adds_up = bool(self.kinds - {"rbf"}) or self.is_read or model.head.deep is not None
         return "raw" if adds_up else "response"
 
     def features(self) -> list[int]:

@@ -131,8 +131,8 @@ class Explainer(BaseExplainer):
             "raw" is where the model adds up, such as log-odds. "response" is probability, or the target's units.
             By default raw for networks and for models that add up, and response for others.
         budget : int, optional
-            How many rows the model may be asked about for each explained row. By default 30,000, or 100 for each
-            column if that is more.
+            How many rows the model may be asked about for each explained row. By default the one given to
+            `explain`; or else 30,000, or 100 for each column if that is more.
         output : class label or output name, optional
             By default the explainer's.
 

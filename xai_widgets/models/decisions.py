@@ -45,7 +45,7 @@ def claimed_cutoffs(model: Model) -> tuple[Cutoff, ...]:
 
 def own_classes(model: Model, frame: pd.DataFrame) -> Ints | None:
     """Rows × targets: the position of the class that the model picks. None if it picks none of its classes."""
-    if model.head.decide is None:
+    if model.head.decide is None or model.offset is not None:  # its own labels know nothing of an offset
         return None
     targets = model.outputs.targets
     labels = model.labels(frame)

@@ -1,6 +1,7 @@
 """Turns rows of the table into what the model takes: its own columns, in its own order and kind of table."""
 
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -21,15 +22,26 @@ _COMPARED_CELLS = 4_000_000
 
 
 class Inputs:
-    def __init__(self, first: Adapter, table: Table) -> None:
-        """`first` is the model's first step."""
-        self.columns = _matched_columns(first, table)
+    def __init__(self, first: Adapter, table: Table, offset: int | None = None) -> None:
+        """`first` is the model's first step. It is not given the column at the position `offset`."""
+        self.columns = _matched_columns(first, table, offset)
         """Positions of the table's columns, in the order that the model was fitted on."""
         self._is_reordered = self.columns != list(range(table.frame.shape[1]))
         self._template = table.foreign_template
         has_names = all(isinstance(name, str) for name in table.frame.columns)
         wants_array = table.is_array or (has_names and first.prefers_arrays())
         self._as_array = wants_array and first.column_names() is None
+        self._dtype: type | None = None
+
+    def are_numbers(self, frame: pd.DataFrame) -> bool:
+        return all(dtype.kind in "fiub" for dtype in frame.dtypes.iloc[self.columns])
+
+    def as_arrays(self, dtype: type) -> "Inputs":
+        """For a model that was fitted on an array and takes no frame."""
+        other = copy(self)
+        other._as_array = True
+        other._dtype = dtype
+        return other
 
     @property
     def has_index(self) -> bool:
@@ -40,7 +52,7 @@ class Inputs:
         if self._is_reordered:
             frame = frame.iloc[:, self.columns]
         if self._as_array:
-            return frame.to_numpy(copy=True)
+            return frame.to_numpy(self._dtype, copy=True)
         if self._template is not None:
             return _to_foreign(frame, self._template)
         frame = detached(frame)
@@ -74,8 +86,9 @@ def _takes_absent_for_zero(head: Head, matrix: Any) -> bool:
     return False
 
 
-def _matched_columns(first: Adapter, table: Table) -> list[int]:
-    columns = table.frame.columns
+def _matched_columns(first: Adapter, table: Table, offset: int | None) -> list[int]:
+    positions = [i for i in range(table.frame.shape[1]) if i != offset]
+    columns = table.frame.columns[positions]
     names = first.column_names()
     if names is None or table.is_array:
         expected = first.column_count() or len(names or columns)
@@ -83,13 +96,18 @@ def _matched_columns(first: Adapter, table: Table) -> list[int]:
             raise ValueError(
                 f"The model was fitted on {expected} columns, but X has {len(columns)}. Pass the same columns."
             )
-        return list(range(len(columns)))
+        return positions
     # Libraries store names as text, and LightGBM replaces their spaces, also inside a wrapper.
     texts = [_as_text(name) for name in columns]
-    position = {text.replace(" ", "_"): i for i, text in enumerate(texts)}
-    position |= {text: i for i, text in enumerate(texts)}
+    position = {text.replace(" ", "_"): i for i, text in zip(positions, texts, strict=True)}
+    position |= dict(zip(texts, positions, strict=True))
     dropped = first.dropped_columns()
     absent = [name for name in names if _as_text(name) not in position and name not in dropped]
+    if offset is not None and table.frame.columns[offset] in absent:
+        raise ValueError(
+            f"The model was fitted on the column {table.frame.columns[offset]!r}, so that is no offset. "
+            "Leave offset= out, or name a copy of the column."
+        )
     if absent:
         raise ValueError(
             f"X lacks columns that the model was fitted on: {listing(absent)}. It has {listing(columns)}. "

@@ -43,19 +43,13 @@ class LinearTerms:
         )
         self.weights = model.outputs.by_output(np.hstack(blocks))
         """Outputs × columns."""
-        players = self.columns.players
-        self._shape = (len(table.features), len(players))
-        self._cells = (players, np.arange(len(players)))
-
-    def by_feature(self, output: int) -> sparse.csc_array:
-        """Features × columns: the matrix that turns the columns into the features' terms."""
-        return sparse.csc_array((self.weights[output], self._cells), self._shape)
+        self._feature_count = len(table.features)
 
     def terms(self, frame: pd.DataFrame, output: int) -> Floats:
         """Features × rows. Sparse inputs stay sparse."""
         self.columns.check_apart(frame)
-        weights = self.by_feature(output)
-        terms = np.zeros((self._shape[0], len(frame)))
+        weights = by_feature(self.weights[output], self.columns.players, self._feature_count)
+        terms = np.zeros((self._feature_count, len(frame)))
         start = 0
         for used, data in zip(self._used, self.columns.inputs(frame), strict=True):
             block = weights[:, start : start + len(used)]
@@ -79,6 +73,11 @@ class LinearTerms:
     @property
     def precision(self) -> float:
         return 1e-5 if self._single_precision else 1e-9
+
+
+def by_feature(weights: Floats, players: Ints, feature_count: int) -> sparse.csc_array:
+    """Features × columns: the matrix that turns the columns into the features' terms."""
+    return sparse.csc_array((weights, (players, np.arange(len(players)))), (feature_count, len(players)))
 
 
 def mismatch(what: str, gap: float, is_one_member: bool) -> UnsupportedError:

@@ -17,6 +17,7 @@ from xai_widgets.models.adapters import Head, adapter_for, head_of, unwrap
 from xai_widgets.models.fitted_links import with_fitted_link, with_members_scores
 from xai_widgets.models.inputs import Inputs
 from xai_widgets.models.meaning import as_labels, as_matrix, read_meaning, with_raw_scale
+from xai_widgets.models.offset import Offset, check_takes_offset
 from xai_widgets.models.outputs import Scale
 from xai_widgets.models.probe import (
     INDEX,
@@ -34,6 +35,8 @@ _BATCH_CELLS = 4_000_000
 _FIRST_ROWS = 16
 _CALL_SECONDS = 0.5
 _STEP_ROWS = 256
+# Not a ValueError or a KeyError: those may be about the columns' names, and an array would hide the mismatch.
+_REFUSALS_OF_A_FRAME = (TypeError, AttributeError, pd.errors.InvalidIndexError)
 _NEED = "It must be able to predict for X, and for rows that mix values from different rows of X."
 
 
@@ -57,18 +60,22 @@ class Model:
         y: pd.DataFrame | None = None,
         head: Head | None = None,
         has_cutoff: bool = False,
+        offset: int | None = None,
     ) -> None:
-        """`y` and a cutoff of the user's can show that a function which returns one number is a classifier."""
+        """`y` and a cutoff of the user's can show that a function which returns one number is a classifier.
+
+        `offset` is the position of a column that is added to the raw score.
+        """
         self.estimator = estimator
         parts = unwrap(estimator)
         self.steps = parts[:-1]
         self.final = parts[-1]
         self.head = head or with_members_scores(head_of(estimator), self.final)
-        self.inputs = Inputs(adapter_for(parts[0]), table)
+        self.inputs = Inputs(adapter_for(parts[0]), table, offset)
 
         first_rows = table.take(slice(_FIRST_ROWS))
         started = perf_counter()
-        self._check_first_rows(first_rows)
+        self._find_inputs(first_rows, may_take_arrays=adapter_for(parts[0]).may_need_arrays())
         # A call in native code cannot be interrupted, so calls are kept short; unless even a tiny one is long.
         self._longest_call = max(_CALL_SECONDS, 4 * (perf_counter() - started))
         self.paced_rows = _STEP_ROWS
@@ -85,6 +92,7 @@ class Model:
         self._read_meaning(rows, answer, y, has_cutoff)
         self.outputs = self.meaning.outputs
         self.single_precision = getattr(answer, "dtype", None) == np.float32
+        self.offset = None if offset is None else self._read_offset(offset, rows)
         self._probe = self._with_mixed_rows(rows, table)
 
     def predict(self, frame: pd.DataFrame, scale: Scale) -> Floats:
@@ -97,6 +105,12 @@ class Model:
 
     def answers(self, frame: pd.DataFrame, scale: Scale = "response") -> Floats:
         """Rows × outputs, whether finite or not."""
+        if self.offset is None:
+            return self._own_answers(frame, scale)
+        raw = self._own_answers(frame, "raw") + self.outputs.by_output(self.offset.values(frame)[None]).T
+        return raw if scale == "raw" else self.outputs.link(raw)
+
+    def _own_answers(self, frame: pd.DataFrame, scale: Scale) -> Floats:
         values = np.empty((len(frame), len(self.outputs.labels)))
         for span, answer in self._in_batches(partial(self._ask, scale=scale), frame):
             numbers = self.meaning.numbers(answer, span.stop - span.start, scale)
@@ -153,6 +167,28 @@ class Model:
 
     def _answers(self, frame: pd.DataFrame, index: pd.Index | None) -> Floats:
         return as_matrix(call_model(self.head.response, self.inputs(frame, index)), len(frame))
+
+    def _find_inputs(self, rows: pd.DataFrame, may_take_arrays: bool) -> None:
+        """Tries the table as it is, and then as arrays. If nothing works, the first error is the one to show."""
+        try:
+            self._check_first_rows(rows)
+        except ModelError as error:
+            as_given = self.inputs
+            is_about_type = isinstance(error.__cause__, _REFUSALS_OF_A_FRAME)
+            if not (may_take_arrays and is_about_type and as_given.are_numbers(rows)):
+                raise
+            for dtype in (np.float64, np.float32):
+                self.inputs = as_given.as_arrays(dtype)
+                with suppress(ModelError):
+                    return self._check_first_rows(rows)
+            raise
+
+    def _read_offset(self, column: int, rows: pd.DataFrame) -> Offset:
+        check_takes_offset(self.outputs)
+        self.head = replace(self.head, deep=None)
+        return Offset(
+            column, call_model(adapter_for(self.final).score_that_an_offset_replaces, self.transform(rows))
+        )
 
     def _check_first_rows(self, rows: pd.DataFrame) -> None:
         def check(index: pd.Index | None) -> None:

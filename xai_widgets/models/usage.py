@@ -32,6 +32,8 @@ def used_features(
     """Positions of the features that move the answer for any of these rows, and those `known` to be used."""
     used = set(known)
     given = set(table.feature_of_column[model.inputs.columns].tolist())
+    if model.offset is not None:
+        used.add(int(table.feature_of_column[model.offset.column]))
     random = np.random.default_rng(0)
     most = max(1, _TRIAL_CELLS // table.frame.shape[1])
     rows = np.resize(rows, max(len(rows), min(_LEAST_TRIALS, most)))

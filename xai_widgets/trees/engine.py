@@ -23,7 +23,7 @@ _BLOCK_ROWS = 32_768
 _BLOCK_CELLS = 2_000_000
 _PARTS: dict[Kind, Callable[[Model, Table, WeightedSum], Part]] = {
     "trees": TreePart,
-    "linear": LinearPart,
+    "linear": LinearPart.of_members,
     "rbf": RbfPart,
 }
 
@@ -35,6 +35,8 @@ class Engine:
         self._model = model
         self._is_one_member = members.is_one_member
         self._parts = [read(model, table, members) for kind, read in _PARTS.items() if kind in members.kinds]
+        if model.offset is not None:
+            self._parts.append(LinearPart.of_offset(model, table, model.offset))
         self.players = len(table.features)
         self.features = sorted({feature for part in self._parts for feature in part.columns.features})
         """Those that some member reads."""

@@ -5,15 +5,18 @@ from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from xai_widgets.data.table import Table
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.models.adapters import adapter_for
 from xai_widgets.models.columns import MemberColumns, MemberInput
-from xai_widgets.models.linear import LinearTerms
+from xai_widgets.models.linear import LinearTerms, by_feature
 from xai_widgets.models.members import Term, WeightedSum
 from xai_widgets.models.model import Model
-from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.models.offset import Offset
+from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.locks import calling_model
 from xai_widgets.trees.forest import Reading, Tree, build_forests, used_columns
 from xai_widgets.trees.readers import READERS
@@ -28,8 +31,19 @@ class Game(Protocol):
         """SHAP values as players × rows, or with `pairs` interaction values as players × players × rows."""
 
 
+class Columns(Protocol):
+    """As `MemberColumns`."""
+
+    players: Ints
+    is_constant: Array
+    features: list[int]
+
+    def encode(self, frame: pd.DataFrame) -> Floats: ...
+
+
 class Part(Protocol):
-    columns: MemberColumns
+    @property
+    def columns(self) -> Columns: ...
 
     def sweep(self, data: Floats, output: int, varied: Sequence[Varied]) -> Floats:
         """Its share of the raw predictions, as first grid × second grid × rows."""
@@ -117,33 +131,65 @@ def _merged(terms: list[Term], readings: list[Reading], used: list[Ints]) -> Rea
 
 
 class LinearPart:
-    def __init__(self, model: Model, table: Table, members: WeightedSum) -> None:
-        self._linear = LinearTerms(model, table, members)
-        self.columns = self._linear.columns
+    def __init__(
+        self, columns: Columns, weights: Floats, intercepts: Floats, players: int, precision: float
+    ) -> None:
+        """`weights` are outputs × columns."""
+        self.columns = columns
+        self._weights = weights
+        self._intercepts = intercepts
+        self._players = players
+        self._precision = precision
+
+    @staticmethod
+    def of_members(model: Model, table: Table, members: WeightedSum) -> "LinearPart":
+        linear = LinearTerms(model, table, members)
+        return LinearPart(
+            linear.columns, linear.weights, linear.intercepts, len(table.features), linear.precision
+        )
+
+    @staticmethod
+    def of_offset(model: Model, table: Table, offset: Offset) -> "LinearPart":
+        weights = model.outputs.by_output(np.ones((1, 1)))
+        return LinearPart(
+            _OffsetColumn(table, offset), weights, np.zeros(len(weights)), len(table.features), 1e-12
+        )
 
     def sweep(self, data: Floats, output: int, varied: Sequence[Varied]) -> Floats:
-        weights = self._linear.weights[output]
+        weights = self._weights[output]
         players = self.columns.players
         is_fixed = ~np.isin(players, [each.player for each in varied])
-        raw = (self._linear.intercepts[output] + weights[is_fixed] @ data[is_fixed])[None, None]
+        raw = (self._intercepts[output] + weights[is_fixed] @ data[is_fixed])[None, None]
         for axis, each in enumerate(varied):
             is_own = players == each.player
             raw = raw + np.expand_dims(weights[is_own] @ each.points[is_own], (1 - axis, 2))
         return np.asarray(raw)
 
     def game(self, output: int, background: Floats) -> Game:
-        return _LinearGame(self._linear, output, background)
+        return _LinearGame(by_feature(self._weights[output], self.columns.players, self._players), background)
 
     def rounding(self, output: int, largest: float) -> float:
-        return float(self._linear.precision * (abs(self._linear.intercepts[output]) + largest))
+        return float(self._precision * (abs(self._intercepts[output]) + largest))
 
     def steps_per_row(self, output: int) -> int:
         return len(self.columns.players)
 
 
+class _OffsetColumn:
+    def __init__(self, table: Table, offset: Offset) -> None:
+        self._offset = offset
+        self.players = table.feature_of_column[[offset.column]]
+        self.is_constant = np.zeros(1, bool)
+        self.features: list[int] = self.players.tolist()
+
+    def encode(self, frame: pd.DataFrame) -> Floats:
+        return self._offset.values(frame)[None]
+
+
 class _LinearGame:
-    def __init__(self, linear: LinearTerms, output: int, background: Floats) -> None:
-        self._by_feature = linear.by_feature(output)
+    def __init__(self, weights: sparse.csc_array, background: Floats) -> None:
+        """`weights` are players × columns."""
+        self._by_feature = weights
         self._usual = background.mean(axis=1, keepdims=True)
 
     def prepare(self, threads: int) -> None:

@@ -29,6 +29,8 @@ _FAR_SHORT = 0.6
 
 def check_refittable(context: Context) -> None:
     context.outcomes("A learning curve")
+    if context.model.offset is not None:
+        raise ValueError("A learning curve cannot pass the offset to the model's copies when it fits them.")
     if not all(hasattr(context.model.estimator, name) for name in ("fit", "get_params")):
         raise TypeError(
             "A learning curve fits copies of the model, so it needs an estimator or a Pipeline, not "

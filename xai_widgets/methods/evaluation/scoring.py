@@ -71,6 +71,10 @@ class Scoring:
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", repr(scoring))
         self.takes_answers = internals.scorer_metric(self.scorer) is not None
         """False for a function of the user's, which may do anything with the model and the table."""
+        if not self.takes_answers and context.model.offset is not None:
+            raise ValueError(
+                "This scorer calls the model, which lacks the offset. Make one with make_scorer(metric)."
+            )
         self._y = outcomes.infer_objects().squeeze(axis=1)
         self._actual = actual_classes(outcomes, outputs) if outputs.targets else None
         if self.takes_answers and self._actual is not None and outcomes.shape[1] > len(outputs.targets):

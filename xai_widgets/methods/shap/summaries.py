@@ -40,7 +40,8 @@ def can_split_pairs(context: Context) -> bool:
     features = len(context.table.features)
     if not context.has_model or features < 2:
         return False
-    return context.structure.is_read or bool(2**features * len(context.reference) <= _ENUMERATED_ROWS)
+    affordable = min(_ENUMERATED_ROWS, context.options.budget or _ENUMERATED_ROWS)
+    return context.structure.is_read or bool(2**features * len(context.reference) <= affordable)
 
 
 def require_pairs(context: Context) -> None:

@@ -244,6 +244,7 @@ def _solve(
     check_choice("scale", scale, SCALES)
     if budget is not None:
         check_count("budget", budget, 1, MAX_BUDGET)
+    budget = budget or context.options.budget
     if isinstance(context, GivenValues) and method == "auto" and not pairs:
         return context.look_up(rows, output)
     note = ""
@@ -294,13 +295,13 @@ def _from_structure(
         return by_linear_terms(context, rows, output, scale, pairs)
 
     engine = structure.trees() if method in ("tree_path", "tree") else structure.engine()
-    if method == "rbf" and structure.kinds != {"rbf"}:
+    if method == "rbf" and not structure.is_only("rbf"):
         raise UnsupportedError("the model is not an RBF kernel machine")
     if method == "tree_path" and not engine.knows_paths:
         raise UnsupportedError(_UNKNOWN_PATHS)
     note = ""
     if method == "auto" and not structure.is_trees:
-        method = "rbf" if structure.kinds == {"rbf"} else "members"
+        method = "rbf" if structure.is_only("rbf") else "members"
     elif method == "auto" and context.background is not None:
         method = "tree"
     elif method == "auto":

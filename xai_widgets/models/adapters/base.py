@@ -176,6 +176,10 @@ class Adapter:
         """Whether it must be given an array even if X has column names."""
         return False
 
+    def may_need_arrays(self) -> bool:
+        """Whether to try arrays if it refuses X as it is. Without names, columns can only be in X's order."""
+        return self.column_names() is None
+
     def reads_texts(self) -> bool:
         return False
 
@@ -215,6 +219,10 @@ class Adapter:
     def raw_score(self) -> Predict | None:
         """Gives the scale on which the model adds up, such as log-odds."""
         return getattr(self.estimator, "decision_function", None)
+
+    def score_that_an_offset_replaces(self, data: Any) -> float:
+        """The part of its raw score that the library leaves out when it is given an offset."""
+        return 0.0
 
     def answers_from_raw(self) -> dict[str, Predict]:
         """For a link of its own: its predicting methods by name, as functions of the raw score."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from xai_widgets.errors import ModelError
 from xai_widgets.models.adapters.base import Adapter, Head, Threshold, indicators
 
 PREDICTING_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function", "score_samples")
@@ -28,6 +29,17 @@ class FunctionAdapter(Adapter):
 
     def dropped_columns(self) -> set[Hashable]:
         return self._first.dropped_columns()
+
+    def may_need_arrays(self) -> bool:
+        # A function that fails on a frame more likely has a fault, which an array could hide.
+        return self._first.estimator is not None and self._first.may_need_arrays()
+
+    def score_that_an_offset_replaces(self, data: Any) -> float:
+        if self._final.estimator is not None:
+            raise ModelError(
+                "A model's method does not give its raw score. With offset=, pass the model itself."
+            )
+        return 0.0
 
     def threshold(self) -> Threshold | None:
         return self._threshold

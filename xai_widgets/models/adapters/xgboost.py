@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
@@ -57,6 +58,15 @@ class XGBoostAdapter(Adapter):
             return partial(_booster_predict, self.estimator, True)
         return partial(self.estimator.predict, output_margin=True)
 
+    def score_that_an_offset_replaces(self, data: Any) -> float:
+        """A base margin takes the place of the base score."""
+        zeros = np.zeros(data.shape[0])
+        if self._is_booster:
+            without = _booster_predict(self.estimator, True, data, zeros)
+        else:
+            without = self.estimator.predict(data, output_margin=True, base_margin=zeros)
+        return float(np.median(self.raw_score()(data) - without))
+
     def head(self, whole: Any, steps: Sequence[Any]) -> Head:
         objective = self._objective()
         if not self._is_booster:
@@ -83,9 +93,9 @@ def _softmax_of(raw: Predict, data: Any) -> Any:
     return softmax(raw(data), axis=1)
 
 
-def _booster_predict(booster: Any, margin: bool, data: Any) -> Any:
+def _booster_predict(booster: Any, margin: bool, data: Any, base_margin: Any = None) -> Any:
     from xgboost import DMatrix
 
     is_named = isinstance(data, pd.DataFrame) and booster.feature_names is not None
-    matrix = DMatrix(data, enable_categorical=True)
+    matrix = DMatrix(data, base_margin=base_margin, enable_categorical=True)
     return booster.predict(matrix, output_margin=margin, validate_features=is_named)

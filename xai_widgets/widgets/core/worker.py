@@ -122,12 +122,16 @@ class _Run(Monitor):
     def work(self) -> None:
         monitor.set(self)
         stop_on(self.stopped)
-        started = time.monotonic()
+        # Counted from the first result, so that compiling and reading the model never cause a pause.
+        started = None
         try:
             for update in self.job(self.job_progress):
                 self._apply(update)
                 checkpoint()
-                if self.job_progress.has_more and time.monotonic() - started > self._patience:
+                if not self.job_progress.has_more:
+                    continue
+                started = started or time.monotonic()
+                if time.monotonic() - started >= self._patience:
                     self.report(status("paused"))
                     return
             self.report(status("ready"))
