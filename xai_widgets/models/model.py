@@ -249,7 +249,7 @@ class Model:
         mixed = mixed_rows(others, table.feature_of_column, len(rows))
         both = pd.concat([rows, mixed], ignore_index=True)
         with suppress(ModelError):  # some methods need no mixed rows
-            self._ask(both)
+            self._own_answers(both, "response")  # which also sets the pace for the first real call
             return both
         return rows
 

@@ -251,6 +251,9 @@ def _enclosed(quote: str, value: Any) -> str:
 def query_of(conditions: Sequence[Condition], frame: pd.DataFrame) -> str | None:
     """The conditions as one query, if pandas reads it as they are meant. It cannot name every column."""
     meant = np.logical_and.reduce([condition.holds(slice(len(frame))) for condition in conditions])
+    # pandas is slow on many columns. Only a name that it must rewrite can be mistaken for another.
+    named = {condition.column.feature.name for condition in conditions}
+    frame = frame.loc[:, [name in named or not str(name).isidentifier() for name in frame.columns]]
     # pandas 2 takes a quote in a column's name to open a string, if the same quote follows anywhere.
     for literal in (repr, partial(_enclosed, '"'), partial(_enclosed, "'")):
         query = " and ".join(condition.query(literal) for condition in conditions)

@@ -5,6 +5,7 @@ model's predictions. Rows that it was not fitted to measure how faithful it is.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -92,11 +93,6 @@ class Surrogate(Result):
 
 def surrogate_tree(context: Context, output: int, max_depth: int) -> Surrogate:
     check_count("max_depth", max_depth, 1, MAX_DEPTH)
-    # As an argument, the columns are part of the cache's key.
-    return _surrogate_on(context, _readable_columns(context), output, max_depth)
-
-
-def _surrogate_on(context: Context, columns: Ints, output: int, max_depth: int) -> Surrogate:
     table = context.table
     predictions = context.predictions(output)
     if len(table) < _LEAST_ROWS:
@@ -105,7 +101,7 @@ def _surrogate_on(context: Context, columns: Ints, output: int, max_depth: int) 
             f"X has {len(table)}."
         )
     fitted, held_out = _split_rows(context)
-    tree = _Tree(context, columns, fitted, predictions[fitted], max_depth)
+    tree = _Tree(context, output, fitted, predictions[fitted], max_depth)
     rules = pd.DataFrame(tree.rules)
     imitation = rules.prediction.to_numpy()[tree.leaves]
     return Surrogate(
@@ -147,12 +143,16 @@ def _fidelity(imitation: Floats, predictions: Floats, rows: Ints) -> float:
 class _Tree:
     """Grows depth first, the side with the higher predictions first, and lists its nodes and leaves in that order."""
 
-    def __init__(self, context: Context, columns: Ints, fitted: Ints, target: Floats, max_depth: int) -> None:
+    def __init__(self, context: Context, output: int, fitted: Ints, target: Floats, max_depth: int) -> None:
+        self._context = context
+        self._output = output
         self._table = context.table
         self._fitted = fitted
         self._target = target
         self._max_depth = max_depth
-        self._columns = list(coded_columns(context, fitted, columns))
+        self._columns = context.remember(
+            "surrogate columns", lambda: list(coded_columns(context, fitted, _readable_columns(context)))
+        )
         self.nodes: list[dict[str, Any]] = []
         self.rules: list[dict[str, Any]] = []
         self.leaves = np.empty(len(self._table), np.intp)
@@ -169,13 +169,18 @@ class _Tree:
             "first_leaf": len(self.rules),
         }
         self.nodes.append(node)
-        split = _best_split(self._columns, samples, self._target) if len(path) < self._max_depth else None
+        split = self._split(samples) if len(path) < self._max_depth else None
         if split is None:
             self._add_leaf(path, rows, prediction)
         else:
             for side, side_samples in self._sides(split, samples):
                 self._grow((*path, side), side_samples, rows[side.holds(rows)])
         node["last_leaf"] = len(self.rules) - 1
+
+    def _split(self, samples: Ints) -> Condition | None:
+        """Trees of all depths share their upper splits. Nodes that overlap differ in size."""
+        key = ("surrogate split", self._output, int(samples[0]), len(samples))
+        return self._context.remember(key, partial(_best_split, self._columns, samples, self._target))
 
     def _sides(self, split: Condition, samples: Ints) -> list[tuple[Condition, Ints]]:
         rows = self._fitted[samples]

@@ -26,6 +26,8 @@ from xai_widgets.widgets.messages.columns import GridAxis, display_order, grid_a
 from xai_widgets.widgets.messages.fields import ColumnData, Inline, RowOutcomes
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
+_FEW_CLASSES = 8
+_FEW_COLUMNS = 300
 _OPENING_COLUMNS = 4
 
 Spacing = Literal["quantile", "even"]
@@ -213,14 +215,22 @@ def _interacting_pairs(context: Context, output: int) -> list[list[int]]:
     return [[pair.first, pair.second] for pair in pairs]
 
 
+def _has_quick_surfaces(context: Context) -> bool:
+    """A softmax takes every class's trees, and each surface is checked by a call of the model on all columns."""
+    outputs = context.outputs
+    has_few_forests = outputs.link.elementwise or len(outputs.labels) <= _FEW_CLASSES
+    return context.structure.reads_trees and has_few_forests and len(context.table.features) <= _FEW_COLUMNS
+
+
 def _file_plan(context: Context, settings: PdpGridSettings) -> FilePlan[PdpGridSettings]:
     """A file holds every pair of the columns that its pickers offer, and lists no other pair."""
     shown = column_positions(context, settings.features) + column_positions(context, settings.pair)
-    offered = offered_columns(context, settings, 16 if context.structure.reads_trees else 6, shown)
+    is_quick = _has_quick_surfaces(context)
+    offered = offered_columns(context, settings, 16 if is_quick else 6, shown)
     computed = replace(
         settings,
         features=column_names(context, offered),
-        max_rows=2_000 if context.structure.reads_trees else 500,
+        max_rows=2_000 if is_quick else 500,
         listed_pairs=0,
     )
     return FilePlan(settings, computed=computed, adjustable="pair", offered=offered)

@@ -23,12 +23,15 @@ from xai_widgets.widgets.shap.feed import first_rows
 
 _COLUMNS = 12
 _ROWS = 10_000
+_FEWEST_ROWS = 12
+_CELLS_FOR_FILE = 50_000_000
 _FIRST_CELLS = 20_000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class InteractionSettings(TableSettings):
     is_rounded: bool = internal(False)
+    max_rows: int = internal(_ROWS)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -46,7 +49,7 @@ def interaction_stages(
 ) -> Iterator[InteractionMessage]:
     require_pairs(context)
     output = context.output_position(settings.output)
-    rows = drawn_rows(context)[:_ROWS]
+    rows = drawn_rows(context)[: settings.max_rows]
     columns = ranked_features(context, output)[:_COLUMNS]
     first, second = np.tril_indices(len(columns))
     cells = np.where(first == second, 1, 2)  # a pair's interaction is split evenly between its two cells
@@ -77,7 +80,8 @@ def _three_digits(sizes: Array) -> Array:
 
 def _file_plan(context: Context, settings: InteractionSettings) -> FilePlan[InteractionSettings]:
     """Only means are shown, so three digits of each value will do, and they compress far better."""
-    return FilePlan(replace(settings, is_rounded=True))
+    affordable = max(_FEWEST_ROWS, _CELLS_FOR_FILE // len(context.table.features) ** 2)
+    return FilePlan(replace(settings, is_rounded=True, max_rows=min(_ROWS, affordable)))
 
 
 INTERACTION = ViewSpec(
