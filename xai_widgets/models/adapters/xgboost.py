@@ -56,7 +56,7 @@ class XGBoostAdapter(Adapter):
     def raw_score(self) -> Predict:
         if self._is_booster:
             return partial(_booster_predict, self.estimator, True)
-        return partial(self.estimator.predict, output_margin=True)
+        return self._quickened(partial(self.estimator.predict, output_margin=True))
 
     def score_that_an_offset_replaces(self, data: Any) -> float:
         """A base margin takes the place of the base score."""
@@ -71,6 +71,9 @@ class XGBoostAdapter(Adapter):
         objective = self._objective()
         if not self._is_booster:
             head = super().head(whole, steps)
+            if whole is self.estimator:
+                decide = head.decide and self._quickened(head.decide)
+                head = replace(head, response=self._quickened(head.response), decide=decide)
             return replace(head, probabilities=False) if objective == _MARGIN_OBJECTIVE else head
         raw = self.raw_score()
         response = partial(_booster_predict, self.estimator, False)
@@ -81,12 +84,33 @@ class XGBoostAdapter(Adapter):
             return Head(response, raw, range(2), probabilities=objective != _MARGIN_OBJECTIVE)
         return Head(response, raw, task=self.task())
 
+    def _quickened(self, predict: Predict) -> Predict:
+        """XGBoost takes longer to read a frame's columns than to predict for hundreds of rows.
+
+        So it is given numbers as an array, unless code of the user's might look at the frame.
+        """
+        estimator = self.estimator
+        is_as_shipped = type(estimator).__module__.startswith("xgboost.") and not any(
+            name.startswith("predict") and callable(value) for name, value in vars(estimator).items()
+        )
+        names = self.column_names()
+        if not is_as_shipped or names is None or "c" in (estimator.get_booster().feature_types or ()):
+            return predict
+        return partial(_on_array, predict, pd.Index(names))
+
     def _learner(self) -> Any:
         booster = self.estimator if self._is_booster else self.estimator.get_booster()
         return json.loads(booster.save_config())["learner"]
 
     def _objective(self) -> str:
         return str(self._learner()["objective"]["name"])
+
+
+def _on_array(predict: Predict, names: pd.Index, data: Any) -> Any:
+    if not isinstance(data, pd.DataFrame) or not data.columns.equals(names):
+        return predict(data)
+    are_numbers = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(data.dtypes))
+    return predict(data.to_numpy() if are_numbers else data)
 
 
 def _softmax_of(raw: Predict, data: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xai_widgets.runtime.arrays import Array, Floats
-from xai_widgets.trees.kernels import helper, kernel
+from xai_widgets.trees.kernels import helper, inline_helper, kernel
 from xai_widgets.trees.kernels.layout import Trees
 from xai_widgets.trees.kernels.splits import decide, value_goes_left
 
@@ -76,7 +76,8 @@ class SmallTreeWorkspace(NamedTuple):
 def changes_in_large_trees(trees: Trees, shuffle: Shuffle, work: LargeTreeWorkspace, out: Floats) -> None:
     """Adds the changes to `out`, rows × groups. Here the data are rows × columns, as rows go one at a time.
 
-    A row follows its original path and notes the detours. Each detour is then followed to its own leaf.
+    A row follows its original path and notes the detours. Each detour is then followed to its own leaf. Indices are
+    made unsigned, which spares numba's check for negative ones.
     """
     nodes = trees.nodes
     for i in range(len(work.last_walk)):
@@ -86,31 +87,44 @@ def changes_in_large_trees(trees: Trees, shuffle: Shuffle, work: LargeTreeWorksp
         for row in range(len(shuffle.original)):
             walk += 1
             detour_count = 0
+            original_row = shuffle.original[row]
+            shuffled_row = shuffle.shuffled[row]
             n = trees.starts[tree]
-            while nodes[n].right >= 0:
-                node = nodes[n]
-                group = shuffle.group_of[node.player]
-                goes_left = value_goes_left(node, trees.words, shuffle.original[row, node.column])
-                shuffled_goes_left = value_goes_left(node, trees.words, shuffle.shuffled[row, node.column])
-                last_walk = work.last_walk[group + 1]
+            while nodes[np.uint64(n)].right >= 0:
+                node = nodes[np.uint64(n)]
+                column = np.uint32(node.column)
+                group = shuffle.group_of[np.uint32(node.player)]
+                goes_left = value_goes_left(node, trees.words, original_row[column])
+                shuffled_goes_left = value_goes_left(node, trees.words, shuffled_row[column])
+                last_walk = work.last_walk[np.uint64(group + 1)]
                 is_detour = (goes_left != shuffled_goes_left) & (group >= 0) & (last_walk != walk)
                 # Write always and advance by 0 or 1, since a branch here would often be mispredicted.
-                work.detour_groups[detour_count] = group
-                work.detour_nodes[detour_count] = node.right if goes_left else n + 1
+                work.detour_groups[np.uint64(detour_count)] = group
+                work.detour_nodes[np.uint64(detour_count)] = node.right if goes_left else n + 1
                 detour_count += int(is_detour)
-                work.last_walk[group + 1] = walk if is_detour else last_walk
+                work.last_walk[np.uint64(group + 1)] = walk if is_detour else last_walk
                 n = n + 1 if goes_left else node.right
             original_value = trees.values[n]
             for detour in range(detour_count):
                 group = work.detour_groups[detour]
-                n = work.detour_nodes[detour]
-                while nodes[n].right >= 0:
-                    node = nodes[n]
-                    original = shuffle.original[row, node.column]
-                    shuffled = shuffle.shuffled[row, node.column]
-                    value = shuffled if shuffle.group_of[node.player] == group else original
-                    n = n + 1 if value_goes_left(node, trees.words, value) else node.right
-                out[row, group] += trees.values[n] - original_value
+                leaf = _follow_detour(trees, shuffle, row, group, work.detour_nodes[detour])
+                out[row, group] += trees.values[leaf] - original_value
+
+
+@inline_helper
+def _follow_detour(trees: Trees, shuffle: Shuffle, row: int, group: int, start: int) -> int:
+    """The leaf that the row reaches from there."""
+    original_row = shuffle.original[row]
+    shuffled_row = shuffle.shuffled[row]
+    n = np.uint64(start)
+    while trees.nodes[n].right >= 0:
+        node = trees.nodes[n]
+        column = np.uint32(node.column)
+        original = original_row[column]
+        shuffled = shuffled_row[column]
+        value = shuffled if shuffle.group_of[np.uint32(node.player)] == group else original
+        n = n + np.uint64(1) if value_goes_left(node, trees.words, value) else np.uint64(node.right)
+    return int(n)
 
 
 @kernel
