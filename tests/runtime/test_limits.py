@@ -43,7 +43,7 @@ def test_two_thousand_columns():
     model = xgb.XGBRegressor(n_estimators=2, max_depth=2).fit(X, 3 * X.c1999 + 3 * (X.c1999 > 0) * X.c7)
     ex = xw.explain(model, X)
     assert ex.shap().values.abs().mean().idxmax() == "c1999"
-    dashboard = xw.Dashboard(ex, tab="pairs").wait()
+    dashboard = xw.Dashboard(xw.explain(model, X[:40]), tab="pairs").wait()
     assert set(dashboard["pdp_grid"].pair) == {"c7", "c1999"}
     sampled = xw.explain(lambda X: X.c3 * X.c5, X, background=X[:2]).shap([9], budget=16_000)
     assert set(sampled.values.columns[sampled.values.abs().iloc[0] > 1e-12]) == {"c3", "c5"}

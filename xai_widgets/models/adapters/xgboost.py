@@ -1,7 +1,7 @@
 """XGBoost's Boosters and its scikit-learn wrappers."""
 
 import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -106,11 +106,11 @@ class XGBoostAdapter(Adapter):
         return str(self._learner()["objective"]["name"])
 
 
-def _on_array(predict: Predict, names: pd.Index, data: Any) -> Any:
+def _on_array(predict: Callable[..., Any], names: pd.Index, data: Any) -> Any:
     if not isinstance(data, pd.DataFrame) or not data.columns.equals(names):
         return predict(data)
     are_numbers = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(data.dtypes))
-    return predict(data.to_numpy() if are_numbers else data)
+    return predict(data.to_numpy(), validate_features=False) if are_numbers else predict(data)
 
 
 def _softmax_of(raw: Predict, data: Any) -> Any:
