@@ -328,3 +328,10 @@ def test_the_learning_curve_judges_clones_as_the_model_is_judged(model, cutoff, 
         fitted = clone(model).fit(X.iloc[rows[train]], Y[rows[train]])
         expected.append(metrics.recall_score(Y[rows[test]], decide(fitted, X.iloc[rows[test]])))
     assert_allclose(scores[scores["size"] == 200].test, expected, atol=0.03)
+
+
+def test_a_threshold_on_margins_is_the_wrappers():
+    booster = lgb.LGBMClassifier(objective=logistic_loss, n_estimators=10, verbose=-1)
+    model = FixedThresholdClassifier(booster, threshold=-0.8).fit(X, Y)
+    expected = metrics.confusion_matrix(Y, model.estimator_.predict(X, raw_score=True) >= -0.8)
+    assert_array_equal(xw.explain(model, X, Y).evaluate().confusion, expected)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context
+from xai_widgets.models.adapters import threshold_of
 from xai_widgets.models.decisions import (
     Cutoff,
     claimed_cutoffs,
@@ -38,7 +39,7 @@ def cutoff_of(context: Context, output: int) -> Cutoff:
         return usual_cutoff(outputs)
     if outputs.is_pair and output == 0:
         return cutoff_of(context, 1).mirrored(outputs)
-    if context.model.head.decide is None:
+    if context.model.head.decide is None and threshold_of(context.model.estimator) is None:
         return usual_cutoff(outputs)
     return _own_cutoff(context, output, column)
 
