@@ -17,10 +17,10 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 pytest -q --durations=5
 unexport PYTHONDONTWRITEBYTECODE
 
 # Only what depends on the version of a model library, or of pandas, runs in a second or third environment.
-MODEL_TESTS := tests/models tests/trees/test_checks.py tests/trees/test_peers.py
-LIBRARY_TESTS := $(MODEL_TESTS) $(addprefix tests/methods/,evaluation importance shap/test_given.py)
-PANDAS_TESTS := $(LIBRARY_TESTS) $(addprefix tests/,data explainers export widgets) \
-  $(addprefix tests/methods/,effects lime rules)
+LIBRARY_TESTS := tests/models tests/trees/test_checks.py tests/trees/test_peers.py \
+  $(addprefix tests/methods/,evaluation importance shap/test_given.py)
+PANDAS_TESTS := $(addprefix tests/,data explainers export widgets models/test_inputs.py models/test_usage.py) \
+  $(addprefix tests/methods/,effects evaluation importance lime rules shap/test_given.py) tests/models/test_zoo.py
 QUICK_TESTS := xai_widgets tests/methods/lime tests/explainers/test_selection.py tests/explainers/test_text.py \
   tests/project/test_cli.py
 
@@ -96,7 +96,7 @@ test-project: .venv/test
 
 # The cache's keys are made from bytecode, which changes with Python itself.
 test-new: .venv-new/ready
-	PATH="$(CURDIR)/.venv-new/bin:$$PATH" $(PYTEST) $(LIBRARY_TESTS) tests/context
+	PATH="$(CURDIR)/.venv-new/bin:$$PATH" $(PYTEST) $(LIBRARY_TESTS) tests/context/test_cache.py
 
 test-old: .venv-old/ready
 	PATH="$(CURDIR)/.venv-old/bin:$$PATH" $(PYTEST) $(PANDAS_TESTS)

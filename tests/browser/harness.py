@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -177,7 +178,9 @@ class Notebook:
         self.errors = []
         self.outside = []
         page.on("pageerror", lambda error: self.errors.append(error.stack or error.message))
-        page.route(lambda url: not url.startswith(origin), self._refuse)
+        # A pattern, unlike a function, spares each of JupyterLab's own requests a trip through Python.
+        origins = [origin] if isinstance(origin, str) else origin
+        page.route(re.compile(f"^(?!{'|'.join(map(re.escape, origins))})"), self._refuse)
 
     def _refuse(self, route):
         self.outside.append(route.request.url)
