@@ -17,10 +17,10 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 pytest -q --durations=5
 unexport PYTHONDONTWRITEBYTECODE
 
 # Only what depends on the version of a model library, or of pandas, runs in a second or third environment.
-LIBRARY_TESTS := tests/models tests/trees/test_checks.py tests/trees/test_peers.py \
-  $(addprefix tests/methods/,evaluation importance shap/test_given.py)
-PANDAS_TESTS := $(addprefix tests/,data explainers export widgets models/test_inputs.py models/test_usage.py) \
-  $(addprefix tests/methods/,effects evaluation importance lime rules shap/test_given.py) tests/models/test_zoo.py
+LIBRARY_TESTS := $(addprefix tests/models/test_,inputs.py meaning.py offset.py sklearn_internals.py zoo.py) \
+  tests/trees/test_peers.py $(addprefix tests/methods/,importance shap/test_given.py)
+PANDAS_TESTS := $(addprefix tests/,data/test_tables.py export models/test_inputs.py models/test_zoo.py) \
+  $(addprefix tests/explainers/test_,selection.py table.py) $(addprefix tests/methods/,effects lime rules)
 QUICK_TESTS := xai_widgets tests/methods/lime tests/explainers/test_selection.py tests/explainers/test_text.py \
   tests/project/test_cli.py
 
