@@ -1,6 +1,8 @@
 """What `make watch` sets up, on a copy of the sources."""
 
+import os
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -14,9 +16,9 @@ def watched_copy(tmp_path):
     for folder in ("xai_widgets", "js"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("node_modules"))
     (tmp_path / "js/node_modules").symlink_to(ROOT / "js/node_modules")
-    builder = subprocess.Popen(["node", "build.mjs", "--watch"], cwd=tmp_path / "js")
+    builder = subprocess.Popen(["node", "build.mjs", "--watch"], cwd=tmp_path / "js", start_new_session=True)
     yield tmp_path
-    builder.terminate()
+    os.killpg(builder.pid, signal.SIGTERM)  # the wheel's `node` is only a launcher of the real one
     builder.wait()
 
 
