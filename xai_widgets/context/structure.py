@@ -1,7 +1,6 @@
 """What can be read from a model's structure: the trees, weights and RBF kernels of its members."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import TypeVar
 
 from xai_widgets.context.memory import Memory
@@ -27,16 +26,21 @@ class Structure:
         self._table = table
         self._memory = memory
 
-    @cached_property
+    @property
     def _members(self) -> WeightedSum:
+        return self._memory.get("members", self._find_members)
+
+    def _find_members(self) -> WeightedSum:
         assert self._model is not None
         with calling_model():
             return weighted_sum(self._model.final)
 
-    @cached_property
+    @property
     def kinds(self) -> set[Kind]:
         """The kinds of its members, by their classes alone. Empty if any of them can only be called."""
-        return set() if self._model is None else self._members.kinds
+        if self._model is None:
+            return set()
+        return self._memory.get("kinds of members", lambda: self._members.kinds)
 
     def is_only(self, kind: Kind) -> bool:
         """Whether members of that kind make up the whole raw score."""

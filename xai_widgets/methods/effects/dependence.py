@@ -28,7 +28,7 @@ ICE_POINTS = 50
 PAIR_POINTS = 20
 MAX_CELLS = 1_000_000
 _BLOCK_CELLS = 1_000_000
-_METHODS_IN_WORDS = {
+METHODS_IN_WORDS = {
     "tree": "from the trees",
     "members": "from the model's parameters",
     "brute": "by calling the model",
@@ -52,7 +52,7 @@ class Dependence(Result):
     @property
     def method_in_words(self) -> str:
         """Such as "exact, from the trees"."""
-        return f"exact, {_METHODS_IN_WORDS[self.method]}"
+        return f"exact, {METHODS_IN_WORDS[self.method]}"
 
     def _details(self) -> list[str]:
         return [self.method_in_words, counted(self.n_rows, "row")]

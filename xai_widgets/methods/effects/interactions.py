@@ -17,6 +17,7 @@ from xai_widgets.context.stored import cached
 from xai_widgets.data.cells import identity_codes
 from xai_widgets.data.table import recombine
 from xai_widgets.errors import UnsupportedError, check_count
+from xai_widgets.methods.effects.dependence import METHODS_IN_WORDS
 from xai_widgets.methods.importance.screening import ranked_features
 from xai_widgets.methods.result import counted, declined
 from xai_widgets.models.model import Model
@@ -30,7 +31,6 @@ TREE_FEATURES = 30
 CALLED_FEATURES = 16
 MODEL_ROWS = 3_000_000
 _LABEL = "Ranking pairs"
-_METHODS_IN_WORDS = {"tree": "from the trees", "brute": "by calling the model"}
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def _add_caption(
     ranking.columns.name = "; ".join(notes) or None  # shows wherever the frame is shown
     parts = [
         context.outputs.describe(output, "raw"),
-        f"Friedman's H {_METHODS_IN_WORDS[effects.method]}",
+        f"Friedman's H {METHODS_IN_WORDS[effects.method]}",
         counted(len(effects.rows), "row"),
         *notes,
     ]

@@ -143,7 +143,7 @@ def _from_trees(
     if not link.known:
         raise UnsupportedError("its response is not a known function of its raw score")
     # With two classes, one output gives the other.
-    paired = context.outputs.classes and len(engine.forests) == 2 and link.name != "softmax"
+    paired = context.outputs.is_pair and link.name != "softmax"
     forests = engine.forests[1:] if paired else engine.forests
     total = context.outputs.raw_total
 

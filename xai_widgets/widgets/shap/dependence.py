@@ -99,7 +99,7 @@ class DependencePlot(ShapView[DependenceSettings], spec=DEPENDENCE):
     color : column name, optional
         The column that colours the dots. By default the one that interacts most with `feature`.
     main_effect : bool, default=False
-        Leave out the column's interactions with the others. This needs a tree or linear model, or about ten
+        Leave out the column's interactions with the others. This needs a model that adds up, or about ten
         columns at most.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.

@@ -98,7 +98,7 @@ class InteractionPlot(TableView[InteractionSettings], spec=INTERACTION):
     """How much each pair of columns does together, beyond what each does alone. Click a cell to open the pair.
 
     It shows mean absolute SHAP interaction values for the 12 most influential columns, on up to 10,000 rows
-    or on the selected ones among them. It needs a tree or linear model, or about ten columns at most.
+    or on the selected ones among them. It needs a model that adds up, or about ten columns at most.
 
     Parameters
     ----------
