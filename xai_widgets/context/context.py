@@ -72,6 +72,7 @@ class Context:
             reference = table.take(self.sample(BACKGROUND_ROWS)) if background is None else background
         self.reference = reference
         """Where absent features come from: the background, or else a sample of the table."""
+        self.reference_weights = np.ones(len(reference))
         if options.output is not None:
             outputs.position(options.output)  # refuses an unknown one
         self.cache = None if options.cache is None else self._open_cache(options.cache)

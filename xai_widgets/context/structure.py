@@ -3,17 +3,21 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from xai_widgets.context.composite import Composite, Share
 from xai_widgets.context.memory import Memory
 from xai_widgets.data.table import Table
 from xai_widgets.errors import ModelError, UnsupportedError
+from xai_widgets.models.adapters import adapter_for
 from xai_widgets.models.linear import LinearTerms
 from xai_widgets.models.members import Kind, WeightedSum, weighted_sum
 from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.locks import calling_model
+from xai_widgets.trees.combinations import COMBINED
 from xai_widgets.trees.engine import Engine
 
 _CHECKED_ROWS = 64
+_QUICK_KINDS = {"trees", "linear"}
 
 Reading = TypeVar("Reading")
 
@@ -74,7 +78,7 @@ class Structure:
     @property
     def has_quick_shap(self) -> bool:
         """Whether SHAP values are looked up, or take about as long as predictions do."""
-        return self._model is None or ("rbf" not in self.kinds and self.is_read)
+        return self._model is None or (self.kinds <= _QUICK_KINDS and self.is_read)
 
     @property
     def default_scale(self) -> Scale:
@@ -93,16 +97,42 @@ class Structure:
         return self.linear().features if self.is_linear else self.engine().features
 
     def engine(self) -> Engine:
-        self._require(bool(self.kinds), "a sum of trees, weights or RBF kernels")
+        self.require_members()
         return self._read("engine", lambda model: Engine(model, self._table, self._members))
 
     def trees(self) -> Engine:
+        if "combinations" in self.kinds:
+            raise UnsupportedError(COMBINED)
         self._require(self.is_trees, "a tree model")
         return self.engine()
 
     def linear(self) -> LinearTerms:
         self._require(self.is_linear, "a linear model")
         return self._read("linear", self._read_weights)
+
+    def composite(self) -> Composite:
+        """A reading that gives its answers on any scale."""
+        self.require_members()
+        return self._read("composite", self._read_composite)
+
+    def require_members(self) -> None:
+        """Says which member can only be called, if any."""
+        if self._model is None:
+            raise UnsupportedError("there is no model")
+        if not self.kinds:
+            called = next(term.estimator for term in self._members.terms if term.kind is None)
+            raise UnsupportedError(f"{adapter_for(called).name} can only be called")
+
+    def _read_composite(self, model: Model) -> Composite:
+        mix = adapter_for(model.final).mix()
+        if mix is None or self.is_read:
+            return Composite(model.outputs, self.engine())
+        shares = []
+        for member in mix.members:
+            inner = Structure(model.of_member(member, self._table), self._table, Memory())
+            scale = member.scale if mix.with_members is None else "raw"
+            shares.append(Share(inner.composite(), scale, member.weights))
+        return Composite(model.outputs, shares=shares, intercepts=mix.intercepts)
 
     def _require(self, holds: bool, what: str) -> None:
         if not holds:

@@ -301,7 +301,7 @@ def recombine(pool: pd.DataFrame, donors: Array) -> pd.DataFrame:
     """New rows, in which cell (i, j) comes from the pool's row ``donors[j][i]``."""
     dtypes = set(pool.dtypes)
     if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "fiub":
-        cells = np.take_along_axis(pool.to_numpy().T, donors, axis=1)
+        cells = pool.to_numpy().T.ravel().take(donors + len(pool) * np.arange(len(donors))[:, None])
         return pd.DataFrame(cells.T, columns=pool.columns, copy=False)
     columns = {i: taken(column, donors[i]) for i, (_, column) in enumerate(pool.items())}
     return pd.DataFrame(columns, copy=False).set_axis(pool.columns, axis=1)

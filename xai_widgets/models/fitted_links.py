@@ -25,6 +25,7 @@ _EVEN_KNOTS = 513
 _LARGEST_STEP = 1e-3
 """Between two knots of a curve, as a share of its whole rise."""
 _MOST_HALVINGS = 12
+_TABLE_CELLS = 2**19
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +65,10 @@ class FittedLink(Link):
         scores = np.broadcast_to(raw[..., None], (*raw.shape, self.usual_scores.shape[1]))
         return self(scores)[..., output]
 
+    def for_many(self, output: int) -> Callable[[Floats], Floats]:
+        knots = self.curve(output)[0]
+        return _Tabulated(partial(self.of_output, output), knots[0], knots[-1])
+
     def curve(self, output: int) -> Floats:
         """Raw scores and their responses, close enough to draw an axis from. They reach well past the usual scores."""
         usual = self.usual_scores[:, output]
@@ -77,6 +82,33 @@ class FittedLink(Link):
                 break
             knots = np.union1d(knots, (knots[:-1] + knots[1:])[is_steep] / 2)
         return np.stack([knots, self.of_output(output, knots)])
+
+
+class _Tabulated:
+    """A monotone curve as short straight lines. Where it is not straight to nine digits, the curve itself is asked."""
+
+    def __init__(self, curve: Callable[[Floats], Floats], low: float, high: float) -> None:
+        self._curve = curve
+        self._cells_per_unit = _TABLE_CELLS / (high - low)
+        self._origin = low - 1 / self._cells_per_unit
+        values = curve(np.linspace(low, high, 2 * _TABLE_CELLS + 1))
+        ends = values[::2]
+        bend = np.abs(values[1::2] - (ends[:-1] + ends[1:]) / 2)
+        rises = np.where(bend <= 1e-9 * np.maximum(np.abs(values[1::2]), np.median(np.abs(values))), np.diff(ends), np.nan)
+        # A cell of NaN at either end takes whatever lies beyond.
+        self._starts = np.pad(ends[:-1], 1)
+        self._rises = np.pad(rises, 1, constant_values=np.nan)
+
+    def __call__(self, raw: Floats) -> Floats:
+        places = (raw - self._origin) * self._cells_per_unit
+        cells = places.astype(np.intp)
+        places -= cells
+        places *= self._rises.take(cells, mode="clip")
+        places += self._starts.take(cells, mode="clip")
+        is_unknown = np.isnan(places)
+        if is_unknown.any():
+            places[is_unknown] = self._curve(raw[is_unknown])
+        return places
 
 
 def _monotone_stretch(responses: Floats) -> slice:

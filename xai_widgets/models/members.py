@@ -13,7 +13,7 @@ from xai_widgets.models.adapters import adapter_for, unwrap
 from xai_widgets.models.outputs import Outputs
 from xai_widgets.runtime.arrays import Floats
 
-Kind = Literal["trees", "linear", "rbf"]
+Kind = Literal["trees", "combinations", "linear", "rbf"]
 State = TypeVar("State")
 
 
@@ -31,7 +31,7 @@ class Term:
         """None if it can only be called."""
         adapter = adapter_for(self.estimator)
         if adapter.tree_format() is not None:
-            return "trees"
+            return "combinations" if adapter.combines_categories() else "trees"
         if adapter.is_linear():
             return "linear"
         return "rbf" if adapter.is_rbf() else None

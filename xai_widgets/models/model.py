@@ -1,7 +1,7 @@
 """The user's model of a table: called in bounded batches, one at a time, with its answers read as numbers."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import parallel_config
 from scipy import sparse
 
 from xai_widgets.data.table import Table
 from xai_widgets.errors import ModelError
 from xai_widgets.models.adapters import Head, adapter_for, head_of, unwrap
+from xai_widgets.models.adapters.base import Chain, Member, after_steps
 from xai_widgets.models.fitted_links import with_fitted_link, with_members_scores
 from xai_widgets.models.inputs import Inputs
 from xai_widgets.models.meaning import as_labels, as_matrix, read_meaning, with_raw_scale
@@ -35,6 +37,7 @@ _BATCH_CELLS = 4_000_000
 _FIRST_ROWS = 16
 _CALL_SECONDS = 0.5
 _STEP_ROWS = 256
+_FEW_ROWS = 300
 # Not a ValueError or a KeyError: those may be about the columns' names, and an array would hide the mismatch.
 _REFUSALS_OF_A_FRAME = (TypeError, AttributeError, pd.errors.InvalidIndexError)
 _NEED = "It must be able to predict for X, and for rows that mix values from different rows of X."
@@ -43,12 +46,18 @@ _NEED = "It must be able to predict for X, and for rows that mix values from dif
 def call_model(function: Callable[[Any], Any], data: Any, need: str = _NEED) -> Any:
     """Calls the user's code in its turn. `need` says, if it fails, what it must be able to do."""
     try:
-        with calling_model():
+        with calling_model(), _threads_for(data):
             return function(data)
     except ModelError:
         raise
     except Exception as error:
         raise ModelError(f"The model raised {type(error).__name__}: {str(error).strip()}\n{need}") from error
+
+
+def _threads_for(data: Any) -> AbstractContextManager[Any]:
+    """joblib takes 10 ms to start threads, which is longer than a forest takes for a few rows."""
+    shape = getattr(data, "shape", ())
+    return parallel_config(backend="sequential") if shape and shape[0] <= _FEW_ROWS else nullcontext()
 
 
 class Model:
@@ -61,6 +70,7 @@ class Model:
         head: Head | None = None,
         has_cutoff: bool = False,
         offset: int | None = None,
+        inputs: Inputs | None = None,
     ) -> None:
         """`y` and a cutoff of the user's can show that a function which returns one number is a classifier.
 
@@ -71,7 +81,7 @@ class Model:
         self.steps = parts[:-1]
         self.final = parts[-1]
         self.head = head or with_members_scores(head_of(estimator), self.final)
-        self.inputs = Inputs(adapter_for(parts[0]), table, offset)
+        self.inputs = inputs or Inputs(adapter_for(parts[0]), table, offset)
 
         first_rows = table.take(slice(_FIRST_ROWS))
         started = perf_counter()
@@ -94,6 +104,13 @@ class Model:
         self.single_precision = getattr(answer, "dtype", None) == np.float32
         self.offset = None if offset is None else self._read_offset(offset, rows)
         self._probe = self._with_mixed_rows(rows, table)
+
+    def of_member(self, member: Member, table: Table) -> "Model":
+        """One of the final estimator's members, as a model of the same table."""
+        steps = [*self.steps, *member.steps]
+        head = with_members_scores(head_of(member.estimator), unwrap(member.estimator)[-1])
+        head = replace(head, response=after_steps(steps, head.response), decide=None)
+        return Model(Chain([*steps, member.estimator]), table, head=head, inputs=self.inputs)
 
     def predict(self, frame: pd.DataFrame, scale: Scale) -> Floats:
         """Rows × outputs, all finite."""

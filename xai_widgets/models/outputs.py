@@ -1,7 +1,8 @@
 """What a model's outputs are called, their units, and the link from raw to response scale."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -67,6 +68,10 @@ class Link:
     def of_output(self, output: int, raw: Floats) -> Floats:
         """For an elementwise link: one output's responses, from its raw scores alone."""
         return self(raw)
+
+    def for_many(self, output: int) -> Callable[[Floats], Floats]:
+        """As `of_output`, where it is worth some preparation to be quick."""
+        return partial(self.of_output, output)
 
     def curve(self, output: int) -> Floats | None:
         """For an elementwise link that has no formula: raw scores, and below them their responses."""

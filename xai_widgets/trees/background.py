@@ -4,10 +4,9 @@ import threading
 
 import numpy as np
 
-from xai_widgets.runtime.arrays import Floats
 from xai_widgets.runtime.work import checkpoint, in_threads, spans
 from xai_widgets.trees.forest import Forest
-from xai_widgets.trees.kernels.patterns import Summary, summarise
+from xai_widgets.trees.kernels.shap.patterns import Background, Summary, summarise
 
 BLOCK_ROWS = 32_768
 """The most background rows that are summarised at once, so that the work fits the processor's cache."""
@@ -18,7 +17,7 @@ _LEAST_ROWS_FOR_THREADS = 1_000
 class BackgroundSummaries:
     """Builds each batch's summary on first use. Several threads may share it."""
 
-    def __init__(self, forest: Forest, batches: list[slice], background: Floats) -> None:
+    def __init__(self, forest: Forest, batches: list[slice], background: Background) -> None:
         self._forest = forest
         self._batches = batches
         self._background = background
@@ -39,7 +38,7 @@ class BackgroundSummaries:
 
     def fill_cache(self, threads: int) -> None:
         """Summarises a large background on all threads, which would otherwise wait for each other at every batch."""
-        if self._cache or self._background.shape[1] <= _LEAST_ROWS_FOR_THREADS:
+        if self._cache or len(self._background.shares) <= _LEAST_ROWS_FOR_THREADS:
             return
         for _ in in_threads(self.get, range(len(self._batches)), threads, "Reading the background"):
             if self._cached_bytes >= _CACHE_BYTES:
@@ -47,16 +46,14 @@ class BackgroundSummaries:
 
     def _summarise(self, batch: slice) -> Summary:
         trees = self._forest.trees(batch)
-        row_count = self._background.shape[1]
+        row_count = len(self._background.shares)
         parts = []
         for rows in spans(row_count, BLOCK_ROWS):
             checkpoint()
-            block = np.ascontiguousarray(self._background[:, rows])
-            summary = summarise(trees, block)
+            summary = summarise(trees, self._background.take(rows))
             if row_count <= BLOCK_ROWS:
                 return summary
-            block_share = block.shape[1] / row_count
-            parts.append(Summary(summary.bounds, summary.patterns.copy(), summary.shares * block_share))
+            parts.append(Summary(summary.bounds, summary.patterns.copy(), summary.shares.copy()))
         return _merge(parts)
 
 

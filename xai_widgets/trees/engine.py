@@ -13,10 +13,13 @@ from xai_widgets.models.members import Kind, WeightedSum
 from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats
+from xai_widgets.trees.combinations import CombinationsPart
 from xai_widgets.trees.forest import Forest
 from xai_widgets.trees.parts import Game, LinearPart, Part, TreePart
 from xai_widgets.trees.rbf import RbfPart
-from xai_widgets.trees.walks import Varied
+from xai_widgets.trees.walks import Mixes, Varied
+from xai_widgets.trees.kernels.shap.patterns import Background
+from xai_widgets.trees.kernels.shap.output import ShapOutput
 
 _MIXED_ROWS = 64
 _BLOCK_ROWS = 32_768
@@ -25,6 +28,7 @@ _PARTS: dict[Kind, Callable[[Model, Table, WeightedSum], Part]] = {
     "trees": TreePart,
     "linear": LinearPart.of_members,
     "rbf": RbfPart,
+    "combinations": CombinationsPart,
 }
 
 
@@ -72,12 +76,21 @@ class Engine:
         raw = np.stack([self._sweep(data, each, varied) for each in range(len(outputs.labels))], axis=-1)
         return link(raw)[..., output]
 
-    def background_game(self, output: int, background: Floats) -> Game:
+    def background_game(self, output: int, background: Background) -> Game:
         """SHAP values against a background add up over the members, so each part plays on its own."""
         games = [
-            part.game(output, background[own]) for part, own in zip(self._parts, self._slices, strict=True)
+            part.game(output, background._replace(data=background.data[own]))
+            for part, own in zip(self._parts, self._slices, strict=True)
         ]
-        return games[0] if len(games) == 1 else _SumOfGames(games, self._slices)
+        return _SumOfGames(games, self._slices)
+
+    def mixed(self, data: Floats, mixes: Mixes, output: int) -> Floats:
+        """Raw predictions, as games × coalitions."""
+        first, *others = (
+            part.mixed(data[own], mixes, output)
+            for part, own in zip(self._parts, self._slices, strict=True)
+        )
+        return sum(others, first)
 
     def steps_per_row(self, output: int) -> int:
         return sum(part.steps_per_row(output) for part in self._parts)
@@ -92,7 +105,7 @@ class Engine:
         else:
             allowed = self._rounding(output, np.abs(theirs).max())
         if not (np.abs(ours - theirs) <= allowed).all():
-            what = "trees" if isinstance(self._parts[0], TreePart) else "support vectors"
+            what = "support vectors" if isinstance(self._parts[0], RbfPart) else "trees"
             raise mismatch(what, np.abs(ours - theirs).max(), self._is_one_member)
 
     def _sweep(self, data: Floats, output: int, varied: Sequence[Varied]) -> Floats:
@@ -127,6 +140,6 @@ class _SumOfGames:
         for game in self._games:
             game.prepare(threads)
 
-    def values(self, data: Floats, pairs: bool = False) -> Floats:
-        by_part = (game.values(data[own], pairs) for game, own in zip(self._games, self._slices, strict=True))
-        return np.asarray(sum(by_part))
+    def add_values(self, data: Floats, output: ShapOutput) -> None:
+        for game, own in zip(self._games, self._slices, strict=True):
+            game.add_values(data[own], output)

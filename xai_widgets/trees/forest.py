@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from xai_widgets.runtime.arrays import Array, Floats, Ints
-from xai_widgets.trees.kernels.layout import SourceTrees, Trees, arrange, fill_expectations
+from xai_widgets.trees.kernels.layout import NODE, SourceTrees, Trees, arrange, fill_expectations
 from xai_widgets.trees.kernels.pieces import LEAF, cut_into_pieces
 
 # Small trees are cut into pieces, and medium ones if they are shallow. In others the paths would be copied too often.
 _SMALL_TREE_NODES = 128
 _MEDIUM_TREE_NODES = 1_024
 _SHALLOW_DEPTH = 14
+_CACHED_NODES = 20_000
 
 
 @dataclass(frozen=True)
@@ -113,12 +115,7 @@ class Forest:
 
     def batches(self, most_nodes: float) -> Iterator[slice]:
         """Runs of trees with up to that many nodes each. A larger tree is a run of its own."""
-        first = 0
-        while first < len(self):
-            end = int(np.searchsorted(self.starts, self.starts[first] + most_nodes, side="right")) - 1
-            end = max(end, first + 1)
-            yield slice(first, end)
-            first = end
+        return _batches(self.starts, most_nodes)
 
     def trees(self, batch: slice) -> Trees:
         """A run of the trees, as kernels take it."""
@@ -131,8 +128,8 @@ class Forest:
 
 def used_columns(trees: Sequence[Tree]) -> Ints:
     """The columns that any split reads, in order."""
-    split_columns = np.concatenate([tree.column[tree.left >= 0] for tree in trees])
-    return np.flatnonzero(np.bincount(split_columns.astype(np.intp)))
+    split_columns = [tree.column[tree.left >= 0] for tree in trees]
+    return np.sort(pd.unique(np.concatenate(split_columns, dtype=np.int32, casting="unsafe"))).astype(np.intp)
 
 
 def build_forests(reading: Reading, columns: Ints, players: Ints) -> list[Forest]:
@@ -148,41 +145,64 @@ def build_forests(reading: Reading, columns: Ints, players: Ints) -> list[Forest
 
 def _lay_out(trees: Sequence[Tree], intercepts: Array, columns: Ints, players: Ints) -> list[Forest]:
     """A forest per intercept. They share their nodes, and differ in the leaves' values."""
-
-    def joined(name: str, dtype: type) -> Array:
-        return np.concatenate([getattr(tree, name) for tree in trees], dtype=dtype, casting="unsafe")
-
     offsets = np.cumsum([0, *(len(tree.left) for tree in trees)])
-    left = joined("left", np.int32)
     renumbered = np.zeros(columns.max(initial=0) + 1, np.int32)
     renumbered[columns] = np.arange(len(columns))
-    column = renumbered[np.where(left < 0, 0, joined("column", np.int32))]
-    player = np.append(players, 0)[column]  # the extra entry serves a forest of bare leaves, with no columns
-    source = SourceTrees(offsets, left, joined("right", np.int32), player, joined("cover", float))
-    nodes, origins, starts = arrange(source)
-
-    nodes["column"] = column[origins]
-    nodes["threshold"] = joined("threshold", float)[origins]
-    nodes["missing_left"] = joined("missing_left", bool)[origins]
     bitsets = _pack_categories(trees, offsets)
-    if len(bitsets.words):
-        nodes["first_word"] = bitsets.first_word[origins]
-        nodes["word_count"] = bitsets.word_count[origins]
+    nodes = np.zeros(offsets[-1], NODE)
+    values = np.empty((len(intercepts), len(nodes)))
+    gains = None if trees[0].gain is None else np.empty(len(nodes))
+    starts = [0]
 
-    is_leaf = left[origins] < 0
-    values = joined("value", float).reshape(len(left), -1)
-    gains = None if trees[0].gain is None else joined("gain", float)[origins]
+    # A few trees at a time, so that their arrays stay in the processor's cache.
+    for batch in _batches(offsets, _CACHED_NODES):
+        joined = partial(_joined, trees[batch])
+        source = SourceTrees(
+            offsets=offsets[batch.start : batch.stop + 1] - offsets[batch.start],
+            left=joined("left", np.int32),
+            right=joined("right", np.int32),
+            column=joined("column", np.int32),
+            threshold=joined("threshold", float),
+            missing_left=joined("missing_left", bool),
+            cover=joined("cover", float),
+        )
+        origins, ends = arrange(source, renumbered, np.array(players, np.int32), nodes, starts[-1])
+        placed = slice(starts[-1], ends[-1])
+        starts.extend(ends)
+        by_output = joined("value", float).reshape(len(source.left), -1).take(origins, axis=0).T
+        values[:, placed] = np.where(source.left[origins] < 0, by_output, 0.0)
+        if gains is not None:
+            gains[placed] = joined("gain", float)[origins]
+        if len(bitsets.words):
+            nodes["first_word"][placed] = bitsets.first_word[offsets[batch.start] + origins]
+            nodes["word_count"][placed] = bitsets.word_count[offsets[batch.start] + origins]
+
+    reachable = slice(starts[-1])
+    nodes = nodes[reachable]
     return [
         Forest(
             nodes=nodes,
             words=bitsets.words,
-            starts=starts,
-            values=np.where(is_leaf, values[origins, output], 0.0),
+            starts=np.array(starts),
+            values=values[output, reachable],
             intercept=float(intercept),
-            gains=gains,
+            gains=None if gains is None else gains[reachable],
         )
         for output, intercept in enumerate(intercepts)
     ]
+
+
+def _joined(trees: Sequence[Tree], name: str, dtype: type) -> Array:
+    return np.concatenate([getattr(tree, name) for tree in trees], dtype=dtype, casting="unsafe")
+
+
+def _batches(starts: Ints, most_nodes: float) -> Iterator[slice]:
+    first = 0
+    while first < len(starts) - 1:
+        end = int(np.searchsorted(starts, starts[first] + most_nodes, side="right")) - 1
+        end = max(end, first + 1)
+        yield slice(first, end)
+        first = end
 
 
 class _Bitsets(NamedTuple):

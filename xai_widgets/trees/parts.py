@@ -20,15 +20,16 @@ from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.locks import calling_model
 from xai_widgets.trees.forest import Reading, Tree, build_forests, used_columns
 from xai_widgets.trees.readers import READERS
-from xai_widgets.trees.walks import BackgroundGame, Varied, sweep_grid
+from xai_widgets.trees.walks import BackgroundGame, Mixes, Varied, mixed_sums, sweep_grid
+from xai_widgets.trees.kernels.shap.patterns import Background
+from xai_widgets.trees.kernels.shap.output import ShapOutput
 
 
 class Game(Protocol):
     def prepare(self, threads: int) -> None:
         """Does the work that all rows share."""
 
-    def values(self, data: Floats, pairs: bool = False) -> Floats:
-        """SHAP values as players × rows, or with `pairs` interaction values as players × players × rows."""
+    def add_values(self, data: Floats, output: ShapOutput) -> None: ...
 
 
 class Columns(Protocol):
@@ -48,7 +49,10 @@ class Part(Protocol):
     def sweep(self, data: Floats, output: int, varied: Sequence[Varied]) -> Floats:
         """Its share of the raw predictions, as first grid × second grid × rows."""
 
-    def game(self, output: int, background: Floats) -> Game: ...
+    def game(self, output: int, background: Background) -> Game: ...
+
+    def mixed(self, data: Floats, mixes: Mixes, output: int) -> Floats:
+        """Its share of the raw predictions, as games × coalitions."""
 
     def rounding(self, output: int, largest: float) -> float:
         """How far the members' own arithmetic may be off, for raw predictions of up to that size."""
@@ -92,8 +96,11 @@ class TreePart:
     def sweep(self, data: Floats, output: int, varied: Sequence[Varied]) -> Floats:
         return sweep_grid(self.forests[output], data, varied)
 
-    def game(self, output: int, background: Floats) -> Game:
-        return BackgroundGame(self.forests[output], self._players, background)
+    def game(self, output: int, background: Background) -> Game:
+        return BackgroundGame(self.forests[output], background)
+
+    def mixed(self, data: Floats, mixes: Mixes, output: int) -> Floats:
+        return mixed_sums(self.forests[output], data, mixes, self._players)
 
     def rounding(self, output: int, largest: float) -> float:
         forest = self.forests[output]
@@ -165,8 +172,14 @@ class LinearPart:
             raw = raw + np.expand_dims(weights[is_own] @ each.points[is_own], (1 - axis, 2))
         return np.asarray(raw)
 
-    def game(self, output: int, background: Floats) -> Game:
+    def game(self, output: int, background: Background) -> Game:
         return _LinearGame(by_feature(self._weights[output], self.columns.players, self._players), background)
+
+    def mixed(self, data: Floats, mixes: Mixes, output: int) -> Floats:
+        terms = by_feature(self._weights[output], self.columns.players, self._players) @ data
+        gains = terms[mixes.players, mixes.explained[:, None]] - terms[mixes.players, mixes.background[:, None]]
+        empty = self._intercepts[output] + terms.sum(axis=0)[mixes.background]
+        return np.asarray(empty[:, None] + (gains[:, None] @ mixes.members)[:, 0])
 
     def rounding(self, output: int, largest: float) -> float:
         return float(self._precision * (abs(self._intercepts[output]) + largest))
@@ -187,14 +200,13 @@ class _OffsetColumn:
 
 
 class _LinearGame:
-    def __init__(self, weights: sparse.csc_array, background: Floats) -> None:
+    def __init__(self, weights: sparse.csc_array, background: Background) -> None:
         """`weights` are players × columns."""
         self._by_feature = weights
-        self._usual = background.mean(axis=1, keepdims=True)
+        self._usual = (background.data @ background.shares)[:, None]
 
     def prepare(self, threads: int) -> None:
         pass
 
-    def values(self, data: Floats, pairs: bool = False) -> Floats:
-        values = self._by_feature @ (data - self._usual)
-        return np.asarray(np.eye(len(values))[:, :, None] * values if pairs else values)
+    def add_values(self, data: Floats, output: ShapOutput) -> None:
+        output.add_main_effects(self._by_feature @ (data - self._usual))

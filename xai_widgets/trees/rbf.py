@@ -16,9 +16,10 @@ from xai_widgets.models.members import WeightedSum
 from xai_widgets.models.model import Model
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import checkpoint, spans
-from xai_widgets.trees.kernels.products import ProductWorkspace, product_values
-from xai_widgets.trees.kernels.shap_output import ShapOutput
-from xai_widgets.trees.walks import Varied
+from xai_widgets.trees.kernels.shap.products import ProductWorkspace, product_values
+from xai_widgets.trees.kernels.shap.output import ShapOutput
+from xai_widgets.trees.walks import Mixes, Varied
+from xai_widgets.trees.kernels.shap.patterns import Background
 
 _TILE_CENTRES = 128
 """Support vectors at a time, so that one game's factors stay in the processor's cache."""
@@ -81,9 +82,27 @@ class RbfPart:
                     raw[:, point] += (first * factor) @ fixed.T
         return raw
 
-    def game(self, output: int, background: Floats) -> "RbfGame":
+    def game(self, output: int, background: Background) -> "RbfGame":
         machines = [machine for machine in self._machines if machine.coefficients[output].any()]
-        return RbfGame(machines, output, self._players, background)
+        return RbfGame(machines, output, background)
+
+    def mixed(self, data: Floats, mixes: Mixes, output: int) -> Floats:
+        """The kernel's exponent is a sum over the players."""
+        members = np.broadcast_to(mixes.members, (*mixes.players.shape, mixes.members.shape[2]))
+        sums = np.full((len(members), members.shape[2]), self._intercepts[output])
+        for machine in self._machines:
+            own = data[machine.columns]
+            for game, tile in product(range(len(sums)), spans(len(machine.centres), _TILE_CELLS // sums.shape[1])):
+                checkpoint()
+                present, absent = (
+                    -machine.gamma * (machine.centres[tile] - own[:, rows[game]]).T ** 2
+                    for rows in (mixes.explained, mixes.background)
+                )
+                gains = (mixes.players[game, :, None] == machine.players) @ (present - absent)
+                exponents = members[game].T.astype(float) @ gains
+                exponents += absent.sum(axis=0)
+                sums[game] += np.exp(exponents, out=exponents) @ machine.coefficients[output, tile]
+        return sums
 
     def rounding(self, output: int, largest: float) -> float:
         reach = sum(np.abs(machine.coefficients[output]).sum() for machine in self._machines)
@@ -97,24 +116,21 @@ class RbfPart:
 class RbfGame:
     """An absent player takes its value from each row of the background in turn."""
 
-    def __init__(self, machines: list[_Machine], output: int, players: int, background: Floats) -> None:
+    def __init__(self, machines: list[_Machine], output: int, background: Background) -> None:
         self._machines = machines
         self._output = output
-        self._players = players
         self._background = background
 
     def prepare(self, threads: int) -> None:
         pass
 
-    def values(self, data: Floats, pairs: bool = False) -> Floats:
-        output = ShapOutput.zeros(self._players, data.shape[1], pairs)
+    def add_values(self, data: Floats, output: ShapOutput) -> None:
         for machine in self._machines:
             self._add(machine, data, output)
-        return output.finish()
 
     def _add(self, machine: _Machine, data: Floats, output: ShapOutput) -> None:
         players = np.unique(machine.players)
-        background = self._background
+        background, shares = self._background
         tile_size = int(np.clip(_TILE_CELLS // len(output.cells), 1, _TILE_CENTRES))
         work = ProductWorkspace.allocate(players, len(output.cells), tile_size)
         most_rows = _TILE_CELLS // (len(players) * tile_size)
@@ -127,7 +143,7 @@ class RbfGame:
             spans(len(machine.centres), tile_size), spans(background.shape[1], most_rows)
         ):
             absent = factors(background[:, others], tile)
-            coefficients = machine.coefficients[self._output, tile] / background.shape[1]
+            coefficients = shares[others, None] * machine.coefficients[self._output, tile]
             steps_per_row = absent.size * len(players)
             for rows in spans(data.shape[1], min(most_rows, _STEPS_PER_CALL // steps_per_row)):
                 checkpoint()

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xai_widgets.runtime.arrays import Array, Floats
+from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import checkpoint, spans
 from xai_widgets.trees.background import BLOCK_ROWS, BackgroundSummaries
 from xai_widgets.trees.forest import Forest
 from xai_widgets.trees.kernels.dependence import DependenceWorkspace, dependence
 from xai_widgets.trees.kernels.importance import saabas, variance_gains
-from xai_widgets.trees.kernels.pairwise import PairwiseWorkspace, pairwise_values
-from xai_widgets.trees.kernels.path import PathWorkspace, path_values
-from xai_widgets.trees.kernels.patterns import PATTERN_BITS, PatternWorkspace, beta_table, pattern_values
+from xai_widgets.trees.kernels.shap.pairwise import PairwiseWorkspace, pairwise_values
+from xai_widgets.trees.kernels.shap.path import PathWorkspace, path_values
+from xai_widgets.trees.kernels.shap.patterns import PATTERN_BITS, Background, PatternWorkspace, beta_table, pattern_values
 from xai_widgets.trees.kernels.permutation import (
     SMALL_TREE,
     LargeTreeWorkspace,
@@ -26,7 +26,10 @@ from xai_widgets.trees.kernels.permutation import (
     changes_in_large_trees,
     changes_in_small_trees,
 )
-from xai_widgets.trees.kernels.shap_output import ShapOutput
+from xai_widgets.trees.kernels.shap.reachable import MOST_BACKGROUND_ROWS, ReachableWorkspace, reachable_values
+from xai_widgets.trees.kernels.machine import aligned_array
+from xai_widgets.trees.kernels.shap.forks import WORD_BITS, ForkWorkspace, PackedGames, forked_sums
+from xai_widgets.trees.kernels.shap.output import ShapOutput
 from xai_widgets.trees.kernels.sweep import GRID_BITS, Grid, SweepWorkspace, sweep
 
 # The steps in one call of a kernel, which takes a fraction of a second at worst.
@@ -36,6 +39,9 @@ _ROWS_PER_STEP = 8
 _STEPS_PER_PATTERN = 100
 _ASSUMED_ROWS = 8_192
 _ROW_PAIRS_PER_CALL = 1_000
+_LARGE_TREE_NODES = 500
+_SMALL_BACKGROUND = 4 * MOST_BACKGROUND_ROWS
+_CACHED_NODES = 10_000
 
 
 class Varied(NamedTuple):
@@ -44,6 +50,21 @@ class Varied(NamedTuple):
     player: int
     points: Floats
     """The trees' columns × grid points."""
+
+
+class Mixes(NamedTuple):
+    """Rows that take some players from an explained row, and all else from a background row.
+
+    Two such rows make a *game*, and each of their mixes is one of its *coalitions*.
+    """
+
+    explained: Ints
+    """Per game, its explained row in the data."""
+    background: Ints
+    players: Ints
+    """Games × the players on which their two rows differ."""
+    members: Array
+    """Games × players × coalitions: whether the player comes from the explained row. All games may share one entry."""
 
 
 def _batches(forest: Forest, rows: int) -> Iterator[slice]:
@@ -86,70 +107,91 @@ def _accumulate(array: Floats) -> None:
 class PathGame:
     """Path-dependent TreeSHAP: a split on an absent player goes both ways, weighted by the training cover."""
 
-    def __init__(self, forest: Forest, players: int) -> None:
+    def __init__(self, forest: Forest) -> None:
         self.forest = forest.pieces
-        self._players = players
 
-    def values(self, data: Floats, pairs: bool = False) -> Floats:
-        """SHAP values as players × rows, or with `pairs` interaction values as players × players × rows."""
+    def add_values(self, data: Floats, output: ShapOutput) -> None:
         forest = self.forest
-        row_count = data.shape[1]
         point_counts = (forest.widths + 1) // 2
         most_points = int(point_counts.max())
-        output = ShapOutput.zeros(self._players, row_count, pairs)
         work = PathWorkspace.allocate(data, forest.depth, most_points, output)
-        passes = most_points**2 if pairs else most_points
-        for batch in _batches(forest, row_count * max(passes, 1)):
+        passes = most_points**2 if output.pairs else most_points
+        for batch in _batches(forest, data.shape[1] * max(passes, 1)):
             path_values(forest.trees(batch), point_counts[batch], work, output)
-        return output.finish()
+        work.totals.finish(output.cells)
 
 
 class BackgroundGame:
     """Interventional TreeSHAP: an absent player takes its value from each row of the background in turn."""
 
-    def __init__(self, forest: Forest, players: int, background: Floats) -> None:
+    def __init__(self, forest: Forest, background: Background) -> None:
         self.forest = forest.pieces
-        self._players = players
         self._background = background
+        self._size = len(background.shares)
         width = int(self.forest.widths.max())
         self._fits_patterns = width <= PATTERN_BITS
         self._betas = beta_table(width)
+        has_large_trees = len(self.forest.nodes) > _LARGE_TREE_NODES * len(self.forest)
+        self._drops_rows = has_large_trees and self._size <= _SMALL_BACKGROUND
+
         # The batches do not depend on the explained rows, so that their summaries can be reused.
-        block_rows = min(background.shape[1], BLOCK_ROWS)
+        block_rows = min(self._size, BLOCK_ROWS)
         most_patterns = min(block_rows, 2**width)
         steps_per_node = max(block_rows, _ASSUMED_ROWS, _STEPS_PER_PATTERN * most_patterns)
         self._batches = list(self.forest.batches(_STEPS_PER_CALL / steps_per_node))
         self._summaries = BackgroundSummaries(self.forest, self._batches, background)
 
     def prepare(self, threads: int) -> None:
-        """Summarises the background ahead of `values`, which otherwise does so as it goes."""
+        """Summarises the background ahead of `add_values`, which otherwise does so as it goes."""
         if self._fits_patterns:
             self._summaries.fill_cache(threads)
 
-    def values(self, data: Floats, pairs: bool = False) -> Floats:
-        """SHAP values as players × rows, or with `pairs` interaction values as players × players × rows."""
-        output = ShapOutput.zeros(self._players, data.shape[1], pairs)
-        if self._fits_patterns:
-            self._add_by_patterns(data, output)
-        else:
+    def add_values(self, data: Floats, output: ShapOutput) -> None:
+        if not self._fits_patterns:
             self._add_pairwise(data, output)
-        return output.finish()
+        elif self._drops_rows and not output.pairs:
+            self._add_by_reach(data, output)
+        else:
+            self._add_by_patterns(data, output)
 
     def _add_by_patterns(self, data: Floats, output: ShapOutput) -> None:
-        work = PatternWorkspace.allocate(data, self.forest.depth, self._background.shape[1], output)
+        work = PatternWorkspace.allocate(data, self.forest.depth, self._size, output)
         for position, batch in enumerate(self._batches):
             checkpoint()
             pattern_values(self.forest.trees(batch), self._summaries.get(position), self._betas, work, output)
+        work.totals.finish(output.cells)
+
+    def _add_by_reach(self, data: Floats, output: ShapOutput) -> None:
+        for rows in spans(self._size, MOST_BACKGROUND_ROWS):
+            work = ReachableWorkspace.allocate(data, self._background.take(rows), self._betas, self.forest.depth)
+            for batch in _batches(self.forest, data.shape[1] * _ROWS_PER_STEP):
+                reachable_values(self.forest.trees(batch), work, output)
 
     def _add_pairwise(self, data: Floats, output: ShapOutput) -> None:
         work = PairwiseWorkspace.allocate(self._background, self._betas, self.forest.depth)
-        rows_per_call = 1 + _ROW_PAIRS_PER_CALL // self._background.shape[1]
+        rows_per_call = 1 + _ROW_PAIRS_PER_CALL // self._size
         for batch, rows in product(self._batches, spans(data.shape[1], rows_per_call)):
             checkpoint()
             block = np.ascontiguousarray(data[:, rows])
-            part = ShapOutput.zeros(self._players, block.shape[1], output.pairs)
+            part = output._replace(cells=output.cells[:, rows].copy())
             pairwise_values(self.forest.trees(batch), block, work, part)
-            output.cells[:, rows] += part.cells
+            output.cells[:, rows] = part.cells
+
+
+def mixed_sums(forest: Forest, data: Floats, mixes: Mixes, players: int) -> Floats:
+    """Raw predictions, as games × coalitions."""
+    game_count, size, coalition_count = mixes.members.shape
+    word_count = -(-coalition_count // WORD_BITS)
+    members = np.zeros((game_count, size, 8 * word_count), np.uint8)
+    members[:, :, : -(-coalition_count // 8)] = np.packbits(mixes.members, axis=2, bitorder="little")
+    pool = np.ascontiguousarray(data.T)
+    games = PackedGames(pool, mixes.explained, mixes.background, mixes.players, members.view(np.uint64))
+    work = ForkWorkspace.allocate(players, forest.depth, word_count)
+    sums = aligned_array((len(mixes.explained), word_count * WORD_BITS), forest.intercept)
+    for batch in forest.batches(_CACHED_NODES):
+        checkpoint()
+        forked_sums(forest.trees(batch), games, work, sums)
+    return sums[:, :coalition_count]
 
 
 def dependence_batches(forest: Forest, rows: int) -> list[slice]:
@@ -166,6 +208,7 @@ def dependence_at_rows(forest: Forest, batch: slice, cells: Array, data: Floats)
     out = np.zeros((cells.max() + 1, data.shape[1]))
     work = DependenceWorkspace.allocate(data, forest.depth, len(out))
     dependence(forest.trees(batch), cells, work, out)
+    work.totals.finish(out)
     return out
 
 

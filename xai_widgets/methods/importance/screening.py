@@ -15,6 +15,7 @@ from xai_widgets.errors import UnsupportedError
 from xai_widgets.methods.shap.given import GivenValues
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.work import spans, tracked
+from xai_widgets.trees.kernels.shap.output import ShapOutput
 from xai_widgets.trees.walks import PathGame
 
 _ROWS = 128
@@ -55,9 +56,10 @@ def _mean_tree_shap(context: Context, frame: pd.DataFrame, output: int) -> Float
     engine = context.structure.trees()
     forest = engine.forests[output]
     n_rows = max(_LEAST_ROWS, _NODE_VISITS // len(forest.nodes))
-    game = PathGame(forest, len(context.table.features))
-    values = game.values(engine.encode(frame.iloc[:n_rows]))
-    return np.asarray(np.abs(values).mean(axis=1))
+    data = engine.encode(frame.iloc[:n_rows])
+    values = ShapOutput.zeros(np.arange(engine.players), data.shape[1])
+    PathGame(forest).add_values(data, values)
+    return np.asarray(np.abs(values.finish()).mean(axis=1))
 
 
 def _mean_elementary_effects(context: Context, frame: pd.DataFrame, output: int) -> Floats:

@@ -1,26 +1,36 @@
-"""Shapley values of any model, by calling it on mixes of an explained row and a background row.
+"""Shapley values of any model, from its answers for mixes of an explained row and a background row.
 
 The explained row and one background row make a game whose players are the features on which the two differ. A
 coalition's worth is the prediction when its members come from the explained row and all else from the background
 row. The SHAP values are the mean of these games' Shapley values (baseline Shapley; Sundararajan and Najmi 2020).
 
 `allocation` divides the budget among the games, `designs` says which coalitions each game is asked about and what
-the answers mean, and `estimation` makes values and standard errors of them. This module calls the model.
+the answers mean, `worths` gets the answers, and `estimation` makes values and standard errors of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from zlib import crc32
 
 import numpy as np
 import pandas as pd
 
+from xai_widgets.context.composite import Composite
 from xai_widgets.data.cells import identity_codes
-from xai_widgets.data.table import recombine, stack
+from xai_widgets.data.table import stack
 from xai_widgets.methods.shap.allocation import Allocation, allocate
-from xai_widgets.methods.shap.designs import Checks, Design, Games, Subsets, Walks, games_by_size
+from xai_widgets.methods.shap.designs import (
+    Checks,
+    Design,
+    Games,
+    Subsets,
+    Walks,
+    draw_checks,
+    draw_walks,
+    games_by_size,
+)
 from xai_widgets.methods.shap.estimation import Background, Evidence, estimate
+from xai_widgets.methods.shap.worths import READ_AT_ONCE, Pool, ReadWorths, called_worths
 from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Array, Floats, Ints
@@ -35,6 +45,8 @@ class Game:
 
     model: Model
     background: pd.DataFrame
+    background_weights: Floats
+    """Their mean is 1. A game's worths are multiplied by its weight, and so its values are too."""
     background_predictions: Floats
     feature_of_column: Ints
     output: int
@@ -44,6 +56,8 @@ class Game:
     seed: int
     pairs: bool = False
     """Whether to split the values into interactions, which needs enumeration."""
+    composite: Composite | None = None
+    """Answers in the model's place."""
 
     @property
     def n_features(self) -> int:
@@ -70,44 +84,52 @@ class _Block:
         self.game = game
         self.rows = rows
         self.predictions = game.predict(rows)
-        self._pool = stack(rows, game.background)
-        self.differs = _differences(self._pool, len(rows), game.feature_of_column)
+        self._pool = Pool(stack(rows, game.background), len(rows), game.feature_of_column)
+        self.differs = differences(self._pool)
         """Explained rows × background rows × features."""
+        self._reading = None
+        if game.composite is not None:
+            self._reading = ReadWorths(game.composite, self._pool, game.output, game.scale)
+            self._check(game.composite, self._reading)
 
-    def worths(self, designs: Sequence[Design]) -> list[Floats]:
-        """For each design, games × coalitions. One batch of the model may serve several designs, or part of one."""
-        bounds = np.cumsum([0, *(len(design.games) * design.n_coalitions for design in designs)])
-        worths = np.empty(bounds[-1])
-        for batch in spans(len(worths), self.game.model.batch_rows):
-            donors = np.empty((self.game.n_features, batch.stop - batch.start), np.intp)
-            for design, (start, stop) in zip(designs, pairwise(bounds), strict=True):
-                first = max(start, batch.start)
-                last = min(stop, batch.stop)
-                if first < last:
-                    part = donors[:, first - batch.start : last - batch.start]
-                    self._fill_donors(part, design, np.arange(first, last) - start)
-            worths[batch] = self.game.predict(recombine(self._pool, donors[self.game.feature_of_column]))
+    def subsets(self, is_enumerated: Array) -> list[Subsets]:
         return [
-            worths[start:stop].reshape(len(design.games), design.n_coalitions)
-            for design, (start, stop) in zip(designs, pairwise(bounds), strict=True)
+            Subsets(games.take(part), with_ends=self._reading is not None)
+            for games in games_by_size(self.differs, is_enumerated)
+            for part in spans(len(games), READ_AT_ONCE >> games.size)
         ]
 
-    def _fill_donors(self, donors: Ints, design: Design, places: Ints) -> None:
-        """Writes which row of the pool gives each feature, for these places in the design's games × coalitions."""
-        game, coalition = np.divmod(places, design.n_coalitions)
-        explained = design.games.row[game]
-        background = len(self.rows) + design.games.background_row[game]
-        sources = np.where(design.members(game, coalition).T, explained, background)
-        donors[:] = background
-        np.put_along_axis(donors, design.games.players[game].T, sources, axis=0)
+    def worths(self, designs: Sequence[Design]) -> Iterator[Floats]:
+        """For each design, games × coalitions."""
+        unweighted = self._called(designs) if self._reading is None else map(self._reading.of, designs)
+        for design, worths in zip(designs, unweighted, strict=True):
+            worths *= self.game.background_weights[design.games.background_row, None]
+            yield worths
 
     def end_worths(self, games: Games) -> tuple[Floats, Floats]:
         """The worths of the empty and the full coalitions, which need no call."""
-        return self.game.background_predictions[games.background_row], self.predictions[games.row]
+        weights = self.game.background_weights[games.background_row]
+        empty = self.game.background_predictions[games.background_row]
+        return weights * empty, weights * self.predictions[games.row]
+
+    def _called(self, designs: Sequence[Design]) -> list[Floats]:
+        return called_worths(self.game.predict, self.game.model.batch_rows, self._pool, designs)
+
+    def _check(self, composite: Composite, reading: ReadWorths) -> None:
+        """Compares the reading with the model on every row of both kinds, and on two mixes of each."""
+        n_rows, n_background, n_features = self.differs.shape
+        turns = np.tile(np.arange(max(n_rows, n_background)), 2)
+        games = Games(turns % n_rows, turns % n_background, np.tile(np.arange(n_features), (len(turns), 1)))
+        in_first_team = np.random.default_rng(0).integers(2, size=games.players.shape, dtype=bool)
+        in_first_team[: len(turns) // 2] = True
+        checks = Checks(games, in_first_team)
+        composite.check(reading.of(checks), self._called([checks])[0], self.game.scale)
 
 
-def _differences(pool: pd.DataFrame, n_explained: int, feature_of_column: Ints) -> Array:
-    codes = np.column_stack([identity_codes(column) for _, column in pool.items()])
+def differences(pool: Pool) -> Array:
+    """Explained rows × background rows × features: the players of each game."""
+    frame, n_explained, feature_of_column = pool
+    codes = np.column_stack([identity_codes(column) for _, column in frame.items()])
     by_column = codes[:n_explained, None] != codes[n_explained:]
     order = np.argsort(feature_of_column, kind="stable")
     starts = np.flatnonzero(np.diff(feature_of_column[order], prepend=-1))
@@ -119,7 +141,7 @@ def _differences(pool: pd.DataFrame, n_explained: int, feature_of_column: Ints) 
 def _enumerated_values(block: _Block) -> Floats:
     n_rows, n_background, n_features = block.differs.shape
     every_game = np.ones((n_rows, n_background), bool)
-    designs = [Subsets(games) for games in games_by_size(block.differs, every_game)]
+    designs = block.subsets(every_game)
     cells = n_features**2 if block.game.pairs else n_features
     credits = np.zeros((n_rows, n_background, cells))
     for design, worths in zip(designs, block.worths(designs), strict=True):
@@ -140,33 +162,34 @@ def _sampled_values(block: _Block, budget: int) -> tuple[Floats, Floats]:
         allocate(differs.sum(axis=1), budget, random)
         for differs, random in zip(block.differs, generators, strict=True)
     ]
-    evidence = _gather_evidence(block, _draw_designs(block.differs, allocations, generators))
+    evidence = _gather_evidence(block, _draw_designs(block, allocations, generators))
 
     positions = _positions(block.game)
     usual = block.game.background_predictions
+    weights = block.game.background_weights
     values = np.empty((len(block.rows), block.game.n_features))
     stderr = np.empty_like(values)
     for row, prediction in enumerate(block.predictions):
-        background = Background(block.differs[row], positions, totals=prediction - usual)
+        background = Background(block.differs[row], positions, totals=weights * (prediction - usual))
         largest = max(abs(prediction), np.abs(usual).max())
         values[row], stderr[row] = estimate(evidence.take(row), allocations[row], background, largest)
     return values, stderr
 
 
 def _draw_designs(
-    differs: Array, allocations: list[Allocation], generators: list[np.random.Generator]
+    block: _Block, allocations: list[Allocation], generators: list[np.random.Generator]
 ) -> list[Design]:
     """A game's checks come after its walks."""
-    enumerated = np.array([allocation.enumerated for allocation in allocations])
-    designs: list[Design] = [Subsets(games) for games in games_by_size(differs, enumerated)]
-    for row, (allocation, random) in enumerate(zip(allocations, generators, strict=True)):
-        for games in games_by_size(differs[row, None], allocation.one_way[None], first_row=row):
-            designs.append(Walks.draw(games, random, both_ways=False))
-        for games in games_by_size(differs[row, None], allocation.walks[None], first_row=row):
-            designs.append(Walks.draw(games, random, both_ways=True))
-        for games in games_by_size(differs[row, None], allocation.checks[None], first_row=row):
-            designs.append(Checks.draw(games, random))
-    return designs
+
+    def allotted(name: str) -> Array:
+        return np.array([getattr(allocation, name) for allocation in allocations])
+
+    return [
+        *block.subsets(allotted("enumerated")),
+        *draw_walks(block.differs, allotted("one_way"), generators, both_ways=False),
+        *draw_walks(block.differs, allotted("walks"), generators, both_ways=True),
+        *draw_checks(block.differs, allotted("checks"), generators),
+    ]
 
 
 def _gather_evidence(block: _Block, designs: list[Design]) -> Evidence:

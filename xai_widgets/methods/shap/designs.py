@@ -4,11 +4,12 @@
 permutation sampling (Castro et al. 2009), with antithetic orderings where they can be paid for (Mitchell et al.
 2022). `Checks` tests the walks' result on coalitions that they did not visit.
 
-The empty and the full coalition are in no design: their worths are the two rows' own predictions.
+The worths of the empty and the full coalition are the two rows' own predictions, so no design needs them.
+A design's `members` are games × players × coalitions, where one entry may serve all games.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -38,21 +39,28 @@ class Games:
         """The players' index in an array of explained rows × background rows × features."""
         return self.row[:, None], self.background_row[:, None], self.players
 
+    def take(self, games: slice) -> "Games":
+        return Games(self.row[games], self.background_row[games], self.players[games])
 
-def games_by_size(differs: Array, repeats: Array, first_row: int = 0) -> Iterator[Games]:
-    """Lists each game `repeats` times, or once if that is a mask. Both begin with explained × background rows."""
+
+def games_by_size(differs: Array, repeats: Array, order: Floats | None = None) -> Iterator[Games]:
+    """Lists each game `repeats` times, or once if that is a mask. Both begin with explained × background rows.
+
+    `order` has a number for each listed game and each feature, by which the game's players are sorted.
+    """
     rows, background_rows = np.nonzero(repeats)
-    is_player = differs[rows, background_rows]
     counts = repeats[rows, background_rows].astype(np.intp)
+    rows = np.repeat(rows, counts)
+    background_rows = np.repeat(background_rows, counts)
+    is_player = differs[rows, background_rows]
     sizes = is_player.sum(axis=1)
     for size in np.unique(sizes[sizes > 0]):
-        chosen = sizes == size
-        players = np.nonzero(is_player[chosen])[1].reshape(-1, size)
-        yield Games(
-            row=first_row + np.repeat(rows[chosen], counts[chosen]),
-            background_row=np.repeat(background_rows[chosen], counts[chosen]),
-            players=np.repeat(players, counts[chosen], axis=0),
-        )
+        chosen = np.flatnonzero(sizes == size)
+        if order is None:
+            players = np.nonzero(is_player[chosen])[1].reshape(-1, size)
+        else:
+            players = np.where(is_player[chosen], order[chosen], np.inf).argsort(axis=1)[:, :size]
+        yield Games(rows[chosen], background_rows[chosen], players)
 
 
 @dataclass(frozen=True)
@@ -60,24 +68,46 @@ class Subsets:
     """Every coalition, in the order of binary counting."""
 
     games: Games
+    with_ends: bool = False
+    """Whether the empty and the full one are listed too, which makes whole words of bits."""
 
     @property
     def n_coalitions(self) -> int:
-        return (1 << self.games.size) - 2
+        return (1 << self.games.size) - (0 if self.with_ends else 2)
 
-    def members(self, game: Ints, coalition: Ints) -> Array:
-        bits = ((coalition[:, None] + 1) >> np.arange(self.games.size)) & 1
-        return np.asarray(bits, bool)
+    def members(self, games: slice, coalitions: slice) -> Array:
+        numbers = np.arange(coalitions.start, coalitions.stop) + (0 if self.with_ends else 1)
+        return np.asarray(numbers & (1 << np.arange(self.games.size))[None, :, None] > 0)
 
     def credits(self, empty: Floats, worths: Floats, full: Floats) -> Floats:
-        """Games × players: the exact Shapley values."""
-        cube = self._cube(empty, worths, full)
-        return np.column_stack([_joint_effect(cube, [player]) for player in range(self.games.size)])
+        """Games × players: the exact Shapley values.
+
+        A coalition's worth counts for its members and against all others. So it is taken from everyone, and given
+        to its members twice over. Their sums come from halving the list of coalitions, the last player first.
+        """
+        size = self.games.size
+        before = np.arange(size)
+        weights = beta(before + 1, size - before)
+        coalition_sizes = _coalition_sizes(size)
+        against = np.append(weights, 0)[coalition_sizes]
+        in_favour = np.append(0, weights)[coalition_sizes]
+
+        gains = self._whole(empty, worths, full)
+        gains -= empty[:, None]
+        taken = np.einsum("ij,j->i", gains, against)
+        gains *= in_favour + against
+        credits = np.empty((len(gains), size))
+        for player in reversed(range(size)):
+            without, with_player = np.hsplit(gains, 2)
+            credits[:, player] = with_player.sum(axis=1) - taken
+            gains = without + with_player
+        return credits
 
     def interactions(self, empty: Floats, worths: Floats, full: Floats) -> Floats:
         """Games × players × players, with the main effects on the diagonal."""
         size = self.games.size
-        cube = self._cube(empty, worths, full)
+        # An axis for each player, who is absent at 0 and present at 1. Player 0 has the last.
+        cube = self._whole(empty, worths, full).reshape(-1, *[2] * size)
         matrix = np.zeros((len(cube), size, size))
         for first, second in combinations(range(size), 2):
             half = _joint_effect(cube, [first, second]) / 2
@@ -87,10 +117,15 @@ class Subsets:
         matrix[:, diagonal, diagonal] = self.credits(empty, worths, full) - matrix.sum(axis=2)
         return matrix
 
-    def _cube(self, empty: Floats, worths: Floats, full: Floats) -> Floats:
-        """The worths with an axis for each player, who is absent at 0 and present at 1. Player 0 has the last."""
-        shape = (len(self.games),) + (2,) * self.games.size
-        return np.column_stack([empty, worths, full]).reshape(shape)
+    def _whole(self, empty: Floats, worths: Floats, full: Floats) -> Floats:
+        return np.column_stack([empty, worths[:, 1:-1] if self.with_ends else worths, full])
+
+
+def _coalition_sizes(players: int) -> Array:
+    sizes = np.zeros(1, np.uint8)
+    for _ in range(players):
+        sizes = np.concatenate([sizes, sizes + 1])
+    return sizes
 
 
 def _joint_effect(cube: Floats, players: list[int]) -> Floats:
@@ -99,10 +134,8 @@ def _joint_effect(cube: Floats, players: list[int]) -> Floats:
     for player in players:
         change = np.diff(change, axis=-1 - player)
     others = cube.ndim - 1 - len(players)
-    coalition_sizes = np.zeros(1)
-    for _ in range(others):
-        coalition_sizes = np.concatenate([coalition_sizes, coalition_sizes + 1])
-    weights = beta(coalition_sizes + 1, others - coalition_sizes + 1)
+    sizes = np.arange(others + 1)
+    weights = beta(sizes + 1, others - sizes + 1)[_coalition_sizes(others)]
     return np.asarray((change.reshape(len(cube), -1) * weights).sum(axis=1))
 
 
@@ -114,23 +147,14 @@ class Walks:
     both_ways: bool
     """Whether they also join in the reverse order. The mean of the two is exact if at most pairs interact."""
 
-    @classmethod
-    def draw(cls, games: Games, random: np.random.Generator, *, both_ways: bool) -> "Walks":
-        orderings = random.random(games.players.shape).argsort(axis=1)
-        if not both_ways:
-            # Games are much alike, so the next game's going backwards cancels a good part of the error.
-            orderings[1::2] = orderings[:-1:2, ::-1]
-        players = np.take_along_axis(games.players, orderings, axis=1)
-        return cls(replace(games, players=players), both_ways)
-
     @property
     def n_coalitions(self) -> int:
         steps = self.games.size - 1
         return 2 * steps if self.both_ways else steps
 
-    def members(self, game: Ints, coalition: Ints) -> Array:
-        lap, step = np.divmod(coalition[:, None], self.games.size - 1)
-        has_joined = np.arange(self.games.size) <= step
+    def members(self, games: slice, coalitions: slice) -> Array:
+        lap, step = np.divmod(np.arange(coalitions.start, coalitions.stop), self.games.size - 1)
+        has_joined = np.arange(self.games.size)[None, :, None] <= step
         # The second lap takes the complements, which are the coalitions of the reverse order.
         return np.asarray(has_joined ^ (lap == 1))
 
@@ -159,12 +183,8 @@ class Checks:
 
     n_coalitions = 2
 
-    @classmethod
-    def draw(cls, games: Games, random: np.random.Generator) -> "Checks":
-        return cls(games, random.integers(2, size=games.players.shape, dtype=bool))
-
-    def members(self, game: Ints, coalition: Ints) -> Array:
-        return np.asarray(self.in_first_team[game] ^ (coalition[:, None] == 1))
+    def members(self, games: slice, coalitions: slice) -> Array:
+        return np.asarray(self.in_first_team[games, :, None] ^ np.array([False, True])[coalitions])
 
     def gaps(self, worths: Floats, credits: Floats) -> Floats:
         """For each split, by how much the credits (games × players) miss the difference between the teams."""
@@ -173,3 +193,30 @@ class Checks:
 
 
 Design = Subsets | Walks | Checks
+
+
+def draw_walks(
+    differs: Array, counts: Array, generators: list[np.random.Generator], *, both_ways: bool
+) -> list[Walks]:
+    """`counts` are explained × background rows, and each explained row has a generator of its own."""
+    orders = _uniforms(differs, counts, generators)
+    if not both_ways:
+        for order in orders:
+            # Games are much alike, so the next game's going backwards cancels a good part of the error.
+            order[1::2] = -order[:-1:2]
+    return [Walks(games, both_ways) for games in games_by_size(differs, counts, np.concatenate(orders))]
+
+
+def draw_checks(differs: Array, counts: Array, generators: list[np.random.Generator]) -> list[Checks]:
+    is_first = np.concatenate(_uniforms(differs, counts, generators)) < 0.5
+    sizes = np.repeat(differs.sum(axis=2).ravel(), counts.ravel())
+    return [
+        Checks(games, np.take_along_axis(is_first[sizes == games.size], games.players, axis=1))
+        for games in games_by_size(differs, counts)
+    ]
+
+
+def _uniforms(differs: Array, counts: Array, generators: list[np.random.Generator]) -> list[Floats]:
+    """For each explained row, its listed games × features."""
+    totals = counts.sum(axis=1)
+    return [random.random((total, differs.shape[2])) for total, random in zip(totals, generators, strict=True)]

@@ -44,19 +44,21 @@ class Evidence:
         self.credits[games.cells] = credits
 
     def add_walks(self, games: Games, credits: Floats) -> None:
-        """Takes all the walks of these games, which belong to one explained row."""
-        credits = np.take_along_axis(credits, np.argsort(games.players, axis=1), axis=1)
-        background_rows, starts, counts = np.unique(
-            games.background_row, return_index=True, return_counts=True
-        )
+        """Takes all the walks of these games."""
+        by_player = np.argsort(games.players, axis=1)
+        credits = np.take_along_axis(credits, by_player, axis=1)
+        game_numbers = games.row * self.credits.shape[1] + games.background_row
+        starts = np.flatnonzero(np.diff(game_numbers, prepend=-1))
+        counts = np.diff(starts, append=len(games))
         means = np.add.reduceat(credits, starts) / counts[:, None]
         squares = (credits - np.repeat(means, counts, axis=0)) ** 2
 
-        row = games.row[0]
-        cells = (row, background_rows[:, None], np.sort(games.players[starts], axis=1))
+        rows = games.row[starts]
+        background_rows = games.background_row[starts]
+        cells = (rows[:, None], background_rows[:, None], np.sort(games.players[starts], axis=1))
         self.credits[cells] = means
         self.squares[cells] = np.add.reduceat(squares, starts)
-        self.discrepancies[row, background_rows] = np.sqrt(np.maximum.reduceat(squares.max(axis=1), starts))
+        self.discrepancies[rows, background_rows] = np.sqrt(np.maximum.reduceat(squares.max(axis=1), starts))
 
     def add_checks(self, checks: Checks, worths: Floats) -> None:
         """Takes checks of games whose walks have been added."""

@@ -8,12 +8,17 @@ import pandas as pd
 
 from xai_widgets.context.context import Context
 from xai_widgets.errors import UnsupportedError
-from xai_widgets.methods.shap.coalitions import LEAST_BUDGET_PER_FEATURE, Game, play
+from xai_widgets.methods.shap.coalitions import LEAST_BUDGET_PER_FEATURE, Game, differences, play
+from xai_widgets.methods.shap.worths import Pool
+from xai_widgets.context.composite import Composite
+from xai_widgets.data.table import stack
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.locks import calling_model
 from xai_widgets.runtime.work import in_threads, spans, through_joblib, tracked
 from xai_widgets.trees import parts as engine_parts
+from xai_widgets.trees.kernels.shap.patterns import Background
+from xai_widgets.trees.kernels.shap.output import ShapOutput
 from xai_widgets.trees.walks import PathGame
 
 _LABEL = "SHAP values"
@@ -21,6 +26,11 @@ _BLOCK_CELLS = 2_000_000
 _BLOCK_WORK = 600_000_000
 _SINGLE_THREAD_WORK = 2_000_000
 _BLOCK_CALLS = 250_000
+_READ_ROWS = 128
+_READ_CALLS = 8_000_000
+
+Pairs = Ints | None
+"""For interaction values: each feature's place in their matrix. Features that share a place are summed."""
 
 
 class Solution(NamedTuple):
@@ -43,46 +53,58 @@ def _gathered(blocks: list[slice], outcomes: Iterable[tuple[Floats, ...]]) -> li
 
 
 def reference_predictions(context: Context, output: int, scale: Scale) -> Floats:
-    """For the background. Their mean is the base value."""
     return context.model.predict(context.reference, scale)[:, output]
+
+
+def base_value(context: Context, output: int, scale: Scale) -> float:
+    """The mean prediction for the background."""
+    return float(np.average(reference_predictions(context, output, scale), weights=context.reference_weights))
+
+
+def _reference_shares(context: Context) -> Floats:
+    return np.asarray(context.reference_weights / context.reference_weights.sum())
 
 
 def _background_game(context: Context, output: int) -> engine_parts.Game:
     engine = context.structure.engine()
     encoded = context.remember("encoded background", lambda: engine.encode(context.reference))
-    game = context.remember(("background game", output), lambda: engine.background_game(output, encoded))
+    background = Background(encoded, _reference_shares(context))
+    game = context.remember(("background game", output), lambda: engine.background_game(output, background))
     game.prepare(context.options.threads)
     return game
 
 
-def by_engine(context: Context, rows: Ints, output: int, scale: Scale, method: str, pairs: bool) -> Solution:
+def by_engine(context: Context, rows: Ints, output: int, scale: Scale, method: str, pairs: Pairs) -> Solution:
     engine = context.structure.engine()
     game: PathGame | engine_parts.Game
     if method == "tree_path":
-        game = PathGame(engine.forests[output], engine.players)
-        base_value = engine.forests[output].expected_value
+        game = PathGame(engine.forests[output])
+        base = engine.forests[output].expected_value
     else:
         game = _background_game(context, output)
-        base_value = float(reference_predictions(context, output, scale).mean())
+        base = base_value(context, output, scale)
+    places = np.arange(engine.players) if pairs is None else pairs
 
     def compute(block: slice) -> tuple[Floats, Floats]:
         frame = context.table.take(rows[block])
-        values = np.moveaxis(game.values(engine.encode(frame), pairs), -1, 0)
+        sums = ShapOutput.zeros(places, len(frame), pairs is not None)
+        game.add_values(engine.encode(frame), sums)
+        values = sums.finish()
         predictions = context.model.predict(frame, scale)[:, output]
-        engine.check(base_value + values.sum(axis=(1, 2) if pairs else 1), predictions, output)
-        return values, predictions
+        engine.check(base + values.reshape(-1, len(frame)).sum(axis=0), predictions, output)
+        return np.moveaxis(values, -1, 0), predictions
 
     steps = engine.steps_per_row(output)
-    least_rows = 32 if "rbf" in context.structure.kinds else 256
-    cells = engine.players ** (2 if pairs else 1)
+    least_rows = 256 if context.structure.has_quick_shap else 32
+    cells = len(places) if pairs is None else (pairs.max() + 1) ** 2
     most = min(engine.block_rows, _BLOCK_CELLS // cells, max(least_rows, _BLOCK_WORK // steps))
     is_worth_threads = len(rows) * steps > _SINGLE_THREAD_WORK
     blocks = spans(len(rows), most, context.options.threads if is_worth_threads else 1)
     values, predictions = _gathered(blocks, in_threads(compute, blocks, context.options.threads, _LABEL))
-    return Solution(method, values, base_value, predictions)
+    return Solution(method, values, base, predictions)
 
 
-def by_linear_terms(context: Context, rows: Ints, output: int, scale: Scale, pairs: bool) -> Solution:
+def by_linear_terms(context: Context, rows: Ints, output: int, scale: Scale, pairs: Pairs) -> Solution:
     linear = context.structure.linear()
     model = context.model
     reference = context.reference
@@ -92,18 +114,22 @@ def by_linear_terms(context: Context, rows: Ints, output: int, scale: Scale, pai
         return terms.T, predictions
 
     parts = spans(len(reference), model.batch_rows)
-    usual = sum(checked_terms(reference.iloc[part])[0].sum(axis=0) for part in parts) / len(reference)
+    shares = _reference_shares(context)
+    usual = sum(shares[part] @ checked_terms(reference.iloc[part])[0] for part in parts)
     blocks = spans(len(rows), model.batch_rows)
     outcomes = (
         checked_terms(context.table.take(rows[block])) for block in tracked(blocks, len(blocks), _LABEL)
     )
     values, predictions = _gathered(blocks, outcomes)
     values -= usual
-    if pairs:
-        values = values[:, :, None] * np.eye(values.shape[1])
-    return Solution(
-        "linear", values, float(reference_predictions(context, output, scale).mean()), predictions
-    )
+    if pairs is not None:
+        values = (values @ _membership(pairs))[:, :, None] * np.eye(pairs.max() + 1)
+    return Solution("linear", values, base_value(context, output, scale), predictions)
+
+
+def _membership(places: Ints) -> Floats:
+    """Features × places."""
+    return np.eye(places.max() + 1)[places]
 
 
 def by_network(context: Context, rows: Ints, output: int, scale: Scale) -> Solution:
@@ -114,42 +140,79 @@ def by_network(context: Context, rows: Ints, output: int, scale: Scale) -> Solut
     if scale != "raw" and context.outputs.link.name != "identity":
         raise UnsupportedError("Deep SHAP explains the network's own outputs, which are scale='raw'")
     frame = table.take(rows)
-    with calling_model():
-        by_column = model.head.deep(model.inputs(frame), model.inputs(context.reference), output)
+    shares = _reference_shares(context)
+    by_column = np.zeros(frame.shape)
+    for share in np.unique(shares):  # Deep SHAP weighs the rows of its background alike
+        alike = context.reference[shares == share]
+        with calling_model():
+            by_column += share * len(alike) * model.head.deep(model.inputs(frame), model.inputs(alike), output)
     values = np.zeros((len(table.features), len(rows)))
     np.add.at(values, table.feature_of_column, by_column.T)
-    base_value = float(reference_predictions(context, output, scale).mean())
-    return Solution("deep", values.T, base_value, model.predict(frame, scale)[:, output])
+    return Solution("deep", values.T, base_value(context, output, scale), model.predict(frame, scale)[:, output])
 
 
-def by_calls(
-    context: Context, rows: Ints, output: int, scale: Scale, budget: int | None, pairs: bool
+def enumeration_cost(context: Context) -> float:
+    """The mean number of coalitions for one row, judged from the background. Values that rows share add none."""
+
+    def estimate() -> float:
+        rows = context.reference.iloc[:_READ_ROWS]
+        sizes = differences(Pool(stack(rows, rows), len(rows), context.table.feature_of_column)).sum(axis=2)
+        return float(np.mean(2.0**sizes) * len(context.reference))
+
+    return context.remember("enumeration cost", estimate)
+
+
+def least_budget(context: Context) -> int:
+    return min(LEAST_BUDGET_PER_FEATURE, 4 * len(context.reference)) * len(context.table.features)
+
+
+def by_coalitions(
+    context: Context,
+    rows: Ints,
+    output: int,
+    scale: Scale,
+    budget: int | None,
+    pairs: Pairs,
+    composite: Composite | None = None,
 ) -> Solution:
+    """Without a budget all coalitions are tried. Without a composite the model is called."""
     table = context.table
     background = context.reference
     features = len(table.features)
-    cost = budget or 2**features * len(background)
-    least = min(LEAST_BUDGET_PER_FEATURE, 4 * len(background)) * features
-    if budget is not None and budget < least:
+    if budget is not None and budget < least_budget(context):
         raise ValueError(
-            f"A budget of {budget:,} is too small for {features} columns. Pass at least {least:,}."
+            f"A budget of {budget:,} is too small for {features} columns. Pass at least {least_budget(context):,}."
         )
     usual = reference_predictions(context, output, scale)
+    weights = context.reference_weights
     game = Game(
-        context.model,
-        background,
-        usual,
-        table.feature_of_column,
-        output,
-        scale,
-        budget,
-        context.options.seed,
-        pairs,
+        model=context.model,
+        background=background,
+        background_weights=weights / weights.mean(),
+        background_predictions=usual,
+        feature_of_column=table.feature_of_column,
+        output=output,
+        scale=scale,
+        budget=budget,
+        seed=context.options.seed,
+        pairs=pairs is not None,
+        composite=composite,
     )
-    cells = len(background) * features ** (2 if pairs else 1)
-    blocks = spans(len(rows), min(_BLOCK_CALLS // cost, _BLOCK_CELLS // cells))
-    frames = (table.take(rows[block]) for block in blocks)
-    values, stderr, predictions = _gathered(blocks, through_joblib(play, game, frames, len(blocks), _LABEL))
-    values = values.reshape(len(rows), features, features) if pairs else values
-    method = "exact" if budget is None else "sampling"
-    return Solution(method, values, float(usual.mean()), predictions, None if budget is None else stderr)
+
+    cost = budget or int(enumeration_cost(context))
+    most_rows = _BLOCK_CELLS // (len(background) * features ** (1 if pairs is None else 2))
+    if composite is None:
+        blocks = spans(len(rows), min(most_rows, _BLOCK_CALLS // cost))
+        frames = (table.take(rows[block]) for block in blocks)
+        outcomes = through_joblib(play, game, frames, len(blocks), _LABEL)
+    else:
+        threads = context.options.threads
+        blocks = spans(len(rows), min(most_rows, _READ_ROWS, _READ_CALLS // cost), threads if len(rows) > 16 else 1)
+        outcomes = in_threads(lambda block: play(game, table.take(rows[block])), blocks, threads, _LABEL)
+    values, stderr, predictions = _gathered(blocks, outcomes)
+    if pairs is not None:
+        values = _membership(pairs).T @ values.reshape(len(rows), features, features) @ _membership(pairs)
+    base = float(np.average(usual, weights=weights))
+    if budget is None:
+        return Solution("exact", values, base, predictions)
+    return Solution("sampling", values, base, predictions, stderr)

@@ -16,20 +16,26 @@ from xai_widgets.methods.result import Result, counted, declined, described
 from xai_widgets.methods.shap.given import GivenValues
 from xai_widgets.methods.shap.routes import (
     Solution,
-    by_calls,
+    Pairs,
+    base_value,
+    by_coalitions,
+    enumeration_cost,
     by_engine,
     by_linear_terms,
     by_network,
-    reference_predictions,
 )
 from xai_widgets.models.outputs import SCALES, Scale
 from xai_widgets.models.probe import ROUNDING, same_across_batches
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.free_memory import require_memory
+from xai_widgets.trees.combinations import COMBINED
 
 METHODS = ("auto", "tree_path", "tree", "linear", "rbf", "members", "exact", "sampling", "deep")
 DEFAULT_BUDGET = 30_000
 MAX_BUDGET = 2**25
+_READ_FEATURES = 20
+_READ_DISCOUNT = 8
+"""So many coalitions are enumerated on our own reading in the time that it takes to sample one from the model."""
 
 _UNKNOWN_PATHS = "the trees split on an encoded column that no value in X moves"
 _DESCRIPTIONS = {
@@ -178,7 +184,7 @@ def shap_values(
         len(rows) * (2 * len(table.features) + 1), "These SHAP values", "Pass fewer rows with rows=."
     )
     scale = scale or context.structure.default_scale
-    solution = _solve(context, rows, output, method, scale, budget, pairs=False)
+    solution = _solve(context, rows, output, method, scale, budget, pairs=None)
 
     def framed(values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, index=table.labels(rows), columns=table.names, copy=False)
@@ -204,7 +210,7 @@ def shap_of_all_rows(
         now = context.model.predict(context.table.frame, result.scale)[:, output]
         if result.background_size is not None:
             before = np.append(before, result.base_value)
-            now = np.append(now, reference_predictions(context, output, result.scale).mean())
+            now = np.append(now, base_value(context, output, result.scale))
         return same_across_batches(before[:, None], np.arange(len(now)), now[:, None], ROUNDING)
 
     compute = partial(shap_values, context, rows, output, method, scale, budget)
@@ -212,14 +218,20 @@ def shap_of_all_rows(
 
 
 def shap_interactions(
-    context: Context, rows: Ints, output: int, scale: Scale | None = None, budget: int | None = None
+    context: Context, rows: Ints, output: int, scale: Scale | None = None, features: Ints | None = None
 ) -> ShapInteractions:
-    names = context.table.names
+    """With `features`, the values are for those, and for the sum of all others after them."""
+    names = context.table.names.copy()
+    places = np.arange(len(names))
+    if features is not None:
+        places[:] = len(features)
+        places[features] = np.arange(len(features))
+        names = pd.Index([*names[features], None][: places.max() + 1], tupleize_cols=False)
     require_memory(len(rows) * len(names) ** 2, "These interaction values", "Pass fewer rows with rows=.")
     scale = scale or context.structure.default_scale
-    solution = _solve(context, rows, output, "auto", scale, budget, pairs=True)
+    solution = _solve(context, rows, output, "auto", scale, None, pairs=places)
     shared = _shared_fields(context, rows, output, scale, solution)
-    return ShapInteractions(values=solution.values, columns=names.copy(), **shared)
+    return ShapInteractions(values=solution.values, columns=names, **shared)
 
 
 def _shared_fields(
@@ -238,69 +250,87 @@ def _shared_fields(
 
 @cached
 def _solve(
-    context: Context, rows: Ints, output: int, method: str, scale: Scale, budget: int | None, pairs: bool
+    context: Context, rows: Ints, output: int, method: str, scale: Scale, budget: int | None, pairs: Pairs
 ) -> Solution:
+    """Takes the quickest route that holds: the members' structure, coalitions on our reading of them, or calls."""
     check_choice("method", method, METHODS)
     check_choice("scale", scale, SCALES)
     if budget is not None:
         check_count("budget", budget, 1, MAX_BUDGET)
     budget = budget or context.options.budget
-    if isinstance(context, GivenValues) and method == "auto" and not pairs:
+    if isinstance(context, GivenValues) and method == "auto" and pairs is None:
         return context.look_up(rows, output)
-    note = ""
+
+    reason = None
     if method not in ("exact", "sampling"):
         try:
-            solution = _from_structure(context, rows, output, method, scale, pairs)
-        except UnsupportedError as reason:
+            return _from_structure(context, rows, output, method, scale, pairs)
+        except UnsupportedError as refusal:
             if method != "auto":
-                cause = getattr(reason, "reason", reason)  # without a remedy of its own
-                raise UnsupportedError(
-                    f"method={method!r} cannot be used: {cause}. Use method='auto'."
-                ) from reason
-            solution = None
-            note = declined(reason)
-        if solution is not None:
-            return solution
+                cause = getattr(refusal, "reason", refusal)  # without a remedy of its own
+                raise UnsupportedError(f"method={method!r} cannot be used: {cause}. Use method='auto'.") from refusal
+            reason = refusal
+
+    if method != "exact":
+        try:
+            composite = context.structure.composite()
+            allowed = _budget(context, method, budget, pairs, is_read=True)
+            solution = by_coalitions(context, rows, output, scale, allowed, pairs, composite)
+            return solution._replace(note=f"by sets of columns, because {reason}" if reason else "")
+        except UnsupportedError as refusal:
+            reason = reason and refusal
+    solution = by_coalitions(context, rows, output, scale, _budget(context, method, budget, pairs), pairs)
+    return solution._replace(note=declined(reason) if reason else "")
+
+
+def full_budget(context: Context) -> int:
+    return context.options.budget or max(DEFAULT_BUDGET, 100 * len(context.table.features))
+
+
+def _budget(context: Context, method: str, given: int | None, pairs: Pairs, is_read: bool = False) -> int | None:
+    """The budget to sample with, or None to enumerate."""
     features = len(context.table.features)
     coalitions = 2**features * len(context.reference)
-    if pairs or method == "exact":
-        if coalitions > (budget or MAX_BUDGET):
-            remedy = (
-                "Use ex.interactions(), or merge columns with groups=" if pairs else "Use method='sampling'"
-            )
+    if pairs is not None or method == "exact":
+        if coalitions > (given or MAX_BUDGET):
+            remedy = "Use method='sampling'" if pairs is None else "Use ex.interactions(), or merge columns with groups="
             raise TooLargeError(
                 f"Enumerating {features} columns against {counted(len(context.reference), 'background row')} takes "
-                f"more than {budget or MAX_BUDGET:,} model rows for each row. {remedy}, or pass a smaller background."
+                f"more than {given or MAX_BUDGET:,} model rows for each row. {remedy}, or pass a smaller background."
             )
-        budget = None
-    else:
-        budget = budget or max(DEFAULT_BUDGET, 100 * features)
-        budget = None if method == "auto" and coalitions <= budget else budget
-    return by_calls(context, rows, output, scale, budget, pairs)._replace(note=note)
+        return None
+    budget = given or full_budget(context)
+    is_cheap = coalitions <= budget or (
+        is_read and features <= _READ_FEATURES and enumeration_cost(context) <= _READ_DISCOUNT * budget
+    )
+    return None if method == "auto" and is_cheap else budget
 
 
 def _from_structure(
-    context: Context, rows: Ints, output: int, method: str, scale: Scale, pairs: bool
-) -> Solution | None:
-    """Exact values from the model's trees, weights or kernels. None where "auto" has no such route to try."""
+    context: Context, rows: Ints, output: int, method: str, scale: Scale, pairs: Pairs
+) -> Solution:
+    """Exact values from the model's trees, weights or kernels."""
     if method == "deep":
         return by_network(context, rows, output, scale)
     structure = context.structure
-    adds_up = scale == "raw" or context.outputs.link.name == "identity"
-    if method == "auto" and not (adds_up and structure.kinds):
-        return None
-    if not adds_up:
+    if scale != "raw" and context.outputs.link.name != "identity":
         raise UnsupportedError(f"the model adds up only with scale='raw' ({context.outputs.units('raw')})")
     if method == "linear" or (method == "auto" and structure.is_linear):
         return by_linear_terms(context, rows, output, scale, pairs)
 
-    engine = structure.trees() if method in ("tree_path", "tree") else structure.engine()
+    has_combinations = structure.is_only("combinations")
+    needs_forests = method == "tree_path" or (method == "tree" and not has_combinations)
+    engine = structure.trees() if needs_forests else structure.engine()
     if method == "rbf" and not structure.is_only("rbf"):
         raise UnsupportedError("the model is not an RBF kernel machine")
     if method == "tree_path" and not engine.knows_paths:
         raise UnsupportedError(_UNKNOWN_PATHS)
+
     note = ""
-    if method == "auto" and not structure.is_trees:
+    if method == "auto" and has_combinations:
+        method = "tree"
+        note = f"tree by tree against a background, because {COMBINED}"
+    elif method == "auto" and not structure.is_trees:
         method = "rbf" if structure.is_only("rbf") else "members"
     elif method == "auto" and context.background is not None:
         method = "tree"

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from xai_widgets.models.outputs import Task
+from xai_widgets.models.outputs import Scale, Task
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 
 Predict = Callable[[Any], Any]
@@ -57,6 +57,13 @@ class TakeColumns:
         return (data.tocsr() if sparse.issparse(data) else np.asarray(data))[:, self.columns]
 
 
+@dataclass(frozen=True)
+class Chain:
+    """Fitted steps and then a model."""
+
+    parts: list[Any]
+
+
 class Member(NamedTuple):
     """A model inside a wrapper."""
 
@@ -64,10 +71,12 @@ class Member(NamedTuple):
     weights: float | Floats = 1.0
     """Its raw scores × the wrapper's, or one number if they are the same scores. Two classes share one score."""
     steps: tuple[TakeColumns, ...] = ()
+    scale: Scale = "response"
+    """Which of its answers the wrapper takes. The wrapper adds up only if those are the member's raw scores."""
 
 
 class Mix(NamedTuple):
-    """A wrapper's raw scores, as a weighted sum of its members'."""
+    """A wrapper's raw scores, as a weighted sum of its members' answers."""
 
     members: list[Member]
     intercepts: float | Floats = 0.0
@@ -140,9 +149,13 @@ class Adapter:
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
+    @property
+    def name(self) -> str:
+        return type(self.estimator).__name__
+
     def contents(self) -> list[Any] | None:
         """For a mere container, such as a Pipeline: what it applies, in order."""
-        return None
+        return self.estimator.parts if isinstance(self.estimator, Chain) else None
 
     def owner(self) -> Any:
         """The object that holds the fitted state."""
@@ -186,6 +199,10 @@ class Adapter:
     def tree_format(self) -> TreeFormat | None:
         """Which reader in `trees.readers` understands it."""
         return None
+
+    def combines_categories(self) -> bool:
+        """For trees: whether some splits depend on several columns at once."""
+        return False
 
     def is_linear(self) -> bool:
         return False

@@ -1,8 +1,14 @@
 """CatBoost's classifiers, regressors, rankers and bare models."""
 
+import json
 from collections.abc import Hashable, Sequence
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
 from typing import Any
+
+from cachetools import LRUCache, cached
 
 from xai_widgets.models.adapters.base import (
     Adapter,
@@ -34,6 +40,12 @@ class CatBoostAdapter(Adapter):
     def tree_format(self) -> TreeFormat:
         return "catboost"
 
+    def combines_categories(self) -> bool:
+        model = self.estimator
+        if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+            return False  # it has no JSON form
+        return bool(model.get_cat_feature_indices()) and _has_combinations(model)
+
     def task(self) -> Task | None:
         loss = str(self.estimator.get_all_params().get("loss_function"))
         if loss.startswith(_RANKING_LOSSES) or comes_from(self.estimator, self.package, "CatBoostRanker"):
@@ -58,6 +70,20 @@ class CatBoostAdapter(Adapter):
         probabilities = after_steps(steps, partial(_predict, self.estimator, "Probability"))
         decide = after_steps(steps, partial(_predict, self.estimator, "Class"))
         return Head(probabilities, self.raw_score(), classes, probabilities=True, decide=decide)
+
+
+def stored_form(model: Any, **options: Any) -> Any:
+    """The model's JSON form."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "model.json"
+        model.save_model(str(path), format="json", **options)
+        return json.loads(path.read_text(encoding="utf-8"))
+
+
+@cached(LRUCache(64), lambda model: (id(model), CatBoostAdapter(model).version(), model.tree_count_), Lock())
+def _has_combinations(model: Any) -> bool:
+    counters = stored_form(model)["features_info"].get("ctrs", [])
+    return any(len(counter["elements"]) > 1 for counter in counters)
 
 
 def _predict(model: Any, prediction_type: str, data: Any) -> Any:

@@ -21,6 +21,10 @@ class FunctionAdapter(Adapter):
         self._first = owner_parts[0] if owner_parts else Adapter(None)
         self._final = owner_parts[-1] if owner_parts else Adapter(None)
 
+    @property
+    def name(self) -> str:
+        return "a function"
+
     def owner(self) -> Any:
         return getattr(self.estimator, "__self__", self.estimator)
 

@@ -75,7 +75,11 @@ class StackingRegressorAdapter(SklearnAdapter):
             return None
         weights, intercepts = final.linear_weights()
         count = sum(map(_score_count, stack.estimators_))
-        members = _blocks(stack.estimators_, weights.T[:count])
+        methods = [method for method in stack.stack_method_ if method is not None]
+        members = [
+            member._replace(scale="raw") if method == "decision_function" else member
+            for member, method in zip(_blocks(stack.estimators_, weights.T[:count]), methods, strict=True)
+        ]
         if stack.passthrough:
             direct = _with(LinearRegression(), coef_=weights[:, count:], intercept_=0.0)
             members.append(Member(direct))
@@ -125,10 +129,11 @@ class CalibratedAdapter(SklearnAdapter):
     class_name = "CalibratedClassifierCV"
     raw_units = "uncalibrated score"
 
-    def mix(self) -> Mix | None:
+    def mix(self) -> Mix:
         folds = self.estimator.calibrated_classifiers_
         if len(folds) > 1:  # each has a link of its own
-            return None
+            alone = [_with(self.estimator, calibrated_classifiers_=[fold]) for fold in folds]
+            return Mix([Member(each, 1 / len(folds)) for each in alone])
         return Mix([Member(folds[0].estimator)], with_members=self._with_members)
 
     def _with_members(self, members: list[Any]) -> Any:

@@ -23,7 +23,7 @@ from xai_widgets.runtime.work import monitor
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_SOURCE_FILES = sorted(Path(__file__).parent.glob("*.py"))
+_SOURCE_FILES = sorted(Path(__file__).parent.rglob("*.py"))
 _SOURCE_HASH = sha256(b"".join(path.read_bytes() for path in _SOURCE_FILES)).hexdigest()[:8]
 
 

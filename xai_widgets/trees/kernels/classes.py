@@ -1,7 +1,7 @@
 """Sorts rows into equivalence classes: rows that go the same way at every split of a tree.
 
 Such rows get the same result from that tree, so a kernel computes it for one representative of each class and then
-copies it to the others. A row's key has a bit per split, and equal keys are found with a hash table (Knuth's
+copies it to the others (see `totals`). A row's key has a bit per split, and equal keys are found with a hash table (Knuth's
 multiplicative hashing, with linear probing).
 """
 
@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from xai_widgets.runtime.arrays import Array, Floats
-from xai_widgets.trees.kernels import helper
+from xai_widgets.trees.kernels import helper, inline_helper
 from xai_widgets.trees.kernels.layout import Trees
-from xai_widgets.trees.kernels.machine import ONE, ZERO
+from xai_widgets.trees.kernels.machine import ONE, VECTOR_SIZE, aligned_array, broadcast, load, select_if_above, select_if_at_most, store
 from xai_widgets.trees.kernels.splits import decide
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
-_CACHED_ROWS = 512
-_KEY_BITS = 62
+_CACHED_ROWS = 1_024
+_KEY_BITS = 53  # as many as a float holds
 
 
 class Partition(NamedTuple):
@@ -40,6 +40,7 @@ class Rows(NamedTuple):
     """The rows that a kernel works on, their classes under the current tree, and room to find those."""
 
     data: Floats
+    """Padded, so that each column is made of whole, aligned vectors."""
     classes: Partition
     keys: Array
     goes_left: Array
@@ -48,22 +49,16 @@ class Rows(NamedTuple):
     @staticmethod
     def allocate(data: Floats) -> "Rows":
         count = data.shape[1]
+        padded_count = (count // VECTOR_SIZE + 1) * VECTOR_SIZE
+        padded = aligned_array((len(data), padded_count), 0.0)
+        padded[:, :count] = data
         return Rows(
-            data=data,
+            data=padded,
             classes=Partition.allocate(count),
             keys=np.empty(count, np.uint64),
             goes_left=np.empty(count, np.uint8),
-            gathered=np.empty(count),
+            gathered=aligned_array((padded_count,), 0.0),
         )
-
-
-class ClassTotals(NamedTuple):
-    """One tree's results, before they are copied to the rows."""
-
-    values: Floats
-    """The output's cells × classes."""
-    is_touched: Array
-    """Per cell, whether this tree has added to it."""
 
 
 @helper
@@ -112,57 +107,54 @@ def classify_rows(trees: Trees, tree: int, rows: Rows) -> int:
     """Sets `rows.classes` for one tree, and returns the number of classes."""
     root = trees.starts[tree]
     end = trees.starts[tree + 1]
-    count: int = rows.data.shape[1]
+    count = len(rows.keys)
     split_count = (end - root) // 2
     if split_count > _KEY_BITS or count == 1:  # so large a tree tells nearly all rows apart anyway
         for i in range(count):
             rows.classes.class_of[i] = i
             rows.classes.representatives[i] = i
         return count
+
     for first_row in range(0, count, _CACHED_ROWS):
-        size = min(_CACHED_ROWS, count - first_row)
-        keys = rows.keys[first_row:]
-        for i in range(size):
-            keys[i] = 0
-        bit = ONE
-        for n in range(root, end):
-            node = trees.nodes[n]
-            if node.right < 0:
-                continue
-            values = rows.data[node.column][first_row:]
-            threshold = node.threshold
-            # The bit may stand for either side. NaN fails every comparison, so it marks the side that NaN avoids.
-            if node.word_count:
-                decide(node, trees.words, values, size, rows.goes_left)
-                for i in range(size):
-                    keys[i] |= bit if rows.goes_left[i] else ZERO
-            elif node.missing_left:
-                for i in range(size):
-                    keys[i] |= bit if values[i] > threshold else ZERO
-            else:
-                for i in range(size):
-                    keys[i] |= bit if values[i] <= threshold else ZERO
-            bit <<= ONE
+        _find_keys(trees, tree, first_row, min(_CACHED_ROWS, count - first_row), rows)
     return classify(rows.keys, count, 1 << split_count, rows.classes)
 
 
+@inline_helper
+def _find_keys(trees: Trees, tree: int, first_row: int, size: int, rows: Rows) -> None:
+    """The keys are added up as floats, for which there are vectors."""
+    sums = rows.gathered
+    for i in range(size):
+        sums[i] = 0.0
+    bit = 1.0
+    for n in range(trees.starts[tree], trees.starts[tree + 1]):
+        node = trees.nodes[n]
+        if node.right < 0:
+            continue
+        values = rows.data[node.column][first_row:]
+        threshold = broadcast(node.threshold)
+        # The bit may stand for either side. NaN fails every comparison, so it marks the side that NaN avoids.
+        if node.word_count:
+            decide(node, trees.words, values, size, rows.goes_left)
+            for i in range(size):
+                sums[i] += bit * rows.goes_left[i]
+        elif node.missing_left:
+            for i in range(0, size, VECTOR_SIZE):
+                key = load(sums, i)
+                store(sums, i, select_if_above(load(values, i), threshold, key + broadcast(bit), key))
+        else:
+            for i in range(0, size, VECTOR_SIZE):
+                key = load(sums, i)
+                store(sums, i, select_if_at_most(load(values, i), threshold, key + broadcast(bit), key))
+        bit *= 2
+    keys = rows.keys[first_row:]
+    for i in range(size):
+        keys[i] = np.int64(sums[i])
+
+
 @helper
-def count_members(class_of: Array, class_count: int, class_sizes: Floats) -> None:
+def weigh_classes(class_of: Array, weights: Floats, class_count: int, class_weights: Floats) -> None:
     for i in range(class_count):
-        class_sizes[i] = 0.0
+        class_weights[i] = 0.0
     for i in range(len(class_of)):
-        class_sizes[class_of[i]] += 1.0
-
-
-@helper
-def add_to_rows(totals: ClassTotals, class_count: int, class_of: Array, out: Floats) -> None:
-    """Adds each class's totals to its rows in `out` (cells × rows), and clears the totals for the next tree."""
-    for cell in range(len(totals.is_touched)):
-        if totals.is_touched[cell]:
-            by_class = totals.values[cell]
-            by_row = out[cell]
-            for i in range(len(by_row)):
-                by_row[i] += by_class[class_of[i]]
-            for i in range(class_count):
-                by_class[i] = 0.0
-            totals.is_touched[cell] = False
+        class_weights[class_of[i]] += weights[i]

@@ -15,7 +15,8 @@ import numpy as np
 
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.trees.kernels import inline_helper, kernel
-from xai_widgets.trees.kernels.classes import ClassTotals, Rows, add_to_rows, classify_rows, count_members
+from xai_widgets.trees.kernels.classes import Rows, classify_rows, weigh_classes
+from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 from xai_widgets.trees.kernels.layout import Trees, is_right_child
 from xai_widgets.trees.kernels.splits import RowSubset, decide_rows
 
@@ -47,6 +48,7 @@ class _Leaf(NamedTuple):
 
 class DependenceWorkspace(NamedTuple):
     rows: Rows
+    row_weights: Floats
     class_sizes: Floats
     stack: _Stack
     leaf: _Leaf
@@ -67,8 +69,8 @@ class DependenceWorkspace(NamedTuple):
             row_counts=np.empty((depth + 1, depth + 1)),
             near_classes=np.empty(row_count + 1, np.uint32),
         )
-        totals = ClassTotals(np.zeros((cell_count, row_count)), np.zeros(cell_count, bool))
-        return DependenceWorkspace(Rows.allocate(data), np.empty(row_count), stack, leaf, totals)
+        totals = ClassTotals.allocate(cell_count, row_count)
+        return DependenceWorkspace(Rows.allocate(data), np.ones(row_count), np.empty(row_count), stack, leaf, totals)
 
 
 @kernel
@@ -79,10 +81,10 @@ def dependence(trees: Trees, cells: Array, work: DependenceWorkspace, out: Float
     """
     rows = work.rows
     stack = work.stack
-    row_count = rows.data.shape[1]
+    row_count = len(rows.keys)
     for tree in range(len(trees.starts) - 1):
         class_count = classify_rows(trees, tree, rows)
-        count_members(rows.classes.class_of, class_count, work.class_sizes)
+        weigh_classes(rows.classes.class_of, work.row_weights, class_count, work.class_sizes)
         representatives = RowSubset(rows.data, rows.classes.representatives[:class_count], rows.gathered)
         for n in range(trees.starts[tree], trees.starts[tree + 1]):
             node = trees.nodes[n]
@@ -99,7 +101,7 @@ def dependence(trees: Trees, cells: Array, work: DependenceWorkspace, out: Float
                     work.leaf.last_edges[parent.slot] = edge
                 _count_rows(stack.power_sums[depth], work.class_sizes[:class_count], node.width, work.leaf)
                 _add_leaf(trees.values[n] / row_count, node.width, class_count, cells, work)
-        add_to_rows(work.totals, class_count, rows.classes.class_of, out)
+        add_to_rows(work.totals, class_count, rows.classes.class_of, tree == len(trees.starts) - 2, out)
 
 
 @inline_helper

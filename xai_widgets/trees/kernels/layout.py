@@ -54,15 +54,17 @@ class SourceTrees(NamedTuple):
     offsets: Ints
     left: Array
     right: Array
-    player: Array
+    column: Array
+    threshold: Floats
+    missing_left: Array
     cover: Floats
 
 
-class Arranged(NamedTuple):
+class _Arranged(NamedTuple):
     nodes: Array
+    first: int
     origins: Ints
-    """Each node's index in the source."""
-    starts: Ints
+    ends: Ints
 
 
 @inline_helper
@@ -71,24 +73,29 @@ def is_right_child(path: Array, depth: int | np.int64) -> bool:
     return bool(path[depth] != path[depth - 1] + 1)
 
 
-def arrange(source: SourceTrees) -> Arranged:
-    """Puts the reachable nodes in preorder. The caller fills in the fields that hold a split's condition."""
+def arrange(
+    source: SourceTrees, renumbered: Array, players: Array, nodes: Array, first: int
+) -> tuple[Ints, Ints]:
+    """Puts the reachable nodes into `nodes` in preorder, from `first` on. The caller fills in the categories.
+
+    `renumbered` has each source column's new number, and `players` the player of each new number. Returns each placed
+    node's index in the source, and where each tree ends.
+    """
     count = len(source.left)
-    result = Arranged(np.zeros(count, NODE), np.empty(count, np.intp), np.empty_like(source.offsets))
-    _arrange(source, result, np.empty((count + 1, 2), np.int64), np.empty(count + 1, np.int64))
-    reachable = result.starts[-1]
-    return Arranged(result.nodes[:reachable], result.origins[:reachable], result.starts)
+    result = _Arranged(nodes, first, np.empty(count, np.intp), np.empty_like(source.offsets[1:]))
+    stack = np.empty((count + 1, 2), np.int64)
+    _arrange(source, renumbered, players, result, stack, np.empty(count + 1, np.int64))
+    return result.origins[: result.ends[-1] - first], result.ends
 
 
 @kernel
-def _arrange(source: SourceTrees, result: Arranged, stack: Array, path: Array) -> None:
+def _arrange(source: SourceTrees, renumbered: Array, players: Array, result: _Arranged, stack: Array, path: Array) -> None:
     """A depth-first search. Each entry of `stack` is a source node and its parent's index in the result."""
     nodes = result.nodes
     tree_count = len(source.offsets) - 1
-    placed = 0
+    placed = result.first
     for tree in range(tree_count):
         offset = source.offsets[tree]
-        result.starts[tree] = placed
         stack[0, 0] = offset
         stack[0, 1] = -1
         stack_size = 1
@@ -97,7 +104,7 @@ def _arrange(source: SourceTrees, result: Arranged, stack: Array, path: Array) -
             origin = stack[stack_size, 0]
             parent_index = stack[stack_size, 1]
             node = nodes[placed]
-            result.origins[placed] = origin
+            result.origins[placed - result.first] = origin
             node.right = -1
             node.share = 1.0
             if parent_index >= 0:
@@ -106,14 +113,17 @@ def _arrange(source: SourceTrees, result: Arranged, stack: Array, path: Array) -
                     parent.right = placed
                 node.depth = parent.depth + 1
                 node.width = parent.width + 1 if parent.previous_edge == 0 else parent.width
-                parent_origin = result.origins[parent_index]
+                parent_origin = result.origins[parent_index - result.first]
                 left_cover = source.cover[offset + source.left[parent_origin]]
                 right_cover = source.cover[offset + source.right[parent_origin]]
                 total_cover = left_cover + right_cover
                 node.share = source.cover[origin] / total_cover if total_cover > 0 else 0.5
             path[node.depth] = placed
             if source.left[origin] >= 0:
-                node.player = source.player[origin]
+                node.column = renumbered[source.column[origin]]
+                node.player = players[node.column]
+                node.threshold = source.threshold[origin]
+                node.missing_left = source.missing_left[origin]
                 node.slot = node.width
                 for edge in range(node.depth, 0, -1):
                     ancestor = nodes[path[edge - 1]]
@@ -127,7 +137,7 @@ def _arrange(source: SourceTrees, result: Arranged, stack: Array, path: Array) -
                 stack[stack_size + 1, 1] = placed
                 stack_size += 2
             placed += 1
-    result.starts[tree_count] = placed
+        result.ends[tree] = placed
 
 
 @kernel

@@ -49,8 +49,18 @@ if TYPE_CHECKING:  # the signatures that compiled code sees
     def select(flags: Any, start: int, if_set: Any, if_clear: Any) -> Any:
         """Like `np.where`, for two vectors and the eight bytes of `flags` from `start` on."""
 
+    def select_by_bits(word: Any, if_set: Any, if_clear: Any) -> Any:
+        """Like `select`, for the eight lowest bits of a word."""
+
+    def select_if_at_most(values: Any, limit: Any, if_true: Any, if_false: Any) -> Any:
+        """Like ``np.where(values <= limit, if_true, if_false)``."""
+
+    def select_if_above(values: Any, limit: Any, if_true: Any, if_false: Any) -> Any:
+        """Like ``np.where(values > limit, if_true, if_false)``."""
+
 else:
     _DOUBLES = ir.VectorType(ir.DoubleType(), VECTOR_SIZE)
+    _BITS = ir.VectorType(ir.IntType(1), VECTOR_SIZE)
     _BYTES = ir.VectorType(ir.IntType(8), VECTOR_SIZE)
     _INDICES = ir.VectorType(ir.IntType(32), VECTOR_SIZE)
 
@@ -119,6 +129,28 @@ else:
             return builder.select(is_set, args[2], args[3])
 
         return _VECTOR(flags, types.int64, _VECTOR, _VECTOR), emit
+
+    @intrinsic
+    def select_by_bits(typing_context, word, if_set, if_clear):
+        def emit(context, builder, signature, args):
+            # The first lane is the lowest bit on little-endian processors, which are all that numba supports.
+            is_set = builder.bitcast(builder.trunc(args[0], ir.IntType(VECTOR_SIZE)), _BITS)
+            return builder.select(is_set, args[1], args[2])
+
+        return _VECTOR(types.uint64, _VECTOR, _VECTOR), emit
+
+    def _define_comparison(symbol):
+        @intrinsic
+        def compare(typing_context, values, limit, if_true, if_false):
+            def emit(context, builder, signature, args):
+                return builder.select(builder.fcmp_ordered(symbol, args[0], args[1]), args[2], args[3])
+
+            return _VECTOR(_VECTOR, _VECTOR, _VECTOR, _VECTOR), emit
+
+        return compare
+
+    select_if_at_most = _define_comparison("<=")
+    select_if_above = _define_comparison(">")
 
     def _define_operator(python_operator, instruction):
         @intrinsic

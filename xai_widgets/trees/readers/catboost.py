@@ -1,26 +1,21 @@
 """CatBoost, from its JSON form."""
 
-import json
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from xai_widgets.errors import UnsupportedError
+from xai_widgets.models.adapters.catboost import stored_form
 from xai_widgets.models.lineage import numeric_columns
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.trees.forest import Reading, Tree
 
 
 def read_catboost(model: Any) -> Reading:
-    with TemporaryDirectory() as folder:
-        path = Path(folder) / "model.json"
-        if model.get_text_feature_indices() or model.get_embedding_feature_indices():
-            raise UnsupportedError("the model has text or embedding features")
-        model.save_model(str(path), format="json")
-        stored = json.loads(path.read_text(encoding="utf-8"))
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise UnsupportedError("the model has text or embedding features")
+    stored = stored_form(model)
     scale, bias = stored["scale_and_bias"]
     splits = _Splits(stored["features_info"])
     if "oblivious_trees" in stored:
@@ -31,6 +26,13 @@ def read_catboost(model: Any) -> Reading:
     return Reading(trees, intercepts, partial(splits.encode, model), np.array(splits.inputs))
 
 
+def counters_by_split(info: dict[str, Any]) -> dict[int, Any]:
+    """Splits are numbered through the numeric borders, the one-hot values, and then the counters' borders."""
+    first = sum(len(feature.get("borders") or ()) for feature in info.get("float_features", []))
+    first += sum(len(feature.get("values", ())) for feature in info.get("categorical_features", []))
+    return dict(enumerate((counter for counter in info.get("ctrs", []) for _ in counter["borders"]), first))
+
+
 class _Splits:
     """The trees' columns: the numeric inputs, then one column of 0 or 1 per distinct categorical split."""
 
@@ -39,10 +41,7 @@ class _Splits:
         self.inputs = [feature["flat_feature_index"] for feature in self._floats]
         categorical = info.get("categorical_features", [])
         self._flat = {feature["feature_index"]: feature["flat_feature_index"] for feature in categorical}
-        # Splits are numbered through the numeric borders, the one-hot values, then the counters' borders.
-        self._first_counter = sum(len(feature.get("borders") or ()) for feature in self._floats)
-        self._first_counter += sum(len(feature.get("values", ())) for feature in categorical)
-        self._counters = [counter for counter in info.get("ctrs", []) for _ in counter["borders"]]
+        self._counters = counters_by_split(info)
         self._column_of: dict[int, int] = {}
         self._places: list[tuple[int, int]] = []
 
@@ -65,9 +64,7 @@ class _Splits:
 
     def _source(self, split: dict[str, Any]) -> int:
         if split["split_type"] == "OnlineCtr":
-            split, *others = self._counters[split["split_index"] - self._first_counter]["elements"]
-            if others:
-                raise UnsupportedError("some splits combine the categories of several columns")
+            [split] = self._counters[split["split_index"]]["elements"]
         return int(self._flat[split["cat_feature_index"]])
 
     def encode(self, model: Any, data: Any, columns: Ints) -> Floats:

@@ -1,6 +1,5 @@
-"""XGBoost's wrappers and Boosters, from their JSON form."""
+"""XGBoost's wrappers and Boosters, from their binary JSON form."""
 
-import json
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -12,30 +11,31 @@ from xai_widgets.errors import UnsupportedError
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.trees.forest import Reading, Tree
 from xai_widgets.trees.readers.encoding import coded_columns
+from xai_widgets.trees.readers.ubjson import read_ubjson
 
 
 def read_xgboost(model: Any) -> Reading:
     is_wrapper = hasattr(model, "get_booster")
     booster = model.get_booster() if is_wrapper else model
-    learner = json.loads(booster.save_raw("json"))["learner"]
+    learner = read_ubjson(bytes(booster.save_raw("ubj")))["learner"]
     boosting = learner["gradient_booster"]
     if boosting["name"] == "gblinear":
         raise UnsupportedError("the booster is linear and has no trees")
     stored = boosting.get("gbtree", boosting)["model"]
-    weights = boosting.get("weight_drop") or stored.get("weight_drop") or [1.0] * len(stored["trees"])
+    weights = [*boosting.get("weight_drop", stored.get("weight_drop", ()))] or [1.0] * len(stored["trees"])
     ends = stored["iteration_indptr"]
     # After early stopping the wrapper predicts with the best round; a bare Booster uses them all.
     best = learner["attributes"].get("best_iteration") if is_wrapper else None
     count = ends[-1] if best is None else ends[int(best) + 1]
-    trees = [_tree(stored["trees"][i], stored["tree_info"][i], weights[i]) for i in range(count)]
+    trees = [_tree(stored["trees"][i], int(stored["tree_info"][i]), weights[i]) for i in range(count)]
     missing = getattr(model, "missing", None)
     encode = partial(_encode, stored.get("cats", {}).get("enc", []), np.nan if missing is None else missing)
     return Reading(trees, _intercepts(booster, trees[: ends[1]]), encode, single_precision=True)
 
 
 def _tree(stored: dict[str, Any], output: int, weight: float) -> Tree:
-    left = np.array(stored["left_children"])
-    right = np.array(stored["right_children"])
+    left = np.array(stored["left_children"], np.int32)
+    right = np.array(stored["right_children"], np.int32)
     conditions = np.array(stored["split_conditions"], np.float32)
     missing_left = np.array(stored["default_left"], bool)
     value = conditions
@@ -56,13 +56,13 @@ def _tree(stored: dict[str, Any], output: int, weight: float) -> Tree:
     return Tree(
         left=left,
         right=right,
-        column=np.array(stored["split_indices"]),
+        column=np.array(stored["split_indices"], np.int32),
         threshold=np.nextafter(conditions, np.float32(-np.inf)),  # its test is <, in float32
         missing_left=missing_left,
-        cover=np.array(stored["sum_hessian"]),
+        cover=stored["sum_hessian"],
         value=value.astype(float) * weight,
         output=None if leaf_size > 1 else output,
-        gain=np.array(stored["loss_changes"]),
+        gain=stored["loss_changes"],
         categories=categories,
     )
 
@@ -90,9 +90,9 @@ def _encode(trained: list[dict[str, Any]], missing: float, data: Any, columns: I
 
 
 def _recode(trained: list[dict[str, Any]], column: int, categories: pd.Index) -> Array:
-    if not trained or not trained[column]["values"]:
+    if not trained or len(trained[column]["values"]) == 0:
         return np.arange(len(categories))
-    stored = trained[column]["values"]
+    stored = np.asarray(trained[column]["values"]).tolist()
     keys = categories.tolist()
     if "offsets" in trained[column]:
         text = np.array(stored).astype(np.uint8).tobytes()

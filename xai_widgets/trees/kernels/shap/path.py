@@ -24,10 +24,11 @@ import numpy as np
 
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.trees.kernels import inline_helper, kernel
-from xai_widgets.trees.kernels.classes import ClassTotals, Rows, add_to_rows, classify_rows
+from xai_widgets.trees.kernels.classes import Rows, classify_rows
+from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 from xai_widgets.trees.kernels.layout import Trees, is_right_child
 from xai_widgets.trees.kernels.machine import VECTOR_SIZE, aligned_array, broadcast, load, select, store
-from xai_widgets.trees.kernels.shap_output import ShapOutput, cell_of
+from xai_widgets.trees.kernels.shap.output import ShapOutput, cell_of
 from xai_widgets.trees.kernels.splits import RowSubset, decide_rows
 
 # Not a power of two, at which the arrays of different depths would compete for the same cache lines.
@@ -95,10 +96,7 @@ class PathWorkspace(NamedTuple):
             last_edges=np.zeros(depth + 1, np.int64),
             credit=aligned_array((block_rows,), 0.0),
         )
-        cell_count = len(output.cells)
-        totals = ClassTotals(
-            aligned_array((cell_count, padded_rows + VECTOR_SIZE), 0.0), np.zeros(cell_count, bool)
-        )
+        totals = ClassTotals.allocate(*output.cells.shape)
         return PathWorkspace(quadrature_rules(point_count), Rows.allocate(data), stack, totals)
 
 
@@ -139,7 +137,8 @@ def path_values(trees: Trees, point_counts: Ints, work: PathWorkspace, output: S
                     while depth > 0 and is_right_child(path, depth):
                         depth -= 1
                         _leave_split(trees, depth, block, work, output)
-        add_to_rows(work.totals, class_count + VECTOR_SIZE, rows.classes.class_of, output.cells)
+        is_last = tree == len(point_counts) - 1
+        add_to_rows(work.totals, class_count, rows.classes.class_of, is_last, output.cells)
 
 
 @inline_helper

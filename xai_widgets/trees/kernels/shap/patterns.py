@@ -21,22 +21,25 @@ from scipy.special import beta
 
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.trees.kernels import helper, inline_helper, kernel
-from xai_widgets.trees.kernels.classes import (
-    ClassTotals,
-    Partition,
-    Rows,
-    add_to_rows,
-    classify,
-    classify_rows,
-    count_members,
-)
+from xai_widgets.trees.kernels.classes import Partition, Rows, classify, classify_rows, weigh_classes
+from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 from xai_widgets.trees.kernels.layout import Trees, is_right_child
 from xai_widgets.trees.kernels.machine import ONE, ZERO, bit_count, lowest_bit
-from xai_widgets.trees.kernels.shap_output import ShapOutput, cell_of
+from xai_widgets.trees.kernels.shap.output import ShapOutput, cell_of
 from xai_widgets.trees.kernels.splits import RowSubset, decide_rows
 
 PATTERN_BITS = 62
 """The most players that a path may have. Beyond it, see `pairwise`."""
+
+
+class Background(NamedTuple):
+    data: Floats
+    """Columns × rows."""
+    shares: Floats
+    """Each row's share of the background's weight."""
+
+    def take(self, rows: slice) -> "Background":
+        return Background(np.ascontiguousarray(self.data[:, rows]), self.shares[rows].copy())
 
 
 class Summary(NamedTuple):
@@ -46,10 +49,10 @@ class Summary(NamedTuple):
     """Per node of the batch, where its patterns start; and then where the last ones end."""
     patterns: Array
     shares: Floats
-    """Per pattern, the fraction of the background rows that have it."""
+    """Per pattern, the share of the background that has it."""
 
 
-class _Descent(NamedTuple):
+class Descent(NamedTuple):
     """The state of a depth-first walk that finds the representatives' patterns. The first axis is the depth."""
 
     path: Array
@@ -59,8 +62,8 @@ class _Descent(NamedTuple):
     """The representatives, sorted by their pattern at the current leaf."""
 
     @staticmethod
-    def allocate(depth: int, row_count: int) -> "_Descent":
-        return _Descent(
+    def allocate(depth: int, row_count: int) -> "Descent":
+        return Descent(
             path=np.zeros(depth + 1, np.int64),
             goes_left=np.empty((depth + 1, row_count), np.uint8),
             patterns=np.zeros((depth + 1, row_count), np.uint64),
@@ -78,7 +81,7 @@ class _Leaf(NamedTuple):
 
 class PatternWorkspace(NamedTuple):
     rows: Rows
-    descent: _Descent
+    descent: Descent
     totals: ClassTotals
     player_of_slot: Array
     credits: Floats
@@ -89,12 +92,12 @@ class PatternWorkspace(NamedTuple):
     @staticmethod
     def allocate(data: Floats, depth: int, background_rows: int, output: ShapOutput) -> "PatternWorkspace":
         row_count = data.shape[1]
-        width = min(depth, output.players, PATTERN_BITS)
+        width = min(depth, len(output.places), PATTERN_BITS)
         entries = width * width if output.pairs else width
         return PatternWorkspace(
             rows=Rows.allocate(data),
-            descent=_Descent.allocate(depth, row_count),
-            totals=ClassTotals(np.zeros(output.cells.shape), np.zeros(len(output.cells), bool)),
+            descent=Descent.allocate(depth, row_count),
+            totals=ClassTotals.allocate(*output.cells.shape),
             player_of_slot=np.empty(width, np.int64),
             credits=np.empty((min(row_count, 1 << width), entries)),
             compatible=np.empty(background_rows + 1, np.uint32),
@@ -116,17 +119,17 @@ def interaction_weight(betas: Floats, required: int, forbidden: int, required_in
     return -weight if forbidden_in_pair == 1 else weight
 
 
-def summarise(trees: Trees, background: Floats) -> Summary:
+def summarise(trees: Trees, background: Background) -> Summary:
     """Counts the background's patterns. The arrays returned are views of larger ones."""
-    row_count = background.shape[1]
+    row_count = len(background.shares)
     capacity = _most_patterns(trees, row_count)
     summary = Summary(
         bounds=np.zeros(trees.starts[-1] - trees.starts[0] + 1, np.int64),
         patterns=np.empty(capacity, np.uint64),
         shares=np.zeros(capacity),
     )
-    descent = _Descent.allocate(trees.depth, row_count)
-    _count_patterns(trees, Rows.allocate(background), descent, np.empty(row_count), summary)
+    descent = Descent.allocate(trees.depth, row_count)
+    _count_patterns(trees, Rows.allocate(background.data), background.shares, descent, np.empty(row_count), summary)
     used = summary.bounds[-1]
     return Summary(summary.bounds, summary.patterns[:used], summary.shares[:used])
 
@@ -143,18 +146,17 @@ def _most_patterns(trees: Trees, row_count: int) -> int:
 
 @kernel
 def _count_patterns(
-    trees: Trees, rows: Rows, descent: _Descent, class_sizes: Floats, summary: Summary
+    trees: Trees, rows: Rows, shares: Floats, descent: Descent, class_sizes: Floats, summary: Summary
 ) -> None:
     """Fills the summary: per leaf with a value, the distinct patterns and their shares of the rows."""
-    row_count = rows.data.shape[1]
     leaf_classes = descent.leaf_classes
     used = 0
     for tree in range(len(trees.starts) - 1):
         class_count = classify_rows(trees, tree, rows)
-        count_members(rows.classes.class_of, class_count, class_sizes)
+        weigh_classes(rows.classes.class_of, shares, class_count, class_sizes)
         representatives = RowSubset(rows.data, rows.classes.representatives[:class_count], rows.gathered)
         for n in range(trees.starts[tree], trees.starts[tree + 1]):
-            _descend(trees, n, representatives, descent)
+            descend(trees, n, representatives, descent)
             if trees.values[n] != 0:
                 node = trees.nodes[n]
                 patterns = descent.patterns[node.depth]
@@ -163,13 +165,12 @@ def _count_patterns(
                     summary.shares[used + leaf_classes.class_of[i]] += class_sizes[i]
                 for i in range(pattern_count):
                     summary.patterns[used + i] = patterns[leaf_classes.representatives[i]]
-                    summary.shares[used + i] /= row_count
                 used += pattern_count
             summary.bounds[n - trees.starts[0] + 1] = used
 
 
 @inline_helper
-def _descend(trees: Trees, n: int, rows: RowSubset, descent: _Descent) -> None:
+def descend(trees: Trees, n: int, rows: RowSubset, descent: Descent) -> None:
     """Brings the rows' patterns down to node n, and decides the rows there if it is a split."""
     node = trees.nodes[n]
     depth = node.depth
@@ -199,7 +200,7 @@ def pattern_values(
         representatives = RowSubset(rows.data, rows.classes.representatives[:class_count], rows.gathered)
         for n in range(trees.starts[tree], trees.starts[tree + 1]):
             node = trees.nodes[n]
-            _descend(trees, n, representatives, work.descent)
+            descend(trees, n, representatives, work.descent)
             if node.right >= 0:
                 work.player_of_slot[node.slot] = node.player
             elif trees.values[n] != 0:
@@ -212,7 +213,8 @@ def pattern_values(
                     pattern = patterns[leaf_classes.representatives[i]]
                     _credit_pattern(pattern, leaf, betas, output.pairs, work.compatible, work.credits[i])
                 _add_credits(trees.values[n], leaf.width, class_count, work, output)
-        add_to_rows(work.totals, class_count, rows.classes.class_of, output.cells)
+        is_last = tree == len(trees.starts) - 2
+        add_to_rows(work.totals, class_count, rows.classes.class_of, is_last, output.cells)
 
 
 @helper

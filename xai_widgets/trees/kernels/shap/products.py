@@ -12,8 +12,8 @@ import numpy as np
 
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.trees.kernels import inline_helper, kernel
-from xai_widgets.trees.kernels.path import quadrature_rules
-from xai_widgets.trees.kernels.shap_output import ShapOutput, cell_of
+from xai_widgets.trees.kernels.shap.path import quadrature_rules
+from xai_widgets.trees.kernels.shap.output import ShapOutput, cell_of
 
 _TINY = 1e-300  # keeps a ratio at 0 where both of a player's factors are
 
@@ -55,21 +55,25 @@ def product_values(
     work: ProductWorkspace,
     output: ShapOutput,
 ) -> None:
-    """Adds each row's values against every background row. The factors are rows × players × terms."""
+    """Adds each row's values against every background row.
+
+    The factors are rows × players × terms, and the coefficients are background rows × terms.
+    """
+    terms = coefficients.shape[1]
     for row in range(len(present)):
         for cell in range(len(work.sums)):
-            for term in range(len(coefficients)):
+            for term in range(terms):
                 work.sums[cell, term] = 0.0
         for other in range(len(absent)):
-            count = _find_differing(present[row], absent[other], coefficients, work)
+            count = _find_differing(present[row], absent[other], coefficients[other], work)
             point_count = (count + 1) // 2
             for point in range(point_count):
                 t = work.rules[point_count, 0, point]
                 _multiply(present[row], absent[other], count, t, work.rules[point_count, 1, point], work)
-                _credit(count, len(coefficients), work, output)
+                _credit(count, terms, work, output)
         for cell in range(len(work.sums)):
             total = 0.0
-            for term in range(len(coefficients)):
+            for term in range(terms):
                 total += work.sums[cell, term]
             output.cells[cell, first_row + row] += total
 

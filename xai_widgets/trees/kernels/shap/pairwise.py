@@ -12,8 +12,8 @@ import numpy as np
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.trees.kernels import helper, kernel
 from xai_widgets.trees.kernels.layout import Trees, is_right_child
-from xai_widgets.trees.kernels.patterns import interaction_weight
-from xai_widgets.trees.kernels.shap_output import ShapOutput, cell_of
+from xai_widgets.trees.kernels.shap.patterns import Background, interaction_weight
+from xai_widgets.trees.kernels.shap.output import ShapOutput, cell_of
 from xai_widgets.trees.kernels.splits import value_goes_left
 
 # Flags for a player: the explained row has strayed on it, the background row has, or both have.
@@ -23,7 +23,7 @@ _UNREACHABLE = _FORBIDDEN | _REQUIRED
 
 
 class PairwiseWorkspace(NamedTuple):
-    background: Floats
+    background: Background
     betas: Floats
     path: Array
     row_goes_left: Array
@@ -35,7 +35,7 @@ class PairwiseWorkspace(NamedTuple):
     is_required: Array
 
     @staticmethod
-    def allocate(background: Floats, betas: Floats, depth: int) -> "PairwiseWorkspace":
+    def allocate(background: Background, betas: Floats, depth: int) -> "PairwiseWorkspace":
         return PairwiseWorkspace(
             background=background,
             betas=betas,
@@ -53,7 +53,7 @@ def pairwise_values(trees: Trees, data: Floats, work: PairwiseWorkspace, output:
     """Adds the trees' interventional values to `output`, averaged over the background's rows."""
     nodes = trees.nodes
     for row in range(data.shape[1]):
-        for background_row in range(work.background.shape[1]):
+        for background_row in range(len(work.background.shares)):
             n = trees.starts[0]
             while n < trees.starts[-1]:
                 node = nodes[n]
@@ -72,16 +72,16 @@ def pairwise_values(trees: Trees, data: Floats, work: PairwiseWorkspace, output:
                     while nodes[n].right >= 0:  # skip to the subtree's last node
                         n = nodes[n].right
                 elif node.right >= 0:
-                    background_value = work.background[node.column, background_row]
+                    background_value = work.background.data[node.column, background_row]
                     work.row_goes_left[depth] = value_goes_left(node, trees.words, data[node.column, row])
                     work.background_goes_left[depth] = value_goes_left(node, trees.words, background_value)
                 else:
-                    _credit_leaf(trees, n, row, work, output)
+                    _credit_leaf(trees, n, row, work.background.shares[background_row], work, output)
                 n += 1
 
 
 @helper
-def _credit_leaf(trees: Trees, leaf: int, row: int, work: PairwiseWorkspace, output: ShapOutput) -> None:
+def _credit_leaf(trees: Trees, leaf: int, row: int, share: float, work: PairwiseWorkspace, output: ShapOutput) -> None:
     player_count = 0
     required = 0
     for edge in range(1, trees.nodes[leaf].depth + 1):
@@ -94,12 +94,11 @@ def _credit_leaf(trees: Trees, leaf: int, row: int, work: PairwiseWorkspace, out
             player_count += 1
     forbidden = player_count - required
     betas = work.betas
-    value = trees.values[leaf]
-    background_rows = work.background.shape[1]
+    value = trees.values[leaf] * share
     for a in range(player_count):
         player = work.leaf_players[a]
         weight = betas[required - 1, forbidden] if work.is_required[a] else -betas[required, forbidden - 1]
-        output.cells[cell_of(output, player, player), row] += value * weight / background_rows
+        output.cells[cell_of(output, player, player), row] += value * weight
         if not output.pairs:
             continue
         for b in range(a + 1, player_count):
@@ -110,4 +109,4 @@ def _credit_leaf(trees: Trees, leaf: int, row: int, work: PairwiseWorkspace, out
                 required_in_pair += 1
             weight = interaction_weight(betas, required, forbidden, required_in_pair)
             cell = cell_of(output, player, work.leaf_players[b])
-            output.cells[cell, row] += value * weight / background_rows
+            output.cells[cell, row] += value * weight
