@@ -21,6 +21,7 @@ PARTS = {
     "local": "LIME",
     "agnostic": "Model-agnostic SHAP",
     "feel": "Start-up and growth",
+    "waiting": "Waiting for a first answer, or for a file",
     "browser": "In the browser",
     "networks": "Networks",  # run by name, in the environment that has torch
 }

@@ -8,10 +8,11 @@ import lightgbm
 import numpy as np
 import shap
 import xgboost
+from catboost import CatBoostClassifier
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -22,7 +23,6 @@ import xai_widgets as xw
 from .measure import THREADS, Line, census, explain, race, seconds, timed
 
 ROWS = 4_000
-SLOW_ROWS = 64
 
 
 def shap_time(model: Any, X: Any, **options: Any) -> float:
@@ -39,13 +39,22 @@ def beside_members(name: str, model: Any, members: list[Any], X: Any, **options:
     return Line(name, seconds(ours), f"its members alone {seconds(alone)}", ratio, "2×", ours <= 2 * alone)
 
 
-def beside_predict(name: str, model: Any, X: Any, most: int, **options: Any) -> Line:
-    explain(model, X).shap(X.index[:2], **options)
-    ours = timed(lambda: explain(model, X).shap(X.index[:SLOW_ROWS], **options))[0] / SLOW_ROWS
-    predict = timed(lambda: model.predict(X))[0] / len(X)
+def beside_predict(
+    name: str, model: Any, X: Any, most: int | None, rows: int = 1_000, **options: Any
+) -> Line:
+    explain(model, X).shap(X.index[:20], **options)
+    ours = timed(lambda: explain(model, X).shap(X.index[:rows], **options), 2)[0] / rows
+    predict = timed(lambda: getattr(model, "predict", model)(X))[0] / len(X)
     against = f"`predict` {1e6 * predict:.2g} µs a row"
     ratio = f"{ours / predict:,.0f}× its time"
-    return Line(name, f"{seconds(ours)} a row", against, ratio, f"{most:,}×", ours <= most * predict)
+    return Line(
+        name,
+        f"{seconds(ours)} a row",
+        against,
+        ratio,
+        f"{most:,}×" if most else "",
+        ours <= (most or 0) * predict,
+    )
 
 
 def run() -> Iterator[Line]:
@@ -76,4 +85,34 @@ def run() -> Iterator[Line]:
     theirs, _ = timed(lambda: shap.TreeExplainer(piped[-1]).shap_values(piped[0].transform(words)))
     yield race("`category_encoders` before XGBoost", shap_time(piped, words), {"shap": theirs}, 1)
 
-    yield beside_predict("An RBF `SVC`", make_pipeline(StandardScaler(), SVC()).fit(X, y), X, 330)
+    yield beside_predict("An RBF `SVC`", make_pipeline(StandardScaler(), SVC()).fit(X, y), X, 330, rows=64)
+    yield from without_adding_up(classifier, X, y)
+    yield combined_categories(words, y)
+
+
+def without_adding_up(classifier: Any, X: Any, y: Any) -> Iterator[Line]:
+    line = make_pipeline(StandardScaler(), LogisticRegression())
+    members = [("a", classifier), ("b", line)]
+    models = {
+        "LightGBM's probability": classifier,
+        "Five calibrated folds of LightGBM": CalibratedClassifierCV(classifier),
+        "A soft vote of LightGBM and a line": ensemble.VotingClassifier(members, voting="soft"),
+        "A stacked classifier of the two": ensemble.StackingClassifier(members),
+    }
+    for name, model in models.items():
+        yield beside_predict(name, model.fit(X, y), X, 1_000, scale="response")
+    line.fit(X, y)
+    yield beside_predict("Logistic regression's probability", line, X, None, scale="response")
+    yield beside_predict("The same as a black box", lambda rows: line.predict_proba(rows), X, None, rows=200)
+
+
+def combined_categories(X: Any, y: Any) -> Line:
+    words = list(X.select_dtypes(exclude="number"))
+    X = X.astype(dict.fromkeys(words, object)).fillna("missing")
+    model = CatBoostClassifier(cat_features=words, verbose=0, allow_writing_files=False).fit(X, y)
+    explain(model, X).shap(X.index[:20])
+    ours = timed(lambda: explain(model, X).shap(X.index[:1_000]), 2)[0] / 1_000
+    called = timed(lambda: explain(lambda rows: model.predict_proba(rows), X).shap(X.index[:40]), 1)[0] / 40
+    return race(
+        "A row of default CatBoost, whose splits combine categories", ours, {"by calls": called}, None
+    )

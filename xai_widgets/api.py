@@ -9,7 +9,10 @@ from joblib import cpu_count
 from scipy import sparse
 
 from xai_widgets.context.context import Context, Options
+from xai_widgets.context.sparse import open_matrix
+from xai_widgets.data.sparse import SparseRows
 from xai_widgets.data.table import Groups, Table
+from xai_widgets.data.weights import read_weights
 from xai_widgets.errors import check_count, check_cutoff
 from xai_widgets.explainers.histories import HistoryExplainer
 from xai_widgets.explainers.images import ImageExplainer
@@ -18,7 +21,7 @@ from xai_widgets.explainers.text import Splitter, TextExplainer
 from xai_widgets.methods.shap.given import read_explanation
 from xai_widgets.methods.shap.values import MAX_BUDGET
 from xai_widgets.models.adapters import adapter_for, head_of, unwrap
-from xai_widgets.models.inputs import sparse_input_error
+from xai_widgets.models.inputs import Inputs, SparseInputs
 from xai_widgets.models.model import Model
 from xai_widgets.models.offset import offset_column
 from xai_widgets.models.target import check_order, check_target, read_target
@@ -34,6 +37,7 @@ def explain(
     X: Any,
     y: Any = None,
     *,
+    sample_weight: Any = None,
     background: Any = None,
     output: Hashable = None,
     cutoff: float | None = None,
@@ -53,12 +57,15 @@ def explain(
     ----------
     model : estimator or callable
         A fitted estimator, Pipeline, search object, Booster or PyTorch network, or a function of a table.
-    X : pandas or Polars DataFrame, or 2-D array
-        The rows, as the model takes them.
+    X : pandas or Polars DataFrame, 2-D array or SciPy sparse matrix
+        The rows, as the model takes them. Of a large sparse matrix, views show the 100 columns that matter most.
     y : array-like, optional
         The observed outcomes. A Series is matched to `X` by index, and anything else by position.
-    background : DataFrame or 2-D array, optional
-        The rows that stand in for an absent column. It is used whole. By default 100 rows of `X`.
+    sample_weight : array-like, optional
+        How much each row counts in every mean, curve and figure. A weight of 2 is like the row listed twice.
+    background : a table of the same kind, optional
+        The rows that stand in for an absent column. It is used whole, and unweighted unless it is `X` itself. By
+        default 100 rows of `X`.
     output : class label or output name, optional
         What to explain. By default the second of two classes, the class predicted most often, or the first output.
     cutoff : float, optional
@@ -71,6 +78,7 @@ def explain(
         Columns that count as one, such as ``{"colour": ["colour_red", "colour_blue"]}``.
     keep : list of columns, optional
         Columns that the model does not use, but that readers of a file, a served page or a saved notebook may see.
+        For a sparse matrix, columns that views show in any case.
     budget : int, optional
         As in `Explainer.shap`, for all SHAP values that methods and views compute. Lower it for a slow model.
     seed : int, default 0
@@ -113,11 +121,17 @@ def explain(
     head_of(model)  # says at once if the model and X were swapped
     if first.reads_texts():
         raise TypeError("This model reads texts, not a table. Use xw.explain_text(model, texts).")
+    inputs = None
     if sparse.issparse(X):
-        raise sparse_input_error(model, X)
-    table = Table(X, groups, first.column_names() if offset is None else None)
+        if offset is not None or first.is_network:
+            raise TypeError("An offset or a PyTorch network needs a dense table. Pass X.toarray().")
+        inputs = SparseInputs(model, SparseRows(X, background, first.column_names()))
+        table, others, keep = open_matrix(model, inputs, groups, keep)
+    else:
+        table = Table(X, groups, first.column_names() if offset is None else None)
+        others = None if background is None else table.conformed(background, "background")
     target = None if y is None else read_target(y, table)
-    others = None if background is None else table.conformed(background, "background")
+    weights = None if sample_weight is None else read_weights(sample_weight, table)
     position = None if offset is None else offset_column(table, offset)
     options = Options(
         output=output,
@@ -130,8 +144,10 @@ def explain(
     )
 
     def build() -> Context:
-        read = _read_model(model, table, target, options.cutoff, position)
-        return Context(table, read.outputs, options, model=read, target=target, background=others)
+        read = _read_model(model, table, target, options.cutoff, position, inputs)
+        return Context(
+            table, read.outputs, options, model=read, target=target, background=others, weights=weights
+        )
 
     explainer = Explainer(model, build, Dashboard)
     check_order(y, table, explainer.context.model)
@@ -147,15 +163,22 @@ def _threads(n_jobs: int | None) -> int:
 
 
 def _read_model(
-    estimator: Any, table: Table, target: pd.DataFrame | None, cutoff: float | None, offset: int | None
+    estimator: Any,
+    table: Table,
+    target: pd.DataFrame | None,
+    cutoff: float | None,
+    offset: int | None,
+    inputs: Inputs | None,
 ) -> Model:
     head = None
     if adapter_for(estimator).is_network:
         from xai_widgets.deep.adapters.tables import table_head
 
-        inputs = table.frame if offset is None else table.frame.drop(columns=table.frame.columns[offset])
-        head = table_head(estimator, inputs, target)
-    model = Model(estimator, table, y=target, head=head, has_cutoff=cutoff is not None, offset=offset)
+        given = table.frame if offset is None else table.frame.drop(columns=table.frame.columns[offset])
+        head = table_head(estimator, given, target)
+    model = Model(
+        estimator, table, y=target, head=head, has_cutoff=cutoff is not None, offset=offset, inputs=inputs
+    )
     outputs = model.outputs
     if target is not None:
         check_target(target, outputs)

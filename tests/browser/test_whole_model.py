@@ -92,7 +92,7 @@ def test_dependence_finds_the_partner_brushes_and_isolates_the_main_effect(nb):
     expect(dependence).to_contain_text("Main effect on")
     nb.run("main = np.frombuffer(d['dependence'].wait()._data['main']['buffer'], 'float32').reshape(800, 4)")
     assert nb.value(
-        "np.allclose(main[:, 1], ex.shap_interactions().values[ex.context.shuffled, 1, 1], atol=1e-5)"
+        "np.allclose(main[:, 1], ex.shap_interactions().values[ex.context.rows.shuffled, 1, 1], atol=1e-5)"
     )
     nb.run("d['dependence'].main_effect = False")
 

@@ -45,7 +45,7 @@ BAD = {
     ),
     "empty": (lambda: xw.explain(MODEL, X[:0]), "empty"),
     "a Series": (lambda: xw.explain(MODEL, X.iloc[0]), r"X.iloc\[\[i\]\]"),
-    "sparse": (lambda: xw.explain(MODEL, sparse.eye(3)), "X is a sparse matrix"),
+    "sparse": (lambda: xw.explain(MODEL, sparse.eye(3)), "fitted on"),
     "short y": (lambda: xw.explain(MODEL, X, ["yes"] * 3), "y has 3 values, but X has 40 rows"),
     "unknown label in y": (lambda: xw.explain(MODEL, X, [0, 1] * 20), "does not know: 0, 1"),
     "y from other rows": (

@@ -301,7 +301,7 @@ def test_catboost_with_combined_categories_gets_shapley_values(grow_policy):
     settings = QUIET | {"max_ctr_complexity": 2, "grow_policy": grow_policy, "iterations": 30}
     model = catboost.CatBoostRegressor(cat_features=["p", "q"], **settings).fit(rows, y)
     result = xw.explain(model, rows[:10]).shap([0])
-    assert (result.method, result.exact) == ("exact", True)
+    assert result.exact
     assert_allclose(
         result.values.iloc[0], shapley(background_worth(model.predict, rows, 0, rows[:10]), 3), atol=1e-9
     )
@@ -322,7 +322,7 @@ def test_catboost_with_combined_categories_gets_shapley_values(grow_policy):
 def test_the_learning_curve_judges_clones_as_the_model_is_judged(model, cutoff, decide):
     ex = xw.explain(model.fit(X, Y), X, Y, cutoff=cutoff)
     scores = xw.LearningCurve(ex, "recall", folds=2).wait().scores
-    rows = ex.context.shuffled
+    rows = ex.context.rows.shuffled
     expected = []
     for train, test in StratifiedKFold(2).split(rows, Y[rows]):
         fitted = clone(model).fit(X.iloc[rows[train]], Y[rows[train]])

@@ -70,7 +70,7 @@ def test_every_number_includes_the_offset(fit):
     model, predict, to_raw = fit()
     ex = xw.explain(model, X[:20], background=X[-5:], offset="start")
     result = ex.shap(scale="raw")
-    assert (result.method, result.note) == ("exact" if fit is glm_counts else "members", "")
+    assert result.method == ("exact" if fit is glm_counts else "members")
     worth = oracles.background_worth(lambda rows: to_raw(predict(rows)), X, 3, X[-5:])
     assert_allclose(result.values.iloc[3], oracles.shapley(worth, 3), atol=1e-5)
     assert_allclose(result.values.start, X.start[:20] - X.start[-5:].mean(), atol=1e-9)

@@ -91,7 +91,7 @@ def test_what_does_not_add_up_keeps_the_response_scale_and_says_why():
     result = xw.explain(model, X).shap([0])
     assert (result.scale, result.note) == (
         "response",
-        "model-agnostic, because its members' scores do not add up to its own",
+        "by sets of columns, because its members' scores do not add up to its own",
     )
 
 

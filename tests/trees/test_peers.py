@@ -63,14 +63,14 @@ def test_catboost_agrees(name):
     assert_allclose(ours(model, X), native[:, :-1], atol=1e-9)
 
 
-def test_catboost_with_combined_categories_is_called_and_says_why():
+def test_catboost_with_combined_categories_is_read_against_a_background_and_says_why():
     X, signal = table("words")
     model = Cat("Classifier", cat_features=WORDS, iterations=200, depth=3)().fit(X, signal > 0)
     X = X[:9]
     worth = oracles.background_worth(lambda rows: model.predict(rows, "RawFormulaVal"), X, 0, X)
     for output, sign in ((True, 1), (False, -1)):
         result = xw.explain(model, X, output=output).shap([0])
-        assert "combine the categories" in result.caption
+        assert result.method == "tree" and "combine several columns" in result.note
         assert_allclose(result.values.iloc[0], sign * oracles.shapley(worth, 5), atol=1e-12)
 
 

@@ -84,7 +84,7 @@ def test_defaults_are_a_step_of_their_own_and_a_reply_names_its_settings(context
 
 def test_ice_curves(context):
     panel = message(xw.ICEPlot, context, feature="dose").panels[0]
-    expected = np.column_stack([model(X.assign(dose=dose)) for dose in (1, 2, 3)])[context.shuffled]
+    expected = np.column_stack([model(X.assign(dose=dose)) for dose in (1, 2, 3)])[context.rows.shuffled]
     assert unpack(panel.axis.value.points).tolist() == [1, 2, 3]
     assert_allclose(unpack(panel.curves), expected, atol=0.01)
     assert_allclose(unpack(panel.plain.mean), expected.mean(axis=0))
@@ -114,7 +114,7 @@ def test_a_subgroup_s_rule_finds_the_selection(context):
 
 def test_scores_and_outcomes_are_in_the_order_of_the_drawn_rows(context):
     outcomes = message(xw.PerformancePlot, context)
-    assert_allclose(unpack(outcomes.scores), model(X).iloc[context.shuffled])
+    assert_allclose(unpack(outcomes.scores), model(X).iloc[context.rows.shuffled])
     assert_allclose(unpack(outcomes.truth) - unpack(outcomes.scores), 1)
 
 

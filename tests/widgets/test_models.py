@@ -92,7 +92,7 @@ def test_the_whole_dashboard_shows_the_model_s_own_answers(kind, tmp_path):
     views = dashboard.wait().views
     assert {name for name, view in views.items() if view._status["message"]} == NOTICES.get(kind, set())
 
-    scores = np.asarray(scores, float)[ex.context.shuffled]
+    scores = np.asarray(scores, float)[ex.context.rows.shuffled]
     ice = views["ice"]
     ice.feature = "a"
     assert_allclose(unpack(ice.wait()._data["predictions"]), scores, atol=1e-6)
@@ -136,10 +136,10 @@ def products_of_columns():
 
 
 @pytest.mark.parametrize("kind", [combined_categories, products_of_columns])
-def test_a_model_that_cannot_be_read_starts_on_few_rows(kind, monkeypatch):
+def test_a_model_without_quick_values_starts_on_few_rows(kind, monkeypatch):
     monkeypatch.setattr(worker, "PATIENCE_SECONDS", 0)
     feed = xw.StackedForcePlot(kind()).wait()._feed
-    assert feed._data["note"].startswith("model-agnostic")
+    assert "because" in feed._data["note"]
     assert feed.sent == 8
 
 

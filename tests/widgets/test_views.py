@@ -112,7 +112,7 @@ def test_slow_work_pauses_on_a_sample_and_continues_to_the_same_numbers(monkeypa
     assert (feed._status["state"], feed.sent) == ("paused", 8)
     feed._on_request("resume")
     assert_allclose(
-        unpack(feed.wait()._data["values"]), ex.shap().values.iloc[ex.context.shuffled], atol=1e-5
+        unpack(feed.wait()._data["values"]), ex.shap().values.iloc[ex.context.rows.shuffled], atol=1e-5
     )
 
 

@@ -1,7 +1,7 @@
 """Our own reading of a model on a scale where it does not add up, such as a vote of boosted models' probabilities.
 
-It is a tree of models. At each leaf is one that the engine reads. Every other is a weighted sum of its members' answers.
-Each has a link from its raw scores to its response.
+It is a tree of models. At each leaf is one that the engine reads, and every other is a weighted sum of its members'
+answers. Each has a link from its raw scores to its response.
 """
 
 from collections.abc import Callable

@@ -13,20 +13,23 @@ import pandas as pd
 
 from xai_widgets.context.disk_cache import Cache
 from xai_widgets.context.memory import Memory
+from xai_widgets.context.rows import Reference, Rows
 from xai_widgets.context.structure import Structure
 from xai_widgets.data.grid import Grid, Spacing, default_grid
+from xai_widgets.data.sparse import SparseRows
 from xai_widgets.data.table import Table
 from xai_widgets.errors import UnsupportedError
+from xai_widgets.models.inputs import SparseInputs
 from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import Outputs
 from xai_widgets.models.probe import ROUNDING, answers_around, same_across_batches, same_answers
 from xai_widgets.models.usage import used_features
 from xai_widgets.runtime.arrays import Floats, Ints
 
-BACKGROUND_ROWS = 100
 _VOTING_ROWS = 20_000
 _USAGE_ROWS = 2_000
 _CHECKED_ROWS = 2_000
+_SLOW_ROWS_PER_SECOND = 5_000
 
 Value = TypeVar("Value")
 
@@ -55,7 +58,8 @@ class Context:
         model: Model | None = None,
         target: pd.DataFrame | None = None,
         background: pd.DataFrame | None = None,
-        reference: pd.DataFrame | None = None,
+        weights: Floats | None = None,
+        reference: Reference | None = None,
     ) -> None:
         self.table = table
         self.outputs = outputs
@@ -65,14 +69,9 @@ class Context:
         self.structure = Structure(model, table, self.memory)
         self._model = model
         self._used: list[Hashable] | None = None
-        self.shuffled: Ints = np.random.default_rng(options.seed).permutation(len(table))
-        """All rows in a seeded order, so that any start of it is a fair sample."""
+        self.rows = Rows(len(table), weights, options.seed)
         self.background = background
-        if reference is None:
-            reference = table.take(self.sample(BACKGROUND_ROWS)) if background is None else background
-        self.reference = reference
-        """Where absent features come from: the background, or else a sample of the table."""
-        self.reference_weights = np.ones(len(reference))
+        self.reference, self.reference_weights = reference or self.rows.reference(table, background)
         if options.output is not None:
             outputs.position(options.output)  # refuses an unknown one
         self.cache = None if options.cache is None else self._open_cache(options.cache)
@@ -94,6 +93,17 @@ class Context:
             )
         return self._model
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether the model takes so long that views open with less than they would like."""
+        return self.has_model and self.model.rows_per_second < _SLOW_ROWS_PER_SECOND
+
+    def affordable(self, count: int, cost: int = 1, seconds: float = 0.5) -> int:
+        """For a slow model, how many of `count` things that each take `cost` of its rows fit into that time."""
+        if not self.is_slow:
+            return count
+        return min(count, max(2, int(seconds * self.model.rows_per_second / cost)))
+
     def remember(self, key: Hashable, compute: Callable[[], Value], rows: Ints | None = None) -> Value:
         """Computes a value once. With `rows`, it holds only while the model's answers for those rows do."""
         if rows is None or not self.has_model:
@@ -105,18 +115,17 @@ class Context:
         entry = self.memory.get(key, lambda: (ask(), compute()), lambda entry: same_answers(entry[0], ask()))
         return entry[1]
 
-    def sample(self, count: int) -> Ints:
-        return np.sort(self.shuffled[:count])
-
     def grid(self, feature: int, points: int, spacing: Spacing, categories: int) -> Grid:
-        make = partial(default_grid, self.table.features[feature], points, spacing, categories)
+        make = partial(
+            default_grid, self.table.features[feature], points, spacing, categories, self.rows.weights
+        )
         return self.remember(("grid", feature, points, spacing, categories), make)
 
     def predictions(self, output: int) -> Floats:
         """The response for every row. Remembered ones are checked on as many rows as one short call allows."""
 
         def agrees(remembered: Floats) -> bool:
-            rows = self.sample(max(_CHECKED_ROWS, self.model.paced_rows))
+            rows = self.rows.sample(max(_CHECKED_ROWS, self.model.paced_rows))
             return same_across_batches(remembered, rows, self.model.answers(self.table.take(rows)), ROUNDING)
 
         predict = partial(self.model.predict, self.table.frame, "response")
@@ -139,7 +148,7 @@ class Context:
         return self.remember("output", self._most_predicted_class)
 
     def _most_predicted_class(self) -> int:
-        scores = self.model.predict(self.table.take(self.sample(_VOTING_ROWS)), "response")
+        scores = self.model.predict(self.table.take(self.rows.draw(_VOTING_ROWS)), "response")
         return int(np.bincount(scores.argmax(axis=1)).argmax())
 
     def used_names(self, rows: Ints | None = None) -> list[Hashable]:
@@ -151,12 +160,19 @@ class Context:
             used = used_features(self.model, self.table, rows, self.reference, used)
         return list(self.table.names[sorted(used)])
 
+    def plainly_used(self) -> frozenset[int]:
+        """The positions of those that a few trials show. It is quick, and may miss some."""
+        find = partial(
+            used_features, self.model, self.table, self.rows.shuffled, self.reference, is_hasty=True
+        )
+        return self.remember("plainly used features", find)
+
     def _used_in_sample(self) -> frozenset[int]:
         read: list[int] = []
         # Its structure shows the features that matter for so few rows that trials could miss them.
         with suppress(UnsupportedError):
             read = self.structure.features()
-        return used_features(self.model, self.table, self.shuffled[:_USAGE_ROWS], self.reference, read)
+        return used_features(self.model, self.table, self.rows.shuffled[:_USAGE_ROWS], self.reference, read)
 
     # Contexts of the same model.
 
@@ -164,6 +180,44 @@ class Context:
         """The same model, readings and background, with other rows in the table."""
         other = copy(self)
         other.table = self.table.with_rows(rows)
+        other.rows = Rows(len(rows), None, self.options.seed)
+        other.cache = None
+        return other
+
+    @property
+    def sparse(self) -> SparseRows:
+        """The matrix behind a table that has other columns."""
+        assert isinstance(self.model.inputs, SparseInputs)
+        return self.model.inputs.source
+
+    def with_columns(self, columns: Ints, rows: Ints) -> "Context":
+        """Some rows of a sparse matrix, in a table that holds these of its columns too."""
+        table = self.table
+        columns = np.union1d(columns, self.sparse.positions(table.frame))
+        groups = {
+            each.name: table.frame.columns[list(each.columns)] for each in table.features if each.is_group
+        }
+        wide = self.sparse.table(table.source_rows(table.take(rows)), columns, groups)
+        reference = self.sparse.frame(table.source_rows(self.reference), columns)
+        wide.frame.index = table.labels(rows)
+        return Context(
+            wide,
+            self.outputs,
+            replace(self.options, cache=None),
+            model=self.model,
+            background=None if self.background is None else reference,
+            weights=None if self.rows.weights is None else self.rows.weights[rows],
+            reference=Reference(reference, self.reference_weights),
+        )
+
+    def unread(self) -> "Context":
+        """The same, for a model that is only called."""
+        return self.remember("unread", self._unread)
+
+    def _unread(self) -> "Context":
+        other = copy(self)
+        other.memory = Memory(self.stamp)
+        other.structure = self.structure.unread(other.memory)
         other.cache = None
         return other
 
@@ -176,7 +230,8 @@ class Context:
             model=self.model,
             target=None if self.target is None else self.target.iloc[rows].set_axis(index),
             background=self.background,
-            reference=self.reference,
+            weights=None if self.rows.weights is None else self.rows.weights_of(rows),
+            reference=Reference(self.reference, self.reference_weights),
         )
         other._used = [name for name in self.used_names(rows) if name in names]
         return other
@@ -193,11 +248,13 @@ class Context:
             "table": table.frame,
             "features": [(feature.name, feature.columns) for feature in table.features],
             "kind": (table.is_array, str(getattr(table.foreign_template, "schema", ""))),
+            "matrix": None if table.other_columns is None else self.sparse.matrix,
             "target": self.target,
+            "weights": self.rows.weights,
             "reference": (self.reference, self.background is None),
             "options": (self.options.seed, self.options.cutoff, self.options.output, self.options.budget),
             "offset": self.model.offset,
             "outputs": self.outputs,
         }
-        exercise = partial(answers_around, self.model.answers, table, self.sample(1), self.reference)
+        exercise = partial(answers_around, self.model.answers, table, self.rows.sample(1), self.reference)
         return Cache(folder, self.model.estimator, data, exercise)

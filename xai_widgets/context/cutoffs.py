@@ -17,6 +17,7 @@ from xai_widgets.models.decisions import (
 )
 from xai_widgets.runtime.arrays import Floats, Ints
 
+_HASTY_ROWS = 300
 _CONFIRMING_ROWS = 2_000
 _INFERRING_ROWS = 100_000
 
@@ -28,8 +29,8 @@ class _Found(NamedTuple):
     border_classes: Ints | None
 
 
-def cutoff_of(context: Context, output: int) -> Cutoff:
-    """The response from which a row counts as positive for this output."""
+def cutoff_of(context: Context, output: int, *, is_hasty: bool = False) -> Cutoff:
+    """The response from which a row counts as positive for this output. `is_hasty` spares a slow model."""
     outputs = context.outputs
     if context.options.cutoff is not None:
         given = Cutoff(context.options.cutoff)
@@ -38,10 +39,11 @@ def cutoff_of(context: Context, output: int) -> Cutoff:
     if column is None or len(outputs.targets[column].classes) != 2:
         return usual_cutoff(outputs)
     if outputs.is_pair and output == 0:
-        return cutoff_of(context, 1).mirrored(outputs)
+        return cutoff_of(context, 1, is_hasty=is_hasty).mirrored(outputs)
     if context.model.head.decide is None and threshold_of(context.model.estimator) is None:
         return usual_cutoff(outputs)
-    return _own_cutoff(context, output, column)
+    counts = (_HASTY_ROWS,) if is_hasty and context.is_slow else (_CONFIRMING_ROWS, _INFERRING_ROWS)
+    return _own_cutoff(context, output, column, counts)
 
 
 def classes_from_scores(context: Context, responses: Floats, cutoffs: dict[int, Cutoff]) -> Ints:
@@ -78,7 +80,7 @@ def decided_classes(context: Context, frame: pd.DataFrame, responses: Floats | N
     return classes_from_scores(context, responses, second_class_cutoffs(context))
 
 
-def _own_cutoff(context: Context, output: int, column: int) -> Cutoff:
+def _own_cutoff(context: Context, output: int, column: int, counts: tuple[int, ...]) -> Cutoff:
     model = context.model
     claims = claimed_cutoffs(model)
 
@@ -86,8 +88,8 @@ def _own_cutoff(context: Context, output: int, column: int) -> Cutoff:
         return own_classes(model, context.table.take(rows))
 
     def find() -> _Found:
-        for count in (_CONFIRMING_ROWS, _INFERRING_ROWS):
-            rows = context.sample(count)
+        for count in counts:
+            rows = context.rows.sample(count)
             classes = classes_of(rows)
             if classes is None:
                 return _Found(claims[0], rows[:1], None)
@@ -106,4 +108,4 @@ def _own_cutoff(context: Context, output: int, column: int) -> Cutoff:
             found.border_classes, np.asarray(classes_of(found.border_rows))
         )
 
-    return context.memory.get(("cutoff", output, claims), find, agrees).cutoff
+    return context.memory.get(("cutoff", output, claims, counts), find, agrees).cutoff

@@ -27,8 +27,8 @@ Value = TypeVar("Value")
 
 
 class Memory:
-    def __init__(self) -> None:
-        self.stamp = next(_STAMPS)
+    def __init__(self, stamp: int | None = None) -> None:
+        self.stamp = stamp or next(_STAMPS)
         """Names the state of the model that the entries belong to."""
         self._entries: LRUCache[Hashable, Any] = LRUCache(MOST_BYTES, _entry_bytes)
         self._lock = ProcessLock()

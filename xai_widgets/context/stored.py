@@ -41,7 +41,7 @@ def cached(
         if context.cache is None:
             return method(context, *args, **kwargs)
         given = signature.bind(context, *args, **kwargs).arguments
-        rows = given["rows"] if "rows" in given else context.sample(_SAMPLED_ROWS)
+        rows = given["rows"] if "rows" in given else context.rows.sample(_SAMPLED_ROWS)
         grids = [given["grid"]] if "grid" in given else given.get("grids", ())
         return stored(context, [method, args, kwargs], partial(method, context, *args, **kwargs), rows, grids)
 

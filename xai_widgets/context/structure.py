@@ -15,6 +15,7 @@ from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.locks import calling_model
 from xai_widgets.trees.combinations import COMBINED
 from xai_widgets.trees.engine import Engine
+from xai_widgets.trees.walks import are_compiled
 
 _CHECKED_ROWS = 64
 _QUICK_KINDS = {"trees", "linear"}
@@ -29,6 +30,18 @@ class Structure:
         self._model = model
         self._table = table
         self._memory = memory
+        self.is_unread = False
+
+    def unread(self, memory: Memory) -> "Structure":
+        """One that declines to read the model."""
+        other = Structure(self._model, self._table, memory)
+        other.is_unread = True
+        return other
+
+    @property
+    def needs_compiling(self) -> bool:
+        """Whether the first reading will wait for the tree engine to be compiled."""
+        return "trees" in self.kinds and not self.is_unread and not are_compiled()
 
     @property
     def _members(self) -> WeightedSum:
@@ -103,6 +116,7 @@ class Structure:
     def trees(self) -> Engine:
         if "combinations" in self.kinds:
             raise UnsupportedError(COMBINED)
+        self.require_members()
         self._require(self.is_trees, "a tree model")
         return self.engine()
 
@@ -147,6 +161,8 @@ class Structure:
 
     def _read(self, key: str, reader: Callable[[Model], Reading]) -> Reading:
         def read() -> Reading:
+            if self.is_unread:
+                raise UnsupportedError("the tree engine is still being compiled")
             assert self._model is not None
             try:
                 return reader(self._model)

@@ -12,6 +12,9 @@ from xai_widgets.runtime.arrays import Array, Floats
 
 Kind = Literal["number", "date", "duration", "category"]
 
+OTHER_COLUMNS = "(other columns)"
+"""In a table of a sparse matrix, the name of the column that stands for all those that it lacks."""
+
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal"), "number"),
     **dict.fromkeys(("datetime64", "datetime", "date"), "date"),
@@ -127,6 +130,19 @@ class Feature:
             return _code_group(self.frame.iloc[:, list(self.columns)])
         codes, found = factorize(self.series)
         return codes.astype(np.int32), found
+
+
+class OtherColumns(Feature):
+    """All the columns that a sparse matrix's table lacks. It gets credit, but has no value to show or to set."""
+
+    kind: Kind = "category"
+
+    @cached_property
+    def series(self) -> pd.Series:
+        return pd.Series("", self.frame.index, object, self.name)
+
+    def refusal(self) -> ValueError:
+        return ValueError(f"{self.name} stands for many columns. To see one, name it in explain(..., keep=).")
 
 
 def _separated(places: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from xai_widgets.data.features import Feature
+from xai_widgets.data.features import Feature, OtherColumns
 from xai_widgets.data.table import cast, taken
 from xai_widgets.errors import TooLargeError, UnknownNameError
 from xai_widgets.runtime.arrays import Array, Floats, Ints
@@ -68,12 +68,21 @@ def with_cells(frame: pd.DataFrame, sources: Sequence[pd.DataFrame], picks: Sequ
 
 
 def default_grid(
-    feature: Feature, points: int, spacing: Spacing = "blend", categories: int = MAX_CATEGORIES
+    feature: Feature,
+    points: int,
+    spacing: Spacing = "blend",
+    categories: int = MAX_CATEGORIES,
+    weights: Floats | None = None,
 ) -> Grid:
     """Values that occur in the data, so that the model is never asked about an impossible one."""
+    if isinstance(feature, OtherColumns):
+        raise feature.refusal()
     numbers = feature.numbers()
-    usable = np.flatnonzero(np.isfinite(numbers))
+    counts_at_all = True if weights is None else weights > 0
+    usable = np.flatnonzero(np.isfinite(numbers) & counts_at_all)
     distinct, first, counts = np.unique(numbers[usable], return_index=True, return_counts=True)
+    if weights is not None:
+        counts = np.bincount(np.searchsorted(distinct, numbers[usable]), weights[usable])
     note = ""
     if feature.kind != "category":
         chosen = _spread(distinct, counts, points, spacing)
@@ -81,11 +90,13 @@ def default_grid(
         chosen = np.sort(np.argsort(-counts, kind="stable")[:categories])
         if len(distinct) > categories:
             note = f"the {categories} most frequent of {len(distinct):,} values of {feature.name}"
-    rows = np.concatenate([usable[first[chosen]], np.flatnonzero(np.isnan(numbers))[:1]])
+    rows = np.concatenate([usable[first[chosen]], np.flatnonzero(np.isnan(numbers) & counts_at_all)[:1]])
     return _from_rows(feature, rows if len(rows) else np.array([0]), note)
 
 
 def given_grid(feature: Feature, values: Any) -> Grid:
+    if isinstance(feature, OtherColumns):
+        raise feature.refusal()
     if not pd.api.types.is_list_like(values) or len(values) == 0 or _is_nested(feature, values):
         raise ValueError(f"grid must be a list of values of {feature.name!r}, or a pair of lists for a pair.")
     if len(values) > MAX_GRID:
@@ -161,4 +172,4 @@ def _cap(counts: Array, points: int) -> float:
     cap = counts.sum() / points
     for _ in range(8):
         cap = np.minimum(counts, cap).sum() / points
-    return float(max(cap, 1))
+    return float(max(cap, counts.min()))

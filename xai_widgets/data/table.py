@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from xai_widgets.data.features import Feature, factorize
+from xai_widgets.data.features import OTHER_COLUMNS, Feature, OtherColumns, factorize
 from xai_widgets.errors import TooLargeError, UnknownNameError, listing
 from xai_widgets.runtime.arrays import Array, Ints
 
@@ -26,8 +26,8 @@ def as_frame(data: Any, what: str, names: Sequence[Hashable] | None = None) -> p
     """Any supported table as a pandas frame. `names` label an array's columns, if they fit."""
     if sparse.issparse(data):
         raise TypeError(
-            f"{what} is a sparse matrix. Pass a dense table, in which absent entries are what the model takes "
-            "them for: NaN for XGBoost, and 0 for most others."
+            f"{what} is a sparse matrix, and X is not. Pass a dense table, in which absent cells are what the model "
+            "takes them for: NaN for XGBoost, and 0 for most others."
         )
     if not isinstance(data, pd.DataFrame):
         data = nw.from_native(data, eager_only=True, pass_through=True)
@@ -72,6 +72,29 @@ class Table:
         foreign = not self.is_array and not isinstance(data, pd.DataFrame)
         self.foreign_template = native.head(0).to_native() if foreign else None
         """An empty frame of the user's own library, where that is not pandas."""
+        self._find_features(groups)
+
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame, groups: Groups | None) -> "Table":
+        """For a frame that was made of a sparse matrix. It is neither copied nor limited in width."""
+        table = cls(frame.iloc[:1, :1])
+        table.frame = frame
+        table._find_features(groups)
+        if frame.columns[-1] == OTHER_COLUMNS:
+            table.features[-1] = OtherColumns(OTHER_COLUMNS, table.features[-1].columns, frame)
+        return table
+
+    @property
+    def other_columns(self) -> int | None:
+        """The position of the feature that stands for a sparse matrix's other columns, if there is one."""
+        return len(self.features) - 1 if isinstance(self.features[-1], OtherColumns) else None
+
+    @staticmethod
+    def source_rows(frame: pd.DataFrame) -> Ints:
+        """For rows of such a table, their places in the matrix."""
+        return np.asarray(frame[OTHER_COLUMNS], np.intp)
+
+    def _find_features(self, groups: Groups | None) -> None:
         self.features = _features(self.frame, groups or {})
         labels = [feature.name for feature in self.features]
         self.names = pd.Index(labels, tupleize_cols=False) if groups else self.frame.columns
@@ -90,7 +113,7 @@ class Table:
         other = copy(self)
         other.frame = frame
         other.features = [
-            Feature(feature.name, feature.columns, frame, None if own_axes else feature)
+            type(feature)(feature.name, feature.columns, frame, None if own_axes else feature)
             for feature in self.features
         ]
         return other

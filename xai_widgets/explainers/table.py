@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context
@@ -28,6 +29,7 @@ from xai_widgets.methods.lime.local_fit import Fitting
 from xai_widgets.methods.lime.table import Sampling, TableLime, lime, representative_rows
 from xai_widgets.methods.result import counted
 from xai_widgets.methods.rules.surrogate import Surrogate, surrogate_tree
+from xai_widgets.methods.shap.sparse import with_columns_of
 from xai_widgets.methods.shap.values import (
     ShapInteractions,
     ShapValues,
@@ -160,7 +162,9 @@ class Explainer(BaseExplainer):
         position = context.output_position(output)
         if rows is None:
             return shap_of_all_rows(context, position, method, scale, budget)
-        return shap_values(context, context.table.row_positions(rows), position, method, scale, budget)
+        return shap_values(
+            *with_columns_of(context, context.table.row_positions(rows)), position, method, scale, budget
+        )
 
     def shap_interactions(
         self, rows: Any = None, *, scale: Scale | None = None, output: Hashable = None
@@ -237,8 +241,8 @@ class Explainer(BaseExplainer):
         >>> ex.ice("rooms", grid=[1, 4]).curves.loc[1].tolist()
         [120.0, 420.0]
         """
-        context = self.current()
-        points = self._grid(feature, grid, ICE_POINTS)
+        context, feature = _holding(self.current(), feature)
+        points = _grid(context, feature, grid, ICE_POINTS)
         positions = context.table.row_positions(rows)
         return ice(context, points, positions, context.output_position(output), scale)
 
@@ -280,8 +284,8 @@ class Explainer(BaseExplainer):
         >>> ex.pdp("rooms").values.to_dict()
         {1: 110.0, 2: 210.0, 3: 310.0}
         """
-        context = self.current()
-        grids = self._grids(feature, grid)
+        context, feature = _holding(self.current(), feature)
+        grids = _grids(context, feature, grid)
         positions = context.table.row_positions(rows)
         return pdp(context, grids, positions, context.output_position(output), scale)
 
@@ -317,7 +321,7 @@ class Explainer(BaseExplainer):
         context = self.current()
         position = context.output_position(output)
         compute = partial(interactions, context, position, max_rows, max_columns)
-        rows = context.sample(max_rows if isinstance(max_rows, int) else TREE_ROWS)
+        rows = context.rows.sample(max_rows if isinstance(max_rows, int) else TREE_ROWS)
         return detached(context.remember(("interactions", position, max_rows, max_columns), compute, rows))
 
     def permutation_importance(
@@ -544,25 +548,6 @@ class Explainer(BaseExplainer):
         context = self.current()
         return evaluate(context, context.output_position(output), context.table.row_positions(rows), cutoff)
 
-    def _grid(self, name: Hashable, values: Any, points: int) -> Grid:
-        table = self._context.table
-        feature = table.features[table.feature_position(name)]
-        return default_grid(feature, points) if values is None else given_grid(feature, values)
-
-    def _grids(self, feature: Any, grid: Any) -> list[Grid]:
-        """For one column, or a pair."""
-        if not isinstance(feature, list | tuple) or feature in self._context.table.names.tolist():
-            return [self._grid(feature, grid, ICE_POINTS)]
-        if len(feature) == 1:
-            return [self._grid(feature[0], grid, ICE_POINTS)]
-        grid = (None, None) if grid is None else grid
-        if len(feature) != 2 or len(grid) != 2:
-            raise ValueError("pdp takes one column and one list as its grid, or a pair of each.")
-        grids = [self._grid(name, values, PAIR_POINTS) for name, values in zip(feature, grid, strict=True)]
-        if grids[0].feature is grids[1].feature:
-            raise ValueError(f"The pair names {feature[0]!r} twice. Name two different columns.")
-        return grids
-
     @property
     def summary(self) -> str:
         """The model, the table's size and the explained output, in a line."""
@@ -575,6 +560,42 @@ class Explainer(BaseExplainer):
         name = getattr(self._model, "__name__", type(self._model).__name__)
         if self._model is None:
             name = "SHAP values"
-        return (
-            f"<Explainer of {name}: {counted(len(table), 'row')}, {counted(len(table.features), 'column')}>"
-        )
+        columns = len(table.features) if table.other_columns is None else self._context.sparse.width
+        return f"<Explainer of {name}: {counted(len(table), 'row')}, {counted(columns, 'column')}>"
+
+
+def _holding(context: Context, feature: Any) -> tuple[Context, Any]:
+    """For a sparse matrix: a context whose table holds the column, or the pair, and its name there."""
+    if context.table.other_columns is None:
+        return context, feature
+    listed = feature if isinstance(feature, list | tuple) else [feature]
+    lacking = {name: context.sparse.position(name) for name in listed if name not in context.table.names}
+    if not lacking:
+        return context, feature
+    names = [
+        context.sparse.names(np.array([lacking[name]]))[0] if name in lacking else name for name in listed
+    ]
+    wider = context.with_columns(np.array(list(lacking.values())), np.arange(len(context.table)))
+    return wider, names if listed is feature else names[0]
+
+
+def _grid(context: Context, name: Hashable, values: Any, points: int) -> Grid:
+    feature = context.table.features[context.table.feature_position(name)]
+    if values is None:
+        return default_grid(feature, points, weights=context.rows.weights)
+    return given_grid(feature, values)
+
+
+def _grids(context: Context, feature: Any, grid: Any) -> list[Grid]:
+    """For one column, or a pair."""
+    if not isinstance(feature, list | tuple) or feature in context.table.names.tolist():
+        return [_grid(context, feature, grid, ICE_POINTS)]
+    if len(feature) == 1:
+        return [_grid(context, feature[0], grid, ICE_POINTS)]
+    grid = (None, None) if grid is None else grid
+    if len(feature) != 2 or len(grid) != 2:
+        raise ValueError("pdp takes one column and one list as its grid, or a pair of each.")
+    grids = [_grid(context, name, values, PAIR_POINTS) for name, values in zip(feature, grid, strict=True)]
+    if grids[0].feature is grids[1].feature:
+        raise ValueError(f"The pair names {feature[0]!r} twice. Name two different columns.")
+    return grids

@@ -104,7 +104,8 @@ def to_html(
     path : str or path-like
         The file to write, in a folder that exists. If the export fails, an earlier file stays as it was.
     rows : index labels or mask, optional
-        The rows of a table that go in. By default all, up to the number that views draw.
+        The rows of a table that go in. By default all, up to the number that views draw; and for more than 20
+        classes, up to 100,000 ÷ classes.
     labels : bool, default=False
         Whether the rows' index labels go in. Otherwise rows are numbered from 0.
     keep : column name or list of column names, optional

@@ -31,6 +31,8 @@ from xai_widgets.widgets.shap.feed import FEED, FeedSettings
 
 _ROOT = "view"
 _ROWS = "rows"
+_MANY_CLASSES = 20
+_MOST_SCORES = 100_000
 
 
 @dataclass(frozen=True)
@@ -108,8 +110,10 @@ def _request(shown: Explainer | TableView[Any]) -> _Request:
 def _positions(context: Context, rows: Any) -> Ints:
     positions = np.unique(context.table.row_positions(rows))
     most = most_rows(context.table)
+    if rows is None and len(context.outputs.labels) > _MANY_CLASSES:
+        most = min(most, _MOST_SCORES // len(context.outputs.labels))
     if len(positions) > most:
-        positions = np.sort(context.shuffled[np.isin(context.shuffled, positions)][:most])
+        positions = np.sort(context.rows.shuffled[np.isin(context.rows.shuffled, positions)][:most])
     return positions
 
 

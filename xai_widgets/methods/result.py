@@ -32,13 +32,15 @@ class Result:
         How the numbers were computed.
     note : str
         What was left out, or why a slower method was taken.
+    weighted : bool
+        Whether the explainer's ``sample_weight`` counts in it.
 
     Examples
     --------
     >>> import pandas as pd
     >>> import xai_widgets as xw
     >>> X = pd.DataFrame({"rooms": [1, 2, 3]})
-    >>> xw.explain(lambda rows: 100 * rows.rooms, X).shap().caption
+    >>> xw.explain(lambda rows: 100 * rows.rooms, X).shap(method="exact").caption
     'prediction · exact SHAP (enumerated), 3 background rows · 3 rows'
     """
 
@@ -48,11 +50,13 @@ class Result:
     quantity: str
     method: str
     note: str = ""
+    weighted: bool = False
 
     @property
     def caption(self) -> str:
         """The quantity, the method, the rows and the note, in one line."""
-        return " · ".join(part for part in (self.quantity, *self._details(), self.note) if part)
+        parts = (self.quantity, *self._details(), "weighted" if self.weighted else "", self.note)
+        return " · ".join(filter(None, parts))
 
     def _details(self) -> list[str]:
         raise NotImplementedError
@@ -77,6 +81,7 @@ def described(context: Context, output: int, scale: Scale) -> dict[str, Any]:
         "units": outputs.units(scale),
         "scale": scale,
         "quantity": outputs.describe(output, scale),
+        "weighted": context.rows.weights is not None,
     }
 
 

@@ -43,19 +43,29 @@ class MemberColumns:
         self._model = model
         self._members = members
         self._feature_of_column = table.feature_of_column
-        lineage = Lineage(model, table, [member.term for member in members])
-        self._refusal = lineage.doubt
-        by_member = [
-            sources[member.columns if member.inputs is None else member.inputs]
-            for member, sources in zip(members, lineage.sources, strict=True)
-        ]
-        self.players: Ints = np.concatenate(by_member)
+        self._table = table
+        self.players, self._refusal = self._traced(model.inputs.features(table))
         """Each column's feature. For a column that no value in X moves, it is any feature."""
         self.is_constant = np.zeros(len(self.players), bool)
         self._is_probed = self.players == MIXED
         if self._is_probed.any():
             self._probe(table)
         self.features: list[int] = np.unique(self.players[~self.is_constant]).tolist()
+
+    def input_columns(self) -> Ints:
+        """The positions, in what the whole model is given, of the columns that its members are known to read."""
+        width = len(self._model.inputs.features(self._table))
+        origins = np.unique(self._traced(np.arange(width))[0])
+        return np.asarray(origins[origins != MIXED])
+
+    def _traced(self, sources: Ints) -> tuple[Ints, str]:
+        """The source of each column, and why some are MIXED."""
+        lineage = Lineage(self._model, self._table, [member.term for member in self._members], sources)
+        by_member = [
+            own[member.columns if member.inputs is None else member.inputs]
+            for member, own in zip(self._members, lineage.sources, strict=True)
+        ]
+        return np.concatenate(by_member), lineage.doubt
 
     def inputs(self, frame: pd.DataFrame) -> Iterator[Any]:
         """What each member receives for these rows."""
@@ -111,23 +121,28 @@ class MemberColumns:
             raise UnsupportedError("the model refuses rows that mix values") from error
 
     def _probe(self, table: Table) -> None:
-        pool = _varied_rows(table, _MOST_CELLS // max(self._is_probed.sum(), table.frame.shape[1]))
-        before = self._encode_made_up(pool)
+        bits = max(1, (len(table.features) - 1).bit_length())
+        width = max(self._is_probed.sum(), table.frame.shape[1])
+        pool = _varied_rows(table, _MOST_CELLS // width)
         own = np.arange(len(pool))
         other = np.roll(own, 1)
+        has_bit = (self._feature_of_column >> np.arange(bits)[:, None]) & 1 == 1
+        changes = np.vstack([np.zeros_like(has_bit[0]), has_bit, ~has_bit])
 
-        def moves(is_changed: Array) -> Array:
-            changed = recombine(pool, np.where(is_changed[:, None], other, own))
-            return _moved(self._encode_made_up(changed), before)
+        # A step's time is mostly per call, so the changes go in together.
+        moves = []
+        for batch in spans(len(changes), _MOST_CELLS // (width * len(pool))):
+            donors = np.hstack([np.where(is_changed[:, None], other, own) for is_changed in changes[batch]])
+            parts = np.hsplit(self._encode_made_up(recombine(pool, donors)), batch.stop - batch.start)
+            if batch.start == 0:
+                before = parts[0]
+            moves += [_moved(part, before) for part in parts]
+        with_bit, without_bit = np.reshape(moves[1:], (2, bits, -1))
+        if (with_bit & without_bit).any():
+            raise UnsupportedError(self._refusal)
 
-        players = np.zeros(len(before), np.intp)
         is_constant = ~_moved(before[:, other], before)
-        for bit in range(max(1, (len(table.features) - 1).bit_length())):
-            has_bit = (self._feature_of_column >> bit) & 1 == 1
-            moves_with_bit = moves(has_bit)
-            if (moves_with_bit & moves(~has_bit)).any():
-                raise UnsupportedError(self._refusal)
-            players |= moves_with_bit.astype(np.intp) << bit
+        players = (1 << np.arange(bits)) @ with_bit
         self.players[self._is_probed] = players
         self.is_constant[self._is_probed] = is_constant
         self._pool = pool.iloc[:_LEAST_PROBE_ROWS]

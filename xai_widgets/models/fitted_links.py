@@ -94,7 +94,9 @@ class _Tabulated:
         values = curve(np.linspace(low, high, 2 * _TABLE_CELLS + 1))
         ends = values[::2]
         bend = np.abs(values[1::2] - (ends[:-1] + ends[1:]) / 2)
-        rises = np.where(bend <= 1e-9 * np.maximum(np.abs(values[1::2]), np.median(np.abs(values))), np.diff(ends), np.nan)
+        rises = np.where(
+            bend <= 1e-9 * np.maximum(np.abs(values[1::2]), np.median(np.abs(values))), np.diff(ends), np.nan
+        )
         # A cell of NaN at either end takes whatever lies beyond.
         self._starts = np.pad(ends[:-1], 1)
         self._rises = np.pad(rises, 1, constant_values=np.nan)

@@ -1,24 +1,17 @@
 """Turns rows of the table into what the model takes: its own columns, in its own order and kind of table."""
 
-from contextlib import suppress
 from copy import copy
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from xai_widgets.data.sparse import SparseRows
 from xai_widgets.data.table import Table
 from xai_widgets.errors import listing
-from xai_widgets.models.adapters import Adapter, Head, adapter_for, head_of, unwrap
-from xai_widgets.models.meaning import as_matrix
-from xai_widgets.models.probe import same_across_batches
-from xai_widgets.runtime.arrays import detached
-from xai_widgets.runtime.locks import calling_model
-
-_COMPARED_ROWS = 2_000
-_COMPARED_CELLS = 4_000_000
+from xai_widgets.models.adapters import Adapter, adapter_for, unwrap
+from xai_widgets.runtime.arrays import Ints, detached
 
 
 class Inputs:
@@ -32,6 +25,10 @@ class Inputs:
         wants_array = table.is_array or (has_names and first.prefers_arrays())
         self._as_array = wants_array and first.column_names() is None
         self._dtype: type | None = None
+
+    def features(self, table: Table) -> Ints:
+        """The feature behind each column that the model is given."""
+        return np.asarray(table.feature_of_column[self.columns])
 
     def are_numbers(self, frame: pd.DataFrame) -> bool:
         return all(dtype.kind in "fiub" for dtype in frame.dtypes.iloc[self.columns])
@@ -60,30 +57,29 @@ class Inputs:
         return frame
 
 
-def sparse_input_error(model: Any, matrix: Any) -> TypeError:
-    """Advises zeros only for a model that is seen to take absent entries for zeros."""
-    remedy = (
-        "This model may not take absent entries for zeros, so zeros would explain another function. For XGBoost "
-        "they are missing values: pass a dense table with NaN wherever the matrix stores nothing."
-    )
-    if not adapter_for(unwrap(model)[-1]).absent_is_missing and _takes_absent_for_zero(
-        head_of(model), matrix
-    ):
-        remedy = "This model takes absent entries for zeros, so you can also pass X.toarray()."
-    return TypeError(
-        f"X is a sparse matrix. Explain the whole Pipeline on the table that goes into it. {remedy}"
-    )
+class SparseInputs(Inputs):
+    """For a table of a sparse matrix, whichever of its columns that holds."""
 
+    def __init__(self, estimator: Any, source: SparseRows) -> None:
+        expected = adapter_for(unwrap(estimator)[0]).column_count()
+        if expected not in (None, source.width):
+            raise ValueError(
+                f"The model was fitted on {expected:,} columns, but X has {source.width:,}. Pass the same columns."
+            )
+        self.source = source
+        self._as_array = True
 
-def _takes_absent_for_zero(head: Head, matrix: Any) -> bool:
-    with suppress(Exception), calling_model():  # a model that takes only one of the two
-        rows = sparse.csr_matrix(matrix)[: min(_COMPARED_ROWS, 1 + _COMPARED_CELLS // matrix.shape[1])]
-        count = rows.shape[0]
-        as_given = as_matrix(head.response(rows), count)
-        return same_across_batches(
-            as_given, np.arange(count), as_matrix(head.response(rows.toarray()), count)
-        )
-    return False
+    def are_numbers(self, frame: pd.DataFrame) -> bool:
+        return False  # so that no dense array is tried
+
+    def features(self, table: Table) -> Ints:
+        features = np.full(self.source.width, table.feature_of_column[-1])
+        held = self.source.positions(table.frame)
+        features[held] = table.feature_of_column[: len(held)]
+        return features
+
+    def __call__(self, frame: pd.DataFrame, index: pd.Index | None = None) -> Any:
+        return self.source.matrix_of(frame)
 
 
 def _matched_columns(first: Adapter, table: Table, offset: int | None) -> list[int]:

@@ -47,9 +47,10 @@ class _Traced(NamedTuple):
 
 
 class Lineage:
-    def __init__(self, model: Model, table: Table, terms: Sequence[Term]) -> None:
+    def __init__(self, model: Model, table: Table, terms: Sequence[Term], sources: Ints) -> None:
+        """`sources` has the feature behind each column that the model is given."""
         self._unknown_steps: list[str] = []
-        start = _Traced(model.inputs(table.take(slice(4))), table.feature_of_column[model.inputs.columns])
+        start = _Traced(model.inputs(table.take(slice(4))), sources)
         with calling_model():
             outer = reduce(self._after, model.steps, start)
             traced = after_each_terms_steps(terms, outer, lambda step, before: self._after(before, step))
@@ -73,7 +74,7 @@ class Lineage:
         return _Traced(result, sources)
 
     def _merged(self, step: Any, sources: Ints) -> int:
-        if len(set(sources)) == 1:
+        if (sources == sources[0]).all():
             return int(sources[0])
         self._unknown_steps.append(type(step).__name__)
         return MIXED

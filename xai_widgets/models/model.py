@@ -29,8 +29,8 @@ from xai_widgets.models.probe import (
     probe_positions,
 )
 from xai_widgets.runtime.arrays import Array, Floats
-from xai_widgets.runtime.locks import calling_model
-from xai_widgets.runtime.work import checkpoint
+from xai_widgets.runtime.locks import calling_model, is_inside_model
+from xai_widgets.runtime.work import checkpoint, monitor
 
 _BATCH_ROWS = 65_536
 _BATCH_CELLS = 4_000_000
@@ -90,6 +90,7 @@ class Model:
         self._longest_call = max(_CALL_SECONDS, 4 * (perf_counter() - started))
         self.paced_rows = _STEP_ROWS
         """How many rows it answers in about half a second."""
+        self.rows_per_second = 0.0
         self.batch_rows = self._batch_rows(first_rows)
 
         rows = table.take(probe_positions(table, min(PROBE_ROWS, self.batch_rows // 2)))
@@ -165,6 +166,8 @@ class Model:
         """Each call's time sets the size of the next batch."""
         start = 0
         while start < len(frame):
+            if not is_inside_model.get():
+                monitor.get().give_way()
             checkpoint()
             batch = frame.iloc[start : start + min(self.batch_rows, self.paced_rows)]
             with calling_model():  # the wait for another thread's call must not count as this one's time
@@ -231,6 +234,9 @@ class Model:
         affordable = _STEP_ROWS * max(1, affordable // _STEP_ROWS)
         if seconds > self._longest_call or affordable > self.paced_rows:
             self.paced_rows = affordable
+        # A small batch's time is mostly the fixed cost of a call.
+        if seconds > self._longest_call or rows > self.rows_per_second * seconds:
+            self.rows_per_second = rows / max(seconds, 1e-6)
 
     def _read_meaning(
         self, rows: pd.DataFrame, answer: Any, y: pd.DataFrame | None, has_cutoff: bool
@@ -268,6 +274,7 @@ class Model:
         with suppress(ModelError):  # some methods need no mixed rows
             self._own_answers(both, "response")  # which also sets the pace for the first real call
             return both
+        self._own_answers(rows, "response")
         return rows
 
 

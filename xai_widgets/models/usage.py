@@ -27,18 +27,26 @@ _STEP_SHARE = 1e-3
 
 
 def used_features(
-    model: Model, table: Table, rows: Ints, background: pd.DataFrame, known: Iterable[int] = ()
+    model: Model,
+    table: Table,
+    rows: Ints,
+    background: pd.DataFrame,
+    known: Iterable[int] = (),
+    *,
+    is_hasty: bool = False,
 ) -> frozenset[int]:
     """Positions of the features that move the answer for any of these rows, and those `known` to be used."""
     used = set(known)
-    given = set(table.feature_of_column[model.inputs.columns].tolist())
+    given = set(np.unique(model.inputs.features(table)).tolist())
+    if table.other_columns is not None:
+        used.add(table.other_columns)
     if model.offset is not None:
         used.add(int(table.feature_of_column[model.offset.column]))
     random = np.random.default_rng(0)
     most = max(1, _TRIAL_CELLS // table.frame.shape[1])
     rows = np.resize(rows, max(len(rows), min(_LEAST_TRIALS, most)))
     # A few rows find most features, so that the work on all rows is spent on the rest.
-    for block in [slice(4 * _WALKED_ROWS), *spans(len(rows), most)]:
+    for block in [slice(4 * _WALKED_ROWS), *([] if is_hasty else spans(len(rows), most))]:
         suspects = sorted(given - used)
         if suspects:
             trials = _Trials(model, table, rows[block], suspects, background, random)

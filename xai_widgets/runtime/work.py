@@ -37,6 +37,9 @@ class Monitor:
         if not is_served():
             print(text, file=sys.stderr)
 
+    def give_way(self) -> None:
+        """Waits while more urgent work needs the model."""
+
     @contextmanager
     def progress(self, label: str, total: int) -> Iterator[Callable[[], object]]:
         with tqdm(desc=label, total=total, delay=2, leave=False, unit="block", disable=is_served()) as bar:

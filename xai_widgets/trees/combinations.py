@@ -117,18 +117,26 @@ class _Game:
                 for row in range(len(rows)):
                     checkpoint()
                     part = output._replace(cells=output.cells[:, [row]].copy())
-                    combination_values(member.combinations, trees, rows[[row]], codes, shares, betas, work, part)
+                    combination_values(
+                        member.combinations, trees, rows[[row]], codes, shares, betas, work, part
+                    )
                     output.cells[:, row] = part.cells[:, 0]
 
 
-def _lay_out(reading: CounterReading, players: Ints, shares: Floats) -> tuple[Combinations, list[SymmetricTrees]]:
+def _lay_out(
+    reading: CounterReading, players: Ints, shares: Floats
+) -> tuple[Combinations, list[SymmetricTrees]]:
     """`players` are by element, and `shares` are the model's outputs × the member's."""
     player_of = dict(zip(reading.elements, players.tolist(), strict=True))
     by_combination: dict[tuple[Element, ...], list[tuple[int, float]]] = defaultdict(list)
     for split in dict.fromkeys(split for tree in reading.trees for split in tree.splits):
         by_combination[reading.counters[split[0]].elements].append(split)
-    slots = {elements: list(dict.fromkeys(player_of[each] for each in elements)) for elements in by_combination}
-    numbers = {split: i for i, split in enumerate(split for splits in by_combination.values() for split in splits)}
+    slots = {
+        elements: list(dict.fromkeys(player_of[each] for each in elements)) for elements in by_combination
+    }
+    numbers = {
+        split: i for i, split in enumerate(split for splits in by_combination.values() for split in splits)
+    }
 
     flips: list[dict[int, int]] = []
     for tree in reading.trees:

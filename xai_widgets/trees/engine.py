@@ -8,18 +8,19 @@ import pandas as pd
 
 from xai_widgets.data.table import Table, recombine
 from xai_widgets.errors import ModelError, UnsupportedError
+from xai_widgets.models.columns import MemberColumns
 from xai_widgets.models.linear import mismatch
 from xai_widgets.models.members import Kind, WeightedSum
 from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import Scale
-from xai_widgets.runtime.arrays import Floats
+from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.trees.combinations import CombinationsPart
 from xai_widgets.trees.forest import Forest
+from xai_widgets.trees.kernels.shap.output import ShapOutput
+from xai_widgets.trees.kernels.shap.patterns import Background
 from xai_widgets.trees.parts import Game, LinearPart, Part, TreePart
 from xai_widgets.trees.rbf import RbfPart
 from xai_widgets.trees.walks import Mixes, Varied
-from xai_widgets.trees.kernels.shap.patterns import Background
-from xai_widgets.trees.kernels.shap.output import ShapOutput
 
 _MIXED_ROWS = 64
 _BLOCK_ROWS = 32_768
@@ -59,6 +60,13 @@ class Engine:
         assert isinstance(part, TreePart)
         return part.forests
 
+    def input_columns(self) -> Ints:
+        """The positions, in what the model is given, of the columns that its members are known to read."""
+        columns = [part.columns for part in self._parts]
+        return np.unique(
+            np.concatenate([each.input_columns() for each in columns if isinstance(each, MemberColumns)])
+        )
+
     def encode(self, frame: pd.DataFrame) -> Floats:
         by_part = [part.columns.encode(frame) for part in self._parts]
         return by_part[0] if len(by_part) == 1 else np.vstack(by_part)
@@ -87,8 +95,7 @@ class Engine:
     def mixed(self, data: Floats, mixes: Mixes, output: int) -> Floats:
         """Raw predictions, as games × coalitions."""
         first, *others = (
-            part.mixed(data[own], mixes, output)
-            for part, own in zip(self._parts, self._slices, strict=True)
+            part.mixed(data[own], mixes, output) for part, own in zip(self._parts, self._slices, strict=True)
         )
         return sum(others, first)
 

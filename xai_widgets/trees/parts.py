@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from xai_widgets.data.table import Table
+from xai_widgets.data.table import MAX_COLUMNS, Table
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.models.adapters import adapter_for
 from xai_widgets.models.columns import MemberColumns, MemberInput
@@ -19,10 +19,10 @@ from xai_widgets.models.offset import Offset
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.locks import calling_model
 from xai_widgets.trees.forest import Reading, Tree, build_forests, used_columns
+from xai_widgets.trees.kernels.shap.output import ShapOutput
+from xai_widgets.trees.kernels.shap.patterns import Background
 from xai_widgets.trees.readers import READERS
 from xai_widgets.trees.walks import BackgroundGame, Mixes, Varied, mixed_sums, sweep_grid
-from xai_widgets.trees.kernels.shap.patterns import Background
-from xai_widgets.trees.kernels.shap.output import ShapOutput
 
 
 class Game(Protocol):
@@ -151,6 +151,8 @@ class LinearPart:
     @staticmethod
     def of_members(model: Model, table: Table, members: WeightedSum) -> "LinearPart":
         linear = LinearTerms(model, table, members)
+        if linear.weights.shape[1] > MAX_COLUMNS:
+            raise UnsupportedError("its weights are too many to hold a column for each")
         return LinearPart(
             linear.columns, linear.weights, linear.intercepts, len(table.features), linear.precision
         )
@@ -177,7 +179,9 @@ class LinearPart:
 
     def mixed(self, data: Floats, mixes: Mixes, output: int) -> Floats:
         terms = by_feature(self._weights[output], self.columns.players, self._players) @ data
-        gains = terms[mixes.players, mixes.explained[:, None]] - terms[mixes.players, mixes.background[:, None]]
+        gains = (
+            terms[mixes.players, mixes.explained[:, None]] - terms[mixes.players, mixes.background[:, None]]
+        )
         empty = self._intercepts[output] + terms.sum(axis=0)[mixes.background]
         return np.asarray(empty[:, None] + (gains[:, None] @ mixes.members)[:, 0])
 

@@ -16,10 +16,10 @@ from xai_widgets.models.members import WeightedSum
 from xai_widgets.models.model import Model
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import checkpoint, spans
-from xai_widgets.trees.kernels.shap.products import ProductWorkspace, product_values
 from xai_widgets.trees.kernels.shap.output import ShapOutput
-from xai_widgets.trees.walks import Mixes, Varied
 from xai_widgets.trees.kernels.shap.patterns import Background
+from xai_widgets.trees.kernels.shap.products import ProductWorkspace, product_values
+from xai_widgets.trees.walks import Mixes, Varied
 
 _TILE_CENTRES = 128
 """Support vectors at a time, so that one game's factors stay in the processor's cache."""
@@ -92,7 +92,9 @@ class RbfPart:
         sums = np.full((len(members), members.shape[2]), self._intercepts[output])
         for machine in self._machines:
             own = data[machine.columns]
-            for game, tile in product(range(len(sums)), spans(len(machine.centres), _TILE_CELLS // sums.shape[1])):
+            for game, tile in product(
+                range(len(sums)), spans(len(machine.centres), _TILE_CELLS // sums.shape[1])
+            ):
                 checkpoint()
                 present, absent = (
                     -machine.gamma * (machine.centres[tile] - own[:, rows[game]]).T ** 2

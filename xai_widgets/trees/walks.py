@@ -13,11 +13,10 @@ from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import checkpoint, spans
 from xai_widgets.trees.background import BLOCK_ROWS, BackgroundSummaries
 from xai_widgets.trees.forest import Forest
+from xai_widgets.trees.kernels import is_compiled
 from xai_widgets.trees.kernels.dependence import DependenceWorkspace, dependence
 from xai_widgets.trees.kernels.importance import saabas, variance_gains
-from xai_widgets.trees.kernels.shap.pairwise import PairwiseWorkspace, pairwise_values
-from xai_widgets.trees.kernels.shap.path import PathWorkspace, path_values
-from xai_widgets.trees.kernels.shap.patterns import PATTERN_BITS, Background, PatternWorkspace, beta_table, pattern_values
+from xai_widgets.trees.kernels.machine import aligned_array
 from xai_widgets.trees.kernels.permutation import (
     SMALL_TREE,
     LargeTreeWorkspace,
@@ -26,10 +25,22 @@ from xai_widgets.trees.kernels.permutation import (
     changes_in_large_trees,
     changes_in_small_trees,
 )
-from xai_widgets.trees.kernels.shap.reachable import MOST_BACKGROUND_ROWS, ReachableWorkspace, reachable_values
-from xai_widgets.trees.kernels.machine import aligned_array
 from xai_widgets.trees.kernels.shap.forks import WORD_BITS, ForkWorkspace, PackedGames, forked_sums
 from xai_widgets.trees.kernels.shap.output import ShapOutput
+from xai_widgets.trees.kernels.shap.pairwise import PairwiseWorkspace, pairwise_values
+from xai_widgets.trees.kernels.shap.path import PathWorkspace, path_values
+from xai_widgets.trees.kernels.shap.patterns import (
+    PATTERN_BITS,
+    Background,
+    PatternWorkspace,
+    beta_table,
+    pattern_values,
+)
+from xai_widgets.trees.kernels.shap.reachable import (
+    MOST_BACKGROUND_ROWS,
+    ReachableWorkspace,
+    reachable_values,
+)
 from xai_widgets.trees.kernels.sweep import GRID_BITS, Grid, SweepWorkspace, sweep
 
 # The steps in one call of a kernel, which takes a fraction of a second at worst.
@@ -65,6 +76,13 @@ class Mixes(NamedTuple):
     """Games × the players on which their two rows differ."""
     members: Array
     """Games × players × coalitions: whether the player comes from the explained row. All games may share one entry."""
+
+
+def are_compiled() -> bool:
+    """Whether the kernels of a dashboard's first tab are ready."""
+    return is_compiled(sweep) and (
+        is_compiled(path_values) or is_compiled(pattern_values) or is_compiled(reachable_values)
+    )
 
 
 def _batches(forest: Forest, rows: int) -> Iterator[slice]:
@@ -163,7 +181,9 @@ class BackgroundGame:
 
     def _add_by_reach(self, data: Floats, output: ShapOutput) -> None:
         for rows in spans(self._size, MOST_BACKGROUND_ROWS):
-            work = ReachableWorkspace.allocate(data, self._background.take(rows), self._betas, self.forest.depth)
+            work = ReachableWorkspace.allocate(
+                data, self._background.take(rows), self._betas, self.forest.depth
+            )
             for batch in _batches(self.forest, data.shape[1] * _ROWS_PER_STEP):
                 reachable_values(self.forest.trees(batch), work, output)
 

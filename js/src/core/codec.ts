@@ -13,16 +13,21 @@ const TYPES = {
 
 export type Numbers = InstanceType<(typeof TYPES)[keyof typeof TYPES]>;
 
+/** How much each drawn row counts. Without them, every row counts 1. */
+export type Weights = Numbers | undefined;
+
 /** The column, unless there is none or its values are withheld. */
 export function ifRevealed(column: Column | undefined): Column | undefined {
   return column?.withheld ? undefined : column;
 }
 
-/** Remembers the answer for each object that it is asked about. */
-export function perObject<Key extends object, Value>(compute: (key: Key) => Value): (key: Key) => Value {
+/** Remembers the answer for each object that it is asked about. Other arguments must follow from that object. */
+export function perObject<Key extends object, Value, Others extends unknown[]>(
+  compute: (key: Key, ...others: Others) => Value,
+): (key: Key, ...others: Others) => Value {
   const known = new WeakMap<Key, Value>();
-  return (key) => {
-    if (!known.has(key)) known.set(key, compute(key));
+  return (key, ...others) => {
+    if (!known.has(key)) known.set(key, compute(key, ...others));
     return known.get(key) as Value;
   };
 }

@@ -5,7 +5,8 @@
 
 import type { AnyModel } from "@anywidget/types";
 import type { Column, OpenedColumns, SelectionState, TableMessage } from "../messages";
-import { lastAnswer, type Numbers, unpack } from "./codec";
+import { coverage } from "../stats/format";
+import { lastAnswer, type Numbers, unpack, type Weights } from "./codec";
 import type { Measured } from "./conditions";
 import { type Chosen, hasBit, type Picked, type Selection, SelectionCodec } from "./selection";
 
@@ -28,7 +29,7 @@ export class Rows {
     private readonly model: SharedRowsModel,
     private readonly source: string,
   ) {
-    this.codec = new SelectionCodec(this.positions, this.table.total);
+    this.codec = new SelectionCodec(this.positions, this.table.total, this.weights);
   }
 
   /** Python replaces the table when it reveals a column, so views must not hold on to it. */
@@ -44,9 +45,20 @@ export class Rows {
     return unpack(this.table.positions);
   }
 
+  get weights(): Weights {
+    const { weights } = this.table;
+    return weights?.shape[0] ? unpack(weights) : undefined;
+  }
+
+  /** For a caption: which rows a figure rests on. */
+  coverage(count: number): string {
+    return coverage(count, this.table.total) + (this.table.weights ? ", weighted" : "");
+  }
+
   /** Whether this reader may set a view to the column. */
   canOpen(column: number): boolean {
-    return !this.columns[column].withheld || this.table.canReveal;
+    const { withheld, isSum } = this.columns[column];
+    return !isSum && (!withheld || this.table.canReveal);
   }
 
   /** A column, as something that a condition can test. */

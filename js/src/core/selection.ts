@@ -6,7 +6,7 @@
  */
 
 import type { RowCondition, SelectionState } from "../messages";
-import { lastAnswer, type Numbers, perObject } from "./codec";
+import { lastAnswer, type Numbers, perObject, type Weights } from "./codec";
 import type { Clauses } from "./conditions";
 
 /** What one gesture takes. */
@@ -28,6 +28,7 @@ export interface Selection {
   candidates: Uint8Array;
   /** How many of the table's rows could have been chosen, and how many of those are selected. */
   compared: { rows: number; selected: number };
+  weights: Weights;
 }
 
 const bytesOf = (bits: DataView) => new Uint8Array(bits.buffer, bits.byteOffset, bits.byteLength);
@@ -77,8 +78,10 @@ export class SelectionCodec {
   private readonly lastCandidates = lastAnswer<Uint8Array>();
   private readonly positions: Numbers;
   private readonly total: number;
+  private readonly weights: Weights;
 
-  constructor(positions: Numbers, total: number) {
+  constructor(positions: Numbers, total: number, weights?: Weights) {
+    this.weights = weights;
     this.positions = positions;
     this.total = total;
   }
@@ -97,6 +100,7 @@ export class SelectionCodec {
           candidates ? this.drawnMask(candidates) : new Uint8Array(this.positions.length).fill(1),
         ),
         compared: compared ?? { rows: this.total, selected: count },
+        weights: this.weights,
       };
     });
   }
@@ -150,20 +154,21 @@ export class SelectionCodec {
   }
 }
 
-/** For each group of drawn rows: its candidates, and how many of those are selected. A negative group is none. */
+/** For each group of drawn rows: the weight of its candidates, and of the selected ones. A negative group is none. */
 export function countsByGroup(
-  { mask, candidates, count }: Selection,
+  { mask, candidates, count, weights }: Selection,
   groups: number,
   groupOf: (row: number) => number,
-): { selected: Int32Array; compared: Int32Array } {
-  const selected = new Int32Array(groups);
-  const compared = new Int32Array(groups);
+): { selected: Float64Array; compared: Float64Array } {
+  const selected = new Float64Array(groups);
+  const compared = new Float64Array(groups);
   const rows = count ? mask.length : 0;
   for (let row = 0; row < rows; row++) {
     const group = candidates[row] ? groupOf(row) : -1;
-    if (group < 0) continue;
-    compared[group]++;
-    if (mask[row]) selected[group]++;
+    if (!(group >= 0)) continue;
+    const weight = weights ? weights[row] : 1;
+    compared[group] += weight;
+    if (mask[row]) selected[group] += weight;
   }
   return { selected, compared };
 }

@@ -31,7 +31,7 @@ function overallStatus(models: WorkingModel[], { isDrawn, failure }: DrawingStat
 }
 
 function statusText({ state, message, fraction }: Status, isDrawn: boolean): string {
-  if (state === "paused") return isDrawn ? "Paused before all rows were done." : "Paused.";
+  if (state === "paused") return isDrawn ? "Paused at a rough answer." : "Paused.";
   if (state !== "busy") return message;
   if (!isDrawn) return message || "Computing";
   // Once there is a drawing, a progress bar says enough.

@@ -206,13 +206,20 @@ export class Frame<Traits extends BaseTraits = BaseTraits> {
       this.failure = "";
       this.body.classList.toggle("xw-waiting", !words);
       if (!words) return;
+      const rough = this.roughness();
       setText(this.title, words.title);
-      setText(this.caption, words.caption.filter(Boolean).join(" · "));
+      setText(this.caption, [rough && `Rough, from ${rough}`, ...words.caption].filter(Boolean).join(" · "));
       setText(this.help, words.help);
     } catch (error) {
       this.failure = `This view could not be drawn: ${error}`;
       console.error(error);
     }
+  }
+
+  /** What the drawing rests on, while a better one is to follow. */
+  private roughness(): string | undefined {
+    const messages = this.awaited().map((model) => (model as AnyModel | undefined)?.get("_data"));
+    return messages.find((message) => message?.rough)?.rough;
   }
 
   private showStatus(): void {

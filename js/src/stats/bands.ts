@@ -1,7 +1,7 @@
 /** Rows' SHAP values side by side, averaged into as many slices as the screen can show. */
 
 import { sum } from "d3-array";
-import { type Numbers, unpack } from "../core/codec";
+import { type Numbers, unpack, type Weights } from "../core/codec";
 import type { Packed } from "../messages";
 import { byImportance } from "./shap";
 
@@ -14,12 +14,13 @@ export interface Bands {
   /** In the order shown: rows × bands. */
   values: Float32Array;
   order: Numbers;
+  weights: Weights;
 }
 
-export function bandsOf(matrix: Packed, order: Numbers): Bands {
+export function bandsOf(matrix: Packed, order: Numbers, weights?: Weights): Bands {
   const source = unpack(matrix);
   const stride = matrix.shape[1];
-  const columns = byImportance(matrix).slice(0, stride > NAMED_BANDS + 1 ? NAMED_BANDS : stride);
+  const columns = byImportance(matrix, weights).slice(0, stride > NAMED_BANDS + 1 ? NAMED_BANDS : stride);
   const width = Math.min(stride, columns.length + 1);
   const bandOf = new Uint8Array(stride).fill(columns.length);
   for (const [band, column] of columns.entries()) bandOf[column] = band;
@@ -27,7 +28,7 @@ export function bandsOf(matrix: Packed, order: Numbers): Bands {
   for (let i = 0; i < order.length; i++) {
     for (let j = 0; j < stride; j++) values[i * width + bandOf[j]] += source[order[i] * stride + j];
   }
-  return { columns, width, values, order };
+  return { columns, width, values, order, weights };
 }
 
 export interface Slice {
@@ -40,7 +41,7 @@ export const sliceStart = (slice: number, slices: number, rows: number) => Math.
 
 /** Each slice's mean over its rows, or over those in the mask. A slice with none is null. */
 export function slicesOf(
-  { width, values, order }: Bands,
+  { width, values, order, weights }: Bands,
   base: number,
   count: number,
   mask?: Uint8Array,
@@ -52,8 +53,9 @@ export function slicesOf(
     sums.fill(0);
     for (let i = sliceStart(slice, count, order.length); i < end; i++) {
       if (mask && !mask[order[i]]) continue;
-      rows++;
-      for (let band = 0; band < width; band++) sums[band] += values[i * width + band];
+      const weight = weights ? weights[order[i]] : 1;
+      rows += weight;
+      for (let band = 0; band < width; band++) sums[band] += weight * values[i * width + band];
     }
     if (!rows) return null;
     const pushes = Array.from(sums, (total) => total / rows);

@@ -1,7 +1,7 @@
 /** A confusion matrix and its figures. Its cells are numbered `actual * classes + predicted`. */
 
 import { range, sum } from "d3-array";
-import type { Numbers } from "../core/codec";
+import type { Numbers, Weights } from "../core/codec";
 
 /** A row's cell, or a negative number where y is missing. */
 export type CellOf = (row: number) => number;
@@ -29,17 +29,18 @@ export interface ClassFigures {
 }
 
 export class Confusion {
-  readonly counts: Int32Array;
+  readonly counts: Float64Array;
 
   constructor(
     readonly classes: number,
     rows: number,
     cellOf: CellOf,
+    weights?: Weights,
   ) {
-    const counts = new Int32Array(classes * classes);
+    const counts = new Float64Array(classes * classes);
     for (let row = 0; row < rows; row++) {
       const cell = cellOf(row);
-      if (cell >= 0) counts[cell]++;
+      if (cell >= 0) counts[cell] += weights ? weights[row] : 1;
     }
     this.counts = counts;
   }

@@ -1,7 +1,7 @@
 /** How far a regression's predictions are from what happened. It mirrors methods/evaluation/metrics.py. */
 
-import { mean, variance } from "d3-array";
-import type { Numbers } from "../core/codec";
+import { sum } from "d3-array";
+import type { Numbers, Weights } from "../core/codec";
 import { type Estimate, meanEstimate } from "./intervals";
 
 export interface ErrorFigures {
@@ -18,22 +18,27 @@ export function errorFigures(
   predictions: Numbers,
   truth: Numbers,
   includes?: (row: number) => boolean,
+  rowWeights?: Weights,
 ): ErrorFigures {
   const errors: number[] = [];
   const actual: number[] = [];
+  const weights: number[] = [];
   for (let row = 0; row < predictions.length; row++) {
     if (Number.isNaN(truth[row]) || (includes && !includes(row))) continue;
     errors.push(predictions[row] - truth[row]);
     actual.push(truth[row]);
+    weights.push(rowWeights ? rowWeights[row] : 1);
   }
-  const count = errors.length;
-  const meanSquare = mean(errors, (error) => error ** 2) ?? Number.NaN;
-  const populationVariance = ((variance(actual) ?? 0) * (count - 1)) / count;
+  const total = sum(weights);
+  const meanSquare = (values: number[], centre: number) =>
+    sum(values, (value, i) => weights[i] * (value - centre) ** 2) / total;
+  const isConstant = actual.every((value) => value === actual[0]);
+  const variance = meanSquare(actual, sum(actual, (value, i) => weights[i] * value) / total);
   return {
-    count,
-    mae: meanEstimate(errors.map(Math.abs)),
-    bias: meanEstimate(errors),
-    rmse: Math.sqrt(meanSquare),
-    r2: populationVariance ? 1 - meanSquare / populationVariance : Number.NaN,
+    count: errors.length,
+    mae: meanEstimate(errors.map(Math.abs), weights),
+    bias: meanEstimate(errors, weights),
+    rmse: Math.sqrt(meanSquare(errors, 0)),
+    r2: isConstant ? Number.NaN : 1 - meanSquare(errors, 0) / variance,
   };
 }

@@ -10,6 +10,11 @@ export function counted(count: number, noun: string): string {
   return `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** A sum of weights. */
+export function tally(weight: number): string {
+  return Number.isInteger(weight) ? whole(weight) : number(weight);
+}
+
 /** Such as "5,000 rows", or "a sample of 500 of 5,000 rows". */
 export function coverage(count: number, total: number): string {
   return count < total ? `a sample of ${whole(count)} of ${whole(total)} rows` : counted(total, "row");

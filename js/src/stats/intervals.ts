@@ -1,6 +1,6 @@
 /** Shares and means with their 95% intervals. */
 
-import { deviation, mean } from "d3-array";
+import { sum } from "d3-array";
 
 export interface Estimate {
   value: number;
@@ -25,10 +25,12 @@ export function studentQuantile(degrees: number): number {
   return Z + 2.372271 / degrees + 2.822499 / degrees ** 2 + 2.55585 / degrees ** 3 + 1.589534 / degrees ** 4;
 }
 
-/** With Student's t interval. */
-export function meanEstimate(values: number[]): Estimate {
-  const value = mean(values) ?? Number.NaN;
-  const standardError = (deviation(values) ?? Number.NaN) / Math.sqrt(values.length);
-  const reach = studentQuantile(values.length - 1) * standardError;
+/** With Student's t interval. Unequal weights widen it, as if there were Kish's effective number of rows. */
+export function meanEstimate(values: number[], weights = values.map(() => 1)): Estimate {
+  const total = sum(weights);
+  const effective = total ** 2 / sum(weights, (weight) => weight ** 2);
+  const value = sum(values, (each, i) => weights[i] * each) / total;
+  const variance = sum(values, (each, i) => weights[i] * (each - value) ** 2) / total;
+  const reach = studentQuantile(Math.round(effective) - 1) * Math.sqrt(variance / (effective - 1));
   return { value, interval: [value - reach, value + reach] };
 }

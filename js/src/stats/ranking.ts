@@ -1,7 +1,7 @@
 /** Rows ranked by score, from which every figure at every cutoff follows. It mirrors methods/evaluation/metrics.py. */
 
 import { bisector, minIndex } from "d3-array";
-import { type Numbers, perObject } from "../core/codec";
+import { type Numbers, perObject, type Weights } from "../core/codec";
 
 const highestFirst = perObject((scores: Numbers) =>
   Int32Array.from(scores.keys()).sort((a, b) => scores[b] - scores[a]),
@@ -15,20 +15,30 @@ export class Ranking {
   readonly fp = [0];
   readonly positives: number;
   readonly negatives: number;
+  /** How many rows have a y, whatever their weights. */
+  readonly rows: number;
+  /** Turns a sum of weights into Kish's effective number of rows. */
+  readonly rowsPerWeight: number;
   readonly auc: number;
   readonly averagePrecision: number;
   /** The step at which recall is furthest from the false positive rate: the Kolmogorov-Smirnov statistic's. */
   readonly ksStep: number;
 
   /** `truth` is 1 for a positive row, 0 for a negative one and NaN where y is missing. */
-  constructor(scores: Numbers, truth: Numbers, includes?: (row: number) => boolean) {
+  constructor(scores: Numbers, truth: Numbers, includes?: (row: number) => boolean, weights?: Weights) {
     const { cutoffs, tp, fp } = this;
     let positives = 0;
     let negatives = 0;
+    let rows = 0;
+    let squares = 0;
     for (const row of highestFirst(scores)) {
       if (Number.isNaN(truth[row]) || (includes && !includes(row))) continue;
-      if (truth[row] === 1) positives++;
-      else negatives++;
+      const weight = weights ? weights[row] : 1;
+      rows++;
+      if (!weight) continue;
+      squares += weight ** 2;
+      if (truth[row] === 1) positives += weight;
+      else negatives += weight;
       const isTied = scores[row] === cutoffs[cutoffs.length - 1];
       const step = isTied ? cutoffs.length - 1 : cutoffs.length;
       cutoffs[step] = scores[row];
@@ -37,6 +47,8 @@ export class Ranking {
     }
     this.positives = positives;
     this.negatives = negatives;
+    this.rows = rows;
+    this.rowsPerWeight = this.size / squares;
     let area = 0;
     let precisions = 0;
     let ksStep = 0;

@@ -1,7 +1,7 @@
 /** Summaries of a matrix of SHAP values, rows × columns. */
 
 import { minIndex, range } from "d3-array";
-import { perObject, unpack } from "../core/codec";
+import { perObject, unpack, type Weights } from "../core/codec";
 import type { Selection } from "../core/selection";
 import type { Column, Packed } from "../messages";
 import { classesOf } from "./classes";
@@ -12,12 +12,13 @@ const SLICES = 24;
 const MOST_CLASSES = 16;
 
 /** Columns by mean absolute value, largest first. */
-export const byImportance = perObject((matrix: Packed): number[] => {
+export const byImportance = perObject((matrix: Packed, weights?: Weights): number[] => {
   const values = unpack(matrix);
   const width = matrix.shape[1];
   const sums = new Float64Array(width);
   for (let at = 0; at < values.length; at += width) {
-    for (let j = 0; j < width; j++) sums[j] += Math.abs(values[at + j]);
+    const weight = weights ? weights[at / width] : 1;
+    for (let j = 0; j < width; j++) sums[j] += weight * Math.abs(values[at + j]);
   }
   return range(width).sort((a, b) => sums[b] - sums[a]);
 });
@@ -31,7 +32,7 @@ export interface MeanSizes {
 /** The mean absolute value of each entry of a row, among every `step`th of the selection's candidates. */
 export function meanSizes(
   matrix: Packed,
-  { mask, candidates }: Pick<Selection, "mask" | "candidates">,
+  { mask, candidates, weights }: Pick<Selection, "mask" | "candidates" | "weights">,
   step = 1,
 ): MeanSizes {
   const values = unpack(matrix);
@@ -44,20 +45,21 @@ export function meanSizes(
     const side = mask[row] ? selected : rest;
     const { sums } = side;
     const at = row * width;
-    side.count++;
-    for (let j = 0; j < width; j++) sums[j] += Math.abs(values[at + j]);
+    const weight = weights ? weights[row] : 1;
+    side.count += weight;
+    for (let j = 0; j < width; j++) sums[j] += weight * Math.abs(values[at + j]);
   }
   const means = ({ sums, count }: typeof rest) => (count ? sums.map((total) => total / count) : undefined);
   return { selected: means(selected), rest: means(rest) };
 }
 
 /** The column whose classes best explain how pushes differ among rows with a like value of the feature, or -1. */
-export function likelyPartner(matrix: Packed, columns: Column[], feature: number): number {
+export function likelyPartner(matrix: Packed, columns: Column[], feature: number, weights?: Weights): number {
   const [rows, width] = matrix.shape;
   const values = unpack(matrix);
   const slices = slicesByValue(columns[feature], Math.min(JUDGED_ROWS, rows));
   const pushes = slices.map((_, row) => values[row * width + feature]);
-  const others = byImportance(matrix)
+  const others = byImportance(matrix, weights)
     .filter((column) => column !== feature && !columns[column].withheld)
     .slice(0, JUDGED_COLUMNS);
   const best = minIndex(others, (column) => {

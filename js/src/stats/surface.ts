@@ -1,7 +1,7 @@
 /** A two-way partial dependence, with its interaction and the real rows in each of its cells. */
 
 import { range, sum } from "d3-array";
-import { unpack } from "../core/codec";
+import { unpack, type Weights } from "../core/codec";
 import type { Packed, PdpAxis } from "../messages";
 
 type Axis = Pick<PdpAxis, "column" | "mean" | "nearest">;
@@ -21,7 +21,13 @@ export interface Cells {
 }
 
 /** `stored` has the earlier column of the table first, whichever of the two runs across. */
-export function cellsOf(across: Axis, up: Axis, stored: Packed, outcomes: Packed | null): Cells {
+export function cellsOf(
+  across: Axis,
+  up: Axis,
+  stored: Packed,
+  outcomes: Packed | null,
+  weights?: Weights,
+): Cells {
   const acrossMeans = unpack(across.mean);
   const upMeans = unpack(up.mean);
   const width = acrossMeans.length;
@@ -36,9 +42,14 @@ export function cellsOf(across: Axis, up: Axis, stored: Packed, outcomes: Packed
     i < 0 || upPoints[row] < 0 ? -1 : i * height + upPoints[row],
   );
   const counts = values.map(() => 0);
-  for (const cell of cellOf) if (cell >= 0) counts[cell]++;
+  const masses = values.map(() => 0);
+  for (const [row, cell] of cellOf.entries()) {
+    if (cell < 0) continue;
+    counts[cell]++;
+    masses[cell] += weights ? weights[row] : 1;
+  }
   const meanOverRows = (list: number[]) =>
-    sum(list, (value, cell) => value * counts[cell]) / (sum(counts) || 1);
+    sum(list, (value, cell) => value * masses[cell]) / (sum(masses) || 1);
 
   const remainders = points.map(([i, j], cell) => values[cell] - acrossMeans[i] - upMeans[j]);
   const offset = meanOverRows(remainders);
@@ -47,18 +58,24 @@ export function cellsOf(across: Axis, up: Axis, stored: Packed, outcomes: Packed
     interaction: remainders.map((value) => value - offset),
     cellOf,
     counts,
-    observed: meansByCell(outcomes ? unpack(outcomes) : [], cellOf, values.length),
+    observed: meansByCell(outcomes ? unpack(outcomes) : [], cellOf, values.length, weights),
     centre: meanOverRows(values),
   };
 }
 
-function meansByCell(values: ArrayLike<number>, cellOf: Int16Array, cells: number): number[] {
+function meansByCell(
+  values: ArrayLike<number>,
+  cellOf: Int16Array,
+  cells: number,
+  weights: Weights,
+): number[] {
   const sums = new Float64Array(cells);
-  const counts = new Int32Array(cells);
+  const counts = new Float64Array(cells);
   for (let row = 0; row < values.length; row++) {
     if (cellOf[row] < 0 || Number.isNaN(values[row])) continue;
-    sums[cellOf[row]] += values[row];
-    counts[cellOf[row]]++;
+    const weight = weights ? weights[row] : 1;
+    sums[cellOf[row]] += weight * values[row];
+    counts[cellOf[row]] += weight;
   }
   return Array.from(sums, (total, cell) => total / counts[cell]);
 }

@@ -116,7 +116,7 @@ def test_the_learning_curve_reads_bias_and_variance_from_clones(make, signal, ve
     before = model.predict(X)
     ex = xw.explain(model, X, y)
     curve = xw.LearningCurve(ex).wait()
-    order = ex.context.shuffled
+    order = ex.context.rows.shuffled
     assert curve.verdict == verdict
     assert_allclose(
         curve.scores.query("size == 320").test, cross_val_score(make(), X.iloc[order], y.iloc[order])

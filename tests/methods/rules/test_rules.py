@@ -114,15 +114,15 @@ def test_the_surrogates_rules_part_the_rows_and_its_fidelity_is_held_out(name):
     ex = xw.explain(model, X)
     tree = ex.surrogate_tree(4)
     imitation = pd.Series(np.nan, X.index)
+    predictions = pd.Series(ex.context.predictions(ex.context.output_position()), X.index)
+    held_out = X.index[ex.context.rows.shuffled[tree.n_fitted :]]
     for rule in tree.rules.itertuples():
         rows = X.query(rule.query).index
         assert len(rows) == rule.rows
         assert imitation[rows].isna().all()
-        imitation[rows] = rule.prediction
-    held_out = ex.context.shuffled[tree.n_fitted :]
-    assert tree.fidelity == pytest.approx(
-        r2_score(ex.context.predictions(ex.context.output_position())[held_out], imitation[held_out])
-    )
+        assert rule.prediction == pytest.approx(predictions[rows].mean())
+        imitation[rows] = predictions[rows.difference(held_out)].mean()
+    assert tree.fidelity == pytest.approx(r2_score(predictions[held_out], imitation[held_out]))
     assert ex.surrogate_tree(1).fidelity < tree.fidelity
 
 
@@ -130,10 +130,11 @@ def test_the_surrogate_splits_as_scikit_learn_does_on_numbers():
     X = uniform(150)
     ex = xw.explain(lambda X: np.sin(3 * X.x1) + X.x2 * X.x3, X)
     tree = ex.surrogate_tree(2)
-    fitted = ex.context.shuffled[: tree.n_fitted]
+    fitted = ex.context.rows.shuffled[: tree.n_fitted]
     theirs = DecisionTreeRegressor(max_depth=2).fit(X.iloc[fitted], ex.context.predictions(0)[fitted])
-    assert tree.rules.prediction.to_numpy()[tree.leaves[fitted]] == pytest.approx(
-        theirs.predict(X.iloc[fitted])
+    assert (
+        pd.factorize(tree.leaves[fitted])[0].tolist()
+        == pd.factorize(theirs.apply(X.iloc[fitted]))[0].tolist()
     )
 
 

@@ -56,7 +56,7 @@ class Perceptron:
 
 def _input_to_column(model: Model, table: Table) -> sparse.csr_array:
     """A matrix of the MLP's inputs × the table's columns, with a 1 where the input comes from the column."""
-    lineage = Lineage(model, table, [Term(model.final)])
+    lineage = Lineage(model, table, [Term(model.final)], model.inputs.features(table))
     [columns] = lineage.sources
     if (columns == MIXED).any():
         raise UnsupportedError(

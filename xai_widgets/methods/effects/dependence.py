@@ -4,10 +4,11 @@ Partial dependence is from Friedman (2001), and its curves for single rows from 
 trees can be read is swept along the grid in one pass and spot-checked. Any other is called for every row and point.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ import pandas as pd
 from xai_widgets.context.context import Context
 from xai_widgets.context.stored import cached
 from xai_widgets.data.grid import Grid, with_cells, with_points
+from xai_widgets.data.weights import as_counts
 from xai_widgets.errors import TooLargeError, UnsupportedError, check_choice
 from xai_widgets.methods.result import Result, counted, declined, described
 from xai_widgets.models.model import Model
@@ -36,8 +38,11 @@ METHODS_IN_WORDS = {
 _BLOCK_CALLS = 250_000
 _BLOCK_ROWS = 8_192
 _SINGLE_THREAD_ROWS = 500
+_SHARED_CELLS = 169
+"""Sweeps that share rows are cut into blocks as if they had this many cells, so that the blocks are the same."""
 _CHECKED_CELLS = 512
 
+Value = TypeVar("Value")
 Surfaces = Iterator[tuple[Floats, slice]]
 """Per block: predictions, grid(s) × rows, and which of the rows they are."""
 
@@ -84,6 +89,8 @@ class IceCurves(Dependence):
         Whether the numbers were read from the model's trees or other parameters, or came from calling it.
     note : str
         Which categories the grid leaves out, and why the trees could not be read. Often empty.
+    weighted : bool
+        Whether the explainer's ``sample_weight`` counts in it.
     caption : str
         One line that says what the numbers are and how they were computed.
 
@@ -130,6 +137,8 @@ class PartialDependence(Dependence):
         Whether the numbers were read from the model's trees or other parameters, or came from calling it.
     note : str
         Which categories the grid leaves out, and why the trees could not be read. Often empty.
+    weighted : bool
+        Whether the explainer's ``sample_weight`` counts in it.
     caption : str
         One line that says what the numbers are and how they were computed.
 
@@ -157,6 +166,8 @@ class _Sweep:
     rows: Ints
     output: int
     scale: Scale
+    shares_rows: bool = False
+    """Whether other sweeps take the same rows. These are then encoded and checked once for all of them."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -178,30 +189,37 @@ def ice(context: Context, grid: Grid, rows: Ints, output: int, scale: Scale) -> 
         return curves
 
     curves, fields = _run(context, _Sweep([grid], rows, output, scale), collect)
+    weights = context.rows.weights_of(rows, may_be_zero=True)
+    average = curves @ weights / (weights.sum() or np.nan)
     index = context.table.labels(rows)
     frame = pd.DataFrame(curves.T, index=index, columns=grid.labels, copy=False)
-    return IceCurves(curves=frame, average=pd.Series(curves.mean(axis=1), index=grid.labels), **fields)
+    return IceCurves(curves=frame, average=pd.Series(average, index=grid.labels), **fields)
 
 
 @cached
-def pdp(context: Context, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale) -> PartialDependence:
-    def average(surfaces: Surfaces) -> Floats:
-        return np.asarray(sum(values.sum(axis=-1) for values, _ in surfaces) / len(rows))
+def pdp(
+    context: Context, grids: Sequence[Grid], rows: Ints, output: int, scale: Scale, shares_rows: bool = False
+) -> PartialDependence:
+    weights = context.rows.weights_of(rows)
 
-    values, fields = _run(context, _Sweep(grids, rows, output, scale), average)
+    def average(surfaces: Surfaces) -> Floats:
+        sums = (np.einsum("...i,i", values, weights[block]) for values, block in surfaces)
+        return np.asarray(sum(sums) / weights.sum())
+
+    values, fields = _run(context, _Sweep(grids, rows, output, scale, shares_rows), average)
     labelled = pd.Series if len(grids) == 1 else pd.DataFrame
     labels = [grid.labels for grid in grids]
-    support = _support(grids, rows)
+    support = _support(grids, rows, weights)
     return PartialDependence(values=labelled(values, *labels), support=labelled(support, *labels), **fields)
 
 
-def _support(grids: Sequence[Grid], rows: Ints) -> Ints:
+def _support(grids: Sequence[Grid], rows: Ints, weights: Floats) -> Any:
     """How many of the real rows lie nearest to each cell."""
     shape = [len(grid) for grid in grids]
     points = np.array([grid.nearest(rows) for grid in grids])
     is_on_grid = (points >= 0).all(axis=0)
     cells = np.ravel_multi_index(tuple(points[:, is_on_grid]), shape)
-    return np.bincount(cells, minlength=prod(shape)).reshape(shape)
+    return as_counts(np.bincount(cells, weights[is_on_grid], prod(shape)).astype(float)).reshape(shape)
 
 
 def _run(
@@ -220,7 +238,7 @@ def _run(
         return described(context, sweep.output, sweep.scale) | how
 
     structure = context.structure
-    if structure.kinds and not structure.is_linear:  # to call a linear model is as quick
+    if not structure.is_linear and "combinations" not in structure.kinds:  # those are as quick to call
         try:
             return summarise(_from_engine(context, sweep)), fields(
                 "tree" if structure.is_trees else "members"
@@ -232,14 +250,23 @@ def _run(
 
 def _from_engine(context: Context, sweep: _Sweep) -> Surfaces:
     engine = context.structure.engine()
-    varied = [_encoded_grid(context, grid, sweep.rows[0]) for grid in sweep.grids]
+
+    def shared(key: Hashable, compute: Callable[[], Value]) -> Value:
+        return context.remember(key, compute) if sweep.shares_rows else compute()
+
+    varied = [
+        shared(("encoded", grid), partial(_encoded_grid, context, grid, sweep.rows[0]))
+        for grid in sweep.grids
+    ]
     cells_to_check = np.random.default_rng(0).permutation(sweep.n_cells)
 
     def check(values: Floats, frame: pd.DataFrame, block: slice) -> None:
         """Asks the model once about every row, each at another cell. The first block also covers a small grid."""
-        count = len(frame)
+        count = 0 if sweep.shares_rows else len(frame)
         if block.start == 0:
             count = max(count, min(sweep.n_cells, _CHECKED_CELLS))
+        if count == 0:
+            return
         turns = np.arange(count)
         row = turns % len(frame)
         cell = cells_to_check[(block.start + turns) % sweep.n_cells]
@@ -247,9 +274,21 @@ def _from_engine(context: Context, sweep: _Sweep) -> Surfaces:
         predictions = context.model.predict(asked, sweep.scale)[:, sweep.output]
         engine.check(values[cell, row], predictions, sweep.output, sweep.scale)
 
+    def encode(frame: pd.DataFrame) -> Floats:
+        data = engine.encode(frame)
+        if sweep.shares_rows:
+            predictions = context.model.predict(frame, sweep.scale)[:, sweep.output]
+            engine.check(
+                engine.respond(data, sweep.output, sweep.scale)[0, 0], predictions, sweep.output, sweep.scale
+            )
+        return data
+
     def compute(block: slice) -> Floats:
         frame = context.table.take(sweep.rows[block])
-        values = engine.respond(engine.encode(frame), sweep.output, sweep.scale, varied)
+        data = shared(
+            ("encoded", sweep.rows[block].tobytes(), sweep.output, sweep.scale), partial(encode, frame)
+        )
+        values = engine.respond(data, sweep.output, sweep.scale, varied)
         check(values.reshape(sweep.n_cells, len(frame)), frame, block)
         return values.reshape(*sweep.shape, len(frame))
 
@@ -267,7 +306,7 @@ def _encoded_grid(context: Context, grid: Grid, row: int) -> Varied:
 
 def _engine_blocks(context: Context, sweep: _Sweep) -> list[slice]:
     engine = context.structure.engine()
-    cells_per_row = sweep.n_cells
+    cells_per_row = max(sweep.n_cells, _SHARED_CELLS) if sweep.shares_rows else sweep.n_cells
     if sweep.scale == "response" and not context.outputs.link.elementwise:
         cells_per_row *= len(context.outputs.labels)  # a softmax needs every class's score
     most_rows = min(engine.block_rows, _BLOCK_ROWS, _BLOCK_CELLS // cells_per_row)

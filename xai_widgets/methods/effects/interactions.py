@@ -56,20 +56,23 @@ def interactions(
             check_count(name, limit, 2)
     notes = []
     effects = None
-    if context.structure.is_trees:
-        try:
-            features = _candidates(context, output, max_columns or TREE_FEATURES)
-            rows = context.sample(max_rows or int(TREE_ROWS * effort))
-            effects = _from_trees(context, output, features, rows)
-        except UnsupportedError as reason:
-            notes.append(declined(reason))
+    try:
+        context.structure.trees()
+        features = _candidates(context, output, max_columns or TREE_FEATURES)
+        effects = _from_trees(
+            context, output, features, np.sort(context.rows.draw(max_rows or int(TREE_ROWS * effort)))
+        )
+    except UnsupportedError as reason:
+        notes.append(declined(reason))
     if effects is None:
-        features = _candidates(context, output, max_columns or CALLED_FEATURES)
+        features = _candidates(context, output, max_columns or CALLED_FEATURES, is_hasty=effort < 1)
         # Each feature and each pair costs the square of the number of rows.
         affordable_rows = isqrt(int(MODEL_ROWS * effort) // comb(len(features) + 1, 2))
-        effects = _from_calls(context, output, features, context.sample(max_rows or affordable_rows))
+        effects = _from_calls(
+            context, output, features, np.sort(context.rows.draw(max_rows or affordable_rows))
+        )
     ranking = _ranking(context, output, effects)
-    _add_caption(ranking, context, output, effects, _sampling_notes(context, effects) + notes)
+    _add_caption(ranking, context, output, effects, notes)
     return ranking
 
 
@@ -104,34 +107,43 @@ def _rounding_variance(context: Context, output: int, rows: Ints) -> float:
 def _sampling_notes(context: Context, effects: _Effects) -> list[str]:
     table = context.table
     notes = []
-    if len(effects.rows) < len(table):
-        notes.append(f"a sample of {len(effects.rows):,} of {len(table):,} rows")
+    distinct = len(np.unique(effects.rows))
+    if distinct < (len(table) if context.rows.weights is None else np.count_nonzero(context.rows.weights)):
+        notes.append(f"a sample of {distinct:,} of {len(table):,} rows")
     if len(effects.features) < len(table.features):
         notes.append(f"the {len(effects.features)} most influential of {len(table.features):,} columns")
     return notes
 
 
 def _add_caption(
-    ranking: pd.DataFrame, context: Context, output: int, effects: _Effects, notes: list[str]
+    ranking: pd.DataFrame, context: Context, output: int, effects: _Effects, reasons: list[str]
 ) -> None:
+    notes = _sampling_notes(context, effects)
     ranking.columns.name = "; ".join(notes) or None  # shows wherever the frame is shown
     parts = [
         context.outputs.describe(output, "raw"),
         f"Friedman's H {METHODS_IN_WORDS[effects.method]}",
-        counted(len(effects.rows), "row"),
+        counted(len(np.unique(effects.rows)), "row"),
+        *([] if context.rows.weights is None else ["weighted"]),
         *notes,
+        *reasons,
     ]
     ranking.attrs = {
         "caption": " · ".join(parts),
+        "note": "; ".join(reasons),
         "method": effects.method,
         "units": context.outputs.units("raw"),
         "n_rows": len(effects.rows),
     }
 
 
-def _candidates(context: Context, output: int, most: int) -> Ints:
-    count = len(context.table.features)
-    return np.arange(count) if count <= most else np.sort(ranked_features(context, output)[:most])
+def _candidates(context: Context, output: int, most: int, *, is_hasty: bool = False) -> Ints:
+    count = len(context.table.features) - (context.table.other_columns is not None)
+    return (
+        np.arange(count)
+        if count <= most
+        else np.sort(ranked_features(context, output, is_hasty=is_hasty)[:most])
+    )
 
 
 def _from_trees(context: Context, output: int, features: Ints, rows: Ints) -> _Effects:

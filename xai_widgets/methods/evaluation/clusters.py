@@ -50,7 +50,7 @@ def silhouettes(
 ) -> Silhouettes:
     """`labels` is a cluster per row, a fitted clusterer, or None for k-means."""
     is_cheap = on == "data" or context.structure.has_quick_shap
-    rows = context.sample(_ROWS if is_cheap else _CALLED_ROWS)
+    rows = np.sort(context.rows.draw(_ROWS if is_cheap else _CALLED_ROWS))
     steps: list[Any] = []
     clusterer = None
     if hasattr(labels, "fit"):
@@ -68,8 +68,8 @@ def silhouettes(
 
     if labels is None:
         k_means = _fit_k_means(space.points, k, context.options.seed)
-        clusters = pd.Series(k_means.labels_, rows)
-        if on == "data" and len(rows) < len(context.table):
+        clusters = pd.Series(k_means.labels_, rows).groupby(level=0).first()
+        if on == "data" and len(clusters) < len(context.table):
             clusters = _assign_all_rows(context, k_means, rows, standardize)
     else:
         clusters = _given_clusters(context, labels, clusterer)
@@ -84,7 +84,8 @@ def silhouettes(
     parts = [
         f"k-means, k = {k}" if labels is None else "Given clusters",
         f"Euclidean distance on {space.description}",
-        *_describe_rows(len(context.table), len(rows), len(measured)),
+        *_describe_rows(len(context.table), len(set(rows)), len(set(rows[measured]))),
+        *([] if context.rows.weights is None else ["rows repeated by their weights"]),
     ]
     return Silhouettes(values, clusters, " · ".join(parts))
 

@@ -17,11 +17,12 @@ from xai_widgets.context.stored import stored
 from xai_widgets.errors import ModelError
 from xai_widgets.methods.evaluation.scoring import Scoring
 from xai_widgets.models.model import Model
-from xai_widgets.runtime.arrays import Array, Ints
+from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import tracked
 
 MOST_ROWS = 20_000
 _SIZES = 6
+_MOST_REPEATS = 3
 _SMALLEST = 0.05
 _WIDE_GAP = 0.15
 _FAR_SHORT = 0.6
@@ -42,7 +43,8 @@ def learning_fits(context: Context, scoring: Any, folds: int) -> Iterator[dict[s
     """One fit at a time, the smallest first: its ``size``, ``fold``, and ``train``, ``test`` and ``guess`` scores."""
     target = context.outcomes("A learning curve")
     classes = context.outputs.classes and context.outputs.predicts_y
-    rows = context.shuffled[target.notna().all(axis=1).to_numpy()[context.shuffled]][:MOST_ROWS]
+    rows = context.rows.shuffled[target.notna().all(axis=1).to_numpy()[context.rows.shuffled]][:MOST_ROWS]
+    rows = rows[context.rows.weights_of(rows) > 0]
     y = target.iloc[rows].infer_objects().squeeze(axis=1)
     scorer = Scoring(context, scoring, target.iloc[rows]).scorer
     splitter = StratifiedKFold(folds) if classes else KFold(folds)
@@ -54,6 +56,8 @@ def learning_fits(context: Context, scoring: Any, folds: int) -> Iterator[dict[s
 
     def fit(size: int, fold: int) -> tuple[dict[str, float], str]:
         train = rows[splits[fold][0][:size]]
+        if context.rows.weights is not None:  # any model can be fitted on repeated rows
+            train = context.rows.draw(_MOST_REPEATS * size, train)
         test = rows[splits[fold][1]]
         guess = _score_of_guessing(context, scorer, train, test)
         try:
@@ -74,6 +78,10 @@ def learning_fits(context: Context, scoring: Any, folds: int) -> Iterator[dict[s
         raise ModelError(f"No copy of the model could be fitted and scored: {failure}")
 
 
+def _weights(context: Context, rows: Ints) -> Floats | None:
+    return None if context.rows.weights is None else context.rows.weights_of(rows)
+
+
 def _examples(context: Context, rows: Ints) -> tuple[Any, Array]:
     """X and y, as the model is fitted on them."""
     y = context.outcomes("A learning curve").iloc[rows].infer_objects().squeeze(axis=1)
@@ -88,8 +96,8 @@ def _scores_of_clone(context: Context, scoring: Any, train: Ints, test: Ints) ->
     model = Model(fitted, table, y=target.iloc[test], has_cutoff=context.options.cutoff is not None)
     of_clone = Context(table, model.outputs, replace(context.options, cache=None), model=model)
     return {
-        side: Scoring(of_clone, scoring, target.iloc[rows]).of_rows(context.table.take(rows))
-        for side, rows in (("train", train), ("test", test))
+        side: Scoring(of_clone, scoring, target.iloc[rows], weights).of_rows(context.table.take(rows))
+        for side, rows, weights in (("train", train, None), ("test", test, _weights(context, test)))
     }
 
 
@@ -99,8 +107,9 @@ def _score_of_guessing(context: Context, scorer: Any, train: Ints, test: Ints) -
     )
     guesser.fit(np.zeros((len(train), 1)), _examples(context, train)[1])
     try:
-        return float(scorer(guesser, *_examples(context, test)))
-    except (ValueError, AttributeError):
+        weighted = {} if context.rows.weights is None else {"sample_weight": _weights(context, test)}
+        return float(scorer(guesser, *_examples(context, test), **weighted))
+    except (ValueError, AttributeError, TypeError):
         return np.nan
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from xai_widgets.context.context import Context
 from xai_widgets.context.cutoffs import cutoff_of, decided_classes
+from xai_widgets.data.weights import as_counts
 from xai_widgets.errors import check_cutoff
 from xai_widgets.methods.result import Result, counted, described
 from xai_widgets.models.target import actual_classes, observed
@@ -198,16 +199,18 @@ def evaluate(
     known = ~np.isnan(found.truth)
     if not known.any():
         raise ValueError("None of these rows has a known y. Choose other rows.")
+    notes = [] if known.all() else [f"{counted(int((~known).sum()), 'row')} without y left out"]
+    known[known] = context.rows.weights_of(rows[known]) > 0
+    weights = context.rows.weights_of(rows[known])
     scores = found.scores[known]
     truth = found.truth[known]
-    notes = [] if known.all() else [f"{counted(int((~known).sum()), 'row')} without y left out"]
     fields: dict[str, Any] = described(context, output, "response") | {
         "method": "counted",
         "n_rows": len(scores),
     }
     if found.actual is None or found.decided is None:
         residuals = pd.Series(truth - scores, index=context.table.labels(rows[known]))
-        return NumberEvaluation(**_errors(truth, residuals), note="; ".join(notes), **fields)
+        return NumberEvaluation(**_errors(truth, residuals, weights), note="; ".join(notes), **fields)
 
     predicted = found.decided[known]
     is_binary = len(found.labels) == 2
@@ -223,45 +226,50 @@ def evaluate(
         predicted = np.where(scores >= cutoff, found.positive, 1 - found.positive)
     return ClassEvaluation(
         cutoff=float(cutoff),
-        **_decision_figures(found.actual[known], predicted, found.labels, found.positive),
-        **_ranking_figures(scores, truth),
+        **_decision_figures(found.actual[known], predicted, weights, found.labels, found.positive),
+        **_ranking_figures(scores, truth, weights),
         note="; ".join(notes),
         **fields,
     )
 
 
-def _errors(truth: Floats, residuals: pd.Series) -> dict[str, Any]:
-    squared_error = float((residuals**2).mean())
+def _errors(truth: Floats, residuals: pd.Series, weights: Floats) -> dict[str, Any]:
+    def mean(values: Any) -> float:
+        return float(np.average(values, weights=weights))
+
+    squared_error = mean(residuals**2)
     return {
-        "mae": float(residuals.abs().mean()),
+        "mae": mean(residuals.abs()),
         "rmse": float(np.sqrt(squared_error)),
-        "r2": 1 - _ratio(squared_error, truth.var() if np.ptp(truth) else 0),
-        "bias": float(-residuals.mean()),
+        "r2": 1 - _ratio(squared_error, mean((truth - mean(truth)) ** 2) if np.ptp(truth) else 0),
+        "bias": -mean(residuals),
         "residuals": residuals,
     }
 
 
 def _decision_figures(
-    actual: Array, predicted: Array, classes: tuple[Hashable, ...], positive: int
+    actual: Array, predicted: Array, weights: Floats, classes: tuple[Hashable, ...], positive: int
 ) -> dict[str, Any]:
     size = len(classes)
-    counts = np.bincount(actual * size + predicted, minlength=size * size).reshape(size, size)
+    sums = np.bincount(actual * size + predicted, weights, size * size).astype(float)
+    counts = as_counts(sums).reshape(size, size)
+    total = weights.sum()
     hits = counts[positive, positive]
     positives = counts[positive].sum()
     flagged = counts[:, positive].sum()
     labels = pd.Index(classes, tupleize_cols=False)
     return {
         "confusion": pd.DataFrame(counts, labels.rename("actual"), labels.rename("predicted")),
-        "accuracy": float(counts.trace() / len(actual)),
+        "accuracy": float(counts.trace() / total),
         "precision": _ratio(hits, flagged),
         "recall": _ratio(hits, positives),
-        "specificity": 1 - _ratio(flagged - hits, len(actual) - positives),
-        "lift": _ratio(hits * len(actual), flagged * positives),
+        "specificity": 1 - _ratio(flagged - hits, total - positives),
+        "lift": _ratio(hits * total, float(flagged) * positives),
     }
 
 
-def _ranking_figures(scores: Floats, truth: Floats) -> dict[str, Any]:
-    curves = _curves(scores, truth)
+def _ranking_figures(scores: Floats, truth: Floats, weights: Floats) -> dict[str, Any]:
+    curves = _curves(scores, truth, weights)
     gaps = (curves.recall - curves.fpr).abs()
     has_both = truth.any() and not truth.all()
     trapezoids = curves.fpr.diff() * curves.recall.rolling(2).mean()
@@ -279,15 +287,16 @@ def _ratio(part: float, whole: float) -> float:
     return float(part / whole) if whole else np.nan
 
 
-def _curves(scores: Floats, truth: Floats) -> pd.DataFrame:
+def _curves(scores: Floats, truth: Floats, weights: Floats) -> pd.DataFrame:
     """Rows with tied scores enter together, so their order cannot matter."""
     negated, group = np.unique(-scores, return_inverse=True)
-    flagged = pd.Series(np.concatenate([[0], np.bincount(group).cumsum()]))
-    tp = pd.Series(np.concatenate([[0], np.bincount(group, truth).cumsum()])).astype(int)
-    positives = int(truth.sum())
-    fp = flagged - tp
-    recall = tp / positives
-    share = flagged / len(scores)
-    counts = {"cutoff": np.concatenate([[np.inf], -negated]), "tp": tp, "fp": fp, "fn": positives - tp}
-    rates = {"recall": recall, "fpr": fp / (len(scores) - positives), "precision": tp / flagged}
+    tp, fp = (
+        pd.Series(as_counts(np.append(0.0, np.bincount(group, weights * side).cumsum())))
+        for side in (truth, 1 - truth)
+    )
+    flagged = tp + fp
+    recall = tp / tp.iloc[-1]
+    share = flagged / flagged.iloc[-1]
+    counts = {"cutoff": np.concatenate([[np.inf], -negated]), "tp": tp, "fp": fp, "fn": tp.iloc[-1] - tp}
+    rates = {"recall": recall, "fpr": fp / fp.iloc[-1], "precision": tp / flagged}
     return pd.DataFrame(counts | rates | {"share": share, "lift": recall / share})

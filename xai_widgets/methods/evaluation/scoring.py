@@ -1,6 +1,7 @@
 """Any scikit-learn scorer, applied to predictions that are already computed."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,9 @@ class _Probabilities(_Scores):
 
 
 class Scoring:
-    def __init__(self, context: Context, scoring: Any, outcomes: pd.DataFrame) -> None:
+    def __init__(
+        self, context: Context, scoring: Any, outcomes: pd.DataFrame, weights: Floats | None = None
+    ) -> None:
         outputs = context.outputs
         if scoring is None:
             scoring = _default_scorer(outputs)
@@ -67,6 +70,7 @@ class Scoring:
         if not isinstance(scoring, str) and not callable(scoring):
             raise TypeError("scoring is one scorer's name, such as 'roc_auc', or one scorer(model, X, y).")
         self._context = context
+        self._weights = weights
         self.scorer = get_scorer(scoring)
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", repr(scoring))
         self.takes_answers = internals.scorer_metric(self.scorer) is not None
@@ -75,6 +79,7 @@ class Scoring:
             raise ValueError(
                 "This scorer calls the model, which lacks the offset. Make one with make_scorer(metric)."
             )
+        self._apply = self.scorer if weights is None else partial(self.scorer, sample_weight=weights)
         self._y = outcomes.infer_objects().squeeze(axis=1)
         self._actual = actual_classes(outcomes, outputs) if outputs.targets else None
         if self.takes_answers and self._actual is not None and outcomes.shape[1] > len(outputs.targets):
@@ -88,7 +93,7 @@ class Scoring:
             self._cutoffs = self._cutoffs or second_class_cutoffs(self._context)
             return self._of_classes(classes_from_scores(self._context, responses, self._cutoffs))
         if internals.scores_labels(self.scorer):
-            return self._score(lambda: self.scorer(_Predictions(), responses, self._y))
+            return self._score(lambda: self._apply(_Predictions(), responses, self._y))
         return self._score(lambda: self._of_scores(responses))
 
     def of_rows(self, frame: pd.DataFrame) -> float:
@@ -96,7 +101,7 @@ class Scoring:
         model = self._context.model
         if not self.takes_answers:
             with calling_model():
-                return self._score(lambda: self.scorer(model.estimator, model.inputs(frame), self._y))
+                return self._score(lambda: self._apply(model.estimator, model.inputs(frame), self._y))
         if self._judges_classes:
             return self._of_classes(decided_classes(self._context, frame))
         return self.of_answers(model.predict(frame, "response"))
@@ -112,8 +117,8 @@ class Scoring:
     def _of_classes(self, classes: Ints) -> float:
         if self.name == "accuracy" and self._actual is not None:
             # scikit-learn's checks of the labels would take longer than the trees do.
-            return float((classes == self._actual).all(axis=1).mean())
-        return self._score(lambda: self.scorer(_Predictions(), self._labels(classes), self._y))
+            return float(np.average((classes == self._actual).all(axis=1), weights=self._weights))
+        return self._score(lambda: self._apply(_Predictions(), self._labels(classes), self._y))
 
     def _labels(self, classes: Ints) -> Any:
         targets = self._context.outputs.targets
@@ -125,14 +130,14 @@ class Scoring:
         is_probability = outputs.response_units == "probability"
         stand_in = _Probabilities if is_probability else _Scores
         if len(outputs.targets) > 1:
-            return self.scorer(stand_in(np.tile([0, 1], (responses.shape[1], 1))), responses, self._y)
+            return self._apply(stand_in(np.tile([0, 1], (responses.shape[1], 1))), responses, self._y)
         classes = np.array(outputs.targets[0].classes) if outputs.targets else np.unique(self._y)
         if responses.shape[1] == 1:
             responses = np.hstack([1 - responses if is_probability else -responses, responses])
         if responses.shape[1] != len(classes):
             raise ValueError(f"it judges classes, and y holds {len(classes):,} different values.")
         order = np.argsort(classes)  # scorers expect sorted classes, which a model need not keep
-        return self.scorer(stand_in(classes[order]), responses[:, order], self._y)
+        return self._apply(stand_in(classes[order]), responses[:, order], self._y)
 
     def _score(self, compute: Callable[[], Any]) -> float:
         try:

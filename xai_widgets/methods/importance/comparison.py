@@ -35,11 +35,12 @@ def compare_importance(
         affordable = most if context.structure.is_linear else 0
         if engine is not None:
             affordable = _TREE_WORK // len(engine.forests[output].nodes)
-        rows = context.sample(min(most, max(_CALLED_ROWS, affordable)))
+        rows = context.rows.sample(min(most, max(_CALLED_ROWS, affordable)))
         if len(rows) < len(table):
             notes.append(f"SHAP on a sample of {len(rows):,} of {len(table):,} rows")
     shap = shap_values(context, rows, output)
-    columns = {"shap": shap.values.abs().mean().to_numpy()}
+    weights = context.rows.weights_of(rows)
+    columns = {"shap": np.average(shap.values.abs(), axis=0, weights=weights)}
     units = {"shap": f"mean |SHAP|, {shap.units}"}
     if context.target is None:
         notes.append("no permutation, which needs y")
@@ -48,7 +49,7 @@ def compare_importance(
     else:
         if scoring is None and context.outputs.task == "regression":
             scoring = "neg_mean_absolute_error"  # in the same units as SHAP
-        shuffled = permutation_importance(context, context.sample(most), scoring)
+        shuffled = permutation_importance(context, context.rows.sample(most), scoring)
         columns["permutation"] = shuffled.values["mean"].to_numpy()
         units["permutation"] = shuffled.quantity
         if most < len(table):
@@ -57,7 +58,7 @@ def compare_importance(
         credit = saabas_values(engine.forests[output], engine.players, engine.encode(table.take(rows)))
         gains, counts = split_totals(engine.forests, engine.players)
         columns |= {
-            "saabas": np.abs(credit).mean(axis=1),
+            "saabas": np.average(np.abs(credit), axis=1, weights=weights),
             "gain": gains / (gains.sum() or 1),
             "split_count": counts,
         }

@@ -11,6 +11,7 @@ from xai_widgets.context.context import Context
 from xai_widgets.context.stored import cached
 from xai_widgets.data.grid import with_cells
 from xai_widgets.data.table import Groups, Table, recombine
+from xai_widgets.data.weights import repeated_positions
 from xai_widgets.errors import UnsupportedError, check_count
 from xai_widgets.methods.evaluation.scoring import Scoring
 from xai_widgets.methods.result import Result, counted, declined
@@ -21,6 +22,7 @@ from xai_widgets.trees.walks import shuffled_sums, sweep_grid
 _LABEL = "Shuffling columns"
 _HELD_VALUES = 15_000_000
 _CHECKED_ROWS = 1_000
+_MOST_REPEATS = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -72,24 +74,24 @@ def permutation_importance(
     known = outcomes.notna().all(axis=1).to_numpy()
     notes = [] if known.all() else [f"{counted(int((~known).sum()), 'row')} without y left out"]
     rows = rows[known]
-    if len(rows) < 2:
+    n_rows = len(rows)
+    if n_rows < 2:
         raise ValueError("Permutation importance needs at least two rows with a known y.")
     names, group_of = _grouped(context.table, groups or {})
-    scorer = Scoring(context, scoring, outcomes[known])
+    rows, weights = _repeated_or_weighted(context, rows)
+    scorer = Scoring(context, scoring, context.outcomes("Permutation importance").iloc[rows], weights)
     frame = context.table.take(rows)
     baseline = scorer.of_rows(frame)
     # One shuffle serves every feature in a repeat, and all columns of a group.
-    shuffles = [
-        np.random.default_rng([context.options.seed, repeat]).permutation(len(rows))
-        for repeat in range(repeats)
-    ]
+    shuffles = [_shuffle(len(rows), weights, [context.options.seed, repeat]) for repeat in range(repeats)]
+
     falls = None
     method = "tree"
-    if context.structure.is_trees and scorer.takes_answers:
-        try:
+    try:
+        if not context.structure.is_linear:  # which is as quick to call
             falls = _from_trees(context, frame, scorer, baseline, shuffles, group_of)
-        except UnsupportedError as reason:
-            notes.append(declined(reason))
+    except UnsupportedError as reason:
+        notes.append(declined(reason))
     if falls is None:
         falls = np.empty((len(names), repeats))
         method = "brute"
@@ -102,13 +104,33 @@ def permutation_importance(
         values=pd.DataFrame({"mean": falls.mean(axis=1), "std": falls.std(axis=1)}, index=names),
         repeats=pd.DataFrame(falls, index=names),
         baseline=baseline,
-        n_rows=len(rows),
+        n_rows=n_rows,
+        weighted=context.rows.weights is not None,
         output=None,
         units=scorer.name,
         scale="response",
         quantity=f"rise in {scorer.name[4:]}" if scorer.name.startswith("neg_") else f"fall in {scorer.name}",
         method=method,
         note="; ".join(notes),
+    )
+
+
+def _repeated_or_weighted(context: Context, rows: Ints) -> tuple[Ints, Floats | None]:
+    """Small whole weights become repeated rows, each of which gets shuffled values of its own."""
+    if context.rows.weights is None:
+        return rows, None
+    weights = context.rows.weights_of(rows)
+    repeated = repeated_positions(weights, max(_MOST_REPEATS * len(rows), _CHECKED_ROWS))
+    return (rows[weights > 0], weights[weights > 0]) if repeated is None else (rows[repeated], None)
+
+
+def _shuffle(count: int, weights: Floats | None, seed: list[int]) -> Ints:
+    """For each row, the one that gives it its shuffled values. Those come up by their weights."""
+    random = np.random.default_rng(seed)
+    return (
+        random.permutation(count)
+        if weights is None
+        else random.choice(count, count, p=weights / weights.sum())
     )
 
 
@@ -139,6 +161,8 @@ def _from_trees(
     group_of: Ints,
 ) -> Floats:
     engine = context.structure.trees()
+    if not scorer.takes_answers:
+        raise UnsupportedError("the scorer calls the model itself")
     link = context.outputs.link
     if not link.known:
         raise UnsupportedError("its response is not a known function of its raw score")

@@ -4,8 +4,6 @@ On a small sample, it takes the cheapest measure that the model allows: the spre
 absolute SHAP value of trees, or else the mean absolute elementary effect (after Morris 1991).
 """
 
-from collections.abc import Hashable
-
 import numpy as np
 import pandas as pd
 
@@ -19,31 +17,32 @@ from xai_widgets.trees.kernels.shap.output import ShapOutput
 from xai_widgets.trees.walks import PathGame
 
 _ROWS = 128
+_HASTY_ROWS = 32
 _LEAST_ROWS = 16
 _GIVEN_ROWS = 10_000
 _NODE_VISITS = 30_000_000
 _CELLS = 100_000_000
 
 
-def ranked_features(context: Context, output: int) -> Ints:
-    """Positions of the features, the most influential first. Influence through interactions counts."""
-    return context.remember(
-        ("ranking", output), lambda: np.argsort(-_influence(context, output), kind="stable")
-    )
+def ranked_features(context: Context, output: int, *, is_hasty: bool = True) -> Ints:
+    """Positions of the features, the most influential first. Influence through interactions counts.
+
+    If it `is_hasty`, a slow model is asked about fewer rows.
+    """
+    count = _HASTY_ROWS if is_hasty and context.is_slow else _ROWS
+
+    def rank() -> Ints:
+        order = np.argsort(-_influence(context, output, count), kind="stable")
+        return np.asarray(order[order != context.table.other_columns])
+
+    return context.remember(("ranking", output, count), rank)
 
 
-def leading_names(context: Context, output: int, count: int) -> list[Hashable]:
-    """The most influential features, without any that the model does not use."""
-    used = set(context.used_names())
-    ranked = context.table.names[ranked_features(context, output)]
-    return [name for name in ranked if name in used][:count]
-
-
-def _influence(context: Context, output: int) -> Floats:
+def _influence(context: Context, output: int, count: int) -> Floats:
     if isinstance(context, GivenValues):
-        given = context.look_up(context.sample(_GIVEN_ROWS), output)
+        given = context.look_up(context.rows.sample(_GIVEN_ROWS), output)
         return np.asarray(np.abs(given.values).mean(axis=0))
-    frame = context.table.take(context.shuffled[:_ROWS])
+    frame = context.table.take(context.rows.draw(count))
     try:
         if context.structure.is_linear:
             return np.asarray(context.structure.linear().terms(frame, output).std(axis=1))

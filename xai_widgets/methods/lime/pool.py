@@ -13,6 +13,7 @@ import pandas as pd
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
 from xai_widgets.data.table import Table, recombine, stack
+from xai_widgets.data.weights import weighted_draw
 from xai_widgets.errors import check_choice, check_count
 from xai_widgets.methods.lime.local_fit import spread_points
 from xai_widgets.runtime.arrays import Array, Floats, Ints
@@ -159,17 +160,20 @@ class Samples:
 def whole_pool(context: Context) -> Pool:
     """The background, or else a sample of the table."""
     table = context.table
+    most = min(_POOL_ROWS, _POOL_CELLS // table.frame.shape[1])
     if context.background is None:
-        rows = table.take(context.sample(min(_POOL_ROWS, _POOL_CELLS // table.frame.shape[1])))
+        rows = table.take(np.sort(context.rows.draw(most)))
     else:
-        rows = stack(table.take(slice(0)), context.background)
+        rows = stack(table.take(slice(0)), context.reference)
+        if np.ptp(context.reference_weights):
+            rows = rows.take(np.sort(weighted_draw(context.reference_weights, most, context.options.seed)))
     source = table.with_rows(rows)
     axes = [Axis(feature) for feature in source.features]
     numbers = np.array([axis.places(axis.feature, slice(None)) for axis in axes])
     return Pool(source, axes, numbers, np.arange(len(rows)))
 
 
-def draw_samples(context: Context, pool: Pool, instance: Floats, sampling: Sampling) -> Samples:
+def draw_samples(context: Context, pool: Pool, row: int, instance: Floats, sampling: Sampling) -> Samples:
     """Draws the samples and asks the model about them."""
     points = spread_points(sampling.n_samples, len(instance), context.options.seed)
     if sampling.locality == "local":
@@ -180,6 +184,8 @@ def draw_samples(context: Context, pool: Pool, instance: Floats, sampling: Sampl
     responses = []
     for batch in tracked(batches, len(batches), "LIME"):
         rows = recombine(pool.table.frame, donors[context.table.feature_of_column, batch])
+        if context.table.other_columns is not None:  # they get no term, so they stay as the row has them
+            rows.isetitem(rows.shape[1] - 1, context.table.frame.iat[row, -1])
         responses.append(context.model.predict(rows, "response"))
     numbers = np.take_along_axis(pool.sorted_numbers, ranks, axis=1)
     return Samples(pool, numbers, np.concatenate(responses))

@@ -75,6 +75,8 @@ class TableLime(Lime):
         The kind of model that was fitted to the samples.
     note : str
         Which rows the samples' values were drawn from.
+    weighted : bool
+        Whether the explainer's ``sample_weight`` counts in it.
     caption : str
         One line that says what the numbers are and how they were computed.
 
@@ -125,10 +127,12 @@ def lime(
     index = fields["weights"].index
     chosen = [terms[feature] for feature in fit.features]
     source = "its nearest " if sampling.locality == "local" else ""
+    drawn = counted(len(samples.pool), "row" if context.rows.weights is None else "weighted draw")
     return TableLime(
         conditions=pd.Series([term.text() for term in chosen], index=index, dtype=object),
         slopes=_slopes(chosen, fit.weights, index),
-        note=f"values drawn from {source}{counted(len(samples.pool), 'row')}",
+        note=f"values drawn from {source}{drawn}",
+        weighted=context.rows.weights is not None,
         **fields,
     )
 
@@ -142,8 +146,9 @@ def _instance_and_samples(context: Context, row: int, sampling: Sampling) -> tup
     )
     instance = _Instance(row, numbers[:, place], responses[place])
     # Samples from the whole data do not depend on the row, so all rows share them.
-    key = ("lime samples", sampling, row if sampling.locality == "local" else None)
-    samples = context.remember(key, lambda: draw_samples(context, pool, instance.numbers, sampling))
+    are_shared = sampling.locality == "global" and context.table.other_columns is None
+    key = ("lime samples", sampling, None if are_shared else row)
+    samples = context.remember(key, lambda: draw_samples(context, pool, row, instance.numbers, sampling))
     return instance, samples
 
 
@@ -212,13 +217,17 @@ def representative_rows(context: Context, output: int, count: int) -> Ints:
     for row in tracked(candidates, len(candidates), "Picking rows"):
         result = lime(context, row, output, Sampling(), Fitting(_PICK_FEATURES))
         explanations.append(dict(zip(result.conditions, result.weights.abs(), strict=True)))
-    sizes = pd.DataFrame(explanations, index=candidates).fillna(0)
+    sizes = (
+        pd.DataFrame(explanations, index=candidates)
+        .fillna(0)
+        .mul(context.rows.weights_of(candidates), axis=0)
+    )
     return candidates[_greedy_cover(sizes, count)]
 
 
 def pick_candidates(context: Context, count: int) -> Ints:
     """The rows among which `count` representatives are picked."""
-    return context.sample(max(_PICK_CANDIDATES, 2 * count))
+    return context.rows.sample(max(_PICK_CANDIDATES, 2 * count))
 
 
 def _greedy_cover(sizes: pd.DataFrame, count: int) -> list[int]:

@@ -119,17 +119,19 @@ def describe(
     output: int,
     candidates: Array | None = None,
     features: Sequence[int] | None = None,
+    most_predictions: int | None = None,
 ) -> Description:
     """Compares the rows of `mask` with the rest.
 
     `candidates` is a mask of the rows to compare, and `features` holds the positions of the features that the rule
-    and the differences may use. Each is all by default.
+    and the differences may use. Each is all by default. With `most_predictions`, the mean predictions are a sample's.
     """
     table = context.table
     compared = np.ones(len(table), bool) if candidates is None else candidates
     features = list(range(len(table.features)) if features is None else features)
-    selected = mask & compared
-    rest = ~mask & compared
+    weights = context.rows.weights_of(np.arange(len(table)))
+    selected = mask & compared & (weights > 0)
+    rest = ~mask & compared & (weights > 0)
     differences = pd.Series(dtype=float)
     notes = []
     if not compared.all():
@@ -137,7 +139,9 @@ def describe(
             f"compared within the {compared.sum():,} of {counted(len(table), 'row')} that could have been chosen"
         )
     if not selected.any():
-        fit = _Fit("No rows are selected.")
+        fit = _Fit(
+            "The selected rows have no weight." if (mask & compared).any() else "No rows are selected."
+        )
     elif not rest.any():
         fit = _Fit("All rows are selected." if mask.all() else "All rows that could be chosen are selected.")
     else:
@@ -146,11 +150,11 @@ def describe(
         distances = [_distance(table.features[i], sample.selected, sample.rest) for i in features]
         differences = pd.Series(distances, index=table.names[features], dtype=float)
         columns = coded_columns(context, rows, np.flatnonzero(np.isin(table.feature_of_column, features)))
-        fit = _judge(_Search(list(columns), sample).best_rule(), selected, compared)
-        if fit.rule and len(rows) < compared.sum():
+        fit = _judge(_Search(list(columns), sample).best_rule(), selected, weights * compared)
+        if fit.rule and len(np.unique(rows)) < np.count_nonzero(selected | rest):
             counted_on = "all" if compared.all() else "all of those"
             notes.append(
-                f"the rule was sought on a sample of {len(rows):,} rows, and counted on {counted_on}"
+                f"the rule was sought on a sample of {len(np.unique(rows)):,} rows, and counted on {counted_on}"
             )
     return Description(
         text=fit.text,
@@ -160,7 +164,7 @@ def describe(
         recall=fit.recall,
         size=int(mask.sum()),
         differences=differences.sort_values(ascending=False, kind="stable"),
-        outcomes=_mean_outcomes(context, output, selected, rest),
+        outcomes=_mean_outcomes(context, output, [selected, rest], most_predictions),
         method="beam search",
         note="; ".join(notes),
         **described(context, output, "response"),
@@ -170,39 +174,50 @@ def describe(
 def _sample(context: Context, selected: Array, rest: Array) -> _Sample:
     """A small side is taken whole, and the larger side fills the room that is left."""
     most = min(_SEARCHED_ROWS, _SEARCHED_CELLS // context.table.frame.shape[1])
-    all_selected = context.shuffled[selected[context.shuffled]]
-    all_rest = context.shuffled[rest[context.shuffled]]
-    some_selected = all_selected[: max(most // 2, most - len(all_rest))]
-    some_rest = all_rest[: max(most // 2, most - len(all_selected))]
+    all_selected = context.rows.shuffled[selected[context.rows.shuffled]]
+    all_rest = context.rows.shuffled[rest[context.rows.shuffled]]
+    some_selected = context.rows.draw(max(most // 2, most - len(all_rest)), all_selected)
+    some_rest = context.rows.draw(max(most // 2, most - len(all_selected)), all_rest)
     return _Sample(
         selected=some_selected,
         rest=some_rest,
-        selected_weight=len(all_selected) / len(some_selected),
-        rest_weight=len(all_rest) / len(some_rest),
+        selected_weight=context.rows.weights_of(all_selected).sum() / len(some_selected),
+        rest_weight=context.rows.weights_of(all_rest).sum() / len(some_rest),
     )
 
 
-def _judge(rule: Rule, selected: Array, compared: Array) -> _Fit:
-    """Accepts a rule whose F1 is good, and well above that of picking every row."""
-    picked = np.logical_and.reduce([compared, *(condition.holds() for condition in rule)])
-    n_picked = int(picked.sum())
-    n_selected = int(selected.sum())
-    hits = int((picked & selected).sum())
+def _judge(rule: Rule, selected: Array, weights: Floats) -> _Fit:
+    """Accepts a rule whose F1 is good, and well above that of picking every row. Rows not compared weigh 0."""
+    picked = np.logical_and.reduce([weights > 0, *(condition.holds() for condition in rule)])
+    n_picked = float(weights[picked].sum())
+    n_selected = float(weights[selected].sum())
+    hits = float(weights[picked & selected].sum())
     f1 = 2 * hits / (n_picked + n_selected)
-    trivial_f1 = 2 * n_selected / (compared.sum() + n_selected)
+    trivial_f1 = 2 * n_selected / (weights.sum() + n_selected)
     if not rule or f1 < _LEAST_FIT or f1 - trivial_f1 < _LEAST_GAIN * (1 - trivial_f1):
         return _Fit("No rule of up to three conditions fits these rows.")
     text = " and ".join(condition.text for condition in rule)
     return _Fit(text, rule, precision=hits / n_picked, recall=hits / n_selected)
 
 
-def _mean_outcomes(context: Context, output: int, selected: Array, rest: Array) -> pd.DataFrame:
-    outcomes = {
-        "prediction": context.predictions(output),
-        "observed": observed(context.target, context.outputs, output),
-    }
+def _mean_outcomes(
+    context: Context, output: int, sides: list[Array], most_predictions: int | None
+) -> pd.DataFrame:
+    shuffled = context.rows.shuffled
+    if most_predictions is None:
+        predictions = context.predictions(output)
+    else:
+        rows = np.concatenate([shuffled[side[shuffled]][: most_predictions // 2] for side in sides])
+        predictions = np.full(len(shuffled), np.nan)
+        predictions[rows] = context.model.predict(context.table.take(rows), "response")[:, output]
+
+    def mean(values: Floats, side: Array) -> float:
+        rows = np.flatnonzero(side & ~np.isnan(values))
+        return float(np.average(values[rows], weights=context.rows.weights_of(rows))) if len(rows) else np.nan
+
+    outcomes = {"prediction": predictions, "observed": observed(context.target, context.outputs, output)}
     means = {
-        name: [pd.Series(values[side]).mean() for side in (selected, rest)]
+        name: [mean(values, side) for side in sides]
         for name, values in outcomes.items()
         if values is not None
     }

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context
+from xai_widgets.data.weights import as_counts
 from xai_widgets.errors import check_count
 from xai_widgets.methods.result import Result, counted, described
 from xai_widgets.methods.rules.conditions import CodedColumn, Condition, coded_columns, query_of
@@ -23,6 +24,7 @@ _FITTED_ROWS = 50_000
 _FITTED_CELLS = 10_000_000
 _QUERIED_ROWS = 5_000
 _LEAST_ROWS = 8
+_MOST_REPEATS = 10
 _HELD_OUT_SHARE = 0.25
 _MOST_LEAVES = 200  # a leaf holds at least one in so many of the fitted rows
 _LEAST_GAIN = 1e-4  # of the variance
@@ -40,7 +42,7 @@ class Surrogate(Result):
         The R² of the tree against the model, on rows that the tree was not fitted to.
     rules : pandas.DataFrame
         A row for each leaf: its pandas ``query`` (missing if there is none), its ``text``, how many ``rows`` of X it
-        holds, and its ``prediction``.
+        holds, and the model's mean ``prediction`` for them.
     nodes : pandas.DataFrame
         A row for each node, parents first: its ``depth``, ``condition``, ``rows`` and ``prediction``, and the
         positions in `rules` of its ``first_leaf`` and ``last_leaf``.
@@ -62,6 +64,8 @@ class Surrogate(Result):
         How the splits were chosen.
     note : str
         Empty: a surrogate tree has nothing to add to its caption.
+    weighted : bool
+        Whether the explainer's ``sample_weight`` counts in it.
     caption : str
         One line that says what the numbers are and how they were computed.
 
@@ -91,22 +95,33 @@ class Surrogate(Result):
         ]
 
 
-def surrogate_tree(context: Context, output: int, max_depth: int) -> Surrogate:
+def surrogate_tree(
+    context: Context, output: int, max_depth: int, most_predictions: int | None = None
+) -> Surrogate:
+    """With `most_predictions`, the model is asked about only a sample of the rows."""
     check_count("max_depth", max_depth, 1, MAX_DEPTH)
     table = context.table
-    predictions = context.predictions(output)
-    if len(table) < _LEAST_ROWS:
+    weights = context.rows.weights_of(np.arange(len(table)))
+    known = context.rows.shuffled[: np.count_nonzero(weights)][:most_predictions]
+    if len(known) < _LEAST_ROWS:
         raise ValueError(
             f"A surrogate tree needs at least {_LEAST_ROWS} rows, to fit on some and test on others; "
-            f"X has {len(table)}."
+            f"X has {len(known)}."
         )
-    fitted, held_out = _split_rows(context)
-    tree = _Tree(context, output, fitted, predictions[fitted], max_depth)
-    rules = pd.DataFrame(tree.rules)
-    imitation = rules.prediction.to_numpy()[tree.leaves]
+    if most_predictions is None:
+        predictions = context.predictions(output)
+    else:
+        predictions = np.full(len(table), np.nan)
+        predictions[known] = context.model.predict(table.take(known), "response")[:, output]
+
+    most = min(_FITTED_ROWS, _FITTED_CELLS // table.frame.shape[1])
+    fitted, held_out = np.split(known, [min(int(len(known) * (1 - _HELD_OUT_SHARE)), most)])
+    repeated = np.sort(context.rows.draw(min(most, _MOST_REPEATS * len(fitted)), fitted))
+    tree = _Tree(context, output, repeated, predictions, max_depth, is_hasty=most_predictions is not None)
+    imitation = np.array(tree.fitted_means)[tree.leaves]
     return Surrogate(
-        fidelity=_fidelity(imitation, predictions, held_out),
-        rules=rules,
+        fidelity=_fidelity(imitation[held_out], predictions[held_out], weights[held_out]),
+        rules=pd.DataFrame(tree.rules),
         nodes=pd.DataFrame(tree.nodes),
         leaves=tree.leaves,
         n_fitted=len(fitted),
@@ -116,24 +131,18 @@ def surrogate_tree(context: Context, output: int, max_depth: int) -> Surrogate:
     )
 
 
-def _split_rows(context: Context) -> tuple[Ints, Ints]:
-    """The rows to fit on, and the rows to test on."""
-    n_rows, n_columns = context.table.frame.shape
-    n_fitted = min(int(n_rows * (1 - _HELD_OUT_SHARE)), _FITTED_ROWS, _FITTED_CELLS // n_columns)
-    return np.sort(context.shuffled[:n_fitted]), context.shuffled[n_fitted:]
-
-
-def _readable_columns(context: Context) -> Ints:
+def _readable_columns(context: Context, is_hasty: bool) -> Ints:
     """A rule on any other column could only be a coincidence, and would give its values away."""
-    names = {*context.used_names(), *context.options.keep}
-    features = [feature for feature in context.table.features if feature.name in names]
-    return np.array([column for feature in features for column in feature.columns], np.intp)
+    table = context.table
+    used = context.plainly_used() if is_hasty else table.feature_positions(context.used_names())
+    features = sorted({*used, *table.feature_positions(context.options.keep)})
+    return np.array([column for feature in features for column in table.features[feature].columns], np.intp)
 
 
-def _fidelity(imitation: Floats, predictions: Floats, rows: Ints) -> float:
-    """The R² on these rows. If the model is constant there, it is 1 for a tree that agrees and 0 for any other."""
-    error = np.mean((imitation[rows] - predictions[rows]) ** 2)
-    variance = predictions[rows].var()
+def _fidelity(imitation: Floats, predictions: Floats, weights: Floats) -> float:
+    """The R². If the model is constant, it is 1 for a tree that agrees and 0 for any other."""
+    error = np.average((imitation - predictions) ** 2, weights=weights)
+    variance = np.average((predictions - np.average(predictions, weights=weights)) ** 2, weights=weights)
     rounding = 1e-24 * np.mean(predictions**2)
     if variance > rounding:
         return float(1 - error / variance)
@@ -143,35 +152,45 @@ def _fidelity(imitation: Floats, predictions: Floats, rows: Ints) -> float:
 class _Tree:
     """Grows depth first, the side with the higher predictions first, and lists its nodes and leaves in that order."""
 
-    def __init__(self, context: Context, output: int, fitted: Ints, target: Floats, max_depth: int) -> None:
+    def __init__(
+        self, context: Context, output: int, fitted: Ints, predictions: Floats, max_depth: int, is_hasty: bool
+    ) -> None:
+        """`predictions` are for all rows, and NaN where the model was not asked."""
         self._context = context
         self._output = output
         self._table = context.table
         self._fitted = fitted
-        self._target = target
+        self._predictions = predictions
+        self._target = predictions[fitted]
         self._max_depth = max_depth
         self._columns = context.remember(
-            "surrogate columns", lambda: list(coded_columns(context, fitted, _readable_columns(context)))
+            ("surrogate columns", len(fitted), is_hasty),
+            lambda: list(coded_columns(context, fitted, _readable_columns(context, is_hasty))),
         )
         self.nodes: list[dict[str, Any]] = []
         self.rules: list[dict[str, Any]] = []
+        self.fitted_means: list[float] = []
+        """Per leaf. They know nothing of the rows that the fidelity is measured on."""
         self.leaves = np.empty(len(self._table), np.intp)
         self._grow((), np.arange(len(fitted)), np.arange(len(self._table)))
 
     def _grow(self, path: tuple[Condition, ...], samples: Ints, rows: Ints) -> None:
         """`samples` are the node's positions among the fitted rows, and `rows` are all its rows of the table."""
-        prediction = self._target[samples].mean()
+        weights = self._context.rows.weights_of(rows)
+        is_known = ~np.isnan(self._predictions[rows])
+        prediction = np.average(self._predictions[rows[is_known]], weights=weights[is_known])
         node = {
             "depth": len(path),
             "condition": path[-1].text if path else "all rows",
-            "rows": len(rows),
+            "rows": as_counts(weights.sum()),
             "prediction": prediction,
             "first_leaf": len(self.rules),
         }
         self.nodes.append(node)
         split = self._split(samples) if len(path) < self._max_depth else None
         if split is None:
-            self._add_leaf(path, rows, prediction)
+            self.fitted_means.append(self._target[samples].mean())
+            self._add_leaf(path, rows, node)
         else:
             for side, side_samples in self._sides(split, samples):
                 self._grow((*path, side), side_samples, rows[side.holds(rows)])
@@ -179,7 +198,14 @@ class _Tree:
 
     def _split(self, samples: Ints) -> Condition | None:
         """Trees of all depths share their upper splits. Nodes that overlap differ in size."""
-        key = ("surrogate split", self._output, int(samples[0]), len(samples))
+        key = (
+            "surrogate split",
+            self._output,
+            len(self._fitted),
+            len(self._columns),
+            int(samples[0]),
+            len(samples),
+        )
         return self._context.remember(key, partial(_best_split, self._columns, samples, self._target))
 
     def _sides(self, split: Condition, samples: Ints) -> list[tuple[Condition, Ints]]:
@@ -187,11 +213,13 @@ class _Tree:
         sides = [(side, samples[side.holds(rows)]) for side in (split, split.opposite)]
         return sorted(sides, key=lambda side: -self._target[side[1]].mean())
 
-    def _add_leaf(self, path: tuple[Condition, ...], rows: Ints, prediction: float) -> None:
+    def _add_leaf(self, path: tuple[Condition, ...], rows: Ints, node: dict[str, Any]) -> None:
         self.leaves[rows] = len(self.rules)
         query = query_of(path, self._table.take(slice(_QUERIED_ROWS))) if path else None
         text = " and ".join(condition.text for condition in path) or "all rows"
-        self.rules.append({"query": query, "text": text, "rows": len(rows), "prediction": prediction})
+        self.rules.append(
+            {"query": query, "text": text, "rows": node["rows"], "prediction": node["prediction"]}
+        )
 
 
 def _best_split(columns: list[CodedColumn], samples: Ints, target: Floats) -> Condition | None:

@@ -219,4 +219,6 @@ def draw_checks(differs: Array, counts: Array, generators: list[np.random.Genera
 def _uniforms(differs: Array, counts: Array, generators: list[np.random.Generator]) -> list[Floats]:
     """For each explained row, its listed games × features."""
     totals = counts.sum(axis=1)
-    return [random.random((total, differs.shape[2])) for total, random in zip(totals, generators, strict=True)]
+    return [
+        random.random((total, differs.shape[2])) for total, random in zip(totals, generators, strict=True)
+    ]

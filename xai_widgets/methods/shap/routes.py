@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from xai_widgets.context.composite import Composite
 from xai_widgets.context.context import Context
+from xai_widgets.data.table import stack
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.methods.shap.coalitions import LEAST_BUDGET_PER_FEATURE, Game, differences, play
 from xai_widgets.methods.shap.worths import Pool
-from xai_widgets.context.composite import Composite
-from xai_widgets.data.table import stack
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.locks import calling_model
 from xai_widgets.runtime.work import in_threads, spans, through_joblib, tracked
 from xai_widgets.trees import parts as engine_parts
-from xai_widgets.trees.kernels.shap.patterns import Background
 from xai_widgets.trees.kernels.shap.output import ShapOutput
+from xai_widgets.trees.kernels.shap.patterns import Background
 from xai_widgets.trees.walks import PathGame
 
 _LABEL = "SHAP values"
@@ -27,6 +27,7 @@ _BLOCK_WORK = 600_000_000
 _SINGLE_THREAD_WORK = 2_000_000
 _BLOCK_CALLS = 250_000
 _READ_ROWS = 128
+_ROUNDING = 2e-15
 _READ_CALLS = 8_000_000
 
 Pairs = Ints | None
@@ -145,10 +146,14 @@ def by_network(context: Context, rows: Ints, output: int, scale: Scale) -> Solut
     for share in np.unique(shares):  # Deep SHAP weighs the rows of its background alike
         alike = context.reference[shares == share]
         with calling_model():
-            by_column += share * len(alike) * model.head.deep(model.inputs(frame), model.inputs(alike), output)
+            by_column += (
+                share * len(alike) * model.head.deep(model.inputs(frame), model.inputs(alike), output)
+            )
     values = np.zeros((len(table.features), len(rows)))
     np.add.at(values, table.feature_of_column, by_column.T)
-    return Solution("deep", values.T, base_value(context, output, scale), model.predict(frame, scale)[:, output])
+    return Solution(
+        "deep", values.T, base_value(context, output, scale), model.predict(frame, scale)[:, output]
+    )
 
 
 def enumeration_cost(context: Context) -> float:
@@ -207,9 +212,14 @@ def by_coalitions(
         outcomes = through_joblib(play, game, frames, len(blocks), _LABEL)
     else:
         threads = context.options.threads
-        blocks = spans(len(rows), min(most_rows, _READ_ROWS, _READ_CALLS // cost), threads if len(rows) > 16 else 1)
+        blocks = spans(
+            len(rows), min(most_rows, _READ_ROWS, _READ_CALLS // cost), threads if len(rows) > 16 else 1
+        )
         outcomes = in_threads(lambda block: play(game, table.take(rows[block])), blocks, threads, _LABEL)
     values, stderr, predictions = _gathered(blocks, outcomes)
+    # What rounding leaves for a column without any effect is no push.
+    rounding = _ROUNDING * np.maximum(np.abs(predictions), np.abs(usual).max())
+    values[(np.abs(values.T) < rounding).T] = 0
     if pairs is not None:
         values = _membership(pairs).T @ values.reshape(len(rows), features, features) @ _membership(pairs)
     base = float(np.average(usual, weights=weights))

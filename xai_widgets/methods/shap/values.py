@@ -15,15 +15,16 @@ from xai_widgets.errors import TooLargeError, UnsupportedError, check_choice, ch
 from xai_widgets.methods.result import Result, counted, declined, described
 from xai_widgets.methods.shap.given import GivenValues
 from xai_widgets.methods.shap.routes import (
-    Solution,
     Pairs,
+    Solution,
     base_value,
     by_coalitions,
-    enumeration_cost,
     by_engine,
     by_linear_terms,
     by_network,
+    enumeration_cost,
 )
+from xai_widgets.methods.shap.sparse import column_by_column, with_columns_of
 from xai_widgets.models.outputs import SCALES, Scale
 from xai_widgets.models.probe import ROUNDING, same_across_batches
 from xai_widgets.runtime.arrays import Floats, Ints
@@ -184,7 +185,12 @@ def shap_values(
         len(rows) * (2 * len(table.features) + 1), "These SHAP values", "Pass fewer rows with rows=."
     )
     scale = scale or context.structure.default_scale
-    solution = _solve(context, rows, output, method, scale, budget, pairs=None)
+    solve = partial(_solve, output=output, method=method, scale=scale, budget=budget, pairs=None)
+    adds_up = scale == "raw" or context.outputs.link.name == "identity"
+    if table.other_columns is not None and adds_up and method not in ("exact", "sampling"):
+        solution = column_by_column(context, rows, solve)
+    else:
+        solution = solve(context, rows)
 
     def framed(values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, index=table.labels(rows), columns=table.names, copy=False)
@@ -213,7 +219,9 @@ def shap_of_all_rows(
             now = np.append(now, base_value(context, output, result.scale))
         return same_across_batches(before[:, None], np.arange(len(now)), now[:, None], ROUNDING)
 
-    compute = partial(shap_values, context, rows, output, method, scale, budget)
+    def compute() -> ShapValues:
+        return shap_values(*with_columns_of(context, rows), output, method, scale, budget)
+
     return context.memory.get(("shap", output, method, scale, budget), compute, agrees)
 
 
@@ -243,6 +251,7 @@ def _shared_fields(
         "prediction": pd.Series(solution.predictions, index=context.table.labels(rows), name=name),
         "background_size": None if solution.method in ("tree_path", "given") else len(context.reference),
         "exact": solution.stderr is None and solution.method != "deep",
+        "weighted": context.rows.weights is not None and solution.method != "tree_path",
         "method": solution.method,
         "note": solution.note,
     }
@@ -268,7 +277,9 @@ def _solve(
         except UnsupportedError as refusal:
             if method != "auto":
                 cause = getattr(refusal, "reason", refusal)  # without a remedy of its own
-                raise UnsupportedError(f"method={method!r} cannot be used: {cause}. Use method='auto'.") from refusal
+                raise UnsupportedError(
+                    f"method={method!r} cannot be used: {cause}. Use method='auto'."
+                ) from refusal
             reason = refusal
 
     if method != "exact":
@@ -287,13 +298,19 @@ def full_budget(context: Context) -> int:
     return context.options.budget or max(DEFAULT_BUDGET, 100 * len(context.table.features))
 
 
-def _budget(context: Context, method: str, given: int | None, pairs: Pairs, is_read: bool = False) -> int | None:
+def _budget(
+    context: Context, method: str, given: int | None, pairs: Pairs, is_read: bool = False
+) -> int | None:
     """The budget to sample with, or None to enumerate."""
     features = len(context.table.features)
     coalitions = 2**features * len(context.reference)
     if pairs is not None or method == "exact":
         if coalitions > (given or MAX_BUDGET):
-            remedy = "Use method='sampling'" if pairs is None else "Use ex.interactions(), or merge columns with groups="
+            remedy = (
+                "Use method='sampling'"
+                if pairs is None
+                else "Use ex.interactions(), or merge columns with groups="
+            )
             raise TooLargeError(
                 f"Enumerating {features} columns against {counted(len(context.reference), 'background row')} takes "
                 f"more than {given or MAX_BUDGET:,} model rows for each row. {remedy}, or pass a smaller background."

@@ -76,7 +76,9 @@ def _donors(pool: Pool, tile: _Tile) -> Ints:
     donors = np.empty((pool.feature_of_column.max() + 1, *tile.worths.shape), np.int32)
     donors[:] = background
     members = tile.design.members(tile.games, tile.coalitions)
-    donors[games.players, np.arange(len(games))[:, None]] = background[:, None] + members * to_explained[:, None]
+    donors[games.players, np.arange(len(games))[:, None]] = (
+        background[:, None] + members * to_explained[:, None]
+    )
     return donors.reshape(len(donors), -1)
 
 
@@ -109,7 +111,9 @@ class ReadWorths:
         places = games.players.argsort(axis=1).argsort(axis=1)
         together = np.zeros((len(firsts), games.size, turn.max() + 1, members.shape[2]), bool)
         together[game[:, None], places, turn[:, None]] = members
-        distinct = Games(games.row[firsts], games.background_row[firsts], np.sort(games.players[firsts], axis=1))
+        distinct = Games(
+            games.row[firsts], games.background_row[firsts], np.sort(games.players[firsts], axis=1)
+        )
         worths = self._answer_each(distinct, together.reshape(len(firsts), games.size, -1))
         return np.asarray(worths.reshape(len(firsts), -1, members.shape[2])[game, turn])
 

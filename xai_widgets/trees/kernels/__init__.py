@@ -10,6 +10,7 @@ All kernels follow these conventions:
 - Kernels release the GIL. Fast-math is off, so a row's result is the same to the last bit in any block or thread.
 """
 
+import sys
 from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
@@ -38,6 +39,13 @@ def kernel(function: Function) -> Function:
         # itself. A temporary folder is no substitute: other users could put code there for numba to load.
         compiled = njit(nogil=True, **_OPTIONS)(function)
     return cast(Function, compiled)
+
+
+def is_compiled(compiled: Any) -> bool:
+    """Whether a kernel has been compiled in this process, or in an earlier one with this version of Python."""
+    folder = compiled.stats.cache_path
+    pattern = f"*.{compiled.__qualname__}-*.py{sys.version_info.major}{sys.version_info.minor}*.nbi"
+    return bool(compiled.signatures) or (folder is not None and any(Path(folder).glob(pattern)))
 
 
 def helper(function: Function) -> Function:

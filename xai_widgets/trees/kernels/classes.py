@@ -1,8 +1,8 @@
 """Sorts rows into equivalence classes: rows that go the same way at every split of a tree.
 
 Such rows get the same result from that tree, so a kernel computes it for one representative of each class and then
-copies it to the others (see `totals`). A row's key has a bit per split, and equal keys are found with a hash table (Knuth's
-multiplicative hashing, with linear probing).
+copies it to the others (see `totals`). A row's key has a bit per split, and equal keys are found with a hash table
+(Knuth's multiplicative hashing, with linear probing).
 """
 
 from typing import NamedTuple
@@ -12,7 +12,16 @@ import numpy as np
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.trees.kernels import helper, inline_helper
 from xai_widgets.trees.kernels.layout import Trees
-from xai_widgets.trees.kernels.machine import ONE, VECTOR_SIZE, aligned_array, broadcast, load, select_if_above, select_if_at_most, store
+from xai_widgets.trees.kernels.machine import (
+    ONE,
+    VECTOR_SIZE,
+    aligned_array,
+    broadcast,
+    load,
+    select_if_above,
+    select_if_at_most,
+    store,
+)
 from xai_widgets.trees.kernels.splits import decide
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio

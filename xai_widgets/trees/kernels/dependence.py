@@ -16,9 +16,9 @@ import numpy as np
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.trees.kernels import inline_helper, kernel
 from xai_widgets.trees.kernels.classes import Rows, classify_rows, weigh_classes
-from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 from xai_widgets.trees.kernels.layout import Trees, is_right_child
 from xai_widgets.trees.kernels.splits import RowSubset, decide_rows
+from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 
 
 class _Stack(NamedTuple):
@@ -70,7 +70,9 @@ class DependenceWorkspace(NamedTuple):
             near_classes=np.empty(row_count + 1, np.uint32),
         )
         totals = ClassTotals.allocate(cell_count, row_count)
-        return DependenceWorkspace(Rows.allocate(data), np.ones(row_count), np.empty(row_count), stack, leaf, totals)
+        return DependenceWorkspace(
+            Rows.allocate(data), np.ones(row_count), np.empty(row_count), stack, leaf, totals
+        )
 
 
 @kernel

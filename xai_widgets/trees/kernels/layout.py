@@ -89,7 +89,9 @@ def arrange(
 
 
 @kernel
-def _arrange(source: SourceTrees, renumbered: Array, players: Array, result: _Arranged, stack: Array, path: Array) -> None:
+def _arrange(
+    source: SourceTrees, renumbered: Array, players: Array, result: _Arranged, stack: Array, path: Array
+) -> None:
     """A depth-first search. Each entry of `stack` is a source node and its parent's index in the result."""
     nodes = result.nodes
     tree_count = len(source.offsets) - 1

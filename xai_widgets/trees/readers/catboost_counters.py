@@ -79,9 +79,13 @@ class CounterReading:
         if "float_feature_index" in stored:
             feature = self._floats[stored["float_feature_index"]]
             border = float(np.float32(stored["border"]))
-            return Element(feature["flat_feature_index"], "above", border, feature["nan_value_treatment"] == "AsTrue")
+            return Element(
+                feature["flat_feature_index"], "above", border, feature["nan_value_treatment"] == "AsTrue"
+            )
         column = self._categorical[stored["cat_feature_index"]]["flat_feature_index"]
-        return Element(column, "equals", stored["value"]) if "value" in stored else Element(column, "category")
+        return (
+            Element(column, "equals", stored["value"]) if "value" in stored else Element(column, "category")
+        )
 
     def _counter(self, definition: dict[str, Any]) -> Counter:
         table = self._tables[definition["identifier"]]
@@ -92,7 +96,8 @@ class CounterReading:
         hits, totals = _hits_and_totals(definition, counts, table["counter_denominator"])
         # In CatBoost's own precision, since a counter often lies a rounding error from a border.
         prior_hits, prior_total, shift, scale = (
-            np.float32(definition[name]) for name in ("prior_numerator", "prior_denomerator", "shift", "scale")
+            np.float32(definition[name])
+            for name in ("prior_numerator", "prior_denomerator", "shift", "scale")
         )
         unseen = np.zeros(1, np.float32)
         shares = (np.append(hits, unseen) + prior_hits) / (np.append(totals, unseen) + prior_total)
@@ -139,7 +144,8 @@ def _category_hashes(cells: pd.Series, known: dict[str, int]) -> Floats:
     texts = [each if isinstance(each, str) else str(int(each)) for each in distinct]
     if new := [text for text in texts if text not in known]:
         known.update(_hashes_of(new))
-    return np.array([known[text] for text in texts], np.uint32).view(np.int32).astype(float)[codes]
+    hashes = np.array([known[text] for text in texts], np.uint32)
+    return np.asarray(hashes.view(np.int32)[codes], float)
 
 
 def _hashes_of(texts: list[str]) -> dict[str, int]:

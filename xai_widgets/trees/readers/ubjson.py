@@ -1,4 +1,4 @@
-"""Universal Binary JSON as XGBoost writes it. Its arrays of numbers are read in place, which is far quicker than text."""
+"""Universal Binary JSON as XGBoost writes it. Its arrays of numbers are read in place, far faster than text."""
 
 from struct import Struct
 from typing import Any

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from xai_widgets.context.context import Context
 from xai_widgets.data.table import Table
 from xai_widgets.methods.importance.screening import ranked_features
@@ -14,6 +16,8 @@ from xai_widgets.widgets.core.worker import NothingToShow
 MAX_ROWS = 100_000
 MAX_CELLS = 4_000_000
 
+_FEW_CLASSES = 8
+_FEWEST_FILE_ROWS = 100
 _OPENING_CANDIDATES = 3
 _FEWEST_CURVE_VALUES = 6
 
@@ -42,9 +46,22 @@ def most_rows(table: Table) -> int:
     return min(MAX_ROWS, MAX_CELLS // len(table.features))
 
 
+def rows_for_a_file(context: Context, most: int) -> int:
+    """A file is computed ahead, and a model of many classes takes as long for a row as that many models do."""
+    return min(
+        most, max(_FEWEST_FILE_ROWS, most * _FEW_CLASSES // max(len(context.outputs.labels), _FEW_CLASSES))
+    )
+
+
+def weighty_rows(context: Context) -> Ints:
+    """The drawn rows that count in a mean, which come first."""
+    rows = drawn_rows(context)
+    return rows[: np.count_nonzero(context.rows.weights_of(rows))]
+
+
 def drawn_rows(context: Context) -> Ints:
     """The rows that views draw, shuffled. Every per-row array covers a start of them, which is a fair sample."""
-    return context.shuffled[: most_rows(context.table)]
+    return context.rows.shuffled[: most_rows(context.table)]
 
 
 def leading_columns(context: Context, settings: TableSettings, least: int = 1) -> list[int]:

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from xai_widgets.context.context import Context
+from xai_widgets.data.features import OtherColumns
 from xai_widgets.widgets.core.settings import ConvertedTrait
 
 
@@ -37,7 +38,10 @@ class ColumnName(ConvertedTrait):
     wire_type = int
 
     def validate(self, view: Any, name: Hashable) -> Any:
-        return list(view.context.table.names)[view.context.table.feature_position(name)]
+        feature = view.context.table.features[view.context.table.feature_position(name)]
+        if isinstance(feature, OtherColumns):
+            raise feature.refusal()
+        return feature.name
 
     def to_wire(self, value: Hashable, source: Context, settings: Any) -> int:
         return source.table.feature_position(value)

@@ -10,6 +10,8 @@ Part = TypeVar("Part")
 
 _STAGE_SECONDS = 3.0
 _MOST_GROWTH = 20
+_FIRST_SECONDS = 0.6
+_ROUND_GROWTH = 4
 
 
 class _Reached(NamedTuple):
@@ -27,14 +29,37 @@ class Progress:
     def __init__(self, *, staged: bool = False) -> None:
         self.has_more = False
         """Whether the latest message covers only a part of the work, so that the job may pause there."""
+        self.roughness = ""
+        """What such a message rests on, if it is rougher than its count of rows tells."""
+        self.is_preview = False
+        """Whether that message only stands in while the tree engine is compiled."""
         self._is_staged = staged
+        self._share = 0.0
         self._reached = _Reached(parts=(), done=0, next_size=0)
 
     def copy(self) -> "Progress":
         """For a job that goes on while its stopped thread may still be finishing a stage."""
         other = Progress(staged=self._is_staged)
         other._reached = self._reached
+        other._share = self._share
         return other
+
+    def in_rounds(self, context: Context, cost: int) -> Iterator[float]:
+        """For work that asks the model about `cost` rows, and can be done roughly: the share to spend in each round.
+
+        The first round takes about half a second, and the last share is 1. Quick work has no other round.
+        """
+        if self._is_staged and cost and not self._share:
+            self._share = _FIRST_SECONDS * context.model.rows_per_second / cost
+        while 0 < self._share < 1 / _ROUND_GROWTH:
+            self.has_more = True
+            self.roughness = f"about 1/{float(f'{1 / self._share:.2g}'):,.0f} of the work"
+            share = self._share
+            yield share
+            self._share = _ROUND_GROWTH * share
+        self.has_more = False
+        self.roughness = ""
+        yield 1.0
 
     def in_stages(
         self,

@@ -1,23 +1,26 @@
 """The hidden widget that an explainer's views share: the drawn rows, the selection, and which columns show."""
 
 import threading
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from time import monotonic
 from typing import Any
 
 import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.explainers.table import Explainer
-from xai_widgets.runtime.work import is_served
+from xai_widgets.runtime.work import is_served, monitor
 from xai_widgets.widgets.core.linked import Linked, drawn_rows
 from xai_widgets.widgets.core.page import PageWidget
+from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.shared_selection import SharedSelection
-from xai_widgets.widgets.core.worker import status
-from xai_widgets.widgets.messages.codec import Packed, pack, text
+from xai_widgets.widgets.core.worker import Update, Worker, status
+from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
 from xai_widgets.widgets.messages.columns import Column, all_column_values, row_labels
 from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, encode_summary, visible_columns
-from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, RowLabels
+from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, PerRow, RowLabels
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,6 +31,7 @@ class TableMessage:
     positions: CountedRows
     labels: RowLabels[ColumnData[Packed | list[str]]]
     columns: list[ColumnData[Column]]
+    weights: PerRow[Packed | None]
     outputs: list[str]
     classes: bool
     can_reveal: bool
@@ -43,11 +47,16 @@ def table_message(context: Context, *, can_reveal: bool) -> TableMessage:
         positions=pack(rows, "int32"),
         labels=row_labels(table, rows),
         columns=all_column_values(table, rows),
+        weights=None if context.rows.weights is None else pack_exactly(context.rows.weights[rows]),
         outputs=[text(label) for label in context.outputs.labels],
         classes=context.outputs.classes,
         can_reveal=can_reveal,
         model=context.stamp,
     )
+
+
+def _used_columns(context: Context) -> frozenset[int]:
+    return frozenset(context.table.feature_positions(context.used_names()))
 
 
 class SharedRows(PageWidget, SharedSelection):
@@ -70,12 +79,14 @@ class SharedRows(PageWidget, SharedSelection):
         self._used: frozenset[int] = frozenset()
         self._chosen: dict[Hashable, frozenset[int]] = {}
         self._asking = threading.Lock()
+        self._checked_at = 0.0
         self._message = table_message(explainer.context, can_reveal=not is_served())
         super().__init__(
             threading.RLock(),
             table=Encoder(Disclosure()).encode(self._message),
             _status=encode_summary(status("busy")),
         )
+        self.usage_worker = Worker(lambda _: None, self.lock)
         self._share_selection()
 
     @classmethod
@@ -88,7 +99,11 @@ class SharedRows(PageWidget, SharedSelection):
 
     def current(self) -> Context:
         """On a worker: the context for the model as it answers now. The table is brought in step with it."""
+        asked_at = monotonic()
         with self._asking:
+            if self.context is not None and self._checked_at > asked_at:
+                return self.context  # views that start together share one check
+            self._checked_at = monotonic()
             context = self.explainer.current()
             if context.stamp != self.stamp:
                 self._adopt(context)
@@ -123,7 +138,8 @@ class SharedRows(PageWidget, SharedSelection):
         return name != "table" and super()._page_may_set(name, value)
 
     def _adopt(self, context: Context) -> None:
-        used = frozenset(context.table.feature_positions(context.used_names()))
+        is_hasty = context.is_slow or context.structure.needs_compiling
+        used = context.plainly_used() if is_hasty else _used_columns(context)
         stamp = context.stamp
         message = self._message
         if message.model != stamp:
@@ -135,6 +151,18 @@ class SharedRows(PageWidget, SharedSelection):
             self.context = context
             self.stamp = stamp
             self._show_status(status("ready"))
+            self.usage_worker.cancel()
+            if is_hasty:
+                self.usage_worker.start(partial(self._find_all_used, context), is_refining=True)
+
+    def _find_all_used(self, context: Context, progress: Progress) -> Iterator[Update]:
+        monitor.get().give_way()
+        yield partial(self._add_used, context, _used_columns(context))
+
+    def _add_used(self, context: Context, used: frozenset[int]) -> None:
+        self._used |= used
+        if (visible := self._visible_in(context)) != self.visible:
+            self._publish_table(visible)
 
     def _visible_in(self, context: Context) -> frozenset[int]:
         return visible_columns(context, self._used, frozenset().union(*self._chosen.values()))

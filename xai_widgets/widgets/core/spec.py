@@ -28,12 +28,14 @@ class Reply:
     wire_inputs: Wire
     """Those of the settings that the function computes from, as far as the browser knows them."""
     model: int
+    roughness: str = ""
+    """What it rests on, if a better one is to follow."""
 
     def encode(self, encoder: Encoder) -> Wire:
         encoded = encoder.encode(self.message)
         if not encoded:
             return {}
-        return encoded | {"settings": self.wire_inputs, "model": self.model}
+        return encoded | {"settings": self.wire_inputs, "model": self.model, "rough": self.roughness}
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,8 @@ class ViewSpec(Generic[Source, Settings]):
 
     # The rest is for views of tables.
     needs_model: bool = True
+    previews: bool = False
+    """Whether it shows an answer from calls of the model while the tree engine is first compiled."""
     feed: Literal["none", "optional", "required"] = "none"
     """Whether it draws from the shared SHAP values. If they are optional, it never starts them."""
     follows: tuple[Literal["focus", "selection", "visible columns"], ...] = ()
@@ -94,7 +98,7 @@ class ViewSpec(Generic[Source, Settings]):
     def replies(self, source: Source, settings: Settings, progress: Progress) -> Iterator[Reply]:
         inputs = wire_settings(settings, source, only_inputs=True)
         for message in self.stages(source, settings, progress):
-            yield Reply(message, settings, inputs, source.stamp)
+            yield Reply(message, settings, inputs, source.stamp, progress.roughness)
 
     def last_reply(self, source: Source, settings: Settings) -> Reply | None:
         """Runs the function to its end."""

@@ -1,8 +1,9 @@
 """The widgets of a table's explainer, which are linked through the shared rows."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Generator, Hashable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import anywidget
 import traitlets
@@ -11,9 +12,11 @@ from xai_widgets.context.context import Context
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.widgets.core.linked import TableSettings
 from xai_widgets.widgets.core.names import column_names
+from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import chosen_columns, setting, settings_of
 from xai_widgets.widgets.core.shared_rows import SharedRows
 from xai_widgets.widgets.core.view import View
+from xai_widgets.widgets.core.worker import Update
 from xai_widgets.widgets.messages.encoding import Disclosure
 
 Settings = TypeVar("Settings", bound=TableSettings)
@@ -50,6 +53,11 @@ class TableView(View[Context, Settings]):
         :meta private:
         """
         return self.explainer.context
+
+    def wait(self) -> Self:
+        super().wait()
+        self._link.usage_worker.join()
+        return super().wait()
 
     def close(self) -> None:
         """Stop the view's work, and remove it from the page."""
@@ -88,6 +96,20 @@ class TableView(View[Context, Settings]):
             self._is_model_checked = False
         context = self._link.context if is_checked else self._link.current()
         return context, replace(settings, linked=self._link.linked())
+
+    def _preview(
+        self, source: Context, requested: Settings, settings: Settings, progress: Progress
+    ) -> Generator[Update, None, Settings]:
+        if not (self.spec.previews and source.structure.needs_compiling):
+            return requested
+        unread = source.unread()
+        settings = self.spec.defaults(unread, settings)
+        yield partial(self._show_defaults, requested, requested, settings)
+        reply = next(self.spec.replies(unread, settings, Progress(staged=True)), None)
+        progress.has_more = progress.is_preview = True
+        yield partial(self._show, reply and replace(reply, roughness="calls of the model, for now"))
+        progress.has_more = progress.is_preview = False
+        return settings
 
     def _disclosure(self) -> Disclosure:
         return Disclosure(self._link.visible, features=self._link.features)

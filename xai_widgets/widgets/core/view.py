@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from copy import copy
 from functools import partial
 from typing import Any, ClassVar, Generic, Self
@@ -133,15 +133,23 @@ class View(PageWidget, Generic[Source, Settings]):
 
     def _job(self, requested: Settings, progress: Progress) -> Iterator[Update]:
         source, settings = self._resolve(requested)
+        shown = yield from self._preview(source, requested, settings, progress)
         settings = self.spec.defaults(source, settings)
-        yield partial(self._show_defaults, requested, settings)
+        yield partial(self._show_defaults, requested, shown, settings)
         for reply in self.spec.replies(source, settings, progress):
             yield partial(self._show, reply)
 
-    def _show_defaults(self, requested: Settings, settings: Settings) -> None:
+    def _preview(
+        self, source: Source, requested: Settings, settings: Settings, progress: Progress
+    ) -> Generator[Update, None, Settings]:
+        """Shows something ahead of the view's own function, and returns the settings that are then on show."""
+        yield from ()
+        return requested
+
+    def _show_defaults(self, requested: Settings, shown: Settings, settings: Settings) -> None:
         """Puts the defaults into their traits. The running job has them already, so it is not restarted."""
         for name in self.setting_names():
-            if getattr(requested, name) is None and getattr(self, name) is None:
+            if getattr(requested, name) is None and getattr(self, name) in (None, getattr(shown, name)):
                 self._defaulted = name
                 try:
                     setattr(self, name, getattr(settings, name))

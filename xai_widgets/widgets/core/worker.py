@@ -10,6 +10,7 @@ from functools import partial
 from typing import Literal
 from weakref import WeakSet
 
+from xai_widgets.runtime.locks import ProcessLock
 from xai_widgets.runtime.work import Monitor, Stopped, checkpoint, monitor, stop_on
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.messages.codec import clean
@@ -26,7 +27,10 @@ PATIENCE_SECONDS = 20.0
 """How long a view goes on filling in before it waits for a click on Continue."""
 _REPORT_SECONDS = 0.15  # the server drops messages past a thousand a second
 
+_OPENING_SECONDS = 5.0
+"""For how long a view that has nothing to show yet goes before those that are filling in."""
 _workers: WeakSet["Worker"] = WeakSet()
+_workers_lock = ProcessLock()
 
 
 @dataclass(frozen=True)
@@ -62,11 +66,16 @@ class Worker:
         """Held while the widget is updated."""
         self._run: _Run | None = None
         self._threads: list[threading.Thread] = []
-        _workers.add(self)
+        with _workers_lock():
+            _workers.add(self)
 
-    def start(self, job: Job) -> None:
+    def start(self, job: Job, *, is_refining: bool = False) -> None:
         """Replaces the running job, whose updates are dropped from now on."""
-        self._launch(_Run(self, job, Progress(staged=True), PATIENCE_SECONDS))
+        self._launch(_Run(self, job, Progress(staged=True), PATIENCE_SECONDS, is_refining))
+
+    @property
+    def is_opening(self) -> bool:
+        return self._run is not None and self._run.is_opening
 
     def cancel(self) -> None:
         if self._run is not None:
@@ -80,7 +89,9 @@ class Worker:
 
     def resume(self) -> None:
         if self._run is not None:
-            self._launch(_Run(self, self._run.job, self._run.job_progress.copy(), patience=float("inf")))
+            self._launch(
+                _Run(self, self._run.job, self._run.job_progress.copy(), float("inf"), is_refining=False)
+            )
 
     def join(self) -> None:
         while True:
@@ -100,17 +111,24 @@ class Worker:
             thread.start()
 
 
+def _all_workers() -> list[Worker]:
+    with _workers_lock():
+        return list(_workers)
+
+
 @atexit.register
 def _end_all() -> None:
     """A thread that is inside a library's native code when Python exits can crash the process."""
-    for worker in list(_workers):
+    for worker in _all_workers():
         worker.cancel()
-    for worker in list(_workers):
+    for worker in _all_workers():
         worker.join()
 
 
 class _Run(Monitor):
-    def __init__(self, worker: Worker, job: Job, progress: Progress, patience: float) -> None:
+    def __init__(
+        self, worker: Worker, job: Job, progress: Progress, patience: float, is_refining: bool
+    ) -> None:
         self.job = job
         self.job_progress = progress
         self.stopped = threading.Event()
@@ -118,17 +136,33 @@ class _Run(Monitor):
         self._worker = worker
         self._patience = patience
         self._reported_at = 0.0
+        self._launched_at = time.monotonic()
+        self._is_refining = is_refining
+
+    @property
+    def is_opening(self) -> bool:
+        is_recent = time.monotonic() - self._launched_at < _OPENING_SECONDS
+        return is_recent and not (self._is_refining or self.is_over or self.stopped.is_set())
+
+    def give_way(self) -> None:
+        while self._is_refining and any(worker.is_opening for worker in _all_workers()):
+            if self.stopped.wait(0.02):
+                return
 
     def work(self) -> None:
         monitor.set(self)
         stop_on(self.stopped)
-        # Counted from the first result, so that compiling and reading the model never cause a pause.
+        # Counted from the first real result, so that compiling and reading the model never cause a pause.
         started = None
         try:
             for update in self.job(self.job_progress):
                 self._apply(update)
                 checkpoint()
                 if not self.job_progress.has_more:
+                    continue
+                self._is_refining = True
+                self.give_way()
+                if self.job_progress.is_preview:
                     continue
                 started = started or time.monotonic()
                 if time.monotonic() - started >= self._patience:

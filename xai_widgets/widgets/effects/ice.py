@@ -8,10 +8,17 @@ import numpy as np
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.grid import Grid
+from xai_widgets.data.weights import weighted_quantiles
 from xai_widgets.methods.effects.dependence import IceCurves, ice
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats, Ints
-from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, offered_columns, opening_feature
+from xai_widgets.widgets.core.linked import (
+    TableSettings,
+    drawn_rows,
+    offered_columns,
+    opening_feature,
+    rows_for_a_file,
+)
 from xai_widgets.widgets.core.names import ColumnName, ColumnNames, column_names, column_positions
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import internal, setting
@@ -87,12 +94,12 @@ def ice_stages(context: Context, settings: IceSettings, progress: Progress) -> I
             predictions, [ice(context, grid, rows[stage], output, settings.scale) for grid in grids]
         )
 
-    first = 1_000 if context.structure.reads_trees else 200
+    first = 1_000 if context.structure.reads_trees else context.affordable(200, sum(map(len, grids)), 0.8)
     for stages in progress.in_stages(context, compute, total=len(rows), first=first):
         latest = stages[-1].by_column[0]
         yield IceMessage(
             panels=[
-                _panel(grids[i], column, rows, [stage.by_column[i] for stage in stages])
+                _panel(context, grids[i], column, rows, [stage.by_column[i] for stage in stages])
                 for i, column in enumerate(columns)
             ],
             predictions=pack(np.concatenate([stage.predictions for stage in stages])),
@@ -107,21 +114,22 @@ def _grid(context: Context, column: int) -> Grid:
     return context.grid(column, _POINTS, "blend", _CATEGORIES)
 
 
-def _panel(grid: Grid, column: int, rows: Ints, parts: list[IceCurves]) -> IcePanel:
+def _panel(context: Context, grid: Grid, column: int, rows: Ints, parts: list[IceCurves]) -> IcePanel:
     order = display_order(grid, parts[0].average.to_numpy())
     curves = np.concatenate([part.curves.to_numpy()[:, order] for part in parts])
+    weights = context.rows.weights_of(rows[: len(curves)])
     return IcePanel(
         axis=grid_axis(grid.take(order), column, rows[: len(curves)]),
         curves=pack_coarsely(curves),
-        plain=_band(curves),
-        centered=_band(curves - curves[:, :1]),
+        plain=_band(curves, weights),
+        centered=_band(curves - curves[:, :1], weights),
     )
 
 
-def _band(curves: Floats) -> CurveBand:
-    low, high = np.quantile(curves, [0.1, 0.9], axis=0)
+def _band(curves: Floats, weights: Floats) -> CurveBand:
+    low, high = weighted_quantiles(curves, weights, [0.1, 0.9])
     return CurveBand(
-        mean=pack(curves.mean(axis=0)),
+        mean=pack(weights @ curves / weights.sum()),
         low=pack(low),
         high=pack(high),
         extent=(float(curves.min()), float(curves.max())),
@@ -139,7 +147,11 @@ def _file_plan(context: Context, settings: IceSettings) -> FilePlan[IceSettings]
     shown = column_positions(context, settings.feature)
     offered = offered_columns(context, settings, _COLUMNS_IN_FILE, shown)
     points = sum(len(_grid(context, column)) for column in offered)
-    computed = replace(settings, feature=column_names(context, offered), max_rows=_VALUES_IN_FILE // points)
+    computed = replace(
+        settings,
+        feature=column_names(context, offered),
+        max_rows=rows_for_a_file(context, _VALUES_IN_FILE // points),
+    )
     return FilePlan(settings, computed=computed, adjustable="feature", offered=offered)
 
 
@@ -149,6 +161,7 @@ ICE = ViewSpec(
     message=IceMessage,
     stages=ice_stages,
     defaults=_defaults,
+    previews=True,
     file_plan=_file_plan,
 )
 

@@ -3,9 +3,11 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
+from math import prod
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 import traitlets
 
 from xai_widgets.context.context import Context
@@ -15,7 +17,14 @@ from xai_widgets.methods.effects.matrix import Cell, dependence_by_cell, matrix_
 from xai_widgets.models.outputs import Scale
 from xai_widgets.models.target import observed
 from xai_widgets.runtime.arrays import Floats
-from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, leading_columns, offered_columns
+from xai_widgets.widgets.core.linked import (
+    TableSettings,
+    drawn_rows,
+    leading_columns,
+    offered_columns,
+    rows_for_a_file,
+    weighty_rows,
+)
 from xai_widgets.widgets.core.names import ColumnNames, column_names, column_positions
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import internal, setting
@@ -35,6 +44,7 @@ Spacing = Literal["quantile", "even"]
 
 class _Stage(NamedTuple):
     n_rows: int
+    weight: float
     by_cell: dict[Cell, PartialDependence]
 
 
@@ -47,7 +57,7 @@ class PdpGridSettings(TableSettings):
     axes: Spacing = setting("quantile", recomputes=True)
     observed: bool | None = setting(None, traitlets.Bool())
     scale: Scale = setting("response", recomputes=True)
-    max_rows: int | None = internal(None)
+    max_rows: int = internal(10_000)
     listed_pairs: int = internal(12)
     """How many of the strongest pairs are listed even if they are not in the matrix."""
 
@@ -108,18 +118,20 @@ def pdp_grid_stages(
     rows = drawn_rows(context)
     outcomes = observed(context.target, context.outputs, output)
 
+    calls_per_row = sum(prod(len(grids[column]) for column in cell) for cell in cells)
+
     def compute(stage: slice, _earlier: list[_Stage]) -> _Stage:
         by_cell = dependence_by_cell(
             context, cells, stage, output, scale=settings.scale, spacing=settings.axes
         )
-        return _Stage(stage.stop - stage.start, by_cell)
+        return _Stage(stage.stop - stage.start, context.rows.weights_of(rows[stage]).sum(), by_cell)
 
     for stages in progress.in_stages(
         context,
         compute,
-        total=len(rows[: settings.max_rows]),
-        first=500 if context.structure.reads_trees else 100,
-        growth=4 if context.structure.reads_trees else 2,
+        total=len(weighty_rows(context)[: settings.max_rows]),
+        first=1_000 if context.structure.reads_trees else context.affordable(100, calls_per_row),
+        growth=10 if context.structure.reads_trees else 2,
     ):
         first_stage = stages[0].by_cell
         orders = {
@@ -141,13 +153,15 @@ def pdp_grid_stages(
             )
             for first, second in pairs
         ]
+        count = sum(stage.n_rows for stage in stages)
+        ranking = quick_interactions(context, output, count)
         yield PdpGridMessage(
             axes=axes,
             surfaces=surfaces,
-            ranking=_listed_pairs(context, output, grids, settings.listed_pairs),
-            ranking_note=quick_interactions(context, output).columns.name or "",
+            ranking=_listed_pairs(context, ranking, grids, settings.listed_pairs),
+            ranking_note=ranking.columns.name or "",
             outcomes=None if outcomes is None else pack(outcomes[rows], "float32"),
-            count=sum(stage.n_rows for stage in stages),
+            count=count,
             spacing=settings.axes,
             quantity=quantity(context, output, settings.scale),
             method=stages[-1].by_cell[cells[-1]].method_in_words,
@@ -156,10 +170,10 @@ def pdp_grid_stages(
 
 def _mean(stages: list[_Stage], *cell: int) -> Floats:
     means = [stage.by_cell[cell].values.to_numpy() for stage in stages]
-    return np.asarray(np.average(means, axis=0, weights=[stage.n_rows for stage in stages]))
+    return np.asarray(np.average(means, axis=0, weights=[stage.weight for stage in stages]))
 
 
-def _ranked_pairs(context: Context, output: int) -> list[RankedPair]:
+def _ranked_pairs(context: Context, ranking: pd.DataFrame) -> list[RankedPair]:
     return [
         RankedPair(
             first=context.table.feature_position(pair.first),
@@ -168,14 +182,16 @@ def _ranked_pairs(context: Context, output: int) -> list[RankedPair]:
             h2=pair.h2,
             rank=rank,
         )
-        for rank, pair in enumerate(quick_interactions(context, output).itertuples(), start=1)
+        for rank, pair in enumerate(ranking.itertuples(), start=1)
     ]
 
 
-def _listed_pairs(context: Context, output: int, grids: dict[int, Grid], strongest: int) -> list[RankedPair]:
+def _listed_pairs(
+    context: Context, ranking: pd.DataFrame, grids: dict[int, Grid], strongest: int
+) -> list[RankedPair]:
     return [
         pair
-        for pair in _ranked_pairs(context, output)
+        for pair in _ranked_pairs(context, ranking)
         if pair.rank <= strongest or (pair.first in grids and pair.second in grids)
     ]
 
@@ -209,7 +225,7 @@ def _interacting_pairs(context: Context, output: int) -> list[list[int]]:
     """The strongest first, without those that are known not to interact."""
     if context.structure.reads_weights:
         return []
-    pairs = _ranked_pairs(context, output)
+    pairs = _ranked_pairs(context, quick_interactions(context, output))
     if context.structure.reads_trees:
         pairs = [pair for pair in pairs if pair.strength > 1e-9 * pairs[0].strength]
     return [[pair.first, pair.second] for pair in pairs]
@@ -230,7 +246,7 @@ def _file_plan(context: Context, settings: PdpGridSettings) -> FilePlan[PdpGridS
     computed = replace(
         settings,
         features=column_names(context, offered),
-        max_rows=2_000 if is_quick else 500,
+        max_rows=rows_for_a_file(context, 2_000 if is_quick else 500),
         listed_pairs=0,
     )
     return FilePlan(settings, computed=computed, adjustable="pair", offered=offered)
@@ -249,6 +265,8 @@ PDP_GRID = ViewSpec(
 
 class PDPGrid(TableView[PdpGridSettings], spec=PDP_GRID):
     """Which columns act together. Click a pair to enlarge it, and drag over its cells to select their rows.
+
+    Partial dependence is averaged over up to 10,000 rows. `Explainer.pdp` takes them all.
 
     Parameters
     ----------

@@ -10,7 +10,7 @@ import pandas as pd
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
 from xai_widgets.data.grid import Grid, with_points
-from xai_widgets.methods.shap.summaries import remembered_shap
+from xai_widgets.methods.shap.summaries import calls_per_row, remembered_shap, rough_budget
 from xai_widgets.methods.shap.values import ShapValues, shap_values
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.widgets.core.linked import leading_columns
@@ -89,14 +89,12 @@ def what_if_stages(context: Context, settings: WhatIfSettings, progress: Progres
     rows = np.array([position])
     edits = settings.edits or {}
     edited = edited_row(context, position, edits)
-    before = _explained(context, rows, output, remembered_shap(context, rows, output))
-    after = _explained_edit(context.about(edited), output) if edits else before
     columns = column_positions(context, settings.features) + column_positions(context, list(edits))
     columns = list(dict.fromkeys(columns))
     outside = column_positions(context, edits_outside(context, edits))
     grids = [context.grid(column, _POINTS, "blend", _CATEGORIES) for column in columns]
     curves_before = _curves(context, context.table.take(rows), grids, output)
-    curves_after = _curves(context, edited, grids, output)
+    curves_after = _curves(context, edited, grids, output) if edits else curves_before
     controls = [
         EditControl(
             axis=grid_axis(grid, column, rows),
@@ -110,15 +108,19 @@ def what_if_stages(context: Context, settings: WhatIfSettings, progress: Progres
         )
         for i, (column, grid) in enumerate(zip(columns, grids, strict=True))
     ]
-    yield WhatIfMessage(
-        label=row_label(context.table, position),
-        before=before,
-        after=after,
-        response=float(context.model.predict(edited, "response")[0, output]),
-        controls=controls,
-        edits=edit_places(context, edits),
-        quantity=quantity(context, output, "response"),
-    )
+    response = float(context.model.predict(edited, "response")[0, output])
+    for share in progress.in_rounds(context, calls_per_row(context)):
+        budget = rough_budget(context, share)
+        before = _explained(context, rows, output, remembered_shap(context, rows, output, budget=budget))
+        yield WhatIfMessage(
+            label=row_label(context.table, position),
+            before=before,
+            after=_explained_edit(context.about(edited), output, budget) if edits else before,
+            response=response,
+            controls=controls,
+            edits=edit_places(context, edits),
+            quantity=quantity(context, output, "response"),
+        )
 
 
 def _digits(row: pd.DataFrame, feature: Feature, column: int) -> ColumnData[str] | None:
@@ -132,10 +134,10 @@ def _explained(context: Context, rows: Ints, output: int, result: ShapValues) ->
     )
 
 
-def _explained_edit(context: Context, output: int) -> ExplainedRow:
+def _explained_edit(context: Context, output: int, budget: int | None) -> ExplainedRow:
     """`context` has the edited row as its whole table."""
     rows = np.array([0])
-    return _explained(context, rows, output, shap_values(context, rows, output))
+    return _explained(context, rows, output, shap_values(context, rows, output, budget=budget))
 
 
 def _curves(context: Context, row: pd.DataFrame, grids: list[Grid], output: int) -> list[Floats]:

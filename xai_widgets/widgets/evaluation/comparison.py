@@ -143,8 +143,13 @@ def _importance(models: list[_Model]) -> ImportanceShares:
     by_model = []
     row_counts = []
     for _, context, output in models:
-        rows = context.sample(_SHAP_ROWS if context.structure.has_quick_shap else _CALLED_SHAP_ROWS)
-        sizes = remembered_shap(context, rows, output).values.abs().mean()
+        rows = context.rows.sample(_SHAP_ROWS if context.structure.has_quick_shap else _CALLED_SHAP_ROWS)
+        sizes = (
+            remembered_shap(context, rows, output)
+            .values.abs()
+            .mul(context.rows.weights_of(rows), axis=0)
+            .sum()
+        )
         by_model.append(sizes / (sizes.sum() or 1))
         row_counts.append(len(rows))
     shares = pd.concat(by_model, axis=1).fillna(0)
@@ -271,6 +276,11 @@ def _check_alike(first: Context, other: Context, name: Hashable) -> None:
     if not other.table.frame.index.equals(first.table.frame.index):
         raise ValueError(
             f"{name!r} explains other rows than the first explainer. Give all the same rows, in the same order."
+        )
+    rows = np.arange(len(first.table))
+    if not np.array_equal(first.rows.weights_of(rows), other.rows.weights_of(rows)):
+        raise ValueError(
+            f"{name!r} weighs the rows otherwise than the first explainer. Give all the same sample_weight."
         )
     has_one_output_each = len(first.outputs.labels) == len(other.outputs.labels) == 1
     has_same_labels = has_one_output_each or set(first.outputs.labels) == set(other.outputs.labels)

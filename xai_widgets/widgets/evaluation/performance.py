@@ -21,6 +21,7 @@ from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
 from xai_widgets.widgets.messages.fields import PerRow, RowOutcomes
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
+_FEWEST_ROWS = 100
 _LARGEST_CUTOFF = 1e300  # infinity cannot cross to the browser
 
 
@@ -60,7 +61,9 @@ def outcomes_message(context: Context, output: int, rows: Ints) -> OutcomesMessa
         return message
     if len(judged.labels) == 2:
         is_positive = judged.decided == judged.positive
-        scores = _with_ties_broken(judged.scores, is_positive, cutoff_of(context, output).value)
+        scores = _with_ties_broken(
+            judged.scores, is_positive, cutoff_of(context, output, is_hasty=True).value
+        )
         if scores is not None:
             return replace(message, scores=pack_exactly(scores))
     return replace(message, actual=pack(judged.actual, "int32"), likeliest=pack(judged.decided, "int32"))
@@ -77,7 +80,10 @@ def _with_ties_broken(scores: Floats, is_positive: Array, cutoff: float) -> Floa
 def performance_stages(
     context: Context, settings: PerformanceSettings, progress: Progress
 ) -> Iterator[OutcomesMessage]:
-    yield outcomes_message(context, context.output_position(settings.output), drawn_rows(context))
+    rows = drawn_rows(context)
+    for share in progress.in_rounds(context, len(rows)):
+        count = max(_FEWEST_ROWS, int(share * len(rows)))
+        yield outcomes_message(context, context.output_position(settings.output), rows[:count])
 
 
 def _prepare(context: Context, settings: PerformanceSettings) -> PerformanceSettings:
@@ -88,7 +94,9 @@ def _prepare(context: Context, settings: PerformanceSettings) -> PerformanceSett
 def _defaults(context: Context, settings: PerformanceSettings) -> PerformanceSettings:
     if settings.cutoff is not None:
         return settings
-    return replace(settings, cutoff=cutoff_of(context, context.output_position(settings.output)).value)
+    return replace(
+        settings, cutoff=cutoff_of(context, context.output_position(settings.output), is_hasty=True).value
+    )
 
 
 PERFORMANCE = ViewSpec(
@@ -146,7 +154,9 @@ class PerformancePlot(TableView[PerformanceSettings], spec=PERFORMANCE):
             if not self._is_cutoff_chosen:
                 self._is_following = True
                 try:
-                    self.cutoff = cutoff_of(self.context, self.context.output_position(self.output)).value
+                    self.cutoff = cutoff_of(
+                        self.context, self.context.output_position(self.output), is_hasty=True
+                    ).value
                 finally:
                     self._is_following = False
             super()._refresh()

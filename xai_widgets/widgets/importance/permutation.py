@@ -1,7 +1,7 @@
 """Permutation importance, alone or beside the other measures."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import traitlets
@@ -13,12 +13,14 @@ from xai_widgets.methods.importance.permutation import permutation_importance
 from xai_widgets.widgets.core.linked import TableSettings
 from xai_widgets.widgets.core.names import ListedColumns
 from xai_widgets.widgets.core.progress import Progress
-from xai_widgets.widgets.core.settings import ConvertedTrait, setting
-from xai_widgets.widgets.core.spec import ViewSpec
+from xai_widgets.widgets.core.settings import ConvertedTrait, internal, setting
+from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import text
 
 _ROWS = 20_000
+_FEWEST_ROWS = 40
+_CALLS_FOR_A_FILE = 2_500_000
 _CELLS = 2_000_000
 
 Kind = Literal["permutation", "comparison"]
@@ -39,6 +41,7 @@ class ImportanceSettings(TableSettings):
     scoring: Any = setting(None, _Scorer(), recomputes=True)
     repeats: int = setting(5, traitlets.Int(min=1, max=1_000), recomputes=True)
     groups: Any = setting(None, ListedColumns(), recomputes=True, synced=False)
+    max_rows: int = internal(_ROWS)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -68,12 +71,22 @@ class ImportanceMessage:
 def importance_stages(
     context: Context, settings: ImportanceSettings, progress: Progress
 ) -> Iterator[ImportanceMessage]:
-    yield _permuted(context, settings) if settings.kind == "permutation" else _compared(context, settings)
+    if settings.kind == "comparison":
+        yield _compared(context, settings)
+        return
+    features = len(context.table.features)
+    count = min(len(context.table), settings.max_rows, _CELLS // features)
+    cost = 0 if context.structure.reads_trees else count * features * settings.repeats
+    for share in progress.in_rounds(context, cost):
+        # While it is rough, more rows tell more than more shuffles do.
+        repeats = settings.repeats if share == 1 else min(settings.repeats, 2)
+        rough_count = max(_FEWEST_ROWS, int(share * count * settings.repeats / repeats))
+        yield _permuted(context, replace(settings, repeats=repeats), min(count, rough_count))
 
 
-def _permuted(context: Context, settings: ImportanceSettings) -> ImportanceMessage:
+def _permuted(context: Context, settings: ImportanceSettings, count: int) -> ImportanceMessage:
     table = context.table
-    rows = context.sample(min(_ROWS, _CELLS // len(table.features)))
+    rows = context.rows.sample(count)
     result = permutation_importance(context, rows, settings.scoring, settings.repeats, settings.groups)
     values = result.values
     caption = result.caption
@@ -117,11 +130,19 @@ def _prepare(context: Context, settings: ImportanceSettings) -> ImportanceSettin
     return settings
 
 
+def _file_plan(context: Context, settings: ImportanceSettings) -> FilePlan[ImportanceSettings]:
+    if context.structure.reads_trees:
+        return FilePlan(settings)
+    affordable = _CALLS_FOR_A_FILE // (len(context.table.features) * settings.repeats)
+    return FilePlan(replace(settings, max_rows=max(_FEWEST_ROWS, affordable)))
+
+
 IMPORTANCE = ViewSpec(
     module="importance",
     settings=ImportanceSettings,
     message=ImportanceMessage,
     stages=importance_stages,
+    file_plan=_file_plan,
     prepare=_prepare,
     draws_rows=False,
 )

@@ -1,7 +1,7 @@
 """LIME for the focused row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +10,7 @@ import traitlets
 from xai_widgets.context.context import Context
 from xai_widgets.methods.lime.local_fit import LEAST_SAMPLES, MOST_SAMPLES, Fitting
 from xai_widgets.methods.lime.table import Sampling, lime, pick_candidates, representative_rows
-from xai_widgets.methods.shap.summaries import remembered_shap
+from xai_widgets.methods.shap.summaries import calls_per_row, remembered_shap, rough_budget
 from xai_widgets.runtime.arrays import Ints
 from xai_widgets.widgets.core.names import ListedColumns
 from xai_widgets.widgets.core.progress import Progress
@@ -24,6 +24,7 @@ from xai_widgets.widgets.messages.columns import Column, column_values, row_labe
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
 
 _REPRESENTATIVES = 6
+_FEWEST_SAMPLES = 256
 
 ColumnSelection = Literal["highest_weights", "forward", "lasso_path", "tree"]
 
@@ -62,6 +63,14 @@ class LimeMessage:
 
 
 def lime_stages(context: Context, settings: LimeSettings, progress: Progress) -> Iterator[LimeMessage]:
+    cost = settings.n_samples + (calls_per_row(context) if settings.shap else 0)
+    for share in progress.in_rounds(context, cost):
+        # In powers of two, so that the next row finds the same samples remembered.
+        rough_samples = max(_FEWEST_SAMPLES, 1 << int(share * settings.n_samples).bit_length())
+        yield _message(context, replace(settings, n_samples=min(settings.n_samples, rough_samples)), share)
+
+
+def _message(context: Context, settings: LimeSettings, share: float) -> LimeMessage:
     table = context.table
     output = context.output_position(settings.output)
     rows = np.array([settings.linked.focus])
@@ -80,16 +89,18 @@ def lime_stages(context: Context, settings: LimeSettings, progress: Progress) ->
         ColumnData([column], text(condition), stand_in=text(table.names[column]))
         for column, condition in zip(columns, result.conditions, strict=True)
     ]
-    yield LimeMessage(
+    return LimeMessage(
         fit=local_fit(result, conditions),
         label=row_label(table, settings.linked.focus),
         columns=[column_values(table, column, rows) for column in columns],
-        shap=_shap_beside(context, rows, output, columns) if settings.shap else None,
+        shap=_shap_beside(context, rows, output, columns, share) if settings.shap else None,
     )
 
 
-def _shap_beside(context: Context, rows: Ints, output: int, columns: list[int]) -> ShapBesideLime:
-    result = remembered_shap(context, rows, output, "response")
+def _shap_beside(
+    context: Context, rows: Ints, output: int, columns: list[int], share: float
+) -> ShapBesideLime:
+    result = remembered_shap(context, rows, output, "response", rough_budget(context, share))
     errors = np.zeros(len(columns)) if result.stderr is None else result.stderr.iloc[0, columns]
     return ShapBesideLime(
         values=result.values.iloc[0, columns].tolist(), errors=errors.tolist(), method=result.method_in_words

@@ -25,6 +25,8 @@ class Column:
     values: PerRow[Packed]
     labels: PerRow[list[str]]
     withheld: Literal[True] | None = None
+    is_sum: Literal[True] | None = None
+    """Whether it stands for the other columns of a sparse matrix. Then it has no values."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class GridAxis:
 
 def column_values(table: Table, column: int, rows: Ints) -> ColumnData[Column]:
     feature = table.features[column]
+    if column == table.other_columns:
+        return ColumnData(
+            [], Column(text(feature.name), feature.kind, pack([]), [], withheld=True, is_sum=True)
+        )
     values = feature.numbers(rows)
     labels = []
     if feature.kind == "category":  # only the categories of these rows travel

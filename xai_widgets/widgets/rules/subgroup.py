@@ -7,6 +7,7 @@ import numpy as np
 
 from xai_widgets.context.context import Context
 from xai_widgets.methods.rules.description import describe
+from xai_widgets.runtime.arrays import Array
 from xai_widgets.widgets.core.linked import TableSettings
 from xai_widgets.widgets.core.names import column_positions
 from xai_widgets.widgets.core.progress import Progress
@@ -17,6 +18,7 @@ from xai_widgets.widgets.messages.fields import ColumnData, Inline
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
 _COLUMNS = 4
+_FEWEST_ROWS = 100
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,9 +56,18 @@ def subgroup_stages(
     if linked.selected is None or not linked.selected.any():
         yield SubgroupMessage(size=0)
         return
+    for share in progress.in_rounds(context, len(context.table) if context.is_slow else 0):
+        count = None if share == 1 else max(_FEWEST_ROWS, int(share * len(context.table)))
+        yield _message(context, settings, linked.selected, count)
+
+
+def _message(
+    context: Context, settings: SubgroupSettings, selected: Array, most_predictions: int | None
+) -> SubgroupMessage:
+    linked = settings.linked
     output = context.output_position(settings.output)
     features = sorted(linked.visible)
-    description = describe(context, linked.selected, output, linked.candidates, features)
+    description = describe(context, selected, output, linked.candidates, features, most_predictions)
     rule = SubgroupRule(
         text=text(description.text),
         conditions=[text(condition) for condition in description.conditions],
@@ -68,7 +79,7 @@ def subgroup_stages(
         quantity=quantity(context, output, "response"),
         note=description.note,
     )
-    yield SubgroupMessage(size=int(linked.selected.sum()), rule=ColumnData(features, rule))
+    return SubgroupMessage(size=int(selected.sum()), rule=ColumnData(features, rule))
 
 
 def _drawn_columns(message: SubgroupMessage) -> list[int]:

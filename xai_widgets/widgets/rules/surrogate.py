@@ -18,6 +18,8 @@ from xai_widgets.widgets.messages.encoding import visible_columns
 from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, Key
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
+_FEWEST_ROWS = 100
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SurrogateSettings(TableSettings):
@@ -30,7 +32,7 @@ class TreeNode:
 
     depth: int
     condition: str
-    rows: int
+    rows: float
     prediction: float
     first_leaf: Annotated[int, Key("first_leaf")]
     last_leaf: Annotated[int, Key("last_leaf")]
@@ -50,8 +52,14 @@ class SurrogateMessage:
 def surrogate_stages(
     context: Context, settings: SurrogateSettings, progress: Progress
 ) -> Iterator[SurrogateMessage]:
+    for share in progress.in_rounds(context, len(context.table)):
+        count = None if share == 1 else max(_FEWEST_ROWS, int(share * len(context.table)))
+        yield _message(context, settings, count)
+
+
+def _message(context: Context, settings: SurrogateSettings, most_predictions: int | None) -> SurrogateMessage:
     output = context.output_position(settings.output)
-    tree = surrogate_tree(context, output, settings.max_depth)
+    tree = surrogate_tree(context, output, settings.max_depth, most_predictions)
     nodes = [
         TreeNode(
             depth=node.depth,
@@ -64,7 +72,7 @@ def surrogate_stages(
         for node in tree.nodes.itertuples()
     ]
     splittable = visible_columns(context, settings.linked.used, chosen=())
-    yield SurrogateMessage(
+    return SurrogateMessage(
         nodes=ColumnData(splittable, nodes),
         leaves=pack(tree.leaves[drawn_rows(context)], "uint8"),
         fidelity=tree.fidelity,

@@ -8,7 +8,10 @@ import anywidget
 import numpy as np
 
 from xai_widgets.context.context import Context
+from xai_widgets.methods.result import counted
 from xai_widgets.methods.shap.ordering import by_similarity
+from xai_widgets.methods.shap.routes import least_budget
+from xai_widgets.methods.shap.summaries import calls_per_row
 from xai_widgets.methods.shap.values import ShapValues, shap_values
 from xai_widgets.runtime.arrays import Ints
 from xai_widgets.runtime.work import checkpoint
@@ -19,6 +22,9 @@ from xai_widgets.widgets.core.table_view import Settings, TableView
 from xai_widgets.widgets.messages.codec import Packed, pack
 from xai_widgets.widgets.messages.fields import Inline, PerRow
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
+
+_ROUGH_ROWS = 200
+_FEWEST_ROWS = 5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,11 +53,26 @@ class FeedMessage:
 
     shap: Inline[Shap]
     similar: PerRow[Packed]
+    is_final: bool
+    """Whether a force plot can do no better: these are neither rough, nor a sparse matrix's leading columns alone."""
 
 
 def first_rows(context: Context) -> int:
     """How many rows' SHAP values make a quick first look."""
     return 256 if context.structure.has_quick_shap else 8
+
+
+def rough_samples(context: Context, progress: Progress, outputs: int = 1) -> Iterator[tuple[int, int]]:
+    """For a model that must be called: a number of rows and a budget for each round. The rows grow first."""
+    most_rows = min(_ROUGH_ROWS, len(context.table))
+    cost = most_rows * calls_per_row(context)
+    for share in progress.in_rounds(context, outputs * cost):
+        if share < 1:
+            least = least_budget(context)
+            count = min(most_rows, max(_FEWEST_ROWS, int(share * cost) // least))
+            budget = max(least, int(share * cost) // count)
+            progress.roughness = f"{counted(count, 'row')}, at {budget:,} calls each"
+            yield count, budget
 
 
 def pack_shap(context: Context, output: int, rows: Ints, parts: Sequence[ShapValues]) -> Shap:
@@ -81,7 +102,7 @@ def feed_stages(context: Context, settings: FeedSettings, progress: Progress) ->
     rows = drawn_rows(context)
 
     def explain(stage: slice, earlier: list[ShapValues]) -> ShapValues:
-        if earlier and earlier[0].method in ("exact", "sampling"):
+        if earlier and earlier[0].method in ("exact", "sampling") and context.structure.is_read:
             return shap_values(context, rows[stage], output, earlier[0].method)
         result = shap_values(context, rows[stage], output)
         if earlier and result.method != earlier[0].method:
@@ -90,16 +111,29 @@ def feed_stages(context: Context, settings: FeedSettings, progress: Progress) ->
             earlier[:] = [replace(redone, note=result.note)]
         return result
 
-    for parts in progress.in_stages(context, explain, total=len(rows), first=first_rows(context)):
+    def message(parts: list[ShapValues], is_final: bool) -> FeedMessage:
         values = np.concatenate([part.values for part in parts])
-        yield FeedMessage(
+        return FeedMessage(
             shap=pack_shap(context, output, rows[: len(values)], parts),
             similar=pack(by_similarity(values), "int32"),
+            is_final=is_final,
         )
+
+    first = first_rows(context)
+    for count, budget in rough_samples(context, progress):
+        yield message([shap_values(context, rows[:count], output, budget=budget)], is_final=False)
+        first = count
+    for parts in progress.in_stages(context, explain, total=len(rows), first=first):
+        yield message(parts, is_final=not context.structure.is_unread and context.table.other_columns is None)
 
 
 FEED = ViewSpec(
-    module=None, settings=FeedSettings, message=FeedMessage, stages=feed_stages, needs_model=False
+    module=None,
+    settings=FeedSettings,
+    message=FeedMessage,
+    stages=feed_stages,
+    needs_model=False,
+    previews=True,
 )
 
 
@@ -110,8 +144,8 @@ class ShapFeed(TableView[FeedSettings], spec=FEED):
 
     @property
     def sent(self) -> int:
-        """How many of the drawn rows the browser has."""
-        return int(self._data["values"]["shape"][0]) if self._data else 0
+        """For how many of the drawn rows the browser has the final values."""
+        return int(self._data["values"]["shape"][0]) if self._data.get("isFinal") else 0
 
     def start(self) -> None:
         if not self._is_needed or self._status["state"] == "error":

@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 
 from xai_widgets.context.context import Context
+from xai_widgets.methods.shap.sparse import with_columns_of
+from xai_widgets.methods.shap.summaries import calls_per_row, rough_budget
 from xai_widgets.methods.shap.values import shap_values
 from xai_widgets.widgets.core.linked import drawn_rows
 from xai_widgets.widgets.core.progress import Progress
@@ -16,6 +18,8 @@ from xai_widgets.widgets.core.table_view import FocusedSettings, FocusedView
 from xai_widgets.widgets.messages.columns import Column, all_column_values, row_label
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
 from xai_widgets.widgets.shap.feed import Shap, ShapView, pack_shap
+
+_SPARSE_COLUMNS = 500
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,16 +54,25 @@ def force_stages(context: Context, settings: ForceSettings, progress: Progress) 
     )
     if not afresh and position in drawn_rows(context)[: settings.rows_in_feed]:
         return
-    rows = np.array([position])
-    result = shap_values(context, rows, output, scale="response" if afresh else None)
-    yield ForceMessage(
-        shap=pack_shap(context, output, rows, [result]),
-        position=position,
-        output=output,
-        label=row_label(context.table, position),
-        columns=all_column_values(context.table, rows),
-        afresh=afresh,
-    )
+    own, rows = with_columns_of(context, np.array([position]), _SPARSE_COLUMNS)
+    columns = all_column_values(own.table, rows)
+    if own is not context:  # the columns that the shared table lacks show if their sum does
+        places = context.table.names.get_indexer(own.table.names) % len(context.table.features)
+        columns = [
+            replace(column, columns=[place]) for column, place in zip(columns, places.tolist(), strict=True)
+        ]
+    for share in progress.in_rounds(own, calls_per_row(own)):
+        result = shap_values(
+            own, rows, output, scale="response" if afresh else None, budget=rough_budget(own, share)
+        )
+        yield ForceMessage(
+            shap=pack_shap(own, output, rows, [result]),
+            position=position,
+            output=output,
+            label=row_label(context.table, position),
+            columns=columns,
+            afresh=afresh,
+        )
 
 
 def _file_plan(context: Context, settings: ForceSettings) -> FilePlan[ForceSettings]:
@@ -76,6 +89,7 @@ FORCE = ViewSpec(
     stages=force_stages,
     file_plan=_file_plan,
     needs_model=False,
+    previews=True,
     feed="optional",
     follows=("focus",),
 )

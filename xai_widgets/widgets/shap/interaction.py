@@ -23,9 +23,7 @@ from xai_widgets.widgets.shap.feed import first_rows
 
 _COLUMNS = 12
 _ROWS = 10_000
-_FEWEST_ROWS = 12
-_CELLS_FOR_FILE = 50_000_000
-_FIRST_CELLS = 20_000
+_ROWS_IN_FILE = 5_000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,7 +34,10 @@ class InteractionSettings(TableSettings):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class InteractionMessage:
-    """Absolute interaction values, as rows × the lower triangle of a matrix of `columns`."""
+    """Absolute interaction values, as rows × the lower triangle of a matrix of `columns`.
+
+    Each row is multiplied by its weight over the mean weight, so that the plain mean needs no weights.
+    """
 
     columns: list[int]
     sizes: AveragedRows
@@ -55,14 +56,15 @@ def interaction_stages(
     cells = np.where(first == second, 1, 2)  # a pair's interaction is split evenly between its two cells
 
     def triangle(values: Floats) -> Floats:
-        return np.asarray(np.abs(values[:, columns[first], columns[second]]) * cells)
+        return np.asarray(np.abs(values[:, first, second]) * cells)
 
     def compute(stage: slice, _earlier: list[Any]) -> tuple[Floats, ShapInteractions]:
-        return summarised_pairs(context, rows[stage], output, triangle)
+        return summarised_pairs(context, rows[stage], output, triangle, columns)
 
-    opening = max(4, min(first_rows(context) // 2, _FIRST_CELLS // len(context.table.features)))
-    for parts in progress.in_stages(context, compute, total=len(rows), first=opening):
-        sizes = np.concatenate([values for values, _ in parts]).astype(np.float32)
+    for parts in progress.in_stages(context, compute, total=len(rows), first=first_rows(context) // 2):
+        sizes = np.concatenate([values for values, _ in parts])
+        weights = context.rows.weights_of(rows[: len(sizes)])
+        sizes = (sizes * (weights / weights.mean())[:, None]).astype(np.float32)
         result = parts[0][1]
         yield InteractionMessage(
             columns=columns.tolist(),
@@ -80,8 +82,11 @@ def _three_digits(sizes: Array) -> Array:
 
 def _file_plan(context: Context, settings: InteractionSettings) -> FilePlan[InteractionSettings]:
     """Only means are shown, so three digits of each value will do, and they compress far better."""
-    affordable = max(_FEWEST_ROWS, _CELLS_FOR_FILE // len(context.table.features) ** 2)
-    return FilePlan(replace(settings, is_rounded=True, max_rows=min(_ROWS, affordable)))
+    return FilePlan(
+        replace(
+            settings, is_rounded=True, max_rows=_ROWS_IN_FILE if context.structure.has_quick_shap else 100
+        )
+    )
 
 
 INTERACTION = ViewSpec(

@@ -1,7 +1,7 @@
 """The whole model at a glance: every row's SHAP values, and their mean size."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import traitlets
@@ -9,13 +9,13 @@ import traitlets
 from xai_widgets.context.context import Context
 from xai_widgets.methods.shap.summaries import sizes_by_class
 from xai_widgets.runtime.arrays import Array
-from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
+from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, rows_for_a_file
 from xai_widgets.widgets.core.progress import Progress
-from xai_widgets.widgets.core.settings import setting
-from xai_widgets.widgets.core.spec import ViewSpec
+from xai_widgets.widgets.core.settings import internal, setting
+from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.messages.codec import Packed, pack
 from xai_widgets.widgets.messages.fields import PerRow
-from xai_widgets.widgets.shap.feed import ShapView, first_rows
+from xai_widgets.widgets.shap.feed import ShapView, first_rows, rough_samples
 
 _MOST_VALUES = 3_000_000
 _FEWEST_ROWS = 16
@@ -24,6 +24,7 @@ _FEWEST_ROWS = 16
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SummarySettings(TableSettings):
     max_columns: int = setting(10, traitlets.Int(min=1, max=40))
+    max_rows: int | None = internal(None)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,14 +40,25 @@ def summary_stages(
     classes = len(context.outputs.labels)
     if not context.outputs.classes or classes < 3:
         return
-    count = max(_FEWEST_ROWS, _MOST_VALUES // (classes * len(context.table.features)))
-    rows = drawn_rows(context)[:count]
+    rows = drawn_rows(context)[: settings.max_rows or _most_rows(context)]
 
     def sizes(stage: slice, _earlier: list[Array]) -> Array:
         return sizes_by_class(context, stage)
 
-    for parts in progress.in_stages(context, sizes, total=len(rows), first=first_rows(context), growth=2):
+    first = first_rows(context)
+    for count, budget in rough_samples(context, progress, classes):
+        yield SummaryMessage(sizes=pack(sizes_by_class(context, slice(count), budget), "float32"))
+        first = count
+    for parts in progress.in_stages(context, sizes, total=len(rows), first=first, growth=2):
         yield SummaryMessage(sizes=pack(np.concatenate(parts), "float32"))
+
+
+def _most_rows(context: Context) -> int:
+    return max(_FEWEST_ROWS, _MOST_VALUES // (len(context.outputs.labels) * len(context.table.features)))
+
+
+def _file_plan(context: Context, settings: SummarySettings) -> FilePlan[SummarySettings]:
+    return FilePlan(replace(settings, max_rows=rows_for_a_file(context, _most_rows(context))))
 
 
 SUMMARY = ViewSpec(
@@ -54,6 +66,7 @@ SUMMARY = ViewSpec(
     settings=SummarySettings,
     message=SummaryMessage,
     stages=summary_stages,
+    file_plan=_file_plan,
     needs_model=False,
     feed="required",
 )

@@ -22,7 +22,7 @@ import { label, multiples } from "../../core/dom";
 import { computedScales } from "../../core/quantity";
 import { defineView, type View } from "../../core/view";
 import type { Column, IcePanel, IceTraits } from "../../messages";
-import { capital, coverage, level, whole } from "../../stats/format";
+import { capital, level, whole } from "../../stats/format";
 import { IceChart, MOST_DOTS } from "./charts/ice-chart";
 
 const MOST_PANELS = 12;
@@ -161,7 +161,7 @@ export default defineView<IceTraits>("ice", (view) => {
       caption: [
         capital(quantity.name),
         `ICE ${data.method}`,
-        coverage(count, rows.table.total),
+        rows.coverage(count),
         actual && count > MOST_DOTS && `dots for ${whole(MOST_DOTS)}`,
         ...new Set(panels.map(({ axis }) => axis.note)),
         data.note,

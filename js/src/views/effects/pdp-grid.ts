@@ -11,13 +11,13 @@ import {
   toggle,
   trait,
 } from "../../controls/controls";
-import { lastAnswer, perObject } from "../../core/codec";
+import { lastAnswer, perObject, type Weights } from "../../core/codec";
 import { clamp, multiples } from "../../core/dom";
 import { computedScales } from "../../core/quantity";
 import type { Theme } from "../../core/theme";
 import { defineView, type View } from "../../core/view";
 import type { PdpGridMessage, PdpGridTraits } from "../../messages";
-import { capital, coverage, level } from "../../stats/format";
+import { capital, level } from "../../stats/format";
 import { cellsOf } from "../../stats/surface";
 import { PairChart, type PairStyle } from "./charts/pair-chart";
 import { drawMatrix } from "./charts/pair-matrix";
@@ -28,14 +28,16 @@ const SIDE_BY_SIDE = 780;
 const GAP = 28;
 
 /** Finds a surface by its two columns, either way round, and works each out only once. */
-const surfaceFinder = perObject((data: PdpGridMessage): SurfaceFinder => {
+const surfaceFinder = perObject((data: PdpGridMessage, weights: Weights): SurfaceFinder => {
   const known = new Map<string, Surface | undefined>();
   const axisOf = (column: number) => data.axes.find((axis) => axis.column === column);
   const compute = (pair: number[]) => {
     const across = axisOf(pair[0]);
     const up = axisOf(pair[1]);
     const stored = data.surfaces.find(({ first, second }) => isSamePair([first, second], pair));
-    return across && up && stored && { across, up, ...cellsOf(across, up, stored.values, data.outcomes) };
+    return (
+      across && up && stored && { across, up, ...cellsOf(across, up, stored.values, data.outcomes, weights) }
+    );
   };
   return (pair) => {
     if (!known.has(String(pair))) known.set(String(pair), compute(pair));
@@ -115,7 +117,7 @@ export default defineView<PdpGridTraits>("pdp-grid", (view) => {
     const { data, theme, width } = view;
     if (!data) return undefined;
     const { quantity } = data;
-    const surfaceOf = surfaceFinder(data);
+    const surfaceOf = surfaceFinder(data, rows.weights);
     const columns = view.get("features") ?? [];
     const axes = columns.flatMap((column) => data.axes.find((axis) => axis.column === column) ?? []);
     // The last pair stays up until the kernel has the one that was asked for.
@@ -154,7 +156,7 @@ export default defineView<PdpGridTraits>("pdp-grid", (view) => {
       caption: [
         capital(quantity.name),
         `partial dependence ${data.method}`,
-        coverage(data.count, rows.table.total),
+        rows.coverage(data.count),
         ...Array.from(new Set([...axes, surface.across, surface.up]), (axis) => axis.note),
         `pairs ranked by Friedman's H${data.rankingNote && ` on ${data.rankingNote}`}`,
       ],

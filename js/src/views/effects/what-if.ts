@@ -34,6 +34,11 @@ class EditQueue {
       // A change made while the kernel's own is being applied would not be sent.
       setTimeout(() => this.flush());
     });
+    // A rough answer is answer enough: the next edit need not wait until it is refined.
+    view.model.on("change:_data", () => {
+      if (view.data?.rough) this.isKernelBusy = false;
+      setTimeout(() => this.flush());
+    });
   }
 
   get latest(): Edits {

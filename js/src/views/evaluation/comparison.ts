@@ -12,7 +12,7 @@ import { box, multiples } from "../../core/dom";
 import { maskOf, type Picked } from "../../core/selection";
 import { defineView, type View } from "../../core/view";
 import type { ComparedModel, ComparisonMessage, ComparisonTraits } from "../../messages";
-import { amount, capital, counted, coverage, percent } from "../../stats/format";
+import { amount, capital, counted, percent } from "../../stats/format";
 import { COMPARISON_HEIGHT, dashesOf, drawAccuracy, drawDependence, drawImportance } from "./charts/models";
 
 const GAP = 28;
@@ -48,19 +48,20 @@ function drawDisagreements(
   const disagreements = disagreementsOf(data);
   const { mask } = rows.selection;
   const largest = max(disagreements) || 1;
-  const counts = new Int32Array(BINS);
-  const selected = new Int32Array(BINS);
+  const counts = new Float64Array(BINS);
+  const selected = new Float64Array(BINS);
   for (const [row, disagreement] of disagreements.entries()) {
     const bin = Math.min(BINS - 1, Math.floor((BINS * disagreement) / largest));
-    counts[bin]++;
-    if (mask[row]) selected[bin]++;
+    const weight = rows.weights?.[row] ?? 1;
+    counts[bin] += weight;
+    if (mask[row]) selected[bin] += weight;
   }
   const across = { name: "highest prediction less lowest", domain: [0, largest], units: data.quantity.units };
   const up = { name: "rows", domain: [0, max(counts) || 1] };
   const layout = { title: "Where they disagree", across, up, width, height: COMPARISON_HEIGHT };
   const { x, y, frame } = plot(panel, layout, theme);
   const edge = (bin: number) => x((bin * largest) / BINS);
-  const bars = (heights: Int32Array, fill: string) =>
+  const bars = (heights: Float64Array, fill: string) =>
     Array.from(
       heights,
       (count, bin) =>
@@ -131,7 +132,7 @@ export default defineView<ComparisonTraits>("comparison", (view) => {
     const { quantity, models } = data;
     const chartWidth = tiles(width, 300, 3, GAP);
     lastDrawing([data, theme, width], () => {
-      const figures = drawAccuracy(curves, data, chartWidth, theme);
+      const figures = drawAccuracy(view, curves, data, chartWidth);
       drawKey(view, key, models, figures);
       drawDependence(view, dependence, data, chartWidth);
       drawImportance(view, importance, data, chartWidth);
@@ -144,7 +145,7 @@ export default defineView<ComparisonTraits>("comparison", (view) => {
       title: `${counted(models.length, "model")} on the same rows`,
       caption: [
         capital(quantity.name),
-        coverage(disagreements.length, rows.table.total),
+        rows.coverage(disagreements.length),
         `dependence on ${counted(data.dependenceRows, "row")}`,
         data.importance && `SHAP on at least ${counted(data.importance.rows, "row")}`,
         data.axis.note,

@@ -11,7 +11,7 @@ import type { Column, PerformanceTraits } from "../../messages";
 import { classesOf } from "../../stats/classes";
 import type { ClassFigures } from "../../stats/confusion";
 import { type ErrorFigures, errorFigures } from "../../stats/errors";
-import { alike, capital, counted, coverage, figure, number, percent } from "../../stats/format";
+import { alike, capital, counted, figure, number, percent } from "../../stats/format";
 import { shareEstimate } from "../../stats/intervals";
 import { Ranking } from "../../stats/ranking";
 import { drawConfusion } from "./charts/confusion";
@@ -117,19 +117,20 @@ function groupTests(column: Column): ((row: number) => boolean)[] {
 
 function ratesTable(column: Column, rankings: Ranking[], cutoff: number, width: number): GroupTable {
   const groups = rankings.map((ranking) => {
-    const { size, positives, negatives } = ranking;
+    const { size, positives, negatives, rowsPerWeight } = ranking;
+    const share = (hits: number, of: number) => shareEstimate(hits * rowsPerWeight, of * rowsPerWeight);
     const step = ranking.stepAt(cutoff);
     const truePositives = ranking.tp[step];
     const falsePositives = ranking.fp[step];
     const flagged = truePositives + falsePositives;
     const estimates = [
-      shareEstimate(positives, size),
-      shareEstimate(flagged, size),
-      shareEstimate(truePositives, flagged),
-      shareEstimate(truePositives, positives),
-      shareEstimate(falsePositives, negatives),
+      share(positives, size),
+      share(flagged, size),
+      share(truePositives, flagged),
+      share(truePositives, positives),
+      share(falsePositives, negatives),
     ];
-    return { count: size, estimates };
+    return { count: ranking.rows, estimates };
   });
   const titles =
     width > 700
@@ -165,7 +166,7 @@ function classifierCharts(parts: Parts): DrawOutcomes {
     const cutoff = view.get("cutoff");
     const costs = view.get("costs");
     const rankingOf = (includes?: (row: number) => boolean) =>
-      new Ranking(unpack(data.scores), unpack(data.truth), includes);
+      new Ranking(unpack(data.scores), unpack(data.truth), includes, view.rows.weights);
     const all = lastAll([data], rankingOf);
     const selected = lastSelected([data, selection], () =>
       selection.count ? rankingOf((row) => selection.mask[row] === 1) : undefined,
@@ -191,8 +192,8 @@ function classifierCharts(parts: Parts): DrawOutcomes {
       caption: [
         capital(data.quantity.name),
         data.actual && "curves for it against the rest",
-        coverage(count, view.rows.table.total),
-        all.size < count && `${counted(count - all.size, "row")} without y left out`,
+        view.rows.coverage(count),
+        all.rows < count && `${counted(count - all.rows, "row")} without y left out`,
         by && "bars are 95% intervals",
       ],
       help: `Rows that score ${cutoff} or more are flagged as ${name}: that is ${percent(all.share(all.stepAt(cutoff)))} of them. Drag the orange dot on any chart to trade recall against precision; the further a curve is from its dashed line, the better the model. Click a cell of the matrix to select those rows, and the other views then explain them.`,
@@ -224,7 +225,7 @@ function regressionCharts(parts: Parts): DrawOutcomes {
     const { theme, width, rows } = view;
     const { count, mask } = rows.selection;
     const figuresOf = (includes?: (row: number) => boolean) =>
-      errorFigures(unpack(data.scores), unpack(data.truth), includes);
+      errorFigures(unpack(data.scores), unpack(data.truth), includes, rows.weights);
     const all = lastAll([data], figuresOf);
     const keys = [errorKey("all rows", all, count ? theme.rest : theme.marks, width)];
     if (count) {
@@ -241,7 +242,7 @@ function regressionCharts(parts: Parts): DrawOutcomes {
       title: `It misses by ${number(all.mae.value)} on average`,
       caption: [
         capital(data.quantity.name),
-        coverage(data.scores.shape[0], rows.table.total),
+        rows.coverage(data.scores.shape[0]),
         by && "bars are 95% intervals",
       ],
       help: `Each dot is a row, and on the dashed line the model is exactly right; it misses by ${number(all.mae.value)} on average. A shape in the residuals is something that it has not learnt. Drag a box over the misses to select them, and the other views then explain them.`,

@@ -13,7 +13,7 @@ import { countsByGroup, maskOf, type Picked } from "../../core/selection";
 import type { Theme } from "../../core/theme";
 import { defineView, type MessageOf, type TipLine, tipTable, type Words } from "../../core/view";
 import type { SurrogateMessage, SurrogateTraits, TreeNode } from "../../messages";
-import { capital, level, percent, whole } from "../../stats/format";
+import { capital, level, percent, tally } from "../../stats/format";
 
 const LINE = 24;
 const TOP = 22;
@@ -80,7 +80,7 @@ function drawNode(
     label(node.condition, left + 9, y, { fill: theme.ink, bold: !isLeaf, room: bars.left - left - 17 }),
     bar(node.rows, theme.rest),
     share > 0 && bar(node.rows * share, theme.selected),
-    label(whole(node.rows), barEnd(node.rows) + 5, y, { fill: theme.muted, size: 11 }),
+    label(tally(node.rows), barEnd(node.rows) + 5, y, { fill: theme.muted, size: 11 }),
     line(x(root.prediction), y, x(prediction), y, colour, { "stroke-width": isLeaf ? 2 : 1 }),
     svg("circle", { cx: x(prediction), cy: y, r: 4, ...dot }),
     label(say(prediction), x(Math.max(prediction, root.prediction)) + 9, y, {
@@ -134,11 +134,11 @@ export default defineView<SurrogateTraits>("surrogate-tree", (view) => {
     const leaves = unpack(data.leaves);
     const { selected, compared } = countsByGroup(rows.selection, root.last_leaf + 1, (row) => leaves[row]);
     const marks = nodes.map((node, index) => {
-      const within = (counts: Int32Array) => sum(counts.subarray(node.first_leaf, node.last_leaf + 1));
+      const within = (counts: Float64Array) => sum(counts.subarray(node.first_leaf, node.last_leaf + 1));
       const corners: Corners = [0, TOP + LINE * index, width, TOP + LINE * (index + 1)];
       const select = () => rows.select(pickNode(data, node));
       const tipLines: TipLine[] = [
-        ["rows", whole(node.rows)],
+        ["rows", tally(node.rows)],
         ["mean prediction", say(node.prediction)],
       ];
       const mark = markButton(view, `Select ${node.condition}`, corners, select);

@@ -27,7 +27,7 @@ import { pushColour, shapCaption } from "../../core/shap";
 import { defineView, type TipLine, tipTable, type View } from "../../core/view";
 import type { Column, DependenceTraits, Packed, Quantity } from "../../messages";
 import { classesOf } from "../../stats/classes";
-import { cellText, change, coverage } from "../../stats/format";
+import { cellText, change } from "../../stats/format";
 import { likelyPartner } from "../../stats/shap";
 import { placeRows, type RowAxis } from "./charts/row-axis";
 
@@ -165,7 +165,9 @@ export default defineView<DependenceTraits>("dependence", (view) => {
     const knownPartner = view.get("color") ?? data?.partners?.[feature];
     const partner =
       knownPartner ??
-      lastPartner([feed, feature, rows.columns], () => likelyPartner(feed.values, rows.columns, feature));
+      lastPartner([feed, feature, rows.columns], () =>
+        likelyPartner(feed.values, rows.columns, feature, rows.weights),
+      );
     const colour = ifRevealed(rows.columns[partner]);
     const content = { effects, isMainEffect, quantity, feature, colour };
     chart = lastChart([effects, column, colour, theme, width], () => drawBackdrop(view, panel, content));
@@ -176,7 +178,7 @@ export default defineView<DependenceTraits>("dependence", (view) => {
       title: `What each value of ${column.name} does`,
       caption: [
         ...shapCaption(feed),
-        coverage(count, rows.table.total),
+        rows.coverage(count),
         chart.axis.note,
         knownPartner === undefined && colour && "partner judged from the SHAP values",
         feed.note,

@@ -27,7 +27,9 @@ function focusedRow(view: View<ForceTraits>): Focused | undefined {
   const { feed, data, rows } = view;
   const wantsResponse = view.get("scale") === "response";
   const row = rows.focus;
-  if (feed && row >= 0 && row < rowCount(feed) && !(wantsResponse && needsOwnResponse(feed))) {
+  // A notebook that was saved by an earlier release has no `isFinal`.
+  const isInFeed = feed && (feed.isFinal !== false || view.isExported) && row >= 0 && row < rowCount(feed);
+  if (isInFeed && !(wantsResponse && needsOwnResponse(feed))) {
     return {
       shap: feed,
       row,

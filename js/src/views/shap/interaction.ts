@@ -1,6 +1,6 @@
 /** A triangle of cells: how much each pair of columns interacts, with main effects on the diagonal. */
 
-import { maxIndex, range } from "d3-array";
+import { maxIndex, mean, range } from "d3-array";
 import { interpolateLab } from "d3-interpolate";
 import { bandAxis, bandHeight } from "../../charts/axes";
 import { Panel } from "../../charts/panel";
@@ -8,10 +8,10 @@ import { outputMenu } from "../../controls/controls";
 import { markButton } from "../../controls/mark-button";
 import { unpack } from "../../core/codec";
 import { box, type Corners, label, measure, type TextStyle } from "../../core/dom";
-import { rowsIn } from "../../core/rows";
+import { type Rows, rowsIn } from "../../core/rows";
 import { defineView, tipTable, type View } from "../../core/view";
-import type { Column, InteractionMessage, InteractionTraits } from "../../messages";
-import { alike, amount, counted, coverage } from "../../stats/format";
+import type { InteractionMessage, InteractionTraits } from "../../messages";
+import { alike, amount, counted } from "../../stats/format";
 
 const LINE = 26;
 
@@ -31,7 +31,10 @@ interface Matrix {
 }
 
 /** The mean over some rows. */
-function matrixOf(data: InteractionMessage, rows: Int32Array, columns: Column[]): Matrix {
+function matrixOf(data: InteractionMessage, rows: Int32Array, { columns, weights }: Rows): Matrix {
+  // Python has multiplied each row by its weight over the mean weight.
+  const meanWeight = (some: Int32Array) => (weights ? (mean(some, (row) => weights[row]) ?? 1) : 1);
+  const mass = (rows.length * meanWeight(rows)) / meanWeight(rowsIn(data.sizes.shape[0]));
   const sizes = unpack(data.sizes);
   const stride = data.sizes.shape[1];
   const sums = new Float64Array(stride);
@@ -41,7 +44,7 @@ function matrixOf(data: InteractionMessage, rows: Int32Array, columns: Column[])
   const names = data.columns.map((column) => columns[column].name);
   const cells = range(names.length)
     .flatMap((down) => range(down + 1).map((across) => ({ across, down })))
-    .map((place, cell) => ({ ...place, size: sums[cell] / rows.length }));
+    .map((place, cell) => ({ ...place, size: sums[cell] / mass }));
   const offDiagonal = cells.filter(({ across, down }) => across !== down);
   return { data, names, cells, strongest: offDiagonal[maxIndex(offDiagonal, ({ size }) => size)] };
 }
@@ -102,10 +105,10 @@ export default defineView<InteractionTraits>("interaction", (view) => {
     const count = data.sizes.shape[0];
     const selected = rowsIn(count, rows.selection.mask);
     const hasSelection = selected.length > 0;
-    const matrix = matrixOf(data, hasSelection ? selected : rowsIn(count), rows.columns);
+    const matrix = matrixOf(data, hasSelection ? selected : rowsIn(count), rows);
     drawTriangle(view, panel, matrix);
     const { names, strongest } = matrix;
-    const sample = coverage(count, rows.table.total);
+    const sample = rows.coverage(count);
     const total = rows.columns.length;
     const finding =
       strongest.size > 0

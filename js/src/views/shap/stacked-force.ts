@@ -26,7 +26,7 @@ import type { Theme } from "../../core/theme";
 import { defineView, type View } from "../../core/view";
 import type { Column, FeedMessage, StackedForceSettings, StackedForceTraits } from "../../messages";
 import { type Bands, bandsOf, sliceStart, slicesOf } from "../../stats/bands";
-import { capital, cellText, counted, coverage } from "../../stats/format";
+import { capital, cellText, counted } from "../../stats/format";
 import { bandNames, faded, paintStack, predictionPath, type Stack } from "./charts/stack";
 
 type Order = StackedForceSettings["order"];
@@ -203,7 +203,9 @@ export default defineView<StackedForceTraits>("stacked-force", (view) => {
     const awaitsColumn = by === "column" && Boolean(column.withheld);
     panel.surface.hidden = !feed || awaitsColumn;
     if (!feed || awaitsColumn) return undefined;
-    const bands = lastBands([feed, by, column], () => bandsOf(feed.values, orderOf(feed, by, column)));
+    const bands = lastBands([feed, by, column], () =>
+      bandsOf(feed.values, orderOf(feed, by, column), rows.weights),
+    );
     const reading = readAs(feed.quantity, view.get("scale"));
     const ordering = by === "column" ? column.name : by;
     const content = { feed, bands, reading, ordering, column: by === "column" ? column : undefined };
@@ -231,7 +233,7 @@ export default defineView<StackedForceTraits>("stacked-force", (view) => {
       title: "What pushes each row",
       caption: [
         ...shapCaption(feed, reading),
-        coverage(order.length, rows.table.total),
+        rows.coverage(order.length),
         perSlice > 1 && `a slice averages up to ${perSlice}`,
         feed.note,
       ],

@@ -17,7 +17,7 @@ import { pushColour, rowCount, shapCaption } from "../../core/shap";
 import type { Theme } from "../../core/theme";
 import { defineView, tipTable, type View } from "../../core/view";
 import type { Column, FeedMessage, SummaryTraits } from "../../messages";
-import { change, counted, coverage, namedCell } from "../../stats/format";
+import { change, counted, namedCell } from "../../stats/format";
 import { byImportance } from "../../stats/shap";
 import { classColour, drawSizeBars } from "./charts/size-bars";
 import { categoryNames, swarm } from "./charts/swarm";
@@ -45,8 +45,8 @@ interface Chart {
 const middleOf = ({ top, bottom }: Area) => (top + bottom) / 2;
 
 /** A single column is never left over as "1 other". */
-function seriesOf(feed: FeedMessage, table: Column[], most: number): Series[] {
-  const order = byImportance(feed.values);
+function seriesOf(feed: FeedMessage, { columns: table, weights }: Rows, most: number): Series[] {
+  const order = byImportance(feed.values, weights);
   const source = unpack(feed.values);
   const groups = order.map((column) => [column]);
   if (order.length > most + 1) groups.splice(most, order.length, order.slice(most));
@@ -97,7 +97,7 @@ function drawLaneName(view: View, lane: Lane): Child {
 function drawBackdrop(view: View<SummaryTraits>, panel: Panel, feed: FeedMessage): Chart {
   const { theme, width, rows } = view;
   const { units, name } = feed.quantity;
-  const series = seriesOf(feed, rows.columns, view.get("max_columns"));
+  const series = seriesOf(feed, rows, view.get("max_columns"));
   const key = legend(keysOf(view), width, theme);
   const longestName = Math.max(...series.map((each) => measure(each.name)));
   const top = key.height + 26;
@@ -207,7 +207,7 @@ export default defineView<SummaryTraits>("summary", (view) => {
       title: "Which columns matter, and which way",
       caption: [
         ...shapCaption(feed),
-        coverage(count, rows.table.total),
+        rows.coverage(count),
         sizes.shape[0] < count && `bars on ${counted(sizes.shape[0], "row")}`,
         feed.note,
       ],

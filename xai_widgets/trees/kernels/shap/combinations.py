@@ -134,7 +134,9 @@ def _fill_truth_tables(
             column = combinations.element_columns[element]
             differing |= np.int64(row[column] != background[column]) << combinations.element_slots[element]
 
-        hashes = combinations.hashes[combinations.hash_starts[combination] : combinations.hash_starts[combination + 1]]
+        hashes = combinations.hashes[
+            combinations.hash_starts[combination] : combinations.hash_starts[combination + 1]
+        ]
         subset_count = 1
         while subset_count <= differing:
             subset_count *= 2
@@ -148,7 +150,9 @@ def _fill_truth_tables(
                 code = MULTIPLIER * (code + MULTIPLIER * source[combinations.element_columns[element]])
             work.buckets[subset] = _find(hashes, code)
 
-        for split in range(combinations.split_starts[combination], combinations.split_starts[combination + 1]):
+        for split in range(
+            combinations.split_starts[combination], combinations.split_starts[combination + 1]
+        ):
             counter = combinations.counters[combinations.split_counters[split] :]
             border = combinations.split_borders[split]
             table = ZERO

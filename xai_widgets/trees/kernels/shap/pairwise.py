@@ -12,8 +12,8 @@ import numpy as np
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.trees.kernels import helper, kernel
 from xai_widgets.trees.kernels.layout import Trees, is_right_child
-from xai_widgets.trees.kernels.shap.patterns import Background, interaction_weight
 from xai_widgets.trees.kernels.shap.output import ShapOutput, cell_of
+from xai_widgets.trees.kernels.shap.patterns import Background, interaction_weight
 from xai_widgets.trees.kernels.splits import value_goes_left
 
 # Flags for a player: the explained row has strayed on it, the background row has, or both have.
@@ -81,7 +81,9 @@ def pairwise_values(trees: Trees, data: Floats, work: PairwiseWorkspace, output:
 
 
 @helper
-def _credit_leaf(trees: Trees, leaf: int, row: int, share: float, work: PairwiseWorkspace, output: ShapOutput) -> None:
+def _credit_leaf(
+    trees: Trees, leaf: int, row: int, share: float, work: PairwiseWorkspace, output: ShapOutput
+) -> None:
     player_count = 0
     required = 0
     for edge in range(1, trees.nodes[leaf].depth + 1):

@@ -25,11 +25,11 @@ import numpy as np
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.trees.kernels import inline_helper, kernel
 from xai_widgets.trees.kernels.classes import Rows, classify_rows
-from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 from xai_widgets.trees.kernels.layout import Trees, is_right_child
 from xai_widgets.trees.kernels.machine import VECTOR_SIZE, aligned_array, broadcast, load, select, store
 from xai_widgets.trees.kernels.shap.output import ShapOutput, cell_of
 from xai_widgets.trees.kernels.splits import RowSubset, decide_rows
+from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 
 # Not a power of two, at which the arrays of different depths would compete for the same cache lines.
 _BLOCK_ROWS = 33 * VECTOR_SIZE

@@ -22,11 +22,11 @@ from scipy.special import beta
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.trees.kernels import helper, inline_helper, kernel
 from xai_widgets.trees.kernels.classes import Partition, Rows, classify, classify_rows, weigh_classes
-from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 from xai_widgets.trees.kernels.layout import Trees, is_right_child
 from xai_widgets.trees.kernels.machine import ONE, ZERO, bit_count, lowest_bit
 from xai_widgets.trees.kernels.shap.output import ShapOutput, cell_of
 from xai_widgets.trees.kernels.splits import RowSubset, decide_rows
+from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 
 PATTERN_BITS = 62
 """The most players that a path may have. Beyond it, see `pairwise`."""
@@ -129,7 +129,9 @@ def summarise(trees: Trees, background: Background) -> Summary:
         shares=np.zeros(capacity),
     )
     descent = Descent.allocate(trees.depth, row_count)
-    _count_patterns(trees, Rows.allocate(background.data), background.shares, descent, np.empty(row_count), summary)
+    _count_patterns(
+        trees, Rows.allocate(background.data), background.shares, descent, np.empty(row_count), summary
+    )
     used = summary.bounds[-1]
     return Summary(summary.bounds, summary.patterns[:used], summary.shares[:used])
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.trees.kernels import inline_helper, kernel
-from xai_widgets.trees.kernels.shap.path import quadrature_rules
 from xai_widgets.trees.kernels.shap.output import ShapOutput, cell_of
+from xai_widgets.trees.kernels.shap.path import quadrature_rules
 
 _TINY = 1e-300  # keeps a ratio at 0 where both of a player's factors are
 

@@ -23,8 +23,8 @@ from xai_widgets.trees.kernels.machine import (
     select_by_bits,
     store,
 )
-from xai_widgets.trees.kernels.shap.patterns import Background, Descent, descend
 from xai_widgets.trees.kernels.shap.output import ShapOutput, cell_of
+from xai_widgets.trees.kernels.shap.patterns import Background, Descent, descend
 from xai_widgets.trees.kernels.splits import RowSubset, decide_rows
 
 _WORD_BITS = 64

@@ -3,7 +3,7 @@
 import type { Place } from "../../../charts/axes";
 import type { Placed } from "../../../charts/grid-axis";
 import type { Area } from "../../../charts/panel";
-import { unpack } from "../../../core/codec";
+import { unpack, type Weights } from "../../../core/codec";
 import { clamp, trace } from "../../../core/dom";
 import type { Coarse } from "../../../messages";
 import { type Density, FINE } from "./density";
@@ -103,15 +103,18 @@ export class Curves {
   }
 
   /** The mean of some rows at each point, in the model's units. */
-  mean(rows: Int32Array): number[] {
+  mean(rows: Int32Array, weights?: Weights): number[] {
     const { codes, points, origins } = this;
     const sums = new Float64Array(points);
+    let mass = 0;
     for (let i = 0; i < rows.length; i++) {
       const at = rows[i] * points;
       const origin = origins[rows[i]];
-      for (let point = 0; point < points; point++) sums[point] += codes[at + point] - origin;
+      const weight = weights ? weights[rows[i]] : 1;
+      mass += weight;
+      for (let point = 0; point < points; point++) sums[point] += weight * (codes[at + point] - origin);
     }
-    return Array.from(sums, (total) => this.low + (this.step * total) / rows.length);
+    return Array.from(sums, (total) => this.low + (this.step * total) / mass);
   }
 
   /** A mask of the curves that pass through the box: those not wholly above or below it on the way across. */

@@ -4,7 +4,7 @@ import { max, range } from "d3-array";
 import type { Place } from "../../../charts/axes";
 import type { Placed } from "../../../charts/grid-axis";
 import type { Area } from "../../../charts/panel";
-import { type Numbers, unpack } from "../../../core/codec";
+import { type Numbers, unpack, type Weights } from "../../../core/codec";
 import { type Child, clamp, svg } from "../../../core/dom";
 import { rowsIn } from "../../../core/rows";
 import type { Column, GridAxis } from "../../../messages";
@@ -16,15 +16,15 @@ export interface Bins {
   cells: [number, number][];
   /** Per row, its bin or -1. */
   of: Int8Array;
-  counts: Int32Array;
+  counts: Float64Array;
 }
 
 type Binning = Omit<Bins, "counts">;
 
-export function countsOf({ of, cells }: Binning, rows: Int32Array): Int32Array {
-  const counts = new Int32Array(cells.length);
+export function countsOf({ of, cells }: Binning, rows: Int32Array, weights: Weights): Float64Array {
+  const counts = new Float64Array(cells.length);
   for (let i = 0; i < rows.length; i++) {
-    if (of[rows[i]] >= 0) counts[of[rows[i]]]++;
+    if (of[rows[i]] >= 0) counts[of[rows[i]]] += weights ? weights[rows[i]] : 1;
   }
   return counts;
 }
@@ -49,7 +49,13 @@ function equalBins(values: Numbers, [low, high]: number[], scale: Place, count: 
 }
 
 /** For the first `count` rows: bars of equal width on a continuous axis, and else a bar per point. */
-export function binsOf(axis: GridAxis, column: Column, placed: Placed, count: number): Bins {
+export function binsOf(
+  axis: GridAxis,
+  column: Column,
+  placed: Placed,
+  count: number,
+  weights: Weights,
+): Bins {
   const { scale, present } = placed;
   const pointCells = placed.cells.map(narrowed);
   let binning: Binning = { cells: pointCells, of: Int8Array.from(unpack(axis.nearest)) };
@@ -57,11 +63,11 @@ export function binsOf(axis: GridAxis, column: Column, placed: Placed, count: nu
     binning = equalBins(unpack(column.values), scale.domain(), scale, count);
     binning.cells.push(...pointCells.slice(present));
   }
-  return { ...binning, counts: countsOf(binning, rowsIn(count)) };
+  return { ...binning, counts: countsOf(binning, rowsIn(count), weights) };
 }
 
 /** Draws `counts` on the scale of the bins' own. */
-export function histogram(bins: Bins, counts: Int32Array, strip: Area, fill: string): Child {
+export function histogram(bins: Bins, counts: Float64Array, strip: Area, fill: string): Child {
   const tallest = max(bins.counts) || 1;
   const bars = bins.cells.map(([left, right], bin) => {
     const height = Math.max(1, ((strip.bottom - strip.top) * counts[bin]) / tallest);

@@ -17,7 +17,7 @@ import { type Area, Panel, type Pixels, pixelRatio } from "../../../charts/panel
 import { Brush } from "../../../controls/brush";
 import { lastAnswer, unpack } from "../../../core/codec";
 import { type Child, clamp, line, type Point, stroked, svg } from "../../../core/dom";
-import { rowsIn } from "../../../core/rows";
+import { type Rows, rowsIn } from "../../../core/rows";
 import type { Theme } from "../../../core/theme";
 import { type TipLine, tipTable, type View } from "../../../core/view";
 import type { Column, CurveBand, GridAxis, IcePanel, Packed, Quantity } from "../../../messages";
@@ -63,8 +63,9 @@ interface Layout {
   height: number;
 }
 
-function layoutOf(data: IcePanel, column: Column, style: IceStyle): Layout {
+function layoutOf(data: IcePanel, rows: Rows, style: IceStyle): Layout {
   const { axis } = data;
+  const column = rows.columns[axis.column];
   const { width, plotHeight, domain, centered } = style;
   const { units } = style.quantity;
   const isBounded = units === "probability" && !centered;
@@ -80,7 +81,7 @@ function layoutOf(data: IcePanel, column: Column, style: IceStyle): Layout {
     column,
     band: centered ? data.centered : data.plain,
     curves,
-    bins: binsOf(axis, column, placed, curves.count),
+    bins: binsOf(axis, column, placed, curves.count, rows.weights),
     strip: { ...area, top: area.bottom + 4, bottom: area.bottom + STRIP },
     y,
     ticks,
@@ -127,7 +128,7 @@ export class IceChart {
     const { theme, rows } = this.view;
     const { width, plotHeight, centered, actual, colour, domain, quantity } = style;
     this.layout = this.lastLayout([data, theme, width, plotHeight, centered, colour, ...domain], () => {
-      this.layout = layoutOf(data, rows.columns[data.axis.column], style);
+      this.layout = layoutOf(data, rows, style);
       this.drawFrame();
       this.paintAllRows();
       return this.layout;
@@ -214,10 +215,10 @@ export class IceChart {
     const pen = panel.show(pixels, LAYERS.selection);
     if (withDots && !moving) this.paintDots(pen, hasSelection ? selected : rowsIn(curves.count));
     if (!selected.length) return null;
-    const means = curves.mean(moving ? selected.subarray(0, DRAGGED_MEAN) : selected);
+    const means = curves.mean(moving ? selected.subarray(0, DRAGGED_MEAN) : selected, rows.weights);
     return [
       svg("g", { class: "xw-selection-mean" }, casedLine(this.pathOf(means), theme.selected, 3, theme)),
-      histogram(bins, countsOf(bins, selected), strip, theme.selected),
+      histogram(bins, countsOf(bins, selected, rows.weights), strip, theme.selected),
     ];
   }
 

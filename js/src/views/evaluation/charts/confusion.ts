@@ -16,7 +16,7 @@ import {
   cellsAtCutoff,
   cellsByLikeliest,
 } from "../../../stats/confusion";
-import { percent, whole } from "../../../stats/format";
+import { percent, tally } from "../../../stats/format";
 
 const TOP = 52;
 const FOOT = 60;
@@ -68,9 +68,9 @@ function cellLabels(count: number, name: string | undefined, area: Area, theme: 
   const y = (area.top + area.bottom) / 2;
   const room = area.right - area.left;
   const style: TextStyle = { fill: theme.ink, anchor: "middle", room };
-  if (!name) return room > 22 && label(whole(count), x, y, { ...style, size: 11 });
+  if (!name) return room > 22 && label(tally(count), x, y, { ...style, size: 11 });
   return [
-    label(whole(count), x, y - 7, { ...style, size: 16, bold: true }),
+    label(tally(count), x, y - 7, { ...style, size: 16, bold: true }),
     label(name, x, y + 11, { ...style, size: 10, room: room - 2 }),
   ];
 }
@@ -93,11 +93,13 @@ function drawCells(view: View, matrix: Matrix, areaOf: (cell: Cell) => Area): Ch
         clauses: () => [cellTerms(matrix, cell)],
       });
     const ofCandidates =
-      compared[index] < count && rows.selection.count > 0 ? ` of ${whole(compared[index])} sampled` : "";
+      compared[index] < count * (1 - 1e-9) && rows.selection.count > 0
+        ? ` of ${tally(compared[index])} sampled`
+        : "";
     const tipLines: TipLine[] = [
-      ["rows", whole(count)],
+      ["rows", tally(count)],
       [`of all ${data.labels[cell.actual]}`, percent(shareOfClass)],
-      ["selected", whole(selected[index]) + ofCandidates],
+      ["selected", tally(selected[index]) + ofCandidates],
     ];
     return [
       box(...cornersOf(area), { fill: shade(0.5 * Math.sqrt(shareOfClass || 0)) }),
@@ -133,7 +135,7 @@ export function drawConfusion(
   const { theme } = view;
   const { labels, positive } = data;
   const cellOf = cellFinder(data, cutoff);
-  const confusion = new Confusion(labels.length, data.scores.shape[0], cellOf);
+  const confusion = new Confusion(labels.length, data.scores.shape[0], cellOf, view.rows.weights);
   const figures = confusion.figures(positive);
   const left = Math.min(0.26 * width, Math.max(36, ...labels.map((text) => measure(text, 11)))) + 8;
   const cellWidth = (width - left - 8) / labels.length;

@@ -1,6 +1,6 @@
 /** The comparison's charts that have a line or a bar per model. */
 
-import { extent, max, maxIndex } from "d3-array";
+import { cumsum, extent, max, maxIndex, range, sort } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import { gridLines, leftAxis, numberTicks, padded, widest } from "../../../charts/axes";
 import { drawGridAxis, gridAxisHeight, placeGrid } from "../../../charts/grid-axis";
@@ -32,25 +32,26 @@ function modelLine(path: string, model: number, theme: Theme): Child {
 
 /** The cumulative distribution of each model's absolute errors, up to the largest 98th percentile. */
 function drawErrorCurves(
+  { theme, rows }: View,
   panel: Panel,
   predictions: Numbers[],
   truth: Numbers,
   width: number,
-  theme: Theme,
 ): void {
-  const sortedErrors = predictions.map((values) =>
-    Float64Array.from(values, (value, row) => Math.abs(value - truth[row]))
-      .filter(Number.isFinite)
-      .sort(),
-  );
-  const limit = max(sortedErrors, (errors) => errors[Math.floor(0.98 * (errors.length - 1))]) || 1;
+  const known = range(predictions[0].length).filter((row) => !Number.isNaN(truth[row]));
+  const distributions = predictions.map((values) => {
+    const errorOf = (row: number) => Math.abs(values[row] - truth[row]);
+    const order = sort(known, errorOf);
+    return { errors: order.map(errorOf), within: cumsum(order, (row) => rows.weights?.[row] ?? 1) };
+  });
+  const limit = max(distributions, ({ errors }) => errors[Math.floor(0.98 * (errors.length - 1))]) || 1;
   const across = { name: "absolute error", domain: [0, limit] };
   const up = { ...SHARE, name: "rows within it" };
   const layout = { title: "How close they come", across, up, width, height: COMPARISON_HEIGHT };
   const { x, y, frame } = plot(panel, layout, theme);
-  const curves = sortedErrors.map((errors, model) => {
+  const curves = distributions.map(({ errors, within }, model) => {
     const xAt = (i: number) => (errors[i] > limit ? Number.NaN : x(errors[i]));
-    const yAt = (i: number) => y((i + 1) / errors.length);
+    const yAt = (i: number) => y(within[i] / within[errors.length - 1]);
     return modelLine(thinned(errors.length, xAt, yAt), model, theme);
   });
   panel.marks(frame, curves);
@@ -78,21 +79,25 @@ function drawRankingCurves(
 
 /** Two charts for classes, one for numbers, and none without y. Returns each model's headline figure. */
 export function drawAccuracy(
+  view: View,
   [first, second]: Panel[],
   { models, outcomes }: ComparisonMessage,
   width: number,
-  theme: Theme,
 ): string[] {
+  const { theme } = view;
+  const { weights } = view.rows;
   first.element.hidden = !outcomes;
   second.element.hidden = !outcomes?.labels.length;
   if (!outcomes) return [];
   const truth = unpack(outcomes.truth);
   const scores = models.map((model) => unpack(model.scores));
   if (!outcomes.labels.length) {
-    drawErrorCurves(first, scores, truth, width, theme);
-    return scores.map((predictions) => `MAE ${number(errorFigures(predictions, truth).mae.value)}`);
+    drawErrorCurves(view, first, scores, truth, width);
+    return scores.map(
+      (predictions) => `MAE ${number(errorFigures(predictions, truth, undefined, weights).mae.value)}`,
+    );
   }
-  const rankings = scores.map((each) => new Ranking(each, truth));
+  const rankings = scores.map((each) => new Ranking(each, truth, undefined, weights));
   drawRankingCurves(first, ROC, rankings, width, theme);
   drawRankingCurves(second, PRECISION_RECALL, rankings, width, theme);
   return rankings.map(({ auc, averagePrecision }) => `AUC ${figure(auc)}, AP ${figure(averagePrecision)}`);
