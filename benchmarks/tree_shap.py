@@ -144,7 +144,7 @@ def run() -> Iterator[Line]:
     X, y = census()
     few = {"rows": 1000}
     usual = {"its own": {}, "woodelf": {}, "shap": few, "shapiq": few}
-    yield contest("XGBoost 300 × depth 6, path-dependent, 32,561 rows", Job(boosted(), X), usual, target=8)
+    yield contest("XGBoost 300 × depth 6, path-dependent, 32,561 rows", Job(boosted(), X), usual, target=25)
     slow = {"rows": 50, "background": 100}
     yield contest(
         "The same, all rows as background",
@@ -160,9 +160,9 @@ def run() -> Iterator[Line]:
     )
     deep = {"shapiq": {"trees": 10}, "shap": {"trees": 4}, "woodelf": {"trees": 1}}
     yield contest(
-        "Random forest of 100 full trees, path-dependent, 512 rows", Job(forest(), X[:512]), deep, target=20
+        "Random forest of 100 full trees, path-dependent, 512 rows", Job(forest(), X[:512]), deep, target=35
     )
-    yield contest("The same, background of 100", Job(forest(), X[:512], background=X[-100:]), deep, target=3)
+    yield contest("The same, background of 100", Job(forest(), X[:512], background=X[-100:]), deep, target=20)
 
     light = lgb.LGBMClassifier(n_estimators=300, n_jobs=THREADS, verbose=-1).fit(X, y)
     yield contest(
