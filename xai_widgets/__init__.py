@@ -24,6 +24,7 @@ from xai_widgets.widgets.effects.what_if import WhatIf
 from xai_widgets.widgets.evaluation.comparison import Comparison
 from xai_widgets.widgets.evaluation.learning_curve import LearningCurve
 from xai_widgets.widgets.evaluation.performance import PerformancePlot
+from xai_widgets.widgets.evaluation.row_table import RowTable
 from xai_widgets.widgets.evaluation.silhouette import SilhouettePlot
 from xai_widgets.widgets.importance.permutation import ImportancePlot
 from xai_widgets.widgets.labs.lime import LimeLab
@@ -67,6 +68,7 @@ __all__ = [
     "PermutationImportance",
     "Result",
     "RetainPlot",
+    "RowTable",
     "Selection",
     "ShapInteractions",
     "ShapValues",

@@ -13,6 +13,7 @@ from xai_widgets.context.sparse import open_matrix
 from xai_widgets.data.sparse import SparseRows
 from xai_widgets.data.table import Groups, Table
 from xai_widgets.data.weights import read_weights
+from xai_widgets.data.wording import Wording
 from xai_widgets.errors import check_count, check_cutoff
 from xai_widgets.explainers.histories import HistoryExplainer
 from xai_widgets.explainers.images import ImageExplainer
@@ -44,6 +45,7 @@ def explain(
     offset: Hashable = None,
     groups: Groups | None = None,
     keep: Any = None,
+    names: Mapping[Hashable, Any] | None = None,
     budget: int | None = None,
     seed: int = 0,
     n_jobs: int | None = -1,
@@ -79,6 +81,9 @@ def explain(
     keep : list of columns, optional
         Columns that the model does not use, but that readers of a file, a served page or a saved notebook may see.
         For a sparse matrix, columns that views show in any case.
+    names : dict, optional
+        What readers of the views see for columns, categories and classes, such as ``{"A14": "no account", 1:
+        "defaults"}``. A key such as ``("sex", 1)`` names a value of one column. Results keep the real names.
     budget : int, optional
         As in `Explainer.shap`, for all SHAP values that methods and views compute. Lower it for a slow model.
     seed : int, default 0
@@ -130,6 +135,7 @@ def explain(
     else:
         table = Table(X, groups, first.column_names() if offset is None else None)
         others = None if background is None else table.conformed(background, "background")
+    table.reword(Wording(names, [*table.names, *table.frame.columns]))
     target = None if y is None else read_target(y, table)
     weights = None if sample_weight is None else read_weights(sample_weight, table)
     position = None if offset is None else offset_column(table, offset)
@@ -145,6 +151,7 @@ def explain(
 
     def build() -> Context:
         read = _read_model(model, table, target, options.cutoff, position, inputs)
+        table.wording.classes = read.outputs.labels if read.outputs.classes else ()
         return Context(
             table, read.outputs, options, model=read, target=target, background=others, weights=weights
         )
@@ -349,7 +356,11 @@ def explain_histories(model: Any, histories: Any, *, output: Hashable = None) ->
 
 
 def compare(
-    explainers: Mapping[Hashable, Explainer], *, feature: Hashable = None, output: Hashable = None
+    explainers: Mapping[Hashable, Explainer],
+    *,
+    feature: Hashable = None,
+    output: Hashable = None,
+    title: str = "",
 ) -> Comparison:
     """Overlay several models' curves, importance and partial dependence, and find the rows where they disagree.
 
@@ -361,6 +372,8 @@ def compare(
         The column whose partial dependence is shown. By default one of the first model's most influential.
     output : class label or output name, optional
         The class or output that is explained. By default the first explainer's.
+    title : str, optional
+        A heading of your own.
 
     Returns
     -------
@@ -377,4 +390,4 @@ def compare(
     >>> list(xw.compare({"simple": simple, "richer": richer}).wait().explainers)
     ['simple', 'richer']
     """
-    return Comparison(explainers, feature=feature, output=output)
+    return Comparison(explainers, feature=feature, output=output, title=title)

@@ -42,11 +42,30 @@ test("the partner is the column that the pushes depend on, unless it is withheld
   assert.notEqual(likelyPartner(matrix, columns.with(2, { ...columns[2], withheld: true }), 0), 2);
 });
 
-test("numbers fall into pandas' quintiles, with missing apart", () => {
+test("numbers fall into about pandas' quintiles, with missing apart", () => {
   const { of, names } = classesOf(column([...quantiles.values, Number.NaN]));
-  assert.deepEqual([...of], [...quantiles.classes, 5]);
-  assert.equal(names[5], "missing");
+  const moved = quantiles.classes.filter((quintile, row) => quintile !== of[row]);
+  assert.ok(moved.length <= 0.02 * quantiles.values.length);
+  assert.deepEqual([of.at(-1), names[5]], [5, "missing"]);
 });
+
+for (const [start, step] of [
+  [40.7, 0.0003],
+  [1e6, 0.01],
+  [-3, 0.07],
+  [99.9, 0.002],
+]) {
+  test(`the edges of bands from ${start} in steps of ${step} are the numbers shown`, () => {
+    const values = range(100).map((i) => start + step * i);
+    const { of, names } = classesOf(column(values));
+    const edges = names.slice(1).map((name) => Number(name.slice(2).replaceAll(",", "").replace("−", "-")));
+    assert.equal(new Set(of).size, 5);
+    assert.deepEqual(
+      [...of],
+      values.map((value) => edges.filter((edge) => value >= edge).length),
+    );
+  });
+}
 
 test("a column that is mostly one value still gets several bins", () => {
   const classes = classesOf(column([...Array(200).fill(0), ...range(1, 10)]));

@@ -88,3 +88,20 @@ test("one row has no interval, and a constant outcome no R²", () => {
   assertClose(errorFigures([1], [3]).mae.interval, [Number.NaN, Number.NaN]);
   assertClose(errorFigures([1, 2], [3, 3]).r2, Number.NaN);
 });
+
+test("whole weights give the figures of repeated rows", () => {
+  const { scores, truth } = fixtures.rankings[0];
+  const weights = Float64Array.from(scores, (_, row) => row % 4);
+  const repeated = (values) => Float64Array.from(values.flatMap((value, row) => Array(row % 4).fill(value)));
+  const figuresOf = (x, y, w) => {
+    const { auc, averagePrecision } = new Ranking(x, y, undefined, w);
+    const { mae, bias, rmse, r2 } = errorFigures(x, y, undefined, w);
+    const { counts } = new Confusion(2, x.length, cellsAtCutoff(x, y, 1, 0.5), w);
+    return [auc, averagePrecision, mae.value, bias.value, rmse, r2, ...counts];
+  };
+  const known = Array.from(truth, (value) => value ?? Number.NaN);
+  assertClose(
+    figuresOf(Float64Array.from(scores), Float64Array.from(known), weights),
+    figuresOf(repeated(scores), repeated(known)),
+  );
+});

@@ -200,6 +200,7 @@ class Context:
         wide = self.sparse.table(table.source_rows(table.take(rows)), columns, groups)
         reference = self.sparse.frame(table.source_rows(self.reference), columns)
         wide.frame.index = table.labels(rows)
+        wide.reword(table.wording)
         return Context(
             wide,
             self.outputs,

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from xai_widgets.data.wording import REAL_NAMES, Wording
 from xai_widgets.runtime.arrays import Array, Floats
 
 Kind = Literal["number", "date", "duration", "category"]
@@ -30,6 +31,18 @@ class Feature:
     frame: pd.DataFrame
     origin: "Feature | None" = None
     """The feature of the whole table, where this one's values must have the same places."""
+    wording: Wording = REAL_NAMES
+
+    @property
+    def label(self) -> Hashable:
+        """What readers see for its name."""
+        return self.wording.column(self.name)
+
+    def label_of(self, value: Any) -> Any:
+        """What readers see for one of its values."""
+        if self.kind == "category":
+            return self.wording.category(self.name, value)
+        return self.wording.values_of(self.name).get(value, value)
 
     @property
     def is_group(self) -> bool:

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Container, Hashable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -12,6 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from xai_widgets.data.features import OTHER_COLUMNS, Feature, OtherColumns, factorize
+from xai_widgets.data.wording import REAL_NAMES, Wording
 from xai_widgets.errors import TooLargeError, UnknownNameError, listing
 from xai_widgets.runtime.arrays import Array, Ints
 
@@ -63,6 +66,8 @@ def as_frame(data: Any, what: str, names: Sequence[Hashable] | None = None) -> p
 
 
 class Table:
+    wording = REAL_NAMES
+
     def __init__(
         self, data: Any, groups: Groups | None = None, names: Sequence[Hashable] | None = None
     ) -> None:
@@ -102,6 +107,11 @@ class Table:
         for position, feature in enumerate(self.features):
             self.feature_of_column[list(feature.columns)] = position
 
+    def reword(self, wording: Wording) -> None:
+        """Call it before the table is used."""
+        self.wording = wording
+        self.features = [replace(feature, wording=wording) for feature in self.features]
+
     def __len__(self) -> int:
         return len(self.frame)
 
@@ -113,8 +123,7 @@ class Table:
         other = copy(self)
         other.frame = frame
         other.features = [
-            type(feature)(feature.name, feature.columns, frame, None if own_axes else feature)
-            for feature in self.features
+            replace(feature, frame=frame, origin=None if own_axes else feature) for feature in self.features
         ]
         return other
 
@@ -209,6 +218,8 @@ class Table:
         if len(wanted) == 0 or wanted.equals(index):
             return np.arange(len(wanted))
         wanted = wanted.unique()
+        if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and wanted.inferred_type == "string":
+            return np.concatenate([self._dated(label) for label in wanted])
         if wanted.nlevels != index.nlevels:
             raise ValueError(
                 f"X's index has {index.nlevels} level(s), so {listing(wanted[:1])} does not name a row. "
@@ -218,6 +229,15 @@ class Table:
         if len(absent):
             raise UnknownNameError("row labelled", wanted[absent[0]], index[:9])
         return np.asarray(found)
+
+    def _dated(self, label: str) -> Ints:
+        """As in pandas, "2024-03" names every row of that month."""
+        found = np.empty(0, np.intp)
+        with suppress(KeyError):
+            found = np.atleast_1d(np.arange(len(self))[self.frame.index.get_loc(label)])
+        if len(found) == 0:
+            raise UnknownNameError("row labelled", label, self.frame.index[:9])
+        return found
 
     def aligned(self, values: Any, what: str) -> Any:
         """As `matched`, but refuses values whose labels and positions disagree."""

@@ -1,5 +1,6 @@
 """The rows that all views of one explainer highlight, and the one row that they focus on."""
 
+import re
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -10,7 +11,10 @@ import traitlets
 from xai_widgets.context.context import Context
 from xai_widgets.data.table import Table
 from xai_widgets.methods.rules.description import Description, describe
+from xai_widgets.methods.rules.measures import ROW_FIGURES, row_figure
 from xai_widgets.runtime.arrays import Array, detached
+
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|@\w+""")
 
 
 class Selection(traitlets.HasTraits):
@@ -95,7 +99,8 @@ class Selection(traitlets.HasTraits):
         ----------
         rows : str, mask, index labels or None
             A pandas query such as ``"age > 40"``, a boolean for each row of X, or one or more labels of its
-            index. None selects no rows.
+            index. None selects no rows. Unless X has such columns, a query may also name ``prediction``, ``outcome``
+            and ``error``, which is the prediction less the outcome. On a time index, ``"2024-03"`` names a month.
         candidates : str, mask or index labels, optional
             The rows that could have been chosen, with which alone the selection is then compared. By default
             all. To narrow a selection that was made on a sample, pass its own `candidates`.
@@ -226,9 +231,17 @@ class Selection(traitlets.HasTraits):
             mask[self._table.row_positions(rows, allow_none=True)] = True
         return mask
 
+    def _figures(self, query: str) -> dict[str, pd.Series]:
+        """Those of the model's figures that the query names, unless X has such a column."""
+        frame = self._table.frame
+        words = set(re.findall(r"\w+", _QUOTED.sub("", query)))
+        wanted = words.intersection(ROW_FIGURES).difference(frame.columns, frame.index.names)
+        return {name: row_figure(self._context(), name).set_axis(frame.index) for name in wanted}
+
     def _matching(self, query: str) -> Any:
+        figures = self._figures(query)
         try:
-            found = self._table.frame.eval(query, engine="python", level=3)
+            found = self._table.frame.eval(query, engine="python", level=3, resolvers=[figures])
         except Exception as error:
             raise ValueError(
                 f"{query!r} is neither a row label nor a query that X can answer: {error}"

@@ -427,6 +427,7 @@ class Explainer(BaseExplainer):
         categorical: Any = None,
         kernel_width: float | None = None,
         binned: bool = True,
+        bins: str = "model",
         locality: str = "global",
         n_neighbors: int = 1_500,
         surrogate: str = "linear",
@@ -451,7 +452,10 @@ class Explainer(BaseExplainer):
         kernel_width : float, optional
             How fast a sample's weight falls with its distance from the row. By default 0.75 √columns.
         binned : bool, default True
-            Whether a number is described by its quartile, or else by a slope.
+            Whether a number is described by a condition, or else by a slope.
+        bins : {"model", "quartiles"}, default "model"
+            Cut each column, also into sets of categories, where the model's answers change most. Or else take
+            quartiles and single categories, as the lime package does.
         locality : {"global", "local"}, default "global"
             Whether values are drawn from the whole data, or from the row's nearest neighbours.
         n_neighbors : int, default 1500
@@ -486,6 +490,7 @@ class Explainer(BaseExplainer):
             Fitting(n_features, selection, surrogate),
             categorical=context.table.feature_positions(categorical),
             binned=binned,
+            bins=bins,
             kernel_width=kernel_width,
         )
 

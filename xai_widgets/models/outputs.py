@@ -8,11 +8,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from xai_widgets.data.wording import REAL_NAMES, Wording
 from xai_widgets.errors import UnknownNameError
 from xai_widgets.runtime.arrays import Floats
 
 Scale = Literal["raw", "response"]
-SCALES = ("raw", "response")
+SCALES: tuple[Scale, ...] = ("raw", "response")
 Task = Literal["regression", "classification", "ranking", "clustering", "outlier detection"]
 
 _ELEMENTWISE = {
@@ -149,9 +150,9 @@ class Outputs:
     def units(self, scale: Scale) -> str:
         return self.response_units if scale == "response" or self.link.name == "identity" else self.link.units
 
-    def describe(self, output: int, scale: Scale) -> str:
+    def describe(self, output: int, scale: Scale, wording: Wording = REAL_NAMES) -> str:
         """Such as "log-odds of >50K" or "predicted price"."""
-        label = self.labels[output]
+        label = wording.output(self.labels[output])
         units = self.units(scale)
         if self.response_units in ("probability", "decision score"):
             return f"{units} of {self._event(label)}"
@@ -164,7 +165,7 @@ class Outputs:
         return amount if units == self.response_units else f"{units} of {amount}"
 
     def _event(self, label: Hashable) -> str:
-        if self.task == "outlier detection":
+        if self.task == "outlier detection" and not isinstance(label, str):
             return "being an outlier" if label == -1 else "being an inlier"
         if label == "prediction" and not self.classes:
             return "class 1"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
@@ -30,19 +30,26 @@ def is_served() -> bool:
     return "VOILA_BASE_URL" in os.environ
 
 
+def _stream() -> TextIO:
+    """Jupyter gives whatever goes to stderr a pink band, which stays after a bar has been erased."""
+    return sys.stdout if "ipykernel" in sys.modules else sys.stderr
+
+
 class Monitor:
     """Where work reports to. This one prints; a view's worker installs its own in `monitor`."""
 
     def announce(self, text: str) -> None:
         if not is_served():
-            print(text, file=sys.stderr)
+            print(text, file=_stream())
 
     def give_way(self) -> None:
         """Waits while more urgent work needs the model."""
 
     @contextmanager
     def progress(self, label: str, total: int) -> Iterator[Callable[[], object]]:
-        with tqdm(desc=label, total=total, delay=2, leave=False, unit="block", disable=is_served()) as bar:
+        with tqdm(
+            desc=label, total=total, delay=2, leave=False, unit="block", file=_stream(), disable=is_served()
+        ) as bar:
             yield bar.update
 
 

@@ -20,6 +20,7 @@ from xai_widgets.widgets.effects.ice import ICEPlot
 from xai_widgets.widgets.effects.pdp_grid import PDPGrid
 from xai_widgets.widgets.effects.what_if import WhatIf
 from xai_widgets.widgets.evaluation.performance import PerformancePlot
+from xai_widgets.widgets.evaluation.row_table import RowTable
 from xai_widgets.widgets.importance.permutation import ImportancePlot
 from xai_widgets.widgets.lime.table import LimePlot
 from xai_widgets.widgets.messages.encoding import encode_summary
@@ -80,6 +81,7 @@ PLACES = [
     Place("force", ForcePlot, "rows"),
     Place("ice", ICEPlot, "rows", wide=False),
     Place("stacked_force", StackedForcePlot, "rows", wide=False),
+    Place("table", RowTable, "rows"),
     Place("subgroup", SubgroupPanel, "rows", needs_python="the rule for a selection"),
     Place("summary", SummaryPlot, "columns"),
     Place("dependence", DependencePlot, "columns", wide=False),
@@ -141,12 +143,15 @@ class Dashboard(TableView[DashboardSettings], spec=DASHBOARD):
         The open tab.
     output : class label or output name, optional
         The class or output that all the views explain. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Attributes
     ----------
     views : dict
-        The views made so far, by name: "force", "ice", "stacked_force", "subgroup", "summary", "dependence",
-        "importance", "pdp_grid", "interaction", "surrogate_tree", "performance", "what_if" and "lime".
+        The views made so far, by name: "force", "ice", "stacked_force", "table", "subgroup", "summary",
+        "dependence", "importance", "pdp_grid", "interaction", "surrogate_tree", "performance",
+        "what_if" and "lime".
 
     Examples
     --------
@@ -169,6 +174,7 @@ class Dashboard(TableView[DashboardSettings], spec=DASHBOARD):
                 raise UnknownNameError(
                     "view", name, [each.name for each in PLACES if each.fits(self.context)]
                 )
+            self._follow_renamed_classes()
             view = place.view(self.explainer, output=self.output)
             self.views[name] = view
             view._on_opened()

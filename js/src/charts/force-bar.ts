@@ -1,11 +1,20 @@
 /** One row's pushes as a single bar: red ones arrive from the left, blue ones from the right. */
 
-import { sum } from "d3-array";
+import { cumsum, sum } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import { unpack } from "../core/codec";
 import { type Child, clamp, label, line, measure, type Point, svg, trace } from "../core/dom";
 import { type Reading, readAs, readingTicks, type Scale } from "../core/quantity";
-import { grouped, type Push, pushColour, pushesOf, pushTable, pushText, shownAs } from "../core/shap";
+import {
+  grouped,
+  namedCount,
+  type Push,
+  pushColour,
+  pushesOf,
+  pushTable,
+  pushText,
+  shownAs,
+} from "../core/shap";
 import type { Theme } from "../core/theme";
 import type { View } from "../core/view";
 import type { Column, Shap } from "../messages";
@@ -39,11 +48,30 @@ export function explanationOf(shap: Shap, row: number, columns: Column[], scale:
   };
 }
 
+/** What a force plot says, for a reader with no statistics. */
+export function plainSentence({ pushes, base, prediction, reading }: Explanation): string {
+  const [own, typical] = [prediction, base].map((value) =>
+    shownAs(value, reading, Math.abs(prediction - base) || Infinity),
+  );
+  const rises = (reading.convert?.to(prediction) ?? prediction) > (reading.convert?.to(base) ?? base);
+  if (!pushes.length) return `The model says ${own}, and none of this row's values changes that.`;
+  const direction = Math.sign(prediction - base) || Math.sign(pushes[0].value);
+  const reasons = pushes.filter(({ value }) => Math.sign(value) === direction).slice(0, 2);
+  const against = pushes.find(({ value }) => Math.sign(value) !== direction);
+  const comparison =
+    own === typical
+      ? `as it does for a typical row`
+      : `${rises ? "more" : "less"} than the ${typical} for a typical row`;
+  const because = `mostly because ${reasons.map(({ text }) => text).join(" and ")}`;
+  return `The model says ${own}, ${comparison}, ${because}${against ? `, although ${against.text}` : ""}.`;
+}
+
 const AXIS = 24;
 const BAR_TOP = 50;
 const BAR_BOTTOM = 74;
 const LANE = 18;
 const LANES = 5;
+const MOST_LANES = 13;
 
 /** One push's part of the bar, in the model's units. Its tip is the end that is nearer the prediction. */
 interface Segment {
@@ -73,7 +101,8 @@ function segmentsOf(explanation: Explanation, width: number): Segment[] {
   return [1, -1].flatMap((sign) => {
     const side = pushes.filter((push) => Math.sign(push.value) === sign);
     const large = side.filter((push) => Math.abs(push.value) * pixelsPerUnit >= 9).length;
-    const shown = grouped(side, Math.min(large, LANES - 1));
+    const largest = Math.abs(pushes[0]?.value ?? 0);
+    const shown = grouped(side, namedCount(side, largest, Math.min(large, LANES - 1), MOST_LANES - 1));
     let edge = prediction;
     return shown.map((push, i) => {
       const tip = edge;
@@ -141,6 +170,13 @@ function drawSegment(segment: Segment, x: Place, prediction: number, theme: Them
       "fill-opacity": push.members && 0.55,
       stroke: theme.paper,
     }),
+    // A group is drawn as its members, or many small pushes would pass for one large one.
+    Array.from(
+      cumsum(push.members?.slice(0, -1) ?? [], ({ value }) => value),
+      (offset) => x(tip - offset),
+    )
+      .filter((at, i, all) => Math.abs(at - (all[i - 1] ?? x(tip))) > 3)
+      .map((at) => line(at, BAR_TOP, at, BAR_BOTTOM, theme.paper)),
     line(x(middle), BAR_BOTTOM, x(middle), y + 5, colour, { "stroke-opacity": 0.55 }),
     label(amount, x(middle) - sign * 5, y, { fill: colour, bold: true, anchor }),
     label(push.text, x(middle) - sign * (amountWidth + 11), y, {
@@ -181,13 +217,15 @@ export function drawForceBar(
   const { base, prediction, units, reading } = explanation;
   const { theme, width } = view;
   const x = scaleFor(together, width);
-  const segments = segmentsOf(explanation, width).map((segment) =>
+  const parts = segmentsOf(explanation, width);
+  const lanes = Math.max(LANES, ...parts.map(({ lane }) => lane + 1));
+  const segments = parts.map((segment) =>
     pushMark(view, segment.push, units, drawSegment(segment, x, prediction, theme)),
   );
   const area = { left: 0, right: width, top: 0, bottom: AXIS };
   const ticks = readingTicks(reading, [x.invert(10), x.invert(width - 10)], x, 64);
   const isClear = ({ at }: Tick) => [base, prediction].every((value) => Math.abs(x(value) - at) > 20);
-  panel.resize(width, BAR_BOTTOM + 10 + LANE * LANES);
+  panel.resize(width, BAR_BOTTOM + 10 + LANE * lanes);
   panel.marks(
     bottomAxis(ticks.filter(isClear), area, theme, width),
     segments,

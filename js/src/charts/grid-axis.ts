@@ -6,7 +6,7 @@ import { unpack } from "../core/codec";
 import { type Child, clamp, type Point, stroked, svg, trace } from "../core/dom";
 import type { Theme } from "../core/theme";
 import type { Column, GridAxis, Term } from "../messages";
-import { valueText } from "../stats/format";
+import { distinctTexts } from "../stats/format";
 import { bandAxis, bandHeight, bottomAxis, columnTicks, type Tick } from "./axes";
 import type { Area } from "./panel";
 
@@ -28,10 +28,9 @@ export interface Placed {
 }
 
 export function pointNames(axis: Points, column: Column): string[] {
-  return Array.from(unpack(axis.points), (value, i) => {
-    if (column.kind !== "category" || Number.isNaN(value)) return valueText(column, value, 3);
-    return axis.labels[i] || "(empty)";
-  });
+  const points = Array.from(unpack(axis.points));
+  if (column.kind !== "category") return distinctTexts(column, points, 3);
+  return points.map((value, i) => (Number.isNaN(value) ? "missing" : axis.labels[i] || "(empty)"));
 }
 
 /** The pixels that an axis runs between. `to` may be less than `from`, as on a vertical axis. */

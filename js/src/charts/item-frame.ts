@@ -30,9 +30,10 @@ export function itemControls(view: Frame<ItemTraits>, noun: string, page = () =>
   view.controls.append(stepper);
   view.onUpdate(() => {
     const first = view.get("index") - (view.get("index") % page());
-    const last = Math.min(count, first + page());
-    const items = last > first + 1 ? `${whole(first + 1)}–${whole(last)}` : whole(last);
-    setText(place, `${items} of ${whole(count)}`);
+    const last = Math.min(count, first + page()) - 1;
+    // By position, as in Python and beside the pictures.
+    const items = last > first ? `${whole(first)}–${whole(last)}` : whole(first);
+    setText(place, `${items} of 0–${whole(count - 1)}`);
     stepper.hidden = count <= page() || view.isFixed("index");
   });
   menu<number | null | undefined>(view, {
@@ -45,7 +46,6 @@ export function itemControls(view: Frame<ItemTraits>, noun: string, page = () =>
     set: (output) => view.set({ output }),
     fixed: view.isFixed("output"),
   });
-  view.root.classList.add("xw-editable");
 }
 
 export function partsMenu(view: Frame<PartsTraits>, parts: string): HTMLElement {

@@ -4,6 +4,8 @@ import { fill, html } from "../core/dom";
 import type { BaseTraits, Frame, View } from "../core/view";
 import { whole } from "../stats/format";
 
+const TYPING_PAUSE_MS = 500;
+
 export type Option<Value> = [value: Value, text: string];
 
 interface Choice<Value> {
@@ -125,6 +127,48 @@ export function button(text: string, press: () => void, name?: string): HTMLButt
   return element;
 }
 
+/**
+ * Takes what is typed into a field on Enter, on leaving it, and after a pause.
+ * JupyterLab cancels the input that Enter stands for, so `change` alone would not fire.
+ */
+export function onTyped(field: HTMLInputElement, take: () => void): void {
+  let pause: ReturnType<typeof setTimeout> | undefined;
+  const commit = () => {
+    if (pause === undefined) return;
+    clearTimeout(pause);
+    pause = undefined;
+    take();
+  };
+  field.oninput = () => {
+    clearTimeout(pause);
+    pause = setTimeout(commit, TYPING_PAUSE_MS);
+  };
+  field.onchange = commit;
+  field.onblur = commit;
+  field.onkeydown = (event) => {
+    if (event.key === "Enter") commit();
+  };
+}
+
+/** Folds the controls that `add` makes away, behind a button. */
+export function folded(view: Frame, text: string, add: () => void): void {
+  const before = view.controls.childElementCount;
+  add();
+  const fold = html(
+    "div",
+    { class: "xw-controls xw-fold", hidden: true },
+    [...view.controls.children].slice(before),
+  );
+  const opener = button(text, () => {
+    fold.hidden = !fold.hidden;
+    opener.ariaExpanded = String(!fold.hidden);
+  });
+  opener.ariaExpanded = "false";
+  view.controls.append(opener);
+  view.controls.after(fold);
+  opener.hidden = view.isExported;
+}
+
 export function columnOptions(view: View): Option<number>[] {
   const options = view.rows.columns.map((column, i): Option<number> => [i, column.name]);
   return options.filter(([column]) => view.rows.canOpen(column));
@@ -152,8 +196,7 @@ export function countMenu<Traits extends BaseTraits>(
 }
 
 export function outputMenu(view: View): void {
-  const { outputs, classes } = view.rows.table;
-  const options = outputs.map((name, i): Option<number> => [i, name]);
-  const label = classes ? "Class" : "Output";
-  menu(view, { label, options: () => options, ...trait(view, "output") }).classList.add("xw-output");
+  const options = () => view.rows.table.outputs.map((name, i): Option<number> => [i, name]);
+  const label = view.rows.table.classes ? "Class" : "Output";
+  menu(view, { label, options, ...trait(view, "output") }).classList.add("xw-output");
 }

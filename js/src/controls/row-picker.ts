@@ -1,88 +1,76 @@
 /** Steps through the rows, or finds one by its label or by one of its values; within the selection, if any. */
 
-import { unpack } from "../core/codec";
 import { fill, html } from "../core/dom";
-import type { Rows } from "../core/rows";
 import type { View } from "../core/view";
-import type { Column } from "../messages";
-import { cellText, namedCell } from "../stats/format";
+import { namedCell } from "../stats/format";
+import { search } from "../stats/search";
 import { button } from "./controls";
 
 const SUGGESTIONS = 8;
 
-interface Match {
-  row: number;
-  reason: string;
+interface Suggestion {
+  position: number;
+  text: string;
+  isExact: boolean;
 }
 
-/** Tells which rows of a column match the text, which is lower case. Undefined if none can. */
-function matcher(column: Column, text: string): ((row: number) => boolean) | undefined {
-  if (column.withheld) return undefined;
-  const split = text.lastIndexOf("=");
-  const isNamed = split > 0 && column.name.toLowerCase() === text.slice(0, split).trim();
-  const wanted = isNamed ? text.slice(split + 1).trim() : text;
-  const labelMatches = column.labels.map((label) => label.toLowerCase().includes(wanted));
-  if (!isNamed && !labelMatches.includes(true)) return undefined;
-  const values = unpack(column.values);
-  const number = Number(wanted.replaceAll(",", ""));
-  return (row) => {
-    if (Number.isNaN(values[row])) return isNamed && wanted === "missing";
-    if (column.kind === "category") return labelMatches[values[row]];
-    return column.kind === "number" ? values[row] === number : cellText(column, row).startsWith(wanted);
-  };
-}
-
-/** Labels that equal the text come first, then labels and values that contain it. `age=40` asks for one column. */
-function search(rows: Rows, typed: string): Match[] {
-  const text = typed.trim().toLowerCase();
+function drawnMatches({ rows }: View, typed: string): Suggestion[] {
   const { mask, count } = rows.selection;
-  const exact: Match[] = [];
-  const partial: Match[] = [];
-  const tests = rows.columns.flatMap((column) => {
-    const matches = matcher(column, text);
-    return matches ? [{ column, matches }] : [];
-  });
-  for (let row = 0; row < mask.length; row++) {
-    if (count && !mask[row]) continue;
-    const label = rows.label(row).toLowerCase();
-    if (label === text) exact.push({ row, reason: "" });
-    else if (partial.length < SUGGESTIONS) {
-      const test = tests.find(({ matches }) => matches(row));
-      if (test) partial.push({ row, reason: namedCell(test.column, row) });
-      else if (label.includes(text)) partial.push({ row, reason: "" });
-    }
-  }
-  return [...exact, ...partial].slice(0, SUGGESTIONS);
+  const { columns, positions } = rows;
+  const includes = (row: number) => !count || mask[row] === 1;
+  const searched = { columns, count: positions.length, label: (row: number) => rows.label(row), includes };
+  return search(searched, typed, SUGGESTIONS).map(({ row, column, isExact }) => ({
+    position: positions[row],
+    text: `Row ${rows.label(row)}  ${column === undefined ? "" : namedCell(columns[column], row)}`,
+    isExact,
+  }));
 }
 
-export function rowPicker(view: View): void {
+export function rowPicker(view: View, { steps = true } = {}): void {
   const { rows } = view;
   const input = html("input", { type: "search", "aria-label": "Find a row by its label or a value" });
   const list = html("div", { class: "xw-matches", hidden: true });
   const step = (by: 1 | -1) => () => rows.focusOn(rows.neighbour(by));
   const picker = html(
     "div",
-    { class: "xw-picker" },
-    button("‹", step(-1), "Previous row"),
+    { class: steps ? "xw-picker" : "xw-finder" },
+    steps && button("‹", step(-1), "Previous row"),
     input,
-    button("›", step(1), "Next row"),
+    steps && button("›", step(1), "Next row"),
     list,
   );
-  const choose = (row: number) => {
-    rows.focusOn(rows.positions[row]);
+  const choose = (position: number) => {
+    rows.focusOn(position);
     input.focus();
     input.value = "";
     list.hidden = true;
   };
-  input.oninput = () => {
-    list.hidden = !input.value.trim();
-    const matches = list.hidden ? [] : search(rows, input.value);
-    const buttons = matches.map(({ row, reason }) =>
-      button(`Row ${rows.label(row)}  ${reason}`, () => choose(row)),
-    );
+  const suggest = (matches: Suggestion[]) => {
+    const buttons = matches
+      .slice(0, SUGGESTIONS)
+      .map(({ position, text }) => button(text, () => choose(position)));
     const none = rows.selection.count ? "No selected row matches." : "No row matches.";
     fill(list, buttons.length ? buttons : html("span", {}, `${none} Try a label, or column=value.`));
   };
+
+  let drawn: Suggestion[] = [];
+  input.oninput = () => {
+    list.hidden = !input.value.trim();
+    if (list.hidden) return;
+    drawn = drawnMatches(view, input.value);
+    suggest(drawn);
+    rows.searchOthers(input.value);
+  };
+  rows.onFound(({ typed, found }) => {
+    if (typed !== input.value || !found.length) return;
+    const others = found.map(({ position, label, column }) => ({
+      position,
+      text: `Row ${label}  ${column === null ? "" : `by ${rows.columns[column].name}`}`,
+      isExact: true,
+    }));
+    const byLabel = others.filter((_, i) => found[i].column === null);
+    suggest([...new Set([...byLabel, ...drawn.filter(({ isExact }) => isExact), ...others])]);
+  });
   picker.onkeydown = (event) => {
     const options = [input, ...list.querySelectorAll("button")];
     const at = options.indexOf(event.target as HTMLInputElement);

@@ -4,7 +4,7 @@
  */
 
 import type { AnyModel } from "@anywidget/types";
-import type { Column, OpenedColumns, SelectionState, TableMessage } from "../messages";
+import type { Column, OpenedColumns, SearchMessage, SelectionState, TableMessage } from "../messages";
 import { coverage } from "../stats/format";
 import { lastAnswer, type Numbers, unpack, type Weights } from "./codec";
 import type { Measured } from "./conditions";
@@ -14,6 +14,7 @@ export type SharedRowsModel = AnyModel<{
   table: TableMessage;
   selection: SelectionState;
   opened: OpenedColumns;
+  order: DataView | null | undefined;
 }>;
 
 export class Rows {
@@ -165,10 +166,32 @@ export class Rows {
     follow();
   }
 
+  /** Sets the order in which every view's arrows step through the drawn rows. Null is the table's own. */
+  shareOrder(order: Int32Array | null): void {
+    if (!order && !this.model.get("order")) return;
+    this.model.set("order", order && new DataView(order.slice().buffer));
+  }
+
+  /** Asks Python to search the rows that are not drawn. */
+  searchOthers(typed: string): void {
+    if (this.positions.length < this.table.total) this.model.send({ search: typed });
+  }
+
+  onFound(show: (reply: SearchMessage) => void): void {
+    this.model.on("msg:custom", (reply) => reply?.found && show(reply));
+  }
+
   /** The position after or before the focus, within the selection if there is one. */
   neighbour(step: 1 | -1): number {
     const { total } = this.table;
-    const { count } = this.selection;
+    const { count, mask } = this.selection;
+    const shared = this.model.get("order");
+    const order = shared ? unpack({ dtype: "int32", shape: [], buffer: shared }) : [];
+    const listed = Array.from(order).filter((row) => !count || mask[row]);
+    if (listed.length) {
+      const place = listed.indexOf(this.focus);
+      return this.positions[listed.at(place < 0 ? 0 : (place + step) % listed.length) ?? 0];
+    }
     let position = this.state.focus;
     do {
       position = (position + step + total) % total;

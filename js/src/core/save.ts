@@ -35,11 +35,43 @@ export async function saveImage(
     const picture = layer instanceof HTMLCanvasElement ? layer : await pictureOf(layer);
     pen.drawImage(picture, place.left - frame.left, place.top - frame.top, place.width, place.height);
   }
+  drawPageText(pen, body, frame);
   canvas.toBlob((picture) => {
     const href = URL.createObjectURL(picture as Blob);
     html("a", { href, download: `${name}.png` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   });
+}
+
+/** Tables and prose are no pictures, so their words are drawn where the page has laid them out. */
+function drawPageText(pen: CanvasRenderingContext2D, body: HTMLElement, frame: DOMRect): void {
+  const walker = document.createTreeWalker(body, NodeFilter.SHOW_TEXT);
+  const range = document.createRange();
+  pen.textBaseline = "middle";
+  for (let node = walker.nextNode(); node; node = walker.nextNode()) {
+    const parent = node.parentElement as HTMLElement;
+    if (parent.closest("svg, select, label, textarea, .xw-fields")) continue;
+    const style = getComputedStyle(parent);
+    const { right, bottom } = (
+      parent.closest("td > div > span, td, .xw-prose") ?? body
+    ).getBoundingClientRect();
+    pen.font = `${style.fontWeight} ${style.fontSize} ${FONT}`;
+    for (const { 0: word, index } of (node.textContent ?? "").matchAll(/\S+/g)) {
+      range.setStart(node, index);
+      range.setEnd(node, index + word.length);
+      const place = range.getBoundingClientRect();
+      if (!place.width || place.left > right || place.top > bottom) continue;
+      const [x, y] = [place.left - frame.left, place.top - frame.top];
+      pen.fillStyle = style.backgroundColor;
+      pen.fillRect(x, y, place.width, place.height);
+      pen.fillStyle = style.color;
+      pen.fillText(
+        elide(word, right - place.left + 1, Number.parseFloat(style.fontSize)),
+        x,
+        y + place.height / 2,
+      );
+    }
+  }
 }
 
 async function pictureOf(drawing: Element): Promise<HTMLImageElement> {

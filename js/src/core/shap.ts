@@ -1,9 +1,9 @@
 /** One row's SHAP values as pushes on its prediction, and the words for them. */
 
-import { range } from "d3-array";
+import { range, sum } from "d3-array";
 import type { Column, Shap } from "../messages";
 import { amount, change, counted, level, namedCell } from "../stats/format";
-import { unpack } from "./codec";
+import { type Numbers, perObject, unpack } from "./codec";
 import type { Child } from "./dom";
 import { type Reading, readAs } from "./quantity";
 import type { Theme } from "./theme";
@@ -49,6 +49,12 @@ export function grouped(pushes: Push[], count: number): Push[] {
   ];
 }
 
+/** How many of the pushes to name, from `least` to `most`, so that the rest add up to no more than `largest`. */
+export function namedCount(pushes: Push[], largest: number, least: number, most: number): number {
+  const restAfter = (count: number) => Math.abs(sum(pushes.slice(count), (push) => push.value));
+  return range(least, most).find((count) => restAfter(count) <= largest) ?? most;
+}
+
 export function pushText({ value, error }: Push, units: string): string {
   return change(value, units) + (error ? ` ± ${amount(error, units)}` : "");
 }
@@ -70,6 +76,13 @@ export function shownAs(value: number, reading: Reading, span?: number): string 
     ? level(reading.convert.to(value), reading.units)
     : level(value, reading.units, span);
 }
+
+/** Every row's prediction, on the response scale if that is known. */
+export const responsesOf = perObject((shap: Shap): Numbers => {
+  if (shap.responses) return unpack(shap.responses);
+  const { convert } = readAs(shap.quantity, "response");
+  return Float64Array.from(unpack(shap.predictions), (raw) => convert?.to(raw) ?? raw);
+});
 
 /** A row's prediction as a person would want it: a probability, or in the target's units. */
 export function predictionOf(shap: Shap, row: number): { name: string; text: string } {

@@ -1,4 +1,4 @@
-/** The line under a view that says how its work is going, with a button to stop, continue or retry. */
+/** The line that says how a view's work is going, with a button to stop, continue or retry. */
 
 import type { AnyModel } from "@anywidget/types";
 import type { Status, ViewTraits } from "../messages";
@@ -7,6 +7,13 @@ import { html, setText } from "./dom";
 const GRAVEST_FIRST = ["error", "busy", "paused"] as const;
 const ACTIONS = { busy: "Stop", paused: "Continue", error: "Try again", ready: "" };
 
+const SILENT: Status = {
+  state: "error",
+  message:
+    "Python does not answer, so this cannot be computed. The kernel was restarted or has gone: run the cell again, or reload a served page.",
+  fraction: null,
+};
+
 /** A widget that computes in Python. */
 export type WorkingModel = Pick<AnyModel<ViewTraits>, "get" | "send">;
 
@@ -14,12 +21,13 @@ const statusOf = (model: WorkingModel): Status => model.get("_status");
 
 /** The view's own side of things. */
 interface DrawingState {
-  isDrawn: boolean;
+  /** Whether there is a drawing, and it belongs to the controls as they are. */
+  isCurrent: boolean;
   /** Why drawing failed, if it did. */
   failure: string;
 }
 
-function overallStatus(models: WorkingModel[], { isDrawn, failure }: DrawingState): Status {
+export function overallStatus(models: WorkingModel[], { isCurrent, failure }: DrawingState): Status {
   if (failure) return { state: "error", message: failure, fraction: null };
   for (const state of GRAVEST_FIRST) {
     const found = models.map(statusOf).find((status) => status.state === state);
@@ -27,13 +35,14 @@ function overallStatus(models: WorkingModel[], { isDrawn, failure }: DrawingStat
   }
   // A view that is ready and has a message says why it has nothing to draw.
   const notice = models.map(statusOf).find((status) => status.message);
-  return notice ?? { state: isDrawn ? "ready" : "busy", message: "", fraction: null };
+  return notice ?? { state: isCurrent ? "ready" : "busy", message: "", fraction: null };
 }
 
-function statusText({ state, message, fraction }: Status, isDrawn: boolean): string {
-  if (state === "paused") return isDrawn ? "Paused at a rough answer." : "Paused.";
+function statusText({ state, message, fraction }: Status, isCurrent: boolean): string {
+  if (state === "paused")
+    return isCurrent ? "Paused at a rough answer." : "Stopped before this was computed.";
   if (state !== "busy") return message;
-  if (!isDrawn) return message || "Computing";
+  if (!isCurrent) return message || "Computing";
   // Once there is a drawing, a progress bar says enough.
   return fraction === null ? message : "";
 }
@@ -51,16 +60,16 @@ export class StatusLine {
   );
 
   /** Shows the gravest state among the widgets that the view waits for, and returns it. */
-  update(models: WorkingModel[], drawing: DrawingState): Status["state"] {
-    const status = overallStatus(models, drawing);
+  update(models: WorkingModel[], drawing: DrawingState, isSilent: boolean): Status["state"] {
+    const status = isSilent ? SILENT : overallStatus(models, drawing);
     const { state, message, fraction } = status;
     this.element.dataset.status = state;
     this.progress.title = message;
     this.progress.hidden = state !== "busy";
     if (fraction === null) this.progress.removeAttribute("value");
     else this.progress.value = fraction;
-    this.message.textContent = statusText(status, drawing.isDrawn);
-    this.action.hidden = models.every((model) => statusOf(model).state === "ready");
+    this.message.textContent = statusText(status, drawing.isCurrent);
+    this.action.hidden = isSilent || models.every((model) => statusOf(model).state === "ready");
     setText(this.action, ACTIONS[state]);
     this.action.onclick = () => {
       for (const model of models) {

@@ -16,7 +16,8 @@ const LIGHT = {
   selected: "#7539d1",
   focus: "#b86200",
   ramp: ["#e8b931", "#7cb955", "#1fa088", "#2a6f9b", "#46327e"],
-  categories: ["#0f8b8d", "#e08a1e", "#7b55c7", "#67a835", "#d45fa6", "#8c6239", "#4b93d9"],
+  // Neither orange nor violet, which mark the focus and the selection.
+  categories: ["#0f8b8d", "#d45fa6", "#8db32c", "#4b93d9", "#6b4a3a", "#1f5c3a", "#27408b"],
 };
 
 const DARK: typeof LIGHT = {
@@ -33,7 +34,7 @@ const DARK: typeof LIGHT = {
   selected: "#b994ff",
   focus: "#ffb347",
   ramp: ["#f2d24b", "#8fd065", "#2dbba0", "#4795cf", "#8a72db"],
-  categories: ["#35bdbf", "#f2a444", "#a98af0", "#8ccf55", "#ee85c4", "#c19a6b", "#6fb1f2"],
+  categories: ["#35bdbf", "#ee85c4", "#b5d84f", "#6fb1f2", "#b08f80", "#3f9f66", "#d5e3ff"],
 };
 
 export type Theme = typeof LIGHT & { paper: string };

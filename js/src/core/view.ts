@@ -1,16 +1,18 @@
 /** The frame around every view: title, controls, status, caption, help and tooltip. */
 
 import type { AnyModel, RenderProps } from "@anywidget/types";
-import type { FeedMessage, FeedTraits, NoReply, SummaryTraits, ViewTraits } from "../messages";
+import type { FeedMessage, FeedTraits, NoReply, Reply, SummaryTraits, ViewTraits } from "../messages";
 import { type Child, clamp, fill, html, setText } from "./dom";
+import { Liveness } from "./liveness";
 import { Rows, type SharedRowsModel } from "./rows";
 import { saveImage } from "./save";
-import { StatusLine, type WorkingModel } from "./status";
+import { overallStatus, StatusLine, type WorkingModel } from "./status";
 import { applyTheme, onThemeChange, type Theme, themeAt } from "./theme";
 
 /** What the traits of all views have in common. */
 export interface BaseTraits extends ViewTraits {
   _data: object;
+  title: string;
 }
 
 /** Those of a table's view, which refer to the widgets that it shares with the others. */
@@ -25,8 +27,12 @@ function messageIn<Traits extends BaseTraits>(data: Traits["_data"]): MessageOf<
   return Object.keys(data).length ? (data as MessageOf<Traits>) : undefined;
 }
 
+type AnyReply = Reply<object, object>;
+
 export interface Words {
   title: string;
+  /** The finding, for a reader with no statistics. */
+  sentence?: string;
   /** What the numbers are: output, units, method and rows. */
   caption: (string | false | null | undefined)[];
   help: string;
@@ -46,6 +52,11 @@ export class Frame<Traits extends BaseTraits = BaseTraits> {
   /** The state of the views inside this one, which counts when it has no work of its own. */
   inherited = (): string => "ready";
   private readonly title = html("div", { class: "xw-title", role: "heading", "aria-level": 3 });
+  private readonly sentence = html("p", { class: "xw-sentence", hidden: true });
+  private readonly notice = html("div", { class: "xw-notice-place" });
+  private readonly foot = html("div", { class: "xw-foot" });
+  protected readonly actions = html("div", { class: "xw-actions" });
+  private readonly liveness: Liveness;
   private readonly caption = html("p", { class: "xw-caption" });
   private readonly help = html("p", { class: "xw-help", hidden: true });
   private readonly status = new StatusLine();
@@ -72,21 +83,20 @@ export class Frame<Traits extends BaseTraits = BaseTraits> {
       saveImage(this.body, this.theme, {
         name,
         title: this.title.textContent,
-        caption: this.caption.textContent,
+        caption: [this.sentence.textContent, this.caption.textContent].filter(Boolean).join(" "),
       });
+    this.actions.append(explain, save);
+    this.foot.append(this.caption, this.actions, this.status.element);
+    this.liveness = new Liveness(model, () => this.schedule());
     this.root = html(
       "div",
       // The data-lm attribute keeps JupyterLab's shortcuts off our keys.
       { class: "xw", "data-view": name, "data-state": "busy", "data-lm-suppress-shortcuts": true },
       html("div", { class: "xw-head" }, this.title, this.controls),
+      this.notice,
+      this.sentence,
       this.body,
-      html(
-        "div",
-        { class: "xw-foot" },
-        this.caption,
-        html("div", { class: "xw-actions" }, explain, save),
-        this.status.element,
-      ),
+      this.foot,
       this.help,
       this.tooltip,
     );
@@ -204,10 +214,14 @@ export class Frame<Traits extends BaseTraits = BaseTraits> {
       const words = this.draw();
       this.isDrawn = Boolean(words);
       this.failure = "";
-      this.body.classList.toggle("xw-waiting", !words);
       if (!words) return;
       const rough = this.roughness();
-      setText(this.title, words.title);
+      // Under a heading of the user's, the view's own stays, since it holds figures.
+      const own = this.model.get("title");
+      const sentences = [own && words.title.replace(/[^?]$/, "$&."), words.sentence];
+      setText(this.title, own || words.title);
+      setText(this.sentence, sentences.filter(Boolean).join(" "));
+      this.sentence.hidden = !this.sentence.textContent;
       setText(this.caption, [rough && `Rough, from ${rough}`, ...words.caption].filter(Boolean).join(" · "));
       setText(this.help, words.help);
     } catch (error) {
@@ -218,13 +232,34 @@ export class Frame<Traits extends BaseTraits = BaseTraits> {
 
   /** What the drawing rests on, while a better one is to follow. */
   private roughness(): string | undefined {
+    return this.replies().find(({ rough }) => rough)?.rough;
+  }
+
+  private replies(): AnyReply[] {
     const messages = this.awaited().map((model) => (model as AnyModel | undefined)?.get("_data"));
-    return messages.find((message) => message?.rough)?.rough;
+    return messages.filter((message) => message?.settings);
+  }
+
+  /** Whether a message was computed for the controls as they are now. */
+  protected isCurrent({ settings }: AnyReply): boolean {
+    const asShown = (name: string) => JSON.stringify((this.model as AnyModel).get(name));
+    return Object.entries(settings).every(([name, value]) => JSON.stringify(value) === asShown(name));
   }
 
   private showStatus(): void {
     const models = this.awaited().filter((model) => model !== undefined);
-    const state = this.status.update(models, { isDrawn: this.isDrawn, failure: this.failure });
+    const isCurrent =
+      this.isDrawn && (this.isExported || this.replies().every((reply) => this.isCurrent(reply)));
+    const drawing = { isCurrent, failure: this.failure };
+    this.liveness.expect(
+      !this.isExported && this.width > 0 && overallStatus(models, drawing).state === "busy",
+    );
+    const state = this.status.update(models, drawing, this.liveness.isSilent);
+    // What does not belong to the controls is dimmed, and the reason stands above it.
+    const isOutdated = !isCurrent || state === "error";
+    const place = isOutdated ? this.notice : this.foot;
+    if (this.status.element.parentElement !== place) place.append(this.status.element);
+    this.root.classList.toggle("xw-outdated", isOutdated);
     const isSettled = state === "paused" || state === "ready";
     this.root.dataset.state = isSettled ? this.inherited() : state;
   }
@@ -243,11 +278,27 @@ export class View<Traits extends LinkedTraits = LinkedTraits> extends Frame<Trai
     signal: AbortSignal,
   ) {
     super(name, model, signal);
+    const clear = html("button", { type: "button", class: "xw-clear", hidden: true }, "Clear selection");
+    clear.onclick = () => rows.clear();
+    this.actions.prepend(clear);
+    this.onUpdate(() => {
+      clear.hidden = !rows.selection.count;
+    });
   }
 
   /** The SHAP values that all views share, once there are some. */
   get feed(): FeedMessage | undefined {
-    return this.feedModel && messageIn<FeedTraits>(this.feedModel.get("_data"));
+    const feed = this.feedModel && messageIn<FeedTraits>(this.feedModel.get("_data"));
+    return feed && (this.isExported || this.isCurrent(feed)) ? feed : undefined;
+  }
+
+  protected override isCurrent(reply: AnyReply): boolean {
+    const { table, focusPosition } = this.rows;
+    return (
+      super.isCurrent(reply) &&
+      reply.model === table.model &&
+      (reply.focus ?? focusPosition) === focusPosition
+    );
   }
 
   /** Follows a column or pair that another view opens. In a notebook Python does this. */

@@ -1,9 +1,9 @@
 /** Sorts a column's rows into a few classes, to colour or to group them by. */
 
-import { range } from "d3-array";
+import { bisectLeft, pairs, range } from "d3-array";
 import { perObject, unpack } from "../core/codec";
 import type { Column } from "../messages";
-import { valueText } from "./format";
+import { distinctTexts, durationUnit, valueText } from "./format";
 
 export interface Classes {
   /** Per drawn row. */
@@ -33,7 +33,7 @@ export const classesOf = perObject((column: Column): Classes => {
   const ordered = column.kind !== "category";
   const { names, classOf } =
     ordered && counts.size > QUANTILE_BINS
-      ? byCuts(column, quantileCuts(sorted, [...counts.keys()]))
+      ? byCuts(column, quantileCuts(sorted, [...counts.keys()]), sorted)
       : byFrequency(column, counts);
   const proper = names.length;
   if (!ordered && counts.size > CATEGORIES) names.push("other");
@@ -52,8 +52,23 @@ function quantileCuts(sorted: Float64Array, distinct: number[]): number[] {
   return cuts.length > 1 ? cuts : [...new Set([distinct[1], ...cutsOf(distinct).slice(1)])];
 }
 
-function byCuts(column: Column, cuts: number[]): Binning {
-  const texts = cuts.map((cut) => valueText(column, cut, 3));
+function rounded({ kind }: Column, cut: number, digits: number): number {
+  if (kind === "date") return digits > 3 ? cut : Math.floor(cut / 1000) * 1000;
+  const [unit] = kind === "duration" ? durationUnit(cut) : [1];
+  const isPlainWhole = Number.isInteger(cut) && Math.abs(cut) < 1e4 && unit === 1;
+  return isPlainWhole || !Number.isFinite(cut) ? cut : unit * Number((cut / unit).toPrecision(digits));
+}
+
+/** The edges are the very numbers that are shown: as round as leaves some rows in every bin. */
+function byCuts(column: Column, exact: number[], sorted: Float64Array): Binning {
+  const cutsWith = (digits: number) => exact.map((cut) => rounded(column, cut, digits));
+  const fillsEveryBin = (cuts: number[]) =>
+    pairs([0, ...cuts.map((cut) => bisectLeft(sorted, cut)), sorted.length]).every(
+      ([start, end]) => start < end,
+    );
+  const digits = range(3, 17).find((each) => fillsEveryBin(cutsWith(each))) ?? 17;
+  const cuts = cutsWith(digits);
+  const texts = cuts.map((cut) => valueText(column, cut, digits));
   return {
     names: [`< ${texts[0]}`, ...texts.map((text) => `≥ ${text}`)],
     classOf: (value) => cuts.findLastIndex((cut) => value >= cut) + 1,
@@ -67,7 +82,7 @@ function byFrequency(column: Column, counts: Map<number, number>): Binning {
     .map(([value]) => value)
     .sort((a, b) => a - b);
   return {
-    names: frequent.map((value) => valueText(column, value)),
+    names: distinctTexts(column, frequent, 5),
     classOf: (value) => (frequent.includes(value) ? frequent.indexOf(value) : frequent.length),
   };
 }

@@ -13,6 +13,11 @@ export interface ErrorFigures {
   r2: number;
 }
 
+/** Predicted less actual, everywhere. What rounding leaves of an exact prediction is 0. */
+export function predictionError(predicted: number, actual: number): number {
+  return Math.abs(predicted - actual) <= 1e-12 * Math.abs(actual) ? 0 : predicted - actual;
+}
+
 /** Rows whose `truth` is NaN are left out. */
 export function errorFigures(
   predictions: Numbers,
@@ -25,7 +30,7 @@ export function errorFigures(
   const weights: number[] = [];
   for (let row = 0; row < predictions.length; row++) {
     if (Number.isNaN(truth[row]) || (includes && !includes(row))) continue;
-    errors.push(predictions[row] - truth[row]);
+    errors.push(predictionError(predictions[row], truth[row]));
     actual.push(truth[row]);
     weights.push(rowWeights ? rowWeights[row] : 1);
   }

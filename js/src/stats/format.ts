@@ -4,6 +4,9 @@ import { format } from "d3-format";
 import { unpack } from "../core/codec";
 import type { Column } from "../messages";
 
+/** A smaller difference is rounding, or of no interest. */
+const SMALLEST_PROBABILITY = 1e-6;
+
 export const whole = format(",d");
 
 export function counted(count: number, noun: string): string {
@@ -30,7 +33,7 @@ export function number(value: number, digits = 3): string {
 
 /** With a fixed number of decimals, as for an AUC. */
 export function figure(value: number, decimals = 3): string {
-  return Number.isFinite(value) ? value.toFixed(decimals) : "undefined";
+  return Number.isFinite(value) ? format(`.${decimals}f`)(value) : "undefined";
 }
 
 export function percent(share: number): string {
@@ -55,6 +58,7 @@ function significant(size: number, digits: number): string {
 /** A difference, without its sign. */
 export function amount(value: number, units: string): string {
   const size = Math.abs(value);
+  if (units === "probability" && size < SMALLEST_PROBABILITY) return "0 pts";
   if (units === "probability") return `${significant(100 * size, 2)} pts`;
   return significant(size, size < 1 ? 2 : 3);
 }
@@ -65,7 +69,8 @@ export function signOf(value: number): string {
 }
 
 export function change(value: number, units: string): string {
-  return signOf(value) + amount(value, units);
+  const isNothing = units === "probability" && Math.abs(value) < SMALLEST_PROBABILITY;
+  return (isNothing ? "" : signOf(value)) + amount(value, units);
 }
 
 export function capital(words: string): string {
@@ -78,9 +83,12 @@ const DURATION_UNITS: [seconds: number, name: string][] = [
   [60, "min"],
 ];
 
-function durationText(seconds: number): string {
-  const [size, unit] = DURATION_UNITS.find(([size]) => Math.abs(seconds) >= size) ?? [1, "s"];
-  return `${number(seconds / size)} ${unit}`;
+export const durationUnit = (seconds: number): [number, string] =>
+  DURATION_UNITS.find(([size]) => Math.abs(seconds) >= size) ?? [1, "s"];
+
+function durationText(seconds: number, digits: number): string {
+  const [size, unit] = durationUnit(seconds);
+  return `${number(seconds / size, digits)} ${unit}`;
 }
 
 function dateText(milliseconds: number): string {
@@ -95,9 +103,19 @@ export function valueText(column: Column, value: number, digits = 5): string {
   if (Number.isNaN(value)) return "missing";
   if (column.kind === "category") return column.labels[value] === "" ? "(empty)" : column.labels[value];
   if (column.kind === "date") return dateText(value);
-  if (column.kind === "duration") return durationText(value);
+  if (column.kind === "duration") return durationText(value, digits);
+  const named = column.named?.find(([number]) => number === value);
+  if (named) return named[1];
   // No separator in four digits, which may be a year.
   return Number.isInteger(value) && Math.abs(value) < 1e4 ? format("d")(value) : number(value, digits);
+}
+
+/** With the fewest digits, from `least` up, that tell all the values apart. */
+export function distinctTexts(column: Column, values: number[], least: number): string[] {
+  for (let digits = least; ; digits++) {
+    const texts = values.map((value) => valueText(column, value, digits));
+    if (new Set(texts).size === new Set(values).size || digits > 16) return texts;
+  }
 }
 
 export function cellText(column: Column, row: number): string {

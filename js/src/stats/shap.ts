@@ -29,11 +29,12 @@ export interface MeanSizes {
   rest?: Float64Array;
 }
 
-/** The mean absolute value of each entry of a row, among every `step`th of the selection's candidates. */
+/** The mean of each entry of a row, absolute unless `signed`, among every `step`th of the selection's candidates. */
 export function meanSizes(
   matrix: Packed,
   { mask, candidates, weights }: Pick<Selection, "mask" | "candidates" | "weights">,
   step = 1,
+  { signed = false } = {},
 ): MeanSizes {
   const values = unpack(matrix);
   const rows = matrix.shape[0];
@@ -47,7 +48,7 @@ export function meanSizes(
     const at = row * width;
     const weight = weights ? weights[row] : 1;
     side.count += weight;
-    for (let j = 0; j < width; j++) sums[j] += weight * Math.abs(values[at + j]);
+    for (let j = 0; j < width; j++) sums[j] += weight * (signed ? values[at + j] : Math.abs(values[at + j]));
   }
   const means = ({ sums, count }: typeof rest) => (count ? sums.map((total) => total / count) : undefined);
   return { selected: means(selected), rest: means(rest) };

@@ -53,9 +53,11 @@ export function cellsOf(
 
   const remainders = points.map(([i, j], cell) => values[cell] - acrossMeans[i] - upMeans[j]);
   const offset = meanOverRows(remainders);
+  // A model may compute in single precision.
+  const noise = 3e-7 * Math.max(...values.map(Math.abs));
   return {
     values,
-    interaction: remainders.map((value) => value - offset),
+    interaction: remainders.map((value) => (Math.abs(value - offset) > noise ? value - offset : 0)),
     cellOf,
     counts,
     observed: meansByCell(outcomes ? unpack(outcomes) : [], cellOf, values.length, weights),

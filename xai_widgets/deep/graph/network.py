@@ -147,7 +147,8 @@ def as_tensor(data: Any, name: str) -> Tensor:
         raise ValueError(
             f"{name} holds NaN or infinity, which a network cannot take. Fill them in as for training."
         )
-    return tensor
+    # Strides along an axis of length 1 can pass for channels-last, and torch then runs other operations.
+    return tensor.contiguous().view(-1).view(tensor.shape)
 
 
 def _frame_to_array(frame: pd.DataFrame) -> Any:

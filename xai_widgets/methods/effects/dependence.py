@@ -213,6 +213,12 @@ def pdp(
     return PartialDependence(values=labelled(values, *labels), support=labelled(support, *labels), **fields)
 
 
+def remembered_pdp(context: Context, grid: Grid, rows: Ints, output: int) -> PartialDependence:
+    """On the response scale, for a view that asks again and again."""
+    key = ("pdp", grid.feature.name, grid.numbers.tobytes(), rows.tobytes(), output)
+    return context.remember(key, partial(pdp, context, [grid], rows, output, "response"), rows)
+
+
 def _support(grids: Sequence[Grid], rows: Ints, weights: Floats) -> Any:
     """How many of the real rows lie nearest to each cell."""
     shape = [len(grid) for grid in grids]

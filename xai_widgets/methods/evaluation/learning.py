@@ -129,13 +129,9 @@ def diagnosis(scores: pd.DataFrame) -> tuple[str, str]:
     span = max(perfect - (last.guess if np.isfinite(last.guess) else perfect - 1), 1e-12)
     facts = f"it scores {last.train:.3g} on its training rows and {last.test:.3g} on new ones"
     if last.train - last.test > _WIDE_GAP * span:
-        return "high variance", f"High variance: {facts}, so more rows or a simpler model should help."
+        return "high variance", f"Yes, or a simpler model would: {facts} (high variance)."
+    # Where guessing is nearly perfect too, as with a rare class, a score can fall short and still look high.
     if perfect - last.train > _FAR_SHORT * span:
-        return (
-            "high bias",
-            f"High bias: {facts}, both far from perfect, so it needs a richer model or better columns, not more rows.",
-        )
-    return (
-        "neither",
-        f"Neither high bias nor high variance: {facts}, which are close together and well above guessing.",
-    )
+        guessing = f", where guessing scores {last.guess:.3g}" if np.isfinite(last.guess) else ""
+        return "high bias", f"No, it needs a richer model or better columns: {facts}{guessing} (high bias)."
+    return "neither", f"Hardly: {facts}, which are close together and well above guessing."

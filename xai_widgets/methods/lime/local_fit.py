@@ -223,6 +223,11 @@ def _power_of_two_up_to(count: int) -> int:
     return 1 << (count.bit_length() - 1)
 
 
+def fitted_count(n_samples: int) -> int:
+    """How many of the samples are fitted. The others are held out."""
+    return int(_fitted_runs(n_samples)[-1].stop)
+
+
 def _fitted_runs(n_samples: int) -> list[slice]:
     length = _power_of_two_up_to(n_samples // 8)
     count = int(_FITTED_SHARE * n_samples) // length

@@ -151,6 +151,8 @@ class Pool:
 @dataclass(frozen=True)
 class Samples:
     pool: Pool
+    donors: Ints
+    """Features × samples: the row of the pool's table that each value comes from."""
     numbers: Floats
     """Features × samples."""
     responses: Floats
@@ -188,4 +190,4 @@ def draw_samples(context: Context, pool: Pool, row: int, instance: Floats, sampl
             rows.isetitem(rows.shape[1] - 1, context.table.frame.iat[row, -1])
         responses.append(context.model.predict(rows, "response"))
     numbers = np.take_along_axis(pool.sorted_numbers, ranks, axis=1)
-    return Samples(pool, numbers, np.concatenate(responses))
+    return Samples(pool, donors, numbers, np.concatenate(responses))

@@ -3,30 +3,36 @@
 `pool` makes the samples, `terms` compares them with the row, and `local_fit` fits the small model.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context
-from xai_widgets.errors import check_count
+from xai_widgets.data.features import Feature
+from xai_widgets.data.wording import REAL_NAMES, Wording
+from xai_widgets.errors import check_choice, check_count
+from xai_widgets.methods.lime.cuts import best_cuts
 from xai_widgets.methods.lime.local_fit import (
     Fitting,
     Lime,
     Neighbourhood,
     check_width,
     fit_surrogate,
+    fitted_count,
     lime_fields,
 )
 from xai_widgets.methods.lime.pool import LOCALITIES, Pool, Samples, Sampling, draw_samples, whole_pool
-from xai_widgets.methods.lime.terms import Offset, SameBin, SameValue, Term
+from xai_widgets.methods.lime.terms import Offset, SameBin, SameSide, SameValue, Term
 from xai_widgets.methods.result import counted
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.work import tracked
 
 __all__ = ["LOCALITIES", "Sampling", "TableLime", "lime", "representative_rows"]
 
+BINS = ("model", "quartiles")
 _BLOCK_ROWS = 64
 _PICK_CANDIDATES = 100
 _PICK_FEATURES = 6
@@ -44,7 +50,7 @@ class TableLime(Lime):
         By column, largest first: how much higher the prediction is where the column's condition holds than where it
         does not. With ``binned=False``, a numeric column's weight is for one standard deviation more.
     conditions : pandas.Series
-        What each weight is for, in words, such as ``28 < age ≤ 37``.
+        What each weight is for, in words, such as ``age ≥ 28``.
     slopes : pandas.Series
         The weights that are for one standard deviation, per unit of their column. Empty unless ``binned=False``.
     stderr : pandas.Series
@@ -87,7 +93,7 @@ class TableLime(Lime):
     >>> X = pd.DataFrame({"area": range(40, 140, 5), "garden": [True, False] * 10})
     >>> ex = xw.explain(lambda X: 2 * X.area + 30 * X.garden, X)
     >>> ex.lime(0, n_samples=200).conditions.tolist()
-    ['area ≤ 60', 'garden = True']
+    ['area < 90', 'garden = True']
     >>> ex.lime(0, n_samples=200, binned=False).slopes.round(2).to_dict()
     {'area': 2.0}
     """
@@ -115,11 +121,23 @@ def lime(
     categorical: Collection[int] = (),
     binned: bool = True,
     kernel_width: float | None = None,
+    bins: str = "model",
+    wording: Wording = REAL_NAMES,
 ) -> TableLime:
+    check_choice("bins", bins, BINS)
     names = context.table.names
     width = 0.75 * np.sqrt(len(names)) if kernel_width is None else check_width(kernel_width)
     instance, samples = _instance_and_samples(context, row, sampling)
     terms = _terms(context, samples.pool, instance, categorical=categorical, binned=binned)
+    if binned and bins == "model":
+        cuts = context.remember(
+            ("lime cuts", _samples_key(context, row, sampling), output), partial(_cuts, samples, output)
+        )
+        for position in set(range(len(terms))).difference(categorical):
+            feature = context.table.features[position]
+            terms[position] = (
+                _side_of_cut(feature, instance, position, cuts[position], samples) or terms[position]
+            )
     around = _neighbourhood(names, terms, samples, instance, width)
     fit = fit_surrogate(around, output, fitting)
 
@@ -129,7 +147,7 @@ def lime(
     source = "its nearest " if sampling.locality == "local" else ""
     drawn = counted(len(samples.pool), "row" if context.rows.weights is None else "weighted draw")
     return TableLime(
-        conditions=pd.Series([term.text() for term in chosen], index=index, dtype=object),
+        conditions=pd.Series([term.text(wording) for term in chosen], index=index, dtype=object),
         slopes=_slopes(chosen, fit.weights, index),
         note=f"values drawn from {source}{drawn}",
         weighted=context.rows.weights is not None,
@@ -145,11 +163,40 @@ def _instance_and_samples(context: Context, row: int, sampling: Sampling) -> tup
         ("lime rows", block), lambda: _block_of_rows(context, pool, rows), rows
     )
     instance = _Instance(row, numbers[:, place], responses[place])
-    # Samples from the whole data do not depend on the row, so all rows share them.
-    are_shared = sampling.locality == "global" and context.table.other_columns is None
-    key = ("lime samples", sampling, None if are_shared else row)
+    key = _samples_key(context, row, sampling)
     samples = context.remember(key, lambda: draw_samples(context, pool, row, instance.numbers, sampling))
     return instance, samples
+
+
+def _samples_key(context: Context, row: int, sampling: Sampling) -> Hashable:
+    """Samples from the whole data do not depend on the row, so all rows share them."""
+    are_shared = sampling.locality == "global" and context.table.other_columns is None
+    return "lime samples", sampling, None if are_shared else row
+
+
+def _cuts(samples: Samples, output: int) -> list[SameSide | None]:
+    cuts = best_cuts(samples, output, fitted_count(len(samples.responses)))
+    return [
+        None if cut is None else SameSide(cut, cut.holds(donors))
+        for cut, donors in zip(cuts, samples.donors, strict=True)
+    ]
+
+
+def _side_of_cut(
+    feature: Feature, instance: _Instance, position: int, cut: SameSide | None, samples: Samples
+) -> Term | None:
+    """None where the row's own value or quartile is the better condition."""
+    number = instance.numbers[position]
+    if cut is None or not np.isfinite(number):
+        return None
+    if feature.kind != "category":
+        holds = cut.condition.holds_for(feature.values(np.array([instance.row])))[0]
+        return cut if holds else SameSide(cut.condition.opposite, ~cut.samples)
+    is_same = samples.numbers[position] == number
+    if not is_same.any():  # nothing says on which side it lies
+        return None
+    side = cut if cut.samples[is_same.argmax()] else SameSide(cut.condition.opposite, ~cut.samples)
+    return None if np.array_equal(side.samples, is_same) else side
 
 
 def _block_of_rows(context: Context, pool: Pool, rows: Ints) -> tuple[Floats, Floats]:

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from xai_widgets.data.features import Feature
+from xai_widgets.data.wording import REAL_NAMES, Wording
 from xai_widgets.methods.lime.pool import Marginal
+from xai_widgets.methods.rules.conditions import Condition
 from xai_widgets.runtime.arrays import Array, Floats
 
 _UNITS = {"date": " ms", "duration": " s"}
@@ -27,11 +29,13 @@ class SameValue:
     def evaluate(self, numbers: Floats) -> Array:
         return np.isnan(numbers) if np.isnan(self.number) else numbers == self.number
 
-    def text(self) -> str:
+    def text(self, wording: Wording) -> str:
         if np.isnan(self.number):
-            return f"{self.feature.name} is missing"
+            return f"{wording.column(self.feature.name)} is missing"
         value = self.feature.value(self.row)
-        return f"{self.feature.name} = {value}"
+        if wording is not REAL_NAMES:
+            value = self.feature.label_of(value)
+        return f"{wording.column(self.feature.name)} = {value}"
 
 
 class SameBin:
@@ -49,8 +53,8 @@ class SameBin:
         high = np.inf if self._upper is None else self._marginal.values[self._upper]
         return (numbers > low) & (numbers <= high)
 
-    def text(self) -> str:
-        name = self._feature.name
+    def text(self, wording: Wording) -> str:
+        name = wording.column(self._feature.name)
         if self._lower is not None and self._upper is not None:
             return f"{self._edge_text(self._lower)} < {name} ≤ {self._edge_text(self._upper)}"
         if self._lower is not None:
@@ -62,7 +66,10 @@ class SameBin:
     def _edge_text(self, edge: int) -> str:
         value = self._feature.series.iloc[self._marginal.rows[edge]]
         if isinstance(value, float | np.floating) and abs(float(value)) < 1e6:
-            return f"{value:.6g}"
+            # As many digits as keep it below the next value, so that the edge that is shown is the true one.
+            above = self._marginal.values[np.searchsorted(self._marginal.values, value, "right") :][:1]
+            texts = (f"{value:.{digits}g}" for digits in range(6, 18))
+            return next(text for text in texts if type(value)(text) >= value and (float(text) < above).all())
         return str(value).removesuffix(" 00:00:00")
 
 
@@ -77,8 +84,23 @@ class Offset:
     def evaluate(self, numbers: Floats) -> Array:
         return np.where(np.isfinite(numbers), (numbers - self.number) / self.marginal.deviation, 0)
 
-    def text(self) -> str:
-        return f"{self.feature.name} + {self.marginal.deviation:.3g}{_UNITS.get(self.feature.kind, '')}"
+    def text(self, wording: Wording) -> str:
+        return f"{wording.column(self.feature.name)} + {self.marginal.deviation:.3g}{_UNITS.get(self.feature.kind, '')}"
 
 
-Term = SameValue | SameBin | Offset
+@dataclass(frozen=True)
+class SameSide:
+    """Holds where a sample lies on the explained row's side of a cut."""
+
+    condition: Condition
+    samples: Array
+    """Whether each sample does."""
+
+    def evaluate(self, numbers: Floats) -> Array:
+        return self.samples
+
+    def text(self, wording: Wording) -> str:
+        return self.condition.text(wording)
+
+
+Term = SameValue | SameBin | SameSide | Offset

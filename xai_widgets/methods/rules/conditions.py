@@ -13,6 +13,7 @@ import pandas as pd
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature, factorize
+from xai_widgets.data.wording import REAL_NAMES, Wording
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 
 _NAMED_CATEGORIES = 50
@@ -56,11 +57,11 @@ class CodedColumn:
 
     @cached_property
     def has_missing(self) -> bool:
-        return bool(self.feature.series.isna().any())
+        return not self.feature.is_group and bool(self.feature.series.isna().any())
 
     def example(self, code: int) -> Any:
         """The value that a code stands for, in the column's own type."""
-        return self.feature.series.iloc[[self._examples[code]]].tolist()[0]
+        return self.feature.values(self._examples[[code]]).tolist()[0]
 
     def best(
         self, within: Array, target: Floats, score: Score, category_cost: float
@@ -157,23 +158,32 @@ class Condition:
     def holds(self, rows: Array | slice = slice(None)) -> Array:
         """For rows of the whole table."""
         feature = self.column.feature
-        numbers = feature.numbers(rows)
+        return self._meets(feature.numbers(rows), lambda: feature.series.iloc[rows])
+
+    def holds_for(self, values: pd.Series) -> Array:
+        """For values from another table."""
+        return self._meets(self.column.feature.to_numbers(values), lambda: values)
+
+    def _meets(self, numbers: Floats, cells: Callable[[], pd.Series]) -> Array:
+        feature = self.column.feature
         if self.threshold is None:
             inside = np.isin(numbers, self.column.values[list(self.listed)])
         elif _is_integral(feature):
-            inside = (feature.series.iloc[rows] >= self.threshold).to_numpy(bool, na_value=False)
+            inside = (cells() >= self.threshold).to_numpy(bool, na_value=False)
         else:
             inside = numbers >= feature.to_numbers(pd.Series([self.threshold], dtype=object))[0]
         return np.where(np.isnan(numbers), self.takes_missing, inside != self.negated)
 
-    @property
-    def text(self) -> str:
-        name = str(self.column.feature.name)
+    def text(self, wording: Wording = REAL_NAMES) -> str:
+        feature = self.column.feature
+        name = str(wording.column(feature.name))
         if self.threshold is not None:
             value = str(self.threshold).removesuffix(" 00:00:00")
             comparison = f"{name} {'<' if self.negated else '≥'} {value}"
             return f"{comparison} or missing" if self._takes_missing_rows else comparison
-        values = [_shortened(str(self.column.example(code))) for code in self.listed]
+        values = [
+            _shortened(str(wording.category(feature.name, self.column.example(code)))) for code in self.listed
+        ]
         if self._lists_missing:
             values.append("missing")
         listing = values[0] if len(values) == 1 else f"{', '.join(values[:-1])} or {values[-1]}"

@@ -10,6 +10,7 @@ import pandas as pd
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
+from xai_widgets.data.wording import REAL_NAMES, Wording
 from xai_widgets.methods.result import Result, counted, described
 from xai_widgets.methods.rules.conditions import CodedColumn, Condition, coded_columns, query_of
 from xai_widgets.models.target import observed
@@ -105,9 +106,9 @@ class _Sample:
 
 @dataclass(frozen=True)
 class _Fit:
-    """A rule and how well it picks the selection, or in `text` why there is none."""
+    """A rule and how well it picks the selection, or why there is none."""
 
-    text: str
+    refusal: str = ""
     rule: Rule = ()
     precision: float | None = None
     recall: float | None = None
@@ -120,6 +121,7 @@ def describe(
     candidates: Array | None = None,
     features: Sequence[int] | None = None,
     most_predictions: int | None = None,
+    wording: Wording = REAL_NAMES,
 ) -> Description:
     """Compares the rows of `mask` with the rest.
 
@@ -156,9 +158,10 @@ def describe(
             notes.append(
                 f"the rule was sought on a sample of {len(np.unique(rows)):,} rows, and counted on {counted_on}"
             )
+    conditions = tuple(condition.text(wording) for condition in fit.rule)
     return Description(
-        text=fit.text,
-        conditions=tuple(condition.text for condition in fit.rule),
+        text=" and ".join(conditions) or fit.refusal,
+        conditions=conditions,
         query=query_of(fit.rule, table.frame) if fit.rule else None,
         precision=fit.precision,
         recall=fit.recall,
@@ -196,8 +199,7 @@ def _judge(rule: Rule, selected: Array, weights: Floats) -> _Fit:
     trivial_f1 = 2 * n_selected / (weights.sum() + n_selected)
     if not rule or f1 < _LEAST_FIT or f1 - trivial_f1 < _LEAST_GAIN * (1 - trivial_f1):
         return _Fit("No rule of up to three conditions fits these rows.")
-    text = " and ".join(condition.text for condition in rule)
-    return _Fit(text, rule, precision=hits / n_picked, recall=hits / n_selected)
+    return _Fit(rule=rule, precision=hits / n_picked, recall=hits / n_selected)
 
 
 def _mean_outcomes(

@@ -13,6 +13,7 @@ import pandas as pd
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.weights import as_counts
+from xai_widgets.data.wording import REAL_NAMES, Wording
 from xai_widgets.errors import check_count
 from xai_widgets.methods.result import Result, counted, described
 from xai_widgets.methods.rules.conditions import CodedColumn, Condition, coded_columns, query_of
@@ -96,7 +97,11 @@ class Surrogate(Result):
 
 
 def surrogate_tree(
-    context: Context, output: int, max_depth: int, most_predictions: int | None = None
+    context: Context,
+    output: int,
+    max_depth: int,
+    most_predictions: int | None = None,
+    wording: Wording = REAL_NAMES,
 ) -> Surrogate:
     """With `most_predictions`, the model is asked about only a sample of the rows."""
     check_count("max_depth", max_depth, 1, MAX_DEPTH)
@@ -117,7 +122,9 @@ def surrogate_tree(
     most = min(_FITTED_ROWS, _FITTED_CELLS // table.frame.shape[1])
     fitted, held_out = np.split(known, [min(int(len(known) * (1 - _HELD_OUT_SHARE)), most)])
     repeated = np.sort(context.rows.draw(min(most, _MOST_REPEATS * len(fitted)), fitted))
-    tree = _Tree(context, output, repeated, predictions, max_depth, is_hasty=most_predictions is not None)
+    tree = _Tree(
+        context, output, repeated, predictions, max_depth, wording, is_hasty=most_predictions is not None
+    )
     imitation = np.array(tree.fitted_means)[tree.leaves]
     return Surrogate(
         fidelity=_fidelity(imitation[held_out], predictions[held_out], weights[held_out]),
@@ -153,10 +160,18 @@ class _Tree:
     """Grows depth first, the side with the higher predictions first, and lists its nodes and leaves in that order."""
 
     def __init__(
-        self, context: Context, output: int, fitted: Ints, predictions: Floats, max_depth: int, is_hasty: bool
+        self,
+        context: Context,
+        output: int,
+        fitted: Ints,
+        predictions: Floats,
+        max_depth: int,
+        wording: Wording,
+        is_hasty: bool,
     ) -> None:
         """`predictions` are for all rows, and NaN where the model was not asked."""
         self._context = context
+        self._wording = wording
         self._output = output
         self._table = context.table
         self._fitted = fitted
@@ -181,7 +196,7 @@ class _Tree:
         prediction = np.average(self._predictions[rows[is_known]], weights=weights[is_known])
         node = {
             "depth": len(path),
-            "condition": path[-1].text if path else "all rows",
+            "condition": path[-1].text(self._wording) if path else "all rows",
             "rows": as_counts(weights.sum()),
             "prediction": prediction,
             "first_leaf": len(self.rules),
@@ -216,7 +231,7 @@ class _Tree:
     def _add_leaf(self, path: tuple[Condition, ...], rows: Ints, node: dict[str, Any]) -> None:
         self.leaves[rows] = len(self.rules)
         query = query_of(path, self._table.take(slice(_QUERIED_ROWS))) if path else None
-        text = " and ".join(condition.text for condition in path) or "all rows"
+        text = " and ".join(condition.text(self._wording) for condition in path) or "all rows"
         self.rules.append(
             {"query": query, "text": text, "rows": node["rows"], "prediction": node["prediction"]}
         )

@@ -1,16 +1,18 @@
 """The frame of the views that refit on every touch: a bqplot figure among ordinary widgets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from html import escape
 from typing import Any, Self
 
 import ipywidgets
 import numpy as np
+import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
 from xai_widgets.runtime.arrays import Floats
-from xai_widgets.widgets.core.page import static_file, with_summary
+from xai_widgets.widgets.core.lifetime import count_outputs, hold_weakly, let_go
+from xai_widgets.widgets.core.page import as_output, static_file
 from xai_widgets.widgets.core.worker import Status, Worker
 from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, visible_columns
 
@@ -23,6 +25,10 @@ CATEGORIES = ("#1f9fa1", "#e08a1e", "#8f6bd9", "#72b23f", "#d96bb0", "#a67c52", 
 
 class FigureView(ipywidgets.VBox):
     """bqplot is imported by subclasses when they are first made, since it is slow to import."""
+
+    title = traitlets.Unicode(help="A heading in place of the view's own.")
+    _ends: Sequence[Callable[[], None]] = ()
+    """What ends its observing of other objects."""
 
     def __init__(
         self, name: str, figure: Any, controls: Sequence[Any], features: Sequence[Feature] = (), **traits: Any
@@ -46,6 +52,9 @@ class FigureView(ipywidgets.VBox):
         self.observe(self._resend, "_view_count")
         self.add_class("xw-figure")
         self.add_class(f"xw-{name}")
+        self.observe(count_outputs, "_view_count")
+        self.observe(self._resend, "title")
+        hold_weakly(self)
 
     def wait(self) -> Self:
         """Block until the computing is over.
@@ -72,13 +81,18 @@ class FigureView(ipywidgets.VBox):
         return self
 
     def close(self) -> None:
-        """Stop the view's work, and remove it from the page."""
+        """Stop the view's work, remove it from the page, and let go of its explainer."""
         if hasattr(self, "_worker"):
             self._worker.cancel()
         super().close()
+        let_go(self)
+        for end in self._ends:
+            end()
+        for name in ("explainer", "selection", "_context", "_ends"):
+            self.__dict__.pop(name, None)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        return with_summary(super()._repr_mimebundle_(**options), self)
+        return as_output(super()._repr_mimebundle_(**options), self)
 
     def _draw(self, data: Any) -> None:
         raise NotImplementedError
@@ -90,7 +104,9 @@ class FigureView(ipywidgets.VBox):
         self._disclosure = Disclosure(visible, features=context.table.features)
 
     def _write(self, *, title: str, sentence: str, caption: str, help: str) -> None:
-        self._head.value = f'<div class="xw-title">{escape(title)}</div><p>{escape(sentence)}</p>'
+        self._head.value = (
+            f'<div class="xw-title">{escape(self.title or title)}</div><p>{escape(sentence)}</p>'
+        )
         folded = f"<details><summary>How to read this</summary>{escape(help)}</details>"
         self._foot.value = f"<small>{escape(caption)}</small>{folded}"
 
@@ -115,6 +131,7 @@ class FigureView(ipywidgets.VBox):
     def _show(self, data: Any) -> None:
         self._latest = data
         self._draw(data)
+        hold_weakly(self)  # it may have new marks
 
     def _show_status(self, news: Status) -> None:
         self.error = news.message if news.state == "error" else ""
@@ -128,6 +145,10 @@ class FigureView(ipywidgets.VBox):
             notice = Encoder(self._disclosure).encode(news)["message"]
             action = "Try again"
         self._notice.value = f'<span data-state="{news.state}">{escape(notice)}</span>'
+        if news.state in ("error", "paused"):
+            self.add_class("xw-stale")
+        else:
+            self.remove_class("xw-stale")
         self._action.description = action
         self._action.layout.display = "none" if news.state == "ready" else None
 

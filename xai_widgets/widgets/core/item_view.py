@@ -19,6 +19,7 @@ ITEM_TRAITS = {"_count": int}
 class ItemSettings:
     index: int = setting(0, traitlets.Int(), recomputes=True, positional=True)
     output: Hashable = setting(None, OutputName(), recomputes=True)
+    title: str = setting("", traitlets.Unicode())
 
 
 Settings = TypeVar("Settings", bound=ItemSettings)

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.table import Table
@@ -39,6 +40,7 @@ class Linked:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TableSettings:
     output: Hashable = setting(None, TableOutputName(), recomputes=True)
+    title: str = setting("", traitlets.Unicode())
     linked: Linked = internal(Linked())
 
 

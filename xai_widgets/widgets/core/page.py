@@ -11,7 +11,8 @@ from weakref import WeakSet
 import anywidget
 import traitlets
 
-from xai_widgets.widgets.core.worker import Status, status
+from xai_widgets.widgets.core.lifetime import hold_weakly, keep_while_shown
+from xai_widgets.widgets.core.worker import Status, failure, status
 from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, Wire, encode_summary
 
 _STATIC = Path(__file__).parents[2] / "static"
@@ -41,8 +42,8 @@ def _watched_widgets() -> WeakSet["PageWidget"]:
     return widgets
 
 
-def with_summary(bundle: Any, view: Any) -> Any:
-    """Gives a view's output the text that shows where widgets cannot, as on GitHub."""
+def as_output(bundle: Any, view: Any) -> Any:
+    """Keeps the view alive for its output, and gives that the text that shows where widgets cannot, as on GitHub."""
     first_paragraph = " ".join(str(inspect.getdoc(type(view))).split("\n\n")[0].split())
     purpose = first_paragraph.partition(". ")[0].rstrip(".")
     lines = [
@@ -50,6 +51,7 @@ def with_summary(bundle: Any, view: Any) -> Any:
         getattr(getattr(view, "explainer", None), "summary", ""),
         "Run the notebook to see this view.",
     ]
+    keep_while_shown(view)
     formats = bundle[0] if isinstance(bundle, tuple) else bundle
     formats["text/plain"] = "\n".join(filter(None, lines))
     return bundle
@@ -67,6 +69,7 @@ class PageWidget(anywidget.AnyWidget):
         self._full_status = status("ready")
         """With nothing masked."""
         super().__init__(**traits)
+        hold_weakly(self)
         self.on_msg(lambda _widget, request, _buffers: self._on_request(request))
 
     def _draw_with(self, script: str, style: str) -> None:
@@ -88,14 +91,20 @@ class PageWidget(anywidget.AnyWidget):
         """
         known = {name: value for name, value in sync_data.items() if name in self.keys}
         accepted = {name: value for name, value in known.items() if self._page_may_set(name, value)}
-        super().set_state(accepted)
+        try:
+            super().set_state(accepted)
+        except Exception as error:  # under Voila it would leave no trace, and the page would keep the value
+            accepted = {}
+            self._show_status(failure(error))
         self.send_state([name for name in known if name not in accepted])
 
     def _page_may_set(self, name: str, value: Any) -> bool:
         return name == "_view_count" or not name.startswith("_")
 
     def _on_request(self, request: object) -> None:
-        if request == "resend":  # a page misses what is sent while it loads
+        if request == "ping":
+            self.send("here")
+        elif request == "resend":  # a page misses what is sent while it loads
             with self.lock:
                 self.send_state([name for name in self.keys if name not in ("_esm", "_css")])
 

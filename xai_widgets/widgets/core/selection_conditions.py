@@ -65,8 +65,8 @@ class ConditionReader:
             return context.predictions(measure["output"])
         if measure["name"] == "outcome":
             return all_outcomes(context, measure["output"]).truth
-        if measure["name"] == "residual":
-            return all_outcomes(context, measure["output"]).truth - context.predictions(measure["output"])
+        if measure["name"] == "error":
+            return context.predictions(measure["output"]) - all_outcomes(context, measure["output"]).truth
         if measure["name"] == "actual class":
             return np.asarray(all_outcomes(context, measure["output"]).actual, float)
         if measure["name"] == "likeliest class":

@@ -126,7 +126,7 @@ def _read_settings(dataclass_type: type) -> list[Setting]:
                 synced=each.metadata.get("synced", True),
             )
         )
-    return sorted(found, key=lambda each: (not each.positional, each.name == "output"))
+    return sorted(found, key=lambda each: (not each.positional, each.name == "title", each.name == "output"))
 
 
 def _plain_trait(annotation: Any) -> Trait:

@@ -17,10 +17,12 @@ from xai_widgets.widgets.core.page import PageWidget
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.shared_selection import SharedSelection
 from xai_widgets.widgets.core.worker import Update, Worker, status
-from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
+from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly
 from xai_widgets.widgets.messages.columns import Column, all_column_values, row_labels
 from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, encode_summary, visible_columns
 from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, PerRow, RowLabels
+from xai_widgets.widgets.messages.quantity import output_names
+from xai_widgets.widgets.messages.search import search
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -48,7 +50,7 @@ def table_message(context: Context, *, can_reveal: bool) -> TableMessage:
         labels=row_labels(table, rows),
         columns=all_column_values(table, rows),
         weights=None if context.rows.weights is None else pack_exactly(context.rows.weights[rows]),
-        outputs=[text(label) for label in context.outputs.labels],
+        outputs=output_names(context, context.outputs.labels),
         classes=context.outputs.classes,
         can_reveal=can_reveal,
         model=context.stamp,
@@ -65,6 +67,8 @@ class SharedRows(PageWidget, SharedSelection):
     table = traitlets.Dict().tag(sync=True)
     opened: Any = traitlets.Dict({"columns": []}).tag(sync=True)
     """The column or pair that was last clicked, for other views to show."""
+    order = traitlets.Any(None).tag(sync=True)
+    """The drawn rows as a `RowTable` has sorted them, for the arrows of other views. Only the browser reads it."""
     stamp: Any = traitlets.Any(None)
     """Names the state that the model was last found in."""
     visible: Any = traitlets.Any(frozenset())
@@ -136,6 +140,16 @@ class SharedRows(PageWidget, SharedSelection):
         if name == "opened":
             return self.page_may_choose(value["columns"])
         return name != "table" and super()._page_may_set(name, value)
+
+    def _on_request(self, request: object) -> None:
+        if not (isinstance(request, dict) and isinstance(request.get("search"), str)):
+            return super()._on_request(request)
+        among = self.explainer.selection.mask
+        if not among.any():
+            among[:] = True
+        among[self.rows] = False
+        found = search(self.explainer.context.table, request["search"], among, self.visible)
+        self.send(Encoder(Disclosure(self.visible)).encode(found))
 
     def _adopt(self, context: Context) -> None:
         is_hasty = context.is_slow or context.structure.needs_compiling

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar, cast
 
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import wire_settings
@@ -30,11 +30,15 @@ class Reply:
     model: int
     roughness: str = ""
     """What it rests on, if a better one is to follow."""
+    focus: int | None = None
+    """The focused row's position, if the message depends on it."""
 
     def encode(self, encoder: Encoder) -> Wire:
         encoded = encoder.encode(self.message)
         if not encoded:
             return {}
+        if self.focus is not None:
+            encoded["focus"] = self.focus
         return encoded | {"settings": self.wire_inputs, "model": self.model, "rough": self.roughness}
 
 
@@ -97,8 +101,9 @@ class ViewSpec(Generic[Source, Settings]):
 
     def replies(self, source: Source, settings: Settings, progress: Progress) -> Iterator[Reply]:
         inputs = wire_settings(settings, source, only_inputs=True)
+        focus = cast(Any, settings).linked.focus if "focus" in self.follows else None
         for message in self.stages(source, settings, progress):
-            yield Reply(message, settings, inputs, source.stamp, progress.roughness)
+            yield Reply(message, settings, inputs, source.stamp, progress.roughness, focus)
 
     def last_reply(self, source: Source, settings: Settings) -> Reply | None:
         """Runs the function to its end."""

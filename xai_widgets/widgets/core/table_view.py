@@ -10,6 +10,7 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.explainers.table import Explainer
+from xai_widgets.widgets.core.lifetime import observe_weakly
 from xai_widgets.widgets.core.linked import TableSettings
 from xai_widgets.widgets.core.names import column_names
 from xai_widgets.widgets.core.progress import Progress
@@ -28,7 +29,7 @@ class TableView(View[Context, Settings]):
     explainer: Explainer
     _link = anywidget.WidgetTrait().tag(sync=True)
     _is_model_checked = False
-    _observed: tuple[tuple[traitlets.HasTraits, Callable[[Any], None], str], ...] = ()
+    _observed: tuple[Callable[[], None], ...] = ()
 
     def __init__(self, explainer: Explainer, *arguments: Any, **keywords: Any) -> None:
         if not isinstance(explainer, Explainer):
@@ -56,15 +57,16 @@ class TableView(View[Context, Settings]):
 
     def wait(self) -> Self:
         super().wait()
-        self._link.usage_worker.join()
+        if self._link is not None:
+            self._link.usage_worker.join()
         return super().wait()
 
     def close(self) -> None:
-        """Stop the view's work, and remove it from the page."""
+        """Stop the view's work, remove it from the page, and let go of its explainer."""
         observed = self._observed
         self._observed = ()
-        for subject, handler, name in observed:
-            subject.unobserve(handler, name)
+        for end in observed:
+            end()
         if observed:
             self._link.choose(id(self), ())
         super().close()
@@ -87,8 +89,7 @@ class TableView(View[Context, Settings]):
 
     def _listen(self, subject: traitlets.HasTraits, handler: Callable[[Any], None], name: str) -> None:
         """Observes another object's trait until this view is closed."""
-        subject.observe(handler, name)
-        self._observed = (*self._observed, (subject, handler, name))
+        self._observed = (*self._observed, observe_weakly(subject, handler, name))
 
     def _resolve(self, settings: Settings) -> tuple[Context, Settings]:
         with self.lock:
@@ -129,7 +130,17 @@ class TableView(View[Context, Settings]):
     def _chosen_columns(self) -> frozenset[int]:
         return chosen_columns(self.snapshot(), self.context)
 
+    def _follow_renamed_classes(self) -> None:
+        """A refit may have given the classes other names."""
+        if self.output not in self.context.outputs.labels:
+            self.output: Hashable = self.explainer.output
+
+    def _on_input(self, change: Any) -> None:
+        self._follow_renamed_classes()
+        super()._on_input(change)
+
     def _on_selection(self, _: Any) -> None:
+        self._follow_renamed_classes()
         self._refresh()
 
     def _on_visible_columns(self, _: Any) -> None:
@@ -141,6 +152,7 @@ class TableView(View[Context, Settings]):
         """Once one view finds that the model has changed, none goes on showing the earlier one."""
         if change.old is not None:
             self._show(None)
+            self._follow_renamed_classes()
             self._is_model_checked = True  # or a model whose answers never settle would be asked for ever
             self._refresh()
 

@@ -10,12 +10,16 @@ from typing import Any, ClassVar, Generic, Self
 import traitlets
 
 from xai_widgets.errors import UnknownNameError
-from xai_widgets.widgets.core.page import PageWidget, with_summary
+from xai_widgets.widgets.core.lifetime import count_outputs, let_go
+from xai_widgets.widgets.core.page import PageWidget, as_output
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import Setting, settings_of
 from xai_widgets.widgets.core.spec import Reply, Settings, Source, ViewSpec
 from xai_widgets.widgets.core.worker import Update, Worker
 from xai_widgets.widgets.messages.encoding import Encoder
+
+_HELD = ("explainer", "explainers", "selection", "views", "_link", "_feed", "_wanted_feed", "_maps", "_data")
+"""The attributes through which a view holds an explainer or its rows."""
 
 
 class View(PageWidget, Generic[Source, Settings]):
@@ -49,7 +53,9 @@ class View(PageWidget, Generic[Source, Settings]):
             self._draw_with(f"{self.spec.module}.js", "style.css")
         for name in self.setting_names():
             traits[name] = getattr(settings, name)
-        super().__init__(lock, **{name: value for name, value in traits.items() if value is not None})
+        given = {name: value for name, value in traits.items() if value is not None}
+        super().__init__(lock, _view_count=0, **given)
+        self.observe(count_outputs, "_view_count")
 
     @classmethod
     def setting_names(cls) -> list[str]:
@@ -83,10 +89,14 @@ class View(PageWidget, Generic[Source, Settings]):
         return self
 
     def close(self) -> None:
-        """Stop the view's work, and remove it from the page."""
+        """Stop the view's work, remove it from the page, and let go of its explainer."""
         if hasattr(self, "_worker"):
             self._worker.cancel()
         super().close()
+        let_go(self)
+        for name in _HELD:
+            self.__dict__.pop(name, None)
+            self._trait_values.pop(name, None)
 
     def snapshot(self) -> Settings:
         """The settings as they are now, frozen."""
@@ -163,13 +173,15 @@ class View(PageWidget, Generic[Source, Settings]):
     def _on_request(self, request: object) -> None:
         if request == "stop":
             self._worker.stop()
+        elif request == "resume" and self._full_status.state == "error":
+            self._refresh()
         elif request == "resume":
             self._worker.resume()
         else:
             super()._on_request(request)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        return with_summary(super()._repr_mimebundle_(**options), self)
+        return as_output(super()._repr_mimebundle_(**options), self)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {repr(getattr(self, 'explainer', '')).strip('<>')}>"

@@ -1,6 +1,7 @@
 """Edits of one row: the trait that holds them, and the row that they make."""
 
 from collections.abc import Hashable, Mapping
+from datetime import date
 from numbers import Integral
 from typing import Any
 
@@ -100,8 +101,17 @@ def _value_at(feature: Feature, place: float | str | None) -> Any:
     is_of_a_row = abs(place) > _LARGEST_SAFE_INTEGER and place in feature.numbers()
     if feature.kind == "number" and not is_of_a_row:
         return int(place) if float(place).is_integer() else place
-    nearest_row = np.nanargmin(np.abs(feature.numbers() - place))
-    return feature.values(np.array([nearest_row])).tolist()[0]
+    distances = np.abs(feature.numbers() - place)
+    nearest = feature.values(np.array([np.nanargmin(distances)])).tolist()[0]
+    return _date_like(nearest, place) if feature.kind == "date" and np.nanmin(distances) > 0 else nearest
+
+
+def _date_like(example: Any, milliseconds: float) -> Any:
+    """That wall-clock time, of the example's type and in its time zone."""
+    stamp = pd.Timestamp(round(milliseconds), unit="ms")
+    if type(example) is date:
+        return stamp.date()
+    return stamp.tz_localize(getattr(example, "tzinfo", None), ambiguous=True, nonexistent="shift_forward")
 
 
 def _is_outside(feature: Feature, value: Any) -> bool:

@@ -185,6 +185,8 @@ class ICEPlot(TableView[IceSettings], spec=ICE):
         Probability or the target's units, or the scale on which the model adds up, such as log-odds.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

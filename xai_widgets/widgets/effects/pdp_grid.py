@@ -288,6 +288,8 @@ class PDPGrid(TableView[PdpGridSettings], spec=PDP_GRID):
         Probability or the target's units, or the scale on which the model adds up, such as log-odds.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

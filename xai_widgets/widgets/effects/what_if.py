@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
@@ -30,12 +31,13 @@ from xai_widgets.widgets.effects.edits import (
 )
 from xai_widgets.widgets.messages.codec import Packed, pack
 from xai_widgets.widgets.messages.columns import Column, GridAxis, all_column_values, grid_axis, row_label
+from xai_widgets.widgets.messages.encoding import Wire
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 from xai_widgets.widgets.shap.feed import Shap, pack_shap
 
 _POINTS = 30
-_CATEGORIES = 100
+_CATEGORIES = 2_000
 _OPENING_COLUMNS = 8
 
 
@@ -92,7 +94,8 @@ def what_if_stages(context: Context, settings: WhatIfSettings, progress: Progres
     columns = column_positions(context, settings.features) + column_positions(context, list(edits))
     columns = list(dict.fromkeys(columns))
     outside = column_positions(context, edits_outside(context, edits))
-    grids = [context.grid(column, _POINTS, "blend", _CATEGORIES) for column in columns]
+    categories = max(_POINTS, context.affordable(_CATEGORIES))
+    grids = [context.grid(column, _POINTS, "blend", categories) for column in columns]
     curves_before = _curves(context, context.table.take(rows), grids, output)
     curves_after = _curves(context, edited, grids, output) if edits else curves_before
     controls = [
@@ -162,6 +165,7 @@ WHAT_IF = ViewSpec(
     defaults=_defaults,
     follows=("focus",),
     draws_rows=False,
+    other_traits={"_edited_row": int},
 )
 
 
@@ -180,6 +184,8 @@ class WhatIf(FocusedView[WhatIfSettings], spec=WHAT_IF):
         The columns that get a control, 40 at most. By default the eight most influential.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Attributes
     ----------
@@ -202,6 +208,20 @@ class WhatIf(FocusedView[WhatIfSettings], spec=WHAT_IF):
     """
 
     edits: Edits
+    _edited_row = traitlets.Int(-1).tag(sync=True)
+    """The position of the row that the page's edits were made on."""
+
+    def set_state(self, sync_data: Wire) -> None:
+        """Takes the page's changes, but not edits that arrive after the focus has left their row.
+
+        :meta private:
+        """
+        self._edited_row = sync_data.get("_edited_row", self._edited_row)
+        super().set_state({name: value for name, value in sync_data.items() if name != "_edited_row"})
+
+    def _page_may_set(self, name: str, value: Any) -> bool:
+        is_late = name == "edits" and self._edited_row not in (-1, self.explainer.selection.focus_position)
+        return not is_late and super()._page_may_set(name, value)
 
     @property
     def edited(self) -> pd.DataFrame:

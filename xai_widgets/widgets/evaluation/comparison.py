@@ -1,5 +1,6 @@
 """Several models on the same rows."""
 
+import weakref
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,9 +11,10 @@ import pandas as pd
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.grid import Grid, given_grid
+from xai_widgets.data.table import Table
 from xai_widgets.errors import check_count
 from xai_widgets.explainers.table import Explainer
-from xai_widgets.methods.effects.dependence import pdp
+from xai_widgets.methods.effects.dependence import remembered_pdp
 from xai_widgets.methods.evaluation.metrics import can_be_judged
 from xai_widgets.methods.shap.summaries import remembered_shap
 from xai_widgets.runtime.arrays import Floats, Ints
@@ -24,9 +26,17 @@ from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.evaluation.performance import OutcomesMessage, outcomes_message
 from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
-from xai_widgets.widgets.messages.columns import GridAxis, display_order, grid_axis
-from xai_widgets.widgets.messages.fields import ColumnData, PerRow
+from xai_widgets.widgets.messages.columns import (
+    Column,
+    GridAxis,
+    column_values,
+    display_order,
+    grid_axis,
+    row_label,
+)
+from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, PerRow
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
+from xai_widgets.widgets.rules.subgroup import SubgroupMessage, subgroup_message
 
 _MOST_MODELS = 7
 _POINTS = 30
@@ -67,6 +77,21 @@ class ImportanceShares:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class PushGaps:
+    """Why one model says more than another for the focused row: two pushes per column, the largest gaps first."""
+
+    label: ColumnData[str]
+    higher: int
+    lower: int
+    predictions: list[float]
+    """Like the pushes and the base values: that of the higher model, and then that of the lower."""
+    base_values: list[float]
+    columns: list[ColumnData[Column]]
+    pushes: list[list[float]]
+    method: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ComparisonMessage:
     """Several models' scores, partial dependence and importance."""
 
@@ -76,6 +101,8 @@ class ComparisonMessage:
     quantity: Quantity
     dependence_rows: int
     importance: ImportanceShares | None = None
+    subgroup: SubgroupMessage | None = None
+    gaps: FocusedRow[PushGaps | None] = None
 
 
 class _Model(NamedTuple):
@@ -111,7 +138,46 @@ def comparison_stages(
     )
     if settings.wants_preview:
         yield message
-    yield replace(message, importance=_importance(models))
+    selected = settings.linked.selected
+    has_selection = selected is not None and selected.any()
+    yield replace(
+        message,
+        importance=_importance(models),
+        subgroup=subgroup_message(context, settings, np.asarray(selected), None) if has_selection else None,
+        gaps=_push_gaps(models, settings.linked.focus),
+    )
+
+
+def _push_gaps(models: list[_Model], position: int) -> PushGaps:
+    """Between the two models that lie furthest apart. Only on the response scale do all share their units."""
+    rows = np.array([position])
+    order = np.argsort(
+        [-model.context.predictions(model.output)[position] for model in models], kind="stable"
+    )
+    pair = [models[order[0]], models[order[-1]]]
+    results = [remembered_shap(model.context, rows, model.output, "response") for model in pair]
+    pushes = pd.concat(
+        [result.values.iloc[0] for result in results], axis=1, keys=["higher", "lower"]
+    ).fillna(0)
+    pushes = pushes.iloc[np.argsort(-(pushes.higher - pushes.lower).abs().to_numpy(), kind="stable")]
+    table = models[0].context.table
+    return PushGaps(
+        label=row_label(table, position),
+        higher=int(order[0]),
+        lower=int(order[-1]),
+        predictions=[float(result.prediction.iloc[0]) for result in results],
+        base_values=[result.base_value for result in results],
+        columns=[_cell(table, name, rows) for name in pushes.index],
+        pushes=pushes.to_numpy().tolist(),
+        method=" and ".join(dict.fromkeys(result.method_in_words for result in results)),
+    )
+
+
+def _cell(table: Table, name: Hashable, rows: Ints) -> ColumnData[Column]:
+    """Only the name, of a column that the first model's table lacks."""
+    if name in table.names:
+        return column_values(table, table.feature_position(name), rows)
+    return ColumnData([], Column(text(table.wording.column(name)), "number", pack([]), [], withheld=True))
 
 
 def _models(settings: ComparisonSettings) -> list[_Model]:
@@ -135,7 +201,7 @@ def _dependence(model: _Model, grid: Grid, rows: Ints) -> Floats:
         same_points = given_grid(table.features[table.feature_position(grid.feature.name)], grid.labels)
     except ValueError:
         return np.full(len(grid), np.nan)
-    return np.asarray(pdp(model.context, [same_points], rows, model.output, "response").values)
+    return np.asarray(remembered_pdp(model.context, same_points, rows, model.output).values)
 
 
 def _importance(models: list[_Model]) -> ImportanceShares:
@@ -155,7 +221,9 @@ def _importance(models: list[_Model]) -> ImportanceShares:
     shares = pd.concat(by_model, axis=1).fillna(0)
     largest = shares.iloc[np.argsort(-shares.max(axis=1).to_numpy(), kind="stable")[:_RANKED_COLUMNS]]
     return ImportanceShares(
-        names=[text(name) for name in largest.index], shares=largest.to_numpy().tolist(), rows=min(row_counts)
+        names=[text(models[0].context.table.wording.column(name)) for name in largest.index],
+        shares=largest.to_numpy().tolist(),
+        rows=min(row_counts),
     )
 
 
@@ -180,6 +248,7 @@ COMPARISON = ViewSpec(
     stages=comparison_stages,
     defaults=_defaults,
     file_plan=_file_plan,
+    follows=("focus", "selection"),
 )
 
 
@@ -194,6 +263,8 @@ class Comparison(TableView[ComparisonSettings], spec=COMPARISON):
         The column whose partial dependence is shown. By default one of the first model's most influential.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Attributes
     ----------
@@ -233,7 +304,8 @@ class Comparison(TableView[ComparisonSettings], spec=COMPARISON):
         super().__init__(first, **keywords)
         self.selection = first.selection
         names = tuple(text(name) for name in self.explainers)
-        self._link.disagreements[names] = lambda: self.disagreement.to_numpy()
+        view = weakref.proxy(self)
+        self._link.disagreements[names] = lambda: view.disagreement.to_numpy()
         for other in others:
             for name in ("index", "focus_position"):
                 self._listen(first.selection, partial(_copy_selection, first, other), name)

@@ -41,6 +41,8 @@ class LearningCurve(FigureView):
         A scikit-learn scorer, or its name. By default the usual one for the model's task.
     folds : int, default=5
         Cross-validation folds, from 2 to 20.
+    title : str, optional
+        A heading of your own.
 
     Attributes
     ----------
@@ -64,7 +66,7 @@ class LearningCurve(FigureView):
     scoring = traitlets.Any(help="A scikit-learn scorer, or its name.")
     folds = traitlets.Int(5, min=2, max=20, help="Cross-validation folds.")
 
-    def __init__(self, explainer: Explainer, scoring: Any = None, folds: int = 5) -> None:
+    def __init__(self, explainer: Explainer, scoring: Any = None, folds: int = 5, *, title: str = "") -> None:
         import bqplot
 
         if not isinstance(explainer, Explainer):
@@ -101,7 +103,13 @@ class LearningCurve(FigureView):
         self._menu = ipywidgets.Dropdown(options=options, value=scoring, description="Score")
         self._menu.observe(lambda change: setattr(self, "scoring", change.new), "value")
         super().__init__(
-            "learning-curve", figure, [self._menu], context.table.features, scoring=scoring, folds=folds
+            "learning-curve",
+            figure,
+            [self._menu],
+            context.table.features,
+            scoring=scoring,
+            folds=folds,
+            title=title,
         )
         self.observe(self._refresh, ["scoring", "folds"])
         self._refresh()

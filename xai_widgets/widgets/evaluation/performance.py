@@ -17,9 +17,9 @@ from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
-from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
+from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly
 from xai_widgets.widgets.messages.fields import PerRow, RowOutcomes
-from xai_widgets.widgets.messages.quantity import Quantity, quantity
+from xai_widgets.widgets.messages.quantity import Quantity, output_names, quantity
 
 _FEWEST_ROWS = 100
 _LARGEST_CUTOFF = 1e300  # infinity cannot cross to the browser
@@ -53,7 +53,7 @@ def outcomes_message(context: Context, output: int, rows: Ints) -> OutcomesMessa
     message = OutcomesMessage(
         scores=pack_exactly(judged.scores),
         truth=pack_exactly(judged.truth),
-        labels=[text(label) for label in judged.labels],
+        labels=output_names(context, judged.labels),
         positive=judged.positive,
         quantity=quantity(context, output, "response"),
     )
@@ -126,6 +126,8 @@ class PerformancePlot(TableView[PerformanceSettings], spec=PERFORMANCE):
         The column whose groups are compared.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

@@ -18,6 +18,7 @@ from xai_widgets.methods.evaluation.clusters import Silhouettes, silhouettes
 from xai_widgets.methods.result import counted
 from xai_widgets.models.outputs import Link, Outputs
 from xai_widgets.widgets.core.figures import CATEGORIES, GREY, FigureView, new_figure, round_ticks
+from xai_widgets.widgets.core.lifetime import observe_weakly
 from xai_widgets.widgets.core.names import column_names
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.worker import Update
@@ -42,7 +43,10 @@ class SilhouettePlot(FigureView):
     on : {"data", "shap"}, default="data"
         Measure distances on the data, or on the SHAP values.
     standardize : bool, optional
-        Scale the columns alike. By default only for k-means.
+        Divide each column of numbers, dummies too, by its standard deviation. By default only for k-means. Either
+        way, two different categories lie 1 apart.
+    title : str, optional
+        A heading of your own.
 
     Attributes
     ----------
@@ -78,10 +82,11 @@ class SilhouettePlot(FigureView):
         k: int = 3,
         on: str = "data",
         standardize: bool | None = None,
+        title: str = "",
     ) -> None:
         import bqplot
 
-        self._explainer = explainer if isinstance(explainer, Explainer) else None
+        self.explainer = explainer if isinstance(explainer, Explainer) else None
         if isinstance(explainer, Explainer):
             self._context = explainer.context
             self.selection = explainer.selection
@@ -113,16 +118,21 @@ class SilhouettePlot(FigureView):
         controls = []
         if labels is None:
             controls.append(slider)
-        if self._explainer is not None:
+        if self.explainer is not None:
             controls.append(space)
+        self._clear = ipywidgets.Button(description="Clear selection", layout={"width": "auto"})
+        self._clear.on_click(lambda _: self.selection.clear())
+        controls.append(self._clear)
         figure = new_figure([], self._across, up, left=16)
-        guarded = () if self._explainer is None else self._context.table.features
-        super().__init__("silhouette", figure, controls, guarded, k=k, on=on, standardize=standardize)
+        guarded = () if self.explainer is None else self._context.table.features
+        super().__init__(
+            "silhouette", figure, controls, guarded, k=k, on=on, standardize=standardize, title=title
+        )
         self.observe(lambda change: setattr(slider, "max", max(slider.max, change.new)), "k")
         traitlets.link((self, "k"), (slider, "value"))
         traitlets.link((self, "on"), (space, "value"))
         self.observe(self._refresh, ["k", "on", "standardize"])
-        self.selection.observe(self._show_selection, "index")
+        self._ends = [observe_weakly(self.selection, self._show_selection, "index")]
         self._refresh()
 
     @property
@@ -143,10 +153,10 @@ class SilhouettePlot(FigureView):
 
         def job(progress: Progress) -> Iterator[Update]:
             context = self._context
-            if self._explainer is not None:
-                context = self._explainer.current()
+            if self.explainer is not None:
+                context = self.explainer.current()
                 self._withhold_unused(context)
-            if self._explainer is not None and on == "data" and labels is None:
+            if self.explainer is not None and on == "data" and labels is None:
                 result = _k_means_on_visible_columns(context, k, standardize)
             else:
                 result = silhouettes(context, context.output_position(), labels, k, on, standardize)
@@ -172,6 +182,9 @@ class SilhouettePlot(FigureView):
             top += len(members) + gap
         mean = values.silhouette.mean()
         self._scales["x"].min = float(min(-0.1, np.floor(10 * values.silhouette.min()) / 10))
+        with self._scales["y"].hold_sync():  # a scale would keep the extent of marks that are gone
+            self._scales["y"].min = -gap
+            self._scales["y"].max = top - gap / 2
         self._across.tick_values = round_ticks(self._scales["x"].min, 1)
         grey = {"scales": self._scales, "colors": [GREY]}
         rule = bqplot.Lines(
@@ -228,6 +241,7 @@ class SilhouettePlot(FigureView):
 
     def _show_selection(self, _: Any = None) -> None:
         """Clusters fade as fewer of their rows are selected."""
+        self._clear.disabled = not len(self.selection)
         if self._result is None:
             return
         clusters = self._result.clusters

@@ -17,6 +17,7 @@ from xai_widgets.widgets.core.settings import ConvertedTrait, internal, setting
 from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import text
+from xai_widgets.widgets.messages.quantity import reworded
 
 _ROWS = 20_000
 _FEWEST_ROWS = 40
@@ -94,7 +95,7 @@ def _permuted(context: Context, settings: ImportanceSettings, count: int) -> Imp
         caption += f", sampled from {len(table):,}"
     return ImportanceMessage(
         kind="permutation",
-        names=[text(name) for name in values.index],
+        names=[text(table.wording.column(name)) for name in values.index],
         columns=table.names.get_indexer(values.index).tolist(),
         measures=[Measure(name="permutation", units=result.quantity, values=values["mean"].tolist())],
         scorers=_scorers(context),
@@ -106,17 +107,18 @@ def _permuted(context: Context, settings: ImportanceSettings, count: int) -> Imp
 
 
 def _compared(context: Context, settings: ImportanceSettings) -> ImportanceMessage:
-    frame = compare_importance(context, context.output_position(settings.output), scoring=settings.scoring)
+    output = context.output_position(settings.output)
+    frame = compare_importance(context, output, scoring=settings.scoring)
     return ImportanceMessage(
         kind="comparison",
-        names=[text(name) for name in frame.index],
+        names=[text(feature.label) for feature in context.table.features],
         columns=list(range(len(frame))),
         measures=[
             Measure(name=name, units=units, values=frame[name].tolist())
             for name, units in frame.attrs["units"].items()
         ],
         scorers=_scorers(context),
-        caption=frame.attrs["caption"],
+        caption=reworded(context, output, frame.attrs["caption"]),
     )
 
 
@@ -165,6 +167,8 @@ class ImportancePlot(TableView[ImportanceSettings], spec=IMPORTANCE):
         Lists of columns that are shuffled together, by the group's name.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

@@ -51,6 +51,8 @@ class LimeLab(FigureView):
         The point that is explained.
     kernel_width : float, default=0.4
         How far around the point samples count, from 0.15 to 4.
+    title : str, optional
+        A heading of your own.
 
     Attributes
     ----------
@@ -85,6 +87,8 @@ class LimeLab(FigureView):
         model: Callable[[Floats], Floats] = _wave,
         point: tuple[float, float] = (0, 0.3),
         kernel_width: float = 0.4,
+        *,
+        title: str = "",
     ) -> None:
         import bqplot
 
@@ -125,11 +129,11 @@ class LimeLab(FigureView):
         figure = new_figure(marks, across, up, left=48)
         figure.min_aspect_ratio = 1.5
         figure.max_aspect_ratio = 1.5
-        figure.layout.max_width = "720px"
-        figure.layout.height = "min(490px, 62vw)"
+        figure.layout.max_width = "560px"
+        figure.layout.height = "min(345px, 62vw)"
         figure.padding_y = 0
         slider = ipywidgets.FloatSlider(min=_NARROWEST, max=_WIDEST, step=0.05, description="Kernel width")
-        super().__init__("lime-lab", figure, [slider], point=point, kernel_width=kernel_width)
+        super().__init__("lime-lab", figure, [slider], point=point, kernel_width=kernel_width, title=title)
         traitlets.link((self, "kernel_width"), (slider, "value"))
         self._query.on_drag(self._move_point)
         self._edge.on_drag(self._move_edge)
@@ -201,7 +205,7 @@ class LimeLab(FigureView):
                 bounded = places.clip(-1e3, 1e3)
                 move_mark(mark, bounded[:, 0].copy(), bounded[:, 1].copy())
         self._dots.size = weights.round(2).clip(0.015)
-        per_unit = [f"{100 * slope:+.0f}".replace("-", "−") for slope in slopes]
+        per_unit = [f"{100 * slope:+z.0f}".replace("-", "−") for slope in slopes]
         effective_count = weights.sum() ** 2 / (weights**2).sum()
         self._write(
             title="LIME fits a straight line near one point",

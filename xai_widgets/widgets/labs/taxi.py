@@ -33,6 +33,8 @@ class TaxiLab(FigureView):
     fares : dict, optional
         What each group would pay alone, by its letters: "A", "B", "C", "AB", "AC", "BC" and "ABC". Groups
         that are not named keep their fares.
+    title : str, optional
+        A heading of your own.
 
     Attributes
     ----------
@@ -51,7 +53,7 @@ class TaxiLab(FigureView):
 
     fares: Any = traitlets.Dict(_FARES, help="What each group would pay alone, by its letters.")
 
-    def __init__(self, fares: dict[str, float] | None = None) -> None:
+    def __init__(self, fares: dict[str, float] | None = None, *, title: str = "") -> None:
         import bqplot
 
         self._across = bqplot.LinearScale()
@@ -70,7 +72,7 @@ class TaxiLab(FigureView):
             for colour in CATEGORIES[:3]
         ]
         self._amounts = [
-            bqplot.Label(colors=[colour], default_size=11, font_weight="bold", x_offset=5, **shared)
+            bqplot.Label(colors=[colour], default_size=10, font_weight="bold", x_offset=5, **shared)
             for colour in CATEGORIES[:3]
         ]
         self._names = bqplot.Label(colors=[GREY], default_size=12, align="end", x_offset=-8, **shared)
@@ -80,7 +82,7 @@ class TaxiLab(FigureView):
         )
         up = bqplot.Axis(scale=scales["y"], side="left", visible=False, grid_lines="none")
         figure = new_figure([*self._bars, *self._amounts, self._names, self._rule], self._axis, up, left=72)
-        figure.layout.height = "440px"
+        figure.layout.height = "345px"
         figure.layout.max_width = "900px"
         figure.padding_y = 0
         self._boxes = {
@@ -89,7 +91,7 @@ class TaxiLab(FigureView):
             )
             for group in _FARES
         }
-        super().__init__("taxi-lab", figure, list(self._boxes.values()), fares=fares or _FARES)
+        super().__init__("taxi-lab", figure, list(self._boxes.values()), fares=fares or _FARES, title=title)
         self._refresh()
         self.observe(self._refresh, "fares")
         for group, box in self._boxes.items():

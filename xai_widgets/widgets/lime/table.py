@@ -22,6 +22,7 @@ from xai_widgets.widgets.lime.local_fit import LocalFit, local_fit
 from xai_widgets.widgets.messages.codec import text
 from xai_widgets.widgets.messages.columns import Column, column_values, row_label
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
+from xai_widgets.widgets.messages.quantity import output_names, reworded
 
 _REPRESENTATIVES = 6
 _FEWEST_SAMPLES = 256
@@ -36,6 +37,7 @@ class LimeSettings(FocusedSettings):
     kernel_width: float | None = setting(None, traitlets.Float(None, allow_none=True), recomputes=True)
     categorical: Any = setting(None, ListedColumns(), recomputes=True, synced=False)
     binned: bool = setting(True, recomputes=True)
+    bins: Literal["model", "quartiles"] = setting("model", recomputes=True)
     locality: Literal["global", "local"] = setting("global", recomputes=True)
     n_neighbors: int = setting(1_500, traitlets.Int(min=2), recomputes=True)
     surrogate: Literal["linear", "tree"] = setting("linear", recomputes=True)
@@ -83,14 +85,21 @@ def _message(context: Context, settings: LimeSettings, share: float) -> LimeMess
         categorical=table.feature_positions(settings.categorical),
         binned=settings.binned,
         kernel_width=settings.kernel_width,
+        bins=settings.bins,
+        wording=table.wording,
     )
     columns = table.names.get_indexer(result.weights.index).tolist()
     conditions = [
-        ColumnData([column], text(condition), stand_in=text(table.names[column]))
+        ColumnData([column], text(condition), stand_in=text(table.features[column].label))
         for column, condition in zip(columns, result.conditions, strict=True)
     ]
     return LimeMessage(
-        fit=local_fit(result, conditions),
+        fit=replace(
+            local_fit(result, conditions),
+            outputs=output_names(context, context.outputs.labels),
+            name=text(reworded(context, output, result.quantity)),
+            caption=text(reworded(context, output, result.caption)),
+        ),
         label=row_label(table, settings.linked.focus),
         columns=[column_values(table, column, rows) for column in columns],
         shap=_shap_beside(context, rows, output, columns, share) if settings.shap else None,
@@ -135,7 +144,9 @@ class LimePlot(FocusedView[LimeSettings], spec=LIME):
     categorical : list of column names, optional
         Columns of numbers that stand for categories.
     binned : bool, default=True
-        Weigh conditions on quartiles, such as ``28 < age ≤ 37``, or else slopes.
+        Weigh conditions, such as ``age ≥ 28``, or else slopes.
+    bins : {"model", "quartiles"}, default="model"
+        Cut each column where the model's answers change most, or else at its quartiles.
     locality : {"global", "local"}, default="global"
         Draw values from all rows, or from the row's nearest neighbours.
     n_neighbors : int, default=1500
@@ -148,6 +159,8 @@ class LimePlot(FocusedView[LimeSettings], spec=LIME):
         Show the row's SHAP values beside the weights.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

@@ -79,6 +79,8 @@ class TextPlot(ItemView[TextExplainer, TextSettings], spec=TEXT):
         How many variants of the text the model is asked about, from 100 to 1,000,000.
     output : class label, optional
         The class to explain. By default the second of two, or else the predicted one.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

@@ -1,12 +1,12 @@
 """Columns and their axes, as parts of messages. Each is made together with the name of its column."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
 
-from xai_widgets.data.features import Kind
+from xai_widgets.data.features import Feature, Kind
 from xai_widgets.data.grid import Grid
 from xai_widgets.data.table import Table
 from xai_widgets.runtime.arrays import Floats, Ints
@@ -24,6 +24,8 @@ class Column:
     kind: Kind
     values: PerRow[Packed]
     labels: PerRow[list[str]]
+    named: PerRow[list[tuple[float, str]] | None] = None
+    """Numbers that readers know by a word."""
     withheld: Literal[True] | None = None
     is_sum: Literal[True] | None = None
     """Whether it stands for the other columns of a sparse matrix. Then it has no values."""
@@ -51,13 +53,21 @@ def column_values(table: Table, column: int, rows: Ints) -> ColumnData[Column]:
     if feature.kind == "category":  # only the categories of these rows travel
         present = ~np.isnan(values)
         occurring, values[present] = np.unique(values[present], return_inverse=True)
-        labels = [text(label) for label in feature.categories[occurring.astype(int)]]
-    name = text(feature.name)
+        labels = [text(feature.label_of(label)) for label in feature.categories[occurring.astype(int)]]
+    name = text(feature.label)
     return ColumnData(
         [column],
-        Column(name, feature.kind, pack_exactly(values), labels),
+        Column(name, feature.kind, pack_exactly(values), labels, named=_named_numbers(feature)),
         stand_in=Column(name, feature.kind, pack([]), [], withheld=True),
     )
+
+
+def _named_numbers(feature: Feature) -> list[tuple[float, str]] | None:
+    named = feature.wording.values_of(feature.name) if feature.kind == "number" else {}
+    numbers = [
+        (float(cast(Any, value)), words) for value, words in named.items() if pd.api.types.is_number(value)
+    ]
+    return [(number, text(words)) for number, words in numbers if np.isfinite(number)] or None
 
 
 def all_column_values(table: Table, rows: Ints) -> list[ColumnData[Column]]:
@@ -66,13 +76,13 @@ def all_column_values(table: Table, rows: Ints) -> list[ColumnData[Column]]:
 
 def row_labels(table: Table, rows: Ints) -> ColumnData[Packed | list[str]]:
     """An index that repeats a column is withheld with it. The rows then go by their positions."""
-    columns = _columns_in_index(table)
+    columns = columns_in_index(table)
     stand_in = [_unlabelled(position) for position in rows] if columns else None
     return ColumnData(columns, _packed_labels(table.frame.index[rows]), stand_in)
 
 
 def row_label(table: Table, position: int) -> ColumnData[str]:
-    return ColumnData(_columns_in_index(table), text(table.frame.index[position]), _unlabelled(position))
+    return ColumnData(columns_in_index(table), text(table.frame.index[position]), _unlabelled(position))
 
 
 def _unlabelled(position: int) -> str:
@@ -89,7 +99,7 @@ def _packed_labels(index: pd.Index) -> Packed | list[str]:
     return [text(label) for label in index]
 
 
-def _columns_in_index(table: Table) -> list[int]:
+def columns_in_index(table: Table) -> list[int]:
     """As after ``set_index(name, drop=False)``. Integers with no name are taken for mere row numbers."""
     sample = table.take(np.linspace(0, len(table) - 1, _COMPARED_LABELS).astype(np.intp))
     levels = [sample.index.get_level_values(i) for i in range(sample.index.nlevels)]
@@ -108,9 +118,11 @@ def grid_axis(grid: Grid, column: int, rows: Ints) -> ColumnData[GridAxis]:
     axis = GridAxis(
         column=column,
         points=pack(grid.numbers),
-        labels=[text(label) for label in grid.labels] if grid.feature.kind == "category" else [],
+        labels=[text(grid.feature.label_of(label)) for label in grid.labels]
+        if grid.feature.kind == "category"
+        else [],
         nearest=pack(grid.nearest(rows), "int8"),
-        note=grid.note,
+        note=grid.note and grid.note.removesuffix(str(grid.feature.name)) + text(grid.feature.label),
     )
     return ColumnData([column], axis)
 

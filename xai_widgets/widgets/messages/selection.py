@@ -25,7 +25,7 @@ class PredictionMeasure(TypedDict):
 class OutcomeMeasure(TypedDict):
     """What happened in a row, or how the model judged it."""
 
-    name: Literal["outcome", "residual", "actual class", "likeliest class"]
+    name: Literal["outcome", "error", "actual class", "likeliest class"]
     output: int
 
 

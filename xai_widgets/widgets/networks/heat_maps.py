@@ -14,6 +14,7 @@ from xai_widgets.widgets.messages.codec import Packed, pack, text
 
 _PICTURE_SIDE = 256
 _HEAT_SIDE = 64
+_NAMES = {"deep_shap": "Deep SHAP", "expected_gradients": "expected gradients"}
 
 Method = Literal["shap", "lrp", "lime"]
 
@@ -32,6 +33,8 @@ class LayerTotals:
 class MethodMaps:
     """One method's maps of a picture, as classes × height × width, in squares of `step` pixels."""
 
+    name: str
+    """Of the method that ran, which may stand in for the one that was asked for."""
     heat: Packed
     step: int
     deletion: list[float]
@@ -165,6 +168,7 @@ class HeatMaps:
         )  # Deep SHAP has one result for all classes
         step = ceil(max(heat.shape[1:]) / _HEAT_SIDE)
         return MethodMaps(
+            name=_NAMES.get(result.method, method.upper()),
             heat=pack(heat[:, ::step, ::step] if method == "lime" else _pooled(heat, step), "float32"),
             step=step,
             deletion=explainer._deletion_curve(i, heat[judged], row.judged).tolist(),

@@ -160,6 +160,8 @@ class ImagePlot(ItemView[ImageExplainer, ImageSettings], spec=IMAGE):
     output : class label, optional
         The class to explain, which a network's deletion curves follow. By default the second of two, or else
         the likeliest.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

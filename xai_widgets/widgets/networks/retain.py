@@ -150,6 +150,8 @@ class RetainPlot(ItemView[HistoryExplainer, RetainSettings], spec=RETAIN_VIEW):
         How many codes get a line. The others share one.
     output : class label, optional
         The class to explain. By default the second of two, or else the predicted one.
+    title : str, optional
+        A heading of your own.
 
     Attributes
     ----------

@@ -58,16 +58,18 @@ def subgroup_stages(
         return
     for share in progress.in_rounds(context, len(context.table) if context.is_slow else 0):
         count = None if share == 1 else max(_FEWEST_ROWS, int(share * len(context.table)))
-        yield _message(context, settings, linked.selected, count)
+        yield subgroup_message(context, settings, linked.selected, count)
 
 
-def _message(
-    context: Context, settings: SubgroupSettings, selected: Array, most_predictions: int | None
+def subgroup_message(
+    context: Context, settings: TableSettings, selected: Array, most_predictions: int | None
 ) -> SubgroupMessage:
     linked = settings.linked
     output = context.output_position(settings.output)
     features = sorted(linked.visible)
-    description = describe(context, selected, output, linked.candidates, features, most_predictions)
+    description = describe(
+        context, selected, output, linked.candidates, features, most_predictions, context.table.wording
+    )
     rule = SubgroupRule(
         text=text(description.text),
         conditions=[text(condition) for condition in description.conditions],
@@ -109,6 +111,8 @@ class SubgroupPanel(TableView[SubgroupSettings], spec=SUBGROUP):
         Made by `explain`. All views of one explainer share its selection.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

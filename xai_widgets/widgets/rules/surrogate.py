@@ -16,7 +16,7 @@ from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import pack, text
 from xai_widgets.widgets.messages.encoding import visible_columns
 from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, Key
-from xai_widgets.widgets.messages.quantity import Quantity, quantity
+from xai_widgets.widgets.messages.quantity import Quantity, quantity, reworded
 
 _FEWEST_ROWS = 100
 
@@ -59,7 +59,7 @@ def surrogate_stages(
 
 def _message(context: Context, settings: SurrogateSettings, most_predictions: int | None) -> SurrogateMessage:
     output = context.output_position(settings.output)
-    tree = surrogate_tree(context, output, settings.max_depth, most_predictions)
+    tree = surrogate_tree(context, output, settings.max_depth, most_predictions, context.table.wording)
     nodes = [
         TreeNode(
             depth=node.depth,
@@ -77,7 +77,7 @@ def _message(context: Context, settings: SurrogateSettings, most_predictions: in
         leaves=pack(tree.leaves[drawn_rows(context)], "uint8"),
         fidelity=tree.fidelity,
         quantity=quantity(context, output, "response"),
-        caption=tree.caption,
+        caption=reworded(context, output, tree.caption),
     )
 
 
@@ -106,6 +106,8 @@ class SurrogateTree(TableView[SurrogateSettings], spec=SURROGATE):
         The most conditions in a rule, from 1 to 6.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

@@ -103,6 +103,8 @@ class DependencePlot(ShapView[DependenceSettings], spec=DEPENDENCE):
         columns at most.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

@@ -13,7 +13,7 @@ from xai_widgets.methods.shap.ordering import by_similarity
 from xai_widgets.methods.shap.routes import least_budget
 from xai_widgets.methods.shap.summaries import calls_per_row
 from xai_widgets.methods.shap.values import ShapValues, shap_values
-from xai_widgets.runtime.arrays import Ints
+from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.work import checkpoint
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
 from xai_widgets.widgets.core.progress import Progress
@@ -25,6 +25,7 @@ from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
 _ROUGH_ROWS = 200
 _FEWEST_ROWS = 5
+_NOISE = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -75,6 +76,12 @@ def rough_samples(context: Context, progress: Progress, outputs: int = 1) -> Ite
             yield count, budget
 
 
+def without_noise(values: Floats) -> Floats:
+    """What rounding leaves beside a row's real values becomes 0."""
+    sizes = np.abs(values)
+    return np.where(sizes > _NOISE * sizes.max(axis=1, keepdims=True), values, 0)
+
+
 def pack_shap(context: Context, output: int, rows: Ints, parts: Sequence[ShapValues]) -> Shap:
     first = parts[0]
     errors = None
@@ -86,7 +93,7 @@ def pack_shap(context: Context, output: int, rows: Ints, parts: Sequence[ShapVal
     if first.scale == "raw" and (not context.outputs.link.elementwise or measured.curve is not None):
         responses = pack(context.model.predict(context.table.take(rows), "response")[:, output])
     return Shap(
-        values=pack(np.concatenate([part.values for part in parts]), "float32"),
+        values=pack(without_noise(np.concatenate([part.values for part in parts])), "float32"),
         errors=errors,
         predictions=pack(np.concatenate([part.prediction for part in parts])),
         responses=responses,

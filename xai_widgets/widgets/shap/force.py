@@ -112,6 +112,8 @@ class ForcePlot(FocusedView[ForceSettings], ShapView[ForceSettings], spec=FORCE)
         the pushes in probability.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

@@ -19,7 +19,7 @@ from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import pack
 from xai_widgets.widgets.messages.fields import AveragedRows
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
-from xai_widgets.widgets.shap.feed import first_rows
+from xai_widgets.widgets.shap.feed import first_rows, without_noise
 
 _COLUMNS = 12
 _ROWS = 10_000
@@ -56,7 +56,7 @@ def interaction_stages(
     cells = np.where(first == second, 1, 2)  # a pair's interaction is split evenly between its two cells
 
     def triangle(values: Floats) -> Floats:
-        return np.asarray(np.abs(values[:, first, second]) * cells)
+        return without_noise(np.abs(values[:, first, second]) * cells)
 
     def compute(stage: slice, _earlier: list[Any]) -> tuple[Floats, ShapInteractions]:
         return summarised_pairs(context, rows[stage], output, triangle, columns)
@@ -111,6 +111,8 @@ class InteractionPlot(TableView[InteractionSettings], spec=INTERACTION):
         Made by `explain`. All views of one explainer share its selection.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

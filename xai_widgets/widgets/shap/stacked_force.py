@@ -54,6 +54,8 @@ class StackedForcePlot(ShapView[StackedForceSettings], spec=STACKED_FORCE):
         The axis: probability or the target's units, or the scale on which the model adds up.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

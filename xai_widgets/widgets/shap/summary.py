@@ -83,6 +83,8 @@ class SummaryPlot(ShapView[SummarySettings], spec=SUMMARY):
         How many columns are shown, from 1 to 40. The others are summed.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
+    title : str, optional
+        A heading of your own.
 
     Examples
     --------

@@ -67,7 +67,8 @@ function drawHead({ theme, width, rows }: View, panel: Panel, measured: string, 
       : { text: "a row", colour: theme.marks, shape: "line" },
     { text: "focused row", colour: theme.focus, shape: "line" },
   ];
-  const key = legend(colour ? [...keys, ...classKeys(colour, theme)] : keys, width, theme);
+  const lines = keys.filter(({ text }) => !colour || text !== "a row");
+  const key = legend(colour ? [...lines, ...classKeys(colour, theme)] : lines, width, theme);
   panel.resize(width, key.height + 26);
   panel.marks(key.marks, label(measured, 0, key.height + 16, { fill: theme.muted, size: 11, room: width }));
 }

@@ -2,7 +2,7 @@
 
 import { extent } from "d3-array";
 import { padded } from "../../charts/axes";
-import { drawForceBar, type Explanation, explanationOf } from "../../charts/force-bar";
+import { drawForceBar, type Explanation, explanationOf, plainSentence } from "../../charts/force-bar";
 import { Panel } from "../../charts/panel";
 import { tiles } from "../../charts/plot";
 import { addingMenu, button, columnOptions, outputMenu } from "../../controls/controls";
@@ -27,6 +27,8 @@ const MOST_COLUMNS = 40;
 class EditQueue {
   private waiting?: Edits;
   private isKernelBusy = false;
+  /** The position of the row that the waiting edits were made on. */
+  private row = -1;
 
   constructor(private readonly view: View<WhatIfTraits>) {
     view.model.on("change:_status", () => {
@@ -42,6 +44,7 @@ class EditQueue {
   }
 
   get latest(): Edits {
+    if (this.row !== this.view.rows.focusPosition) this.waiting = undefined;
     return this.waiting ?? this.view.get("edits");
   }
 
@@ -61,21 +64,21 @@ class EditQueue {
 
   replace(edits: Edits): void {
     this.waiting = edits;
+    this.row = this.view.rows.focusPosition;
     this.flush();
     this.view.redraw();
   }
 
   private flush(): void {
-    const edits = this.waiting;
-    if (!edits || this.isKernelBusy) return;
+    const edits = this.latest;
+    if (!this.waiting || this.isKernelBusy) return;
     this.waiting = undefined;
     this.isKernelBusy = JSON.stringify(edits) !== JSON.stringify(this.view.get("edits"));
-    this.view.set({ edits });
+    this.view.set({ edits, _edited_row: this.row });
   }
 }
 
 function addControls(view: View<WhatIfTraits>, queue: EditQueue, editors: Map<number, ColumnEditor>): void {
-  view.root.classList.add("xw-editable");
   if (view.isExported) {
     outputMenu(view);
     return;
@@ -131,6 +134,7 @@ function wordsOf(data: WhatIfMessage, [low, high]: number[]): Words {
       edited ? `1 row, ${counted(edited, "value")} edited` : "1 row",
       `curves run from ${level(low, units)} to ${level(high, units)}`,
       data.after.note,
+      ...data.controls.map(({ note }) => note),
     ],
     help: `Change a value, and the model predicts again: ${finding}. Each curve shows what the prediction would be across that column, given the other edits; in grey is the curve without them. This tells what the model would say, not what would happen in the world.`,
   };
@@ -192,6 +196,7 @@ export default defineView<WhatIfTraits>("what-if", (view) => {
     const [low = 0, high = 0] = extent([data.response, ...responses]);
     drawEditors(data, padded(low, high, 0));
     lastBars([data, theme, width], () => drawForceBars(data));
-    return wordsOf(data, [low, high]);
+    const sentence = plainSentence(explanationOf(data.after, 0, data.after.columns, "response"));
+    return { ...wordsOf(data, [low, high]), sentence };
   };
 });

@@ -1,6 +1,6 @@
 /** Several models on the same rows: their curves, their disagreement, partial dependence and importance. */
 
-import { max, quantile } from "d3-array";
+import { max, maxIndex, quantile } from "d3-array";
 import { type Key, legend } from "../../charts/legend";
 import { Panel } from "../../charts/panel";
 import { type Plot, plot, tiles } from "../../charts/plot";
@@ -8,11 +8,12 @@ import { Brush } from "../../controls/brush";
 import { button, computableColumns, menu, outputMenu, trait } from "../../controls/controls";
 import { lastAnswer, perObject, unpack } from "../../core/codec";
 import { closedRange } from "../../core/conditions";
-import { box, multiples } from "../../core/dom";
+import { box, html, multiples } from "../../core/dom";
 import { maskOf, type Picked } from "../../core/selection";
 import { defineView, type View } from "../../core/view";
 import type { ComparedModel, ComparisonMessage, ComparisonTraits } from "../../messages";
 import { amount, capital, counted, percent } from "../../stats/format";
+import { drawGaps, listDisputed } from "./charts/disputes";
 import { COMPARISON_HEIGHT, dashesOf, drawAccuracy, drawDependence, drawImportance } from "./charts/models";
 
 const GAP = 28;
@@ -93,6 +94,7 @@ function addControls(view: View<ComparisonTraits>): void {
     const threshold = quantile(disagreementsOf(data), 1 - MOST_DISPUTED) ?? 0;
     // A row on which the models agree is never disputed.
     view.rows.select(pickDisputed(data, Math.max(threshold, Number.MIN_VALUE), Infinity));
+    view.rows.focusOnRow(maxIndex(disagreementsOf(data)));
   };
   menu<number | null>(view, {
     label: "Column",
@@ -106,7 +108,11 @@ function addControls(view: View<ComparisonTraits>): void {
 export default defineView<ComparisonTraits>("comparison", (view) => {
   const key = new Panel(view.body);
   const grid = multiples(`gap:14px ${GAP}px;margin-top:8px`);
-  view.body.append(grid);
+  const reasons = multiples(`gap:14px ${GAP}px;margin:10px 0 18px`);
+  const disputed = html("div");
+  reasons.append(disputed);
+  const gaps = new Panel(reasons);
+  view.body.append(reasons, grid);
   const curves = [new Panel(grid), new Panel(grid)];
   const disputes = new Panel(grid);
   const dependence = new Panel(grid);
@@ -139,6 +145,11 @@ export default defineView<ComparisonTraits>("comparison", (view) => {
     });
     shown = { data, x: drawDisagreements(view, disputes, data, chartWidth) };
     brush.update(quantity.name, 0);
+    const halfWidth = tiles(width, 340, 2, GAP);
+    disputed.style.width = `${halfWidth}px`;
+    if (!rows.moving) listDisputed(view, disputed, data, disagreementsOf(data));
+    gaps.element.hidden = !data.gaps;
+    if (data.gaps) drawGaps(view, gaps, data, data.gaps, halfWidth);
     const disagreements = disagreementsOf(data);
     const apart = (share: number) => amount(quantile(disagreements, share) ?? 0, quantity.units);
     return {
@@ -148,9 +159,10 @@ export default defineView<ComparisonTraits>("comparison", (view) => {
         rows.coverage(disagreements.length),
         `dependence on ${counted(data.dependenceRows, "row")}`,
         data.importance && `SHAP on at least ${counted(data.importance.rows, "row")}`,
+        data.gaps && `pushes by ${data.gaps.method}`,
         data.axis.note,
       ],
-      help: `Each model has one colour in every chart. For a typical row their predictions lie ${apart(0.5)} apart, and at worst ${apart(1)}. Drag over the right end of the histogram to select the rows that they dispute; every view of these explainers then shows those rows.`,
+      help: `Each model has one colour in every chart. For a typical row their predictions lie ${apart(0.5)} apart, and at worst ${apart(1)}. Drag over the right end of the histogram to select the rows that they dispute; a rule then describes them, and a click on one shows which columns the models read differently.`,
     };
   };
 });

@@ -3,7 +3,7 @@
 import { type Key, legend } from "../../charts/legend";
 import { Panel } from "../../charts/panel";
 import { tiles } from "../../charts/plot";
-import { columnOptions, menu, type Option, outputMenu, trait } from "../../controls/controls";
+import { columnOptions, menu, type Option, onTyped, outputMenu, trait } from "../../controls/controls";
 import { ifRevealed, lastAnswer, unpack } from "../../core/codec";
 import { html, multiples, setText } from "../../core/dom";
 import { defineView, type MessageOf, type View, type Words } from "../../core/view";
@@ -61,15 +61,17 @@ class CutoffControls {
 
   constructor(private readonly view: View<PerformanceTraits>) {
     const { cutoff, falsePositive, falseNegative } = this;
-    cutoff.onchange = () => {
-      if (Number.isFinite(cutoff.valueAsNumber)) view.set({ cutoff: cutoff.valueAsNumber });
-    };
+    onTyped(
+      cutoff,
+      () => Number.isFinite(cutoff.valueAsNumber) && view.set({ cutoff: cutoff.valueAsNumber }),
+    );
+    cutoff.addEventListener("blur", view.redraw); // a field that is left empty shows its value again
     const setCosts = () => {
       const costs = [falsePositive.valueAsNumber, falseNegative.valueAsNumber];
       view.set({ costs: costs.every((cost) => cost >= 0) ? costs : null });
     };
-    falsePositive.onchange = setCosts;
-    falseNegative.onchange = setCosts;
+    onTyped(falsePositive, setCosts);
+    onTyped(falseNegative, setCosts);
     view.controls.prepend(
       html("label", {}, "Cutoff", cutoff),
       html("label", {}, "Cost of a false positive", falsePositive),
@@ -181,8 +183,16 @@ function classifierCharts(parts: Parts): DrawOutcomes {
     for (const chart of curves) chart.draw(state);
     drawKey(parts, rankingKeys(view, state));
     if (by) {
-      const rankings = lastGroups([data, by], () => groupTests(by).map(rankingOf));
-      drawGroups(view, table, ratesTable(by, rankings, cutoff, view.width));
+      // The groups go by the same decisions as the matrix: at the cutoff, or else the model's own classes.
+      const rankings = lastGroups([data, by], () => {
+        const decided =
+          data.likeliest &&
+          Float64Array.from(unpack(data.likeliest), (each) => Number(each === data.positive));
+        return groupTests(by).map(
+          (test) => new Ranking(decided ?? unpack(data.scores), unpack(data.truth), test, view.rows.weights),
+        );
+      });
+      drawGroups(view, table, ratesTable(by, rankings, data.likeliest ? 1 : cutoff, view.width));
     }
 
     const name = className(data.labels[data.positive]);
@@ -191,12 +201,13 @@ function classifierCharts(parts: Parts): DrawOutcomes {
       title: classifierTitle(figures, name),
       caption: [
         capital(data.quantity.name),
-        data.actual && "curves for it against the rest",
+        data.actual &&
+          "headline, matrix and groups by the predicted class; curves for it against the rest, at the cutoff",
         view.rows.coverage(count),
         all.rows < count && `${counted(count - all.rows, "row")} without y left out`,
         by && "bars are 95% intervals",
       ],
-      help: `Rows that score ${cutoff} or more are flagged as ${name}: that is ${percent(all.share(all.stepAt(cutoff)))} of them. Drag the orange dot on any chart to trade recall against precision; the further a curve is from its dashed line, the better the model. Click a cell of the matrix to select those rows, and the other views then explain them.`,
+      help: `${data.actual ? "On the curves, rows" : "Rows"} that score ${cutoff} or more are flagged as ${name}: that is ${percent(all.share(all.stepAt(cutoff)))} of them. Drag the orange dot on any chart to trade recall against precision; the further a curve is from its dashed line, the better the model. Click a cell of the matrix to select those rows, and the other views then explain them.`,
     };
   };
 }
@@ -217,7 +228,7 @@ function errorsTable(column: Column, figures: ErrorFigures[]): GroupTable {
 
 function regressionCharts(parts: Parts): DrawOutcomes {
   const { view, grid, table } = parts;
-  const charts = [new ErrorChart(view, grid, "outcome"), new ErrorChart(view, grid, "residual")];
+  const charts = [new ErrorChart(view, grid, "outcome"), new ErrorChart(view, grid, "error")];
   const lastAll = lastAnswer<ErrorFigures>();
   const lastGroups = lastAnswer<ErrorFigures[]>();
 
@@ -245,7 +256,7 @@ function regressionCharts(parts: Parts): DrawOutcomes {
         rows.coverage(data.scores.shape[0]),
         by && "bars are 95% intervals",
       ],
-      help: `Each dot is a row, and on the dashed line the model is exactly right; it misses by ${number(all.mae.value)} on average. A shape in the residuals is something that it has not learnt. Drag a box over the misses to select them, and the other views then explain them.`,
+      help: `Each dot is a row, and on the dashed line the model is exactly right; it misses by ${number(all.mae.value)} on average. A shape in the errors is something that it has not learnt. Drag a box over the misses to select them, and the other views then explain them.`,
     };
   };
 }

@@ -6,6 +6,7 @@ import {
   button,
   checkbox,
   countMenu,
+  folded,
   menu,
   type Option,
   outputMenu,
@@ -35,6 +36,11 @@ function addControls(view: View<LimeTraits>): void {
   }
   outputMenu(view);
   countMenu(view, "Columns", "n_features", [3, 4, 5, 6, 8, 10, 15]);
+  checkbox(view, "SHAP beside it", trait(view, "shap"));
+  folded(view, "More settings", () => addExpertControls(view));
+}
+
+function addExpertControls(view: View<LimeTraits>): void {
   countMenu(view, "Samples", "n_samples", [1000, 5000, 20_000]);
   const usual = 0.75 * Math.sqrt(view.rows.columns.length);
   const widths = () => new Set([usual / 4, usual / 2, null, 2 * usual, 8 * usual, view.get("kernel_width")]);
@@ -47,7 +53,7 @@ function addControls(view: View<LimeTraits>): void {
   toggle(view, "Samples come from", "locality", { global: "All rows", local: "Neighbours" });
   toggle(view, "Surrogate", "surrogate", { linear: "Linear", tree: "Tree" });
   checkbox(view, "Bins", trait(view, "binned"));
-  checkbox(view, "SHAP beside it", trait(view, "shap"));
+  toggle(view, "Cuts", "bins", { model: "Where it changes", quartiles: "Quartiles" });
 }
 
 /** A line per weight: its condition, the row's own value if there is room, its bar, and its SHAP value's bar. */

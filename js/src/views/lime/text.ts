@@ -43,7 +43,8 @@ function editorOf(view: Frame<TextTraits>): HTMLElement[] {
     placeholder: "Type a text of your own",
     rows: 2,
   });
-  const explain = () => view.set({ text: editor.value, removed: [] });
+  const explain = () => view.set({ text: editor.value.trim() ? editor.value : null, removed: [] });
+  const undo = button("Back to the given text", () => view.set({ text: null, removed: [] }));
   const restore = button("Put words back", () => view.set({ removed: [] }));
   editor.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -52,10 +53,11 @@ function editorOf(view: Frame<TextTraits>): HTMLElement[] {
   };
   view.onUpdate(() => {
     restore.hidden = !view.get("removed").length;
+    undo.hidden = view.get("text") === null;
   });
   return [
     editor,
-    html("div", { class: "xw-fields" }, html("span"), restore, button("Explain this text", explain)),
+    html("div", { class: "xw-fields" }, html("span"), undo, restore, button("Explain this text", explain)),
   ];
 }
 

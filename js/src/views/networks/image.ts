@@ -2,13 +2,13 @@
 
 import { itemControls, partsMenu } from "../../charts/item-frame";
 import { Panel } from "../../charts/panel";
-import { type Option, segments, trait } from "../../controls/controls";
+import { segments, trait } from "../../controls/controls";
 import { lastAnswer } from "../../core/codec";
 import { html, multiples } from "../../core/dom";
 import { defineFrame, type Frame, type Words } from "../../core/view";
 import type { ImageMessage, ImageTraits, MethodMaps, PictureGrid, RegionFit } from "../../messages";
 import { capital, change } from "../../stats/format";
-import { drawDeletion, drawLayers } from "./charts/faithfulness";
+import { drawDeletion, drawLayers, methodNames } from "./charts/faithfulness";
 import { drawGrid, gridWidth, METHODS, type Method } from "./charts/heat-grid";
 import { regionCharts } from "./charts/regions";
 
@@ -67,7 +67,7 @@ function gridCharts(
       drawLayers(view, layers, focused.layers, { subject, width: widths.eachCheck });
     }
     return {
-      title: `What speaks for and against each class, by ${METHODS[method]}`,
+      title: `What speaks for and against each class, by ${focused?.name ?? METHODS[method]}`,
       caption: focused ? mapsCaption(focused, method) : [],
       help: `Red ${method === "lime" ? "regions" : "pixels"} speak for the class named above the map and blue ones against it, in full colour at ${change(fullColour, focused?.units ?? "")}; hover for their values. ${finding}`,
     };
@@ -81,7 +81,7 @@ export default defineFrame<ImageTraits>("image", (view) => {
   view.body.append(refusal, overview, detail);
   segments(view, {
     label: "Method",
-    options: () => (view.data?.grid ? (Object.entries(METHODS) as Option<Method>[]) : []),
+    options: () => (view.data?.grid ? methodNames(view.data.grid) : []),
     ...trait(view, "method"),
   });
   itemControls(view, "image", () => (view.data?.grid ? view.get("pictures") : 1));

@@ -13,7 +13,7 @@ import { countsByGroup, maskOf, type Picked } from "../../core/selection";
 import type { Theme } from "../../core/theme";
 import { defineView, type MessageOf, type TipLine, tipTable, type Words } from "../../core/view";
 import type { SurrogateMessage, SurrogateTraits, TreeNode } from "../../messages";
-import { capital, level, percent, tally } from "../../stats/format";
+import { capital, figure, level, percent, tally } from "../../stats/format";
 
 const LINE = 24;
 const TOP = 22;
@@ -113,7 +113,7 @@ function wordsOf({ nodes: [root], fidelity, caption }: SurrogateMessage, { say }
   const subject = rules === 1 ? "One rule accounts" : `${rules} rules account`;
   return {
     title: `${subject} for ${fidelity > 0 ? percent(fidelity) : "none"} of what the model does`,
-    caption: [capital(caption), `R² ${fidelity.toFixed(2).replace("-", "−")}`],
+    caption: [capital(caption), `R² ${figure(fidelity, 2)}`],
     help: `Each line narrows the one that it hangs from, and shows how many rows meet all those conditions and the model's mean prediction for them; for all rows that is ${say(root.prediction)}. On rows that it was not fitted to, the tree reproduces ${percent(Math.max(0, fidelity))} of the variation in the model's predictions. ${fidelityVerdict(fidelity)}; click a line to select its rows.`,
   };
 }

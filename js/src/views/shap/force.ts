@@ -1,6 +1,6 @@
 /** The focused row's SHAP values, as a force bar or a waterfall. */
 
-import { drawForceBar, type Explanation, explanationOf } from "../../charts/force-bar";
+import { drawForceBar, type Explanation, explanationOf, plainSentence } from "../../charts/force-bar";
 import { Panel } from "../../charts/panel";
 import { outputMenu, segments, toggle } from "../../controls/controls";
 import { rowPicker } from "../../controls/row-picker";
@@ -11,6 +11,9 @@ import { defineView, type View } from "../../core/view";
 import type { Column, ForceTraits, Shap } from "../../messages";
 import { change, counted } from "../../stats/format";
 import { drawWaterfall } from "./charts/waterfall";
+
+const LOG_ODDS =
+  " Pushes are in log-odds, a scale on which they add up: +0.69 doubles the odds, say from 1 to 4 (20%) to 2 to 4 (33%). The base value is the average on that scale, so it is not the average probability, and usually lies further from 50%.";
 
 interface Focused {
   shap: Shap;
@@ -27,8 +30,7 @@ function focusedRow(view: View<ForceTraits>): Focused | undefined {
   const { feed, data, rows } = view;
   const wantsResponse = view.get("scale") === "response";
   const row = rows.focus;
-  // A notebook that was saved by an earlier release has no `isFinal`.
-  const isInFeed = feed && (feed.isFinal !== false || view.isExported) && row >= 0 && row < rowCount(feed);
+  const isInFeed = feed && (feed.isFinal || view.isExported) && row >= 0 && row < rowCount(feed);
   if (isInFeed && !(wantsResponse && needsOwnResponse(feed))) {
     return {
       shap: feed,
@@ -67,7 +69,7 @@ function helpText({ pushes, base, prediction, units, reading }: Explanation): st
   const largest = pushes.length
     ? `The largest push is ${pushes[0].text}, at ${change(pushes[0].value, units)}.`
     : "No column moves this row.";
-  return `Knowing nothing about this row, the model would say ${shownAs(base, reading, span)}: the base value. The row's own values push that up (red) or down (blue), to ${shownAs(prediction, reading, span)}. ${largest}`;
+  return `Knowing nothing about this row, the model would say ${shownAs(base, reading, span)}: the base value. The row's own values push that up (red) or down (blue), to ${shownAs(prediction, reading, span)}. ${largest}${units.startsWith("log-odds") ? LOG_ODDS : ""}`;
 }
 
 export default defineView<ForceTraits>("force", (view) => {
@@ -93,6 +95,7 @@ export default defineView<ForceTraits>("force", (view) => {
     const { count, mask } = rows.selection;
     return {
       title: `Row ${focused.label}: ${headline.name} is ${headline.text}`,
+      sentence: plainSentence(explanation),
       caption: [
         ...shapCaption(shap, reading),
         mask[rows.focus] ? `one of ${counted(count, "selected row")}` : "1 row",

@@ -45,7 +45,7 @@ interface Chart extends Stack {
 function orderOf(feed: FeedMessage, by: Order, column: Column): Numbers {
   const similar = unpack(feed.similar);
   if (by === "similarity") return similar;
-  const predictions = unpack(feed.predictions);
+  const predictions = unpack(feed.responses ?? feed.predictions);
   const rows = Int32Array.from(similar);
   if (by === "prediction") return rows.sort((a, b) => predictions[b] - predictions[a]);
   const values = Float64Array.from(unpack(column.values), (value) =>
@@ -84,8 +84,12 @@ function pickStretch(
   const by = view.get("order");
   if (by === "similarity") return { mask };
   const predictions: Measured = {
-    measure: { name: "prediction", output: view.get("output"), scale: feed.quantity.scale },
-    values: unpack(feed.predictions),
+    measure: {
+      name: "prediction",
+      output: view.get("output"),
+      scale: feed.responses ? "response" : feed.quantity.scale,
+    },
+    values: unpack(feed.responses ?? feed.predictions),
     isCategory: false,
     positions: rows.positions,
   };

@@ -23,6 +23,8 @@ import { classColour, drawSizeBars } from "./charts/size-bars";
 import { categoryNames, swarm } from "./charts/swarm";
 
 const LANE = 38;
+/** Narrower lanes let the usual ten columns fit a projector. */
+const LOW_LANE = 29;
 
 /** One column's pushes, or the sum of those of all the least important. */
 interface Series {
@@ -101,16 +103,17 @@ function drawBackdrop(view: View<SummaryTraits>, panel: Panel, feed: FeedMessage
   const key = legend(keysOf(view), width, theme);
   const longestName = Math.max(...series.map((each) => measure(each.name)));
   const top = key.height + 26;
+  const lane = width > 900 ? LANE : LOW_LANE;
   const area = {
     left: Math.ceil(Math.min(0.26 * width, longestName)) + 12,
-    right: Math.round(width - clamp(0.2 * width, 104, 240)),
+    right: Math.round(width - clamp(0.24 * width, 150, 280)),
     top,
-    bottom: top + LANE * series.length,
+    bottom: top + lane * series.length,
   };
   const [low = 0, high = 0] = extent([0, ...series.flatMap(({ values }) => extent(values) as number[])]);
   const x = scaleLinear(padded(low, high, 0.02), [area.left, area.right]);
   const lanes = series.map((each, i): Lane => {
-    const laneArea = { ...area, top: top + LANE * i + 11, bottom: top + LANE * (i + 1) - 2 };
+    const laneArea = { ...area, top: top + lane * i + 11, bottom: top + lane * (i + 1) - 2 };
     return {
       ...each,
       area: laneArea,
@@ -135,7 +138,8 @@ function drawBackdrop(view: View<SummaryTraits>, panel: Panel, feed: FeedMessage
 }
 
 function laneAt({ lanes, barsArea }: Chart, y: number): Lane {
-  return lanes[clamp(Math.floor((y - barsArea.top) / LANE), 0, lanes.length - 1)];
+  const share = (y - barsArea.top) / (barsArea.bottom - barsArea.top);
+  return lanes[clamp(Math.floor(share * lanes.length), 0, lanes.length - 1)];
 }
 
 /** Height within a swarm means nothing, so a box takes its own swarm and those whose middle line it covers. */
@@ -198,7 +202,7 @@ export default defineView<SummaryTraits>("summary", (view) => {
     const sizes = data?.sizes ?? feed.values;
     paintSelected(panel, clouds, rows);
     panel.live(
-      drawSizeBars(view, { sizes, lanes, area: chart.barsArea, units }),
+      drawSizeBars(view, { sizes, pushes: feed.values, lanes, area: chart.barsArea, units }),
       clouds.map((cloud) => focusRing(cloud, rows.focus, theme)),
     );
     brush.update(`${view.get("output")} ${count}`, count);
@@ -211,7 +215,7 @@ export default defineView<SummaryTraits>("summary", (view) => {
         sizes.shape[0] < count && `bars on ${counted(sizes.shape[0], "row")}`,
         feed.note,
       ],
-      help: `Each dot is one row, placed by how far that column pushes its prediction and coloured by the column's value; rings mark the focused row. ${lanes[0].name} matters most, with pushes from ${change(low, units)} to ${change(high, units)}, and the bars give each column's mean absolute push. Drag along a swarm to compare those rows with the rest, or click a name to open that column.`,
+      help: `Each dot is one row, placed by how far that column pushes its prediction and coloured by the column's value; rings mark the focused row. ${lanes[0].name} matters most, with pushes from ${change(low, units)} to ${change(high, units)}, and the bars give each column's mean absolute push. Drag along a swarm to compare those rows with the rest: the shift is their mean push less the rest's. Click a name to open that column.`,
     };
   };
 });

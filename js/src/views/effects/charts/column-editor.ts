@@ -1,11 +1,12 @@
 /** One column's fields and slider in the what-if view, with the row's own ICE curve. */
 
+import { maxIndex, minIndex } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import { gridCurve, nearestPoint, type Placed, placeGrid, pointNames } from "../../../charts/grid-axis";
 import { Panel } from "../../../charts/panel";
-import { button } from "../../../controls/controls";
+import { button, onTyped } from "../../../controls/controls";
 import { unpack } from "../../../core/codec";
-import { clamp, html, line, setText, svg } from "../../../core/dom";
+import { type Child, clamp, html, label, line, measure, setText, svg } from "../../../core/dom";
 import type { View } from "../../../core/view";
 import type { Column, EditControl, Packed } from "../../../messages";
 import { level, valueText } from "../../../stats/format";
@@ -25,7 +26,21 @@ export interface EditorState {
 }
 
 const HEIGHT = 58;
+const DAY = 86_400_000;
+const MOST_NAMED_DOTS = 4;
 const THUMB = 8;
+
+const hasWholeDays = ({ points }: EditControl) => unpack(points).every((point) => !(point % DAY));
+
+function fieldFor({ name, kind }: Column, control: EditControl): HTMLInputElement | HTMLSelectElement {
+  if (kind === "number") return html("input", { type: "number", step: "any", "aria-label": name });
+  if (kind !== "date") return html("select", { "aria-label": name });
+  return html("input", {
+    type: hasWholeDays(control) ? "date" : "datetime-local",
+    step: 1,
+    "aria-label": name,
+  });
+}
 
 function sliderFor(
   { name, kind }: Column,
@@ -35,7 +50,8 @@ function sliderFor(
   const finite = Array.from(unpack(control.points)).filter(Number.isFinite);
   const low = Math.min(...finite);
   const high = Math.max(...finite);
-  const step = control.whole && kind === "number" ? 1 : 10 ** Math.floor(Math.log10((high - low || 1) / 100));
+  let step = control.whole && kind === "number" ? 1 : 10 ** Math.floor(Math.log10((high - low || 1) / 100));
+  if (kind === "date") step = hasWholeDays(control) ? DAY : 1000;
   const slider = html("input", {
     type: "range",
     "aria-label": `${name}, slider`,
@@ -54,7 +70,33 @@ function typedEdit({ value, valueAsNumber }: HTMLInputElement): Edit {
 
 function fieldText(value: number): string {
   if (!Number.isFinite(value)) return "";
-  return String(Number.isInteger(value) ? value : Number(value.toPrecision(7)));
+  return String(
+    Number.isInteger(value) ? value : Number(value.toPrecision(Math.fround(value) === value ? 7 : 12)),
+  );
+}
+
+function showValue(field: HTMLInputElement, value: number, digits?: string): void {
+  if (field.type === "number") field.value = digits ?? fieldText(value);
+  else field.valueAsNumber = Math.floor(value / 1000) * 1000;
+}
+
+/** Names every dot of a few categories, and else the lowest and the highest. */
+function dotNames({ at, names, band }: Placed, heights: number[], width: number, fill: string): Child {
+  if (at.length <= MOST_NAMED_DOTS) {
+    return at.map((x, i) =>
+      label(names[i], x, HEIGHT + 8, { fill, size: 10, anchor: "middle", room: band - 4 }),
+    );
+  }
+  const [first, second] = [minIndex(heights), maxIndex(heights)].sort((a, b) => a - b);
+  const style = { fill, size: 10, room: width / 2 - 4 };
+  const halfOf = (point: number) => Math.min(style.room, measure(names[point], 10)) / 2;
+  const right = clamp(at[second], 2 * halfOf(first) + 8 + halfOf(second), width - halfOf(second));
+  const left = clamp(at[first], halfOf(first), right - halfOf(second) - 8 - halfOf(first));
+  const named = (point: number, x: number) => [
+    line(at[point], heights[point] + 3, at[point], HEIGHT + 2, fill, { "stroke-opacity": 0.4 }),
+    label(names[point], x, HEIGHT + 8, { ...style, anchor: "middle" }),
+  ];
+  return [named(first, left), first !== second && named(second, right)];
 }
 
 function flagText(control: EditControl, { edit, ownText }: EditorState, value: number): string {
@@ -77,6 +119,9 @@ export class ColumnEditor {
   private readonly flag = html("span", { class: "xw-flag", role: "status" });
   /** The places that a menu's options stand for. */
   private options: number[] = [];
+  /** The edit that unticking "missing" goes back to. Undefined is the row's own value. */
+  private present?: Edit;
+  private row = -1;
 
   /** `edit` gets nothing to undo the edit. */
   constructor(
@@ -85,21 +130,19 @@ export class ColumnEditor {
     control: EditControl,
     private readonly edit: (edit?: Edit) => void,
   ) {
-    const { name, kind } = column;
+    const { name } = column;
     this.slider = sliderFor(column, control, edit);
-    this.input =
-      kind === "number"
-        ? html("input", { type: "number", step: "any", "aria-label": name })
-        : html("select", { "aria-label": name });
-    this.input.onchange = () => {
-      const { input } = this;
-      if (input instanceof HTMLSelectElement) edit(this.options[input.selectedIndex]);
-      else if (Number.isFinite(input.valueAsNumber)) edit(typedEdit(input));
-    };
+    const input = fieldFor(column, control);
+    this.input = input;
+    if (input instanceof HTMLSelectElement) input.onchange = () => edit(this.options[input.selectedIndex]);
+    else {
+      onTyped(input, () => Number.isFinite(input.valueAsNumber) && edit(typedEdit(input)));
+      input.addEventListener("blur", view.redraw); // a field that is left empty shows its value again
+    }
     this.missing = html("input", { type: "checkbox", "aria-label": `${name} is missing` });
-    this.missing.onchange = () => edit(this.missing.checked ? Number.NaN : this.slider.valueAsNumber);
+    this.missing.onchange = () => edit(this.missing.checked ? Number.NaN : this.present);
     this.undo = button("↺", () => edit(), `Undo the edit of ${name}`);
-    const missingLabel = kind === "number" && html("label", {}, this.missing, "missing");
+    const missingLabel = input instanceof HTMLInputElement && html("label", {}, this.missing, "missing");
     this.element.append(
       html("div", { class: "xw-edit-name", title: name }, html("b", {}, name), this.flag),
       html("div", { class: "xw-fields" }, this.input, missingLabel, this.undo),
@@ -113,7 +156,8 @@ export class ColumnEditor {
     const value = state.edit ?? unpack(control.own)[0];
     this.element.style.width = `${state.width}px`;
     if (input instanceof HTMLSelectElement) this.updateMenu(input, control, value, state.ownText);
-    else if (document.activeElement !== input) input.value = control.digits ?? fieldText(value);
+    else if (document.activeElement !== input) showValue(input, value, control.digits);
+    this.rememberPresent(control, state);
     if (Number.isFinite(value)) this.slider.value = String(value);
     this.slider.style.opacity = Number.isNaN(value) ? "0.25" : "";
     this.missing.checked = Number.isNaN(value);
@@ -121,6 +165,14 @@ export class ColumnEditor {
     setText(this.flag, flagText(control, state, value));
     this.flag.classList.toggle("xw-outside", control.outside);
     this.drawCurves(control, state, value);
+  }
+
+  private rememberPresent(control: EditControl, { edit }: EditorState): void {
+    const row = this.view.rows.focusPosition;
+    if (row !== this.row) this.present = undefined;
+    this.row = row;
+    if (!Number.isNaN(edit)) this.present = edit === undefined ? undefined : (control.digits ?? edit);
+    if (Number.isNaN(unpack(control.own)[0])) this.present ??= this.slider.valueAsNumber;
   }
 
   /** Offers the grid's points, and whatever else the row has or may have. */
@@ -177,8 +229,10 @@ export class ColumnEditor {
       stroke: theme.paper,
       class: "xw-hover",
     };
-    panel.resize(width, HEIGHT);
-    panel.marks(sheet, Number.isFinite(cx) && svg("circle", dot));
+    const hasDots = column.kind === "category";
+    const names = hasDots && dotNames(placed, Array.from(unpack(control.after), y), width, theme.muted);
+    panel.resize(width, HEIGHT + (hasDots ? 15 : 0));
+    panel.marks(names, sheet, Number.isFinite(cx) && svg("circle", dot));
     const sliderEnd = placed.scale ? placed.at[placed.present - 1] + THUMB : width;
     this.slider.style.width = `${sliderEnd}px`;
   }

@@ -1,4 +1,4 @@
-/** A regression's predictions against what happened, or its residuals. Both can be brushed. */
+/** A regression's predictions against what happened, or its errors. Both can be brushed. */
 
 import { extent } from "d3-array";
 import { padded } from "../../../charts/axes";
@@ -19,16 +19,17 @@ import { type Child, stroked, trace } from "../../../core/dom";
 import { maskOf, type Picked } from "../../../core/selection";
 import { type MessageOf, tipTable, type View } from "../../../core/view";
 import type { PerformanceTraits, Term } from "../../../messages";
+import { predictionError } from "../../../stats/errors";
 import { number } from "../../../stats/format";
 
 const HEIGHT = 330;
-const TITLES = { outcome: "Predicted against actual", residual: "Residuals" };
+const TITLES = { outcome: "Predicted against actual", error: "Errors" };
 
 interface Scatter extends Pick<Plot, "x" | "y"> {
   cloud: Cloud;
   data: MessageOf<PerformanceTraits>;
   predictions: Float64Array;
-  /** The outcomes, or the residuals. */
+  /** The outcomes, or the errors. */
   heights: Float64Array;
 }
 
@@ -77,18 +78,18 @@ export class ErrorChart {
   private drawBackdrop(data: MessageOf<PerformanceTraits>, width: number): Scatter {
     const { panel, kind } = this;
     const { theme } = this.view;
-    const isResidual = kind === "residual";
+    const isError = kind === "error";
     const predictions = Float64Array.from(unpack(data.scores));
     const heights = Float64Array.from(unpack(data.truth), (actual, row) =>
-      isResidual ? actual - predictions[row] : actual,
+      isError ? predictionError(predictions[row], actual) : actual,
     );
-    const domain = isResidual ? domainOf(predictions) : domainOf(predictions, heights);
+    const domain = isError ? domainOf(predictions) : domainOf(predictions, heights);
     const across = { name: data.quantity.name, domain };
-    const up = isResidual
-      ? { name: "actual − predicted", domain: domainOf(heights, [0]) }
+    const up = isError
+      ? { name: "predicted − actual", domain: domainOf(heights, [0]) }
       : { name: "actual", domain };
     const { x, y, frame } = plot(panel, { title: TITLES[kind], across, up, width, height: HEIGHT }, theme);
-    const exact = trace(domain.map((value) => [x(value), y(isResidual ? 0 : value)]));
+    const exact = trace(domain.map((value) => [x(value), y(isError ? 0 : value)]));
     const cloud = {
       x: Float32Array.from(predictions, (value) => x(value)),
       y: Float32Array.from(heights, (value) => y(value) ?? Number.NaN),

@@ -10,12 +10,14 @@ import { box, label, line, stroked, svg, trace } from "../../../core/dom";
 import type { Theme } from "../../../core/theme";
 import { type Frame, type TipLine, tipTable } from "../../../core/view";
 import type { LayerTotals, PictureGrid } from "../../../messages";
-import { level, number, percent } from "../../../stats/format";
+import { capital, level, number, percent } from "../../../stats/format";
 import { METHODS, type Method } from "./heat-grid";
 
 const DELETION_HEIGHT = 230;
 const LAYERS_HEIGHT = 190;
 const RANDOM = "random order";
+/** Of the response: curves that differ by less than this share say nothing. */
+const NOTICEABLE = 0.02;
 
 interface DeletionCurve {
   name: string;
@@ -26,17 +28,26 @@ interface DeletionCurve {
   average: number;
 }
 
+/** Each method, by the name of the one that ran. */
+export function methodNames({ rows }: PictureGrid): [Method, string][] {
+  return (Object.keys(METHODS) as Method[]).map((method) => {
+    const maps = rows.find((row) => row.maps[method])?.maps[method];
+    return [method, capital(maps?.name ?? METHODS[method])];
+  });
+}
+
 /** The mean over all pictures, for each method that is done for all of them and for a random order. Lowest first. */
-function deletionCurves({ deleted, rows }: PictureGrid, theme: Theme): DeletionCurve[] {
+function deletionCurves(grid: PictureGrid, theme: Theme): DeletionCurve[] {
+  const { deleted, rows } = grid;
   const curveOf = (name: string, colour: string, byPicture: number[][]) => {
     const responses = deleted.map((_, i) => mean(byPicture, (curve) => curve[i]) ?? 0);
     const trapezoid = (i: number) => ((deleted[i] - deleted[i - 1]) * (responses[i] + responses[i - 1])) / 2;
     const average = sum(range(1, deleted.length), trapezoid) / (deleted.at(-1) ?? 1);
     return { name, colour, responses, average };
   };
-  const methods = (Object.keys(METHODS) as Method[]).flatMap((method, i) => {
+  const methods = methodNames(grid).flatMap(([method, name], i) => {
     const byPicture = rows.flatMap(({ maps }) => maps[method] ?? []).map(({ deletion }) => deletion);
-    return byPicture.length === rows.length ? [curveOf(METHODS[method], theme.categories[i], byPicture)] : [];
+    return byPicture.length === rows.length ? [curveOf(name, theme.categories[i], byPicture)] : [];
   });
   const randomOrders = rows.map(({ random }) => random);
   return [...methods, curveOf(RANDOM, theme.muted, randomOrders)].sort((a, b) => a.average - b.average);
@@ -46,7 +57,11 @@ function deletionFinding(curves: DeletionCurve[], units: string): string {
   const [best] = curves;
   const random = curves.find(({ name }) => name === RANDOM) ?? best;
   if (curves.length === 1) return "";
-  if (best === random)
+  const [low = 0, high = 0] = extent(curves.flatMap(({ responses }) => responses));
+  const noticeable = NOTICEABLE * (units === "probability" ? 1 : Math.max(Math.abs(low), Math.abs(high)));
+  if (high - low <= noticeable)
+    return "Hiding pixels hardly changes the prediction, so these curves cannot judge the maps.";
+  if (random.average - best.average <= noticeable / 2)
     return "No method does better here than hiding pixels at random, so distrust the maps.";
   return `${best.name} is the most faithful here: hiding its hottest pixels first leaves ${level(best.average, units)} on average, against ${level(random.average, units)} in random order.`;
 }
@@ -85,7 +100,7 @@ export function drawDeletion(
   const lines = curves.map(({ name, responses, colour }) => {
     const path = trace(responses.map((response, i) => [x(deleted[i]), y(response)]));
     const style = { class: "xw-deletion", "stroke-dasharray": name === RANDOM && "4 4" };
-    return stroked(path, colour, name === METHODS[method] ? 3 : 1.5, style);
+    return stroked(path, colour, name === new Map(methodNames(grid)).get(method) ? 3 : 1.5, style);
   });
   const sheets = deleted.map((share, i) => {
     const left = x(((deleted[i - 1] ?? share) + share) / 2);

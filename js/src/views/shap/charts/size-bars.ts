@@ -3,18 +3,22 @@
 import { max, range, sum } from "d3-array";
 import type { Area } from "../../../charts/panel";
 import { box, type Child, type Corners, label, measure, svg } from "../../../core/dom";
+import { pushColour } from "../../../core/shap";
 import type { Theme } from "../../../core/theme";
 import { tipTable, type View } from "../../../core/view";
 import type { Packed } from "../../../messages";
-import { amount } from "../../../stats/format";
+import { amount, change } from "../../../stats/format";
 import { meanSizes } from "../../../stats/shap";
 
 /** During a drag, the means come from about this many rows. */
 const DRAGGED_ROWS = 10_000;
+const SHIFT_ROOM = 52;
 
 export interface SizeBars {
   /** Rows × columns, or rows × columns × classes. */
   sizes: Packed;
+  /** Rows × columns, with their signs. */
+  pushes: Packed;
   lanes: { name: string; columns: number[]; area: Area }[];
   area: Area;
   units: string;
@@ -33,7 +37,7 @@ function drawHeading({ left, top }: Area, isSplit: boolean, theme: Theme): Child
   ];
 }
 
-export function drawSizeBars(view: View, { sizes, lanes, area, units }: SizeBars): Child {
+export function drawSizeBars(view: View, { sizes, pushes, lanes, area, units }: SizeBars): Child {
   const { theme, rows } = view;
   const classes = sizes.shape[2] ?? 1;
   const step = rows.moving ? Math.ceil(sizes.shape[0] / DRAGGED_ROWS) : 1;
@@ -48,7 +52,7 @@ export function drawSizeBars(view: View, { sizes, lanes, area, units }: SizeBars
     }),
   );
   const longest = max(bars, ({ byClass }) => sum(byClass)) || 1;
-  const pixelsPerUnit = (area.right - area.left - 46) / longest;
+  const pixelsPerUnit = (area.right - area.left - 46 - (isSplit ? SHIFT_ROOM : 0)) / longest;
   const half = isSplit ? 4.5 : 6;
   const aside = isSplit ? 6 : 0;
   const marks = bars.map(({ lane, isRest, byClass }) => {
@@ -68,5 +72,29 @@ export function drawSizeBars(view: View, { sizes, lanes, area, units }: SizeBars
     const total = label(amount(sum(byClass), units), end + 4, y, { fill, size: 10 });
     return svg("g", { class: isRest ? "xw-rest-bar" : "xw-selection-bar" }, pieces, total);
   });
-  return [drawHeading(area, isSplit, theme), marks];
+  const shifts = isSplit && drawShifts(view, { sizes, pushes, lanes, area, units }, step);
+  return [drawHeading(area, isSplit, theme), marks, shifts];
+}
+
+/** Two sides can be pushed as hard, but in opposite directions. */
+function drawShifts(view: View, { pushes, lanes, area, units }: SizeBars, step: number): Child {
+  const { theme, rows } = view;
+  const { selected, rest } = meanSizes(pushes, rows.selection, step, { signed: true });
+  if (!selected || !rest) return null;
+  const marks = lanes.map(({ name, columns, area: { top, bottom } }) => {
+    const [ours, theirs] = [selected, rest].map((means) => sum(columns, (column) => means[column]));
+    const style = { fill: pushColour(ours - theirs, theme), size: 11, bold: true, anchor: "end" } as const;
+    const mark = svg(
+      "g",
+      { class: "xw-shift" },
+      label(change(ours - theirs, units), area.right, (top + bottom) / 2, style),
+    );
+    return view.tipped(mark, () =>
+      tipTable(name, [
+        ["mean push, selected", change(ours, units)],
+        ["mean push, rest", change(theirs, units)],
+      ]),
+    );
+  });
+  return [label("shift", area.right, area.top - 4, { fill: theme.muted, size: 11, anchor: "end" }), marks];
 }

@@ -6,17 +6,19 @@ import { type Explanation, pushMark } from "../../../charts/force-bar";
 import type { Panel } from "../../../charts/panel";
 import { type Child, clamp, label, line, measure, svg, trace } from "../../../core/dom";
 import { readingTicks } from "../../../core/quantity";
-import { grouped, pushColour, pushText, shownAs } from "../../../core/shap";
+import { grouped, namedCount, pushColour, pushText, shownAs } from "../../../core/shap";
 import type { View } from "../../../core/view";
 
-const LINE = 24;
+const LINE = 22;
 const SHOWN_PUSHES = 10;
+const MOST_PUSHES = 24;
 
 export function drawWaterfall(view: View, panel: Panel, explanation: Explanation): void {
-  const { base, prediction, units, reading } = explanation;
+  const { pushes, base, prediction, units, reading } = explanation;
+  const largest = Math.abs(pushes[0]?.value ?? 0);
   const { theme, width } = view;
   let level = base;
-  const steps = grouped(explanation.pushes, SHOWN_PUSHES).map((push) => {
+  const steps = grouped(pushes, namedCount(pushes, largest, SHOWN_PUSHES, MOST_PUSHES)).map((push) => {
     level += push.value;
     return { push, from: level - push.value, to: level, amount: pushText(push, units) };
   });
