@@ -120,7 +120,7 @@ def test_every_view_exports_and_names_stay_text(tmp_path, show):
         xw.ImagePlot(xw.explain_images(lambda batch: batch.mean(axis=(1, 2, 3)), scene())),
     ]
     views += [xw.WhatIf(ex, edits={"words": f"Female{NASTY}"}), xw.compare({NASTY: ex, "stump": stump})]
-    assert len(views) == 18
+    assert len(views) == 19
     for view in views:
         page = show(xw.to_html(view, tmp_path / "view.html", labels=True, title=NASTY))
         shown = page.view(view.spec.module)

@@ -111,14 +111,14 @@ def test_many_classes_and_one_that_is_never_predicted(nb):
     nb.sees("len(many.selection) == many.evaluate().confusion.loc['many', 'usual'] > 0")
 
 
-def test_residuals_can_be_brushed(nb):
+def test_errors_can_be_brushed(nb):
     view = nb.view("performance", 2)
     expect(view).to_contain_text(
         nb.run("r = line.evaluate()", "f'MAE {r.mae:.3g}, RMSE {r.rmse:.3g}, R² {r.r2:.3f}'")
     )
     nb.drag(view.locator("[data-brush]").last, (0.002, 0.002), (0.998, 0.3))
     nb.sees(
-        "len(line.selection) and set(line.selection.index) == set(r.residuals.nlargest(len(line.selection)).index)"
+        "len(line.selection) and set(line.selection.index) == set(r.residuals.nsmallest(len(line.selection)).index)"
     )
 
 
@@ -142,9 +142,7 @@ def test_the_bqplot_views(servers, browser, kind, dark):
     with servers(kind).notebook(browser, *FIGURES, dark=dark) as nb:
         curve = nb.page.locator(".xw-learning-curve")
         (shapes, alone) = (nb.page.locator(".xw-silhouette").nth(i) for i in (0, 1))
-        expect(curve).to_contain_text(
-            re.compile("(High bias|High variance|Neither).*on new ones"), timeout=60_000
-        )
+        expect(curve).to_contain_text(re.compile("(Yes|No|Hardly).*on new ones"), timeout=60_000)
         expect(curve.locator("text", has_text="on new rows")).to_be_visible()
         curve.locator("select").select_option("roc_auc")
         nb.sees("curve.scoring == 'roc_auc'")

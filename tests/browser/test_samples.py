@@ -147,13 +147,13 @@ def test_cells_of_the_pdp_grid_select_all_their_rows(nb):
     assert nb.value("is_just(ex, is_between(X.a, ex.selection.mask) & (X.steps >= 2))")
 
 
-def test_a_box_of_residuals_selects_among_all_rows(nb):
-    nb.run("show(xw.PerformancePlot(ex)); residuals = y - predictions")
+def test_a_box_of_errors_selects_among_all_rows(nb):
+    nb.run("show(xw.PerformancePlot(ex)); errors = predictions - y")
     nb.drag(brush(nb.view("performance"), 1), (0.5, 0.4), (1.1, -0.1))
     nb.sees("len(ex.selection) and ex.selection.candidates is None")
     nb.run("chosen = ex.selection.mask")
     assert nb.value(
-        "is_just(ex, (residuals >= residuals[chosen].min()) & (predictions >= predictions[chosen].min()))"
+        "is_just(ex, (errors >= errors[chosen].min()) & (predictions >= predictions[chosen].min()))"
     )
 
 

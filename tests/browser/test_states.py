@@ -50,7 +50,7 @@ xw.StackedForcePlot(ex)
         expect(stacked).to_contain_text("a sample of 8 of 303 rows")
         expect(stacked.get_by_role("progressbar")).to_be_visible()
         stacked.get_by_role("button", name="Stop").click()
-        expect(stacked).to_contain_text("Paused before all rows were done")
+        expect(stacked).to_contain_text("Paused at a rough answer")
         nb.run("gate.set()")
         expect(nb.view("stacked-force")).to_contain_text("a sample of 8 of 303 rows")
         stacked.get_by_role("button", name="Continue").click()
@@ -71,9 +71,7 @@ force
         shown = float(title.split()[-1].strip("%>"))
         assert shown == pytest.approx(nb.value("float(100 * model.predict_proba(rest)[7, 0])"), abs=0.5)
         force.get_by_role("button", name="Probability").click()
-        expect(force).to_contain_text(
-            "Pushes in probability of asymptomatic · estimated SHAP", timeout=60_000
-        )
+        expect(force).to_contain_text("Pushes in probability of asymptomatic · exact SHAP", timeout=60_000)
         expect(force.get_by_role("heading")).to_have_text(title)
 
 

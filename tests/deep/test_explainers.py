@@ -27,7 +27,7 @@ def test_a_network_on_a_table_reaches_every_tab():
     dashboard = xw.Dashboard(ex)
     for tab in dashboard._tab_names():
         dashboard.tab = tab
-    assert len(dashboard.wait().views) == 13
+    assert len(dashboard.wait().views) == 14
     assert net.training
 
 

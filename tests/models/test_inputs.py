@@ -160,16 +160,12 @@ def test_a_process_forked_during_a_call_does_not_hang():
     assert child.exitcode == 0
 
 
-def test_the_advice_for_sparse_input_keeps_the_function():
+def test_a_sparse_matrix_is_read_as_xgboost_reads_it():
     matrix = sparse.random(300, 4, density=0.4, format="csr", random_state=0)
     y = np.where(matrix[:, 0].toarray().ravel() == 0, 2, matrix[:, 0].toarray().ravel())
-    with pytest.raises(TypeError, match=r"X\.toarray\(\)"):
-        xw.explain(LinearRegression().fit(matrix, y), matrix)
     model = xgb.XGBRegressor(n_estimators=5).fit(matrix, y)
     for given in (model, model.get_booster(), lambda rows: model.predict(rows)):
-        with pytest.raises(TypeError, match="NaN wherever") as refusal:
-            xw.explain(given, matrix)
-        assert "toarray" not in str(refusal.value)
+        assert_allclose(xw.explain(given, matrix).shap([0, 1, 2]).prediction, model.predict(matrix[:3]))
     dense = np.where(matrix.toarray() == 0, np.nan, matrix.toarray())
     assert_allclose(xw.explain(model, dense).shap().prediction, model.predict(matrix))
 

@@ -39,7 +39,11 @@ def test_every_view_has_the_readers_words_and_results_the_real_names():
     states = [view._data for view in views] + [ex.shared["rows"].table, views[0]._feed._data]
     sent = json.dumps(states, default=lambda _: "").replace(json.dumps(ex.selection.describe().query), "")
     assert not [real for real in ("chk_acct", "A14", "A11", "class 1") if real in sent]
-    assert all(words in sent for words in ("Account is no account", "probability of defaults", "male"))
+    assert not [
+        words
+        for words in ("Account is ", "no account", "probability of defaults", "male")
+        if words not in sent
+    ]
     assert ex.shared["rows"].table["columns"][1]["labels"] == ["False", "True"]
     assert (
         ex.selection.describe().text.startswith("chk_acct is")

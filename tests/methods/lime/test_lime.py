@@ -61,7 +61,7 @@ def test_the_lime_package_agrees_given_many_samples():
 
     peer = LimeTabularExplainer(cells, mode="regression", categorical_features=[4], random_state=0)
     expected = peer.explain_instance(cells[7], model, num_features=6, num_samples=60_000)
-    result = xw.explain(model, cells).lime(7, n_samples=60_000, categorical=[4])
+    result = xw.explain(model, cells).lime(7, bins="quartiles", n_samples=60_000, categorical=[4])
     assert_allclose(
         result.weights[[f"x{j}" for j, _ in expected.local_exp[1]]],
         [w for _, w in expected.local_exp[1]],
@@ -72,18 +72,20 @@ def test_the_lime_package_agrees_given_many_samples():
 
 def test_conditions_are_true_of_the_row():
     X, _ = xw.datasets.census_income()
-    result = xw.explain(lambda X: X.age + X.capital_gain + X.sex.eq("Male"), X).lime(4, n_features=14)
+    result = xw.explain(lambda X: X.age + X.capital_gain + X.sex.eq("Male"), X).lime(
+        4, n_features=14, bins="quartiles"
+    )
     assert result.conditions[["age", "sex", "capital_gain"]].tolist() == [
         "age ≤ 28",
         "sex = Female",
         "capital_gain ≤ 0",
     ]
-    assert xw.explain(lambda X: X.age, X).lime(5).conditions["age"] == "28 < age ≤ 37"
+    assert xw.explain(lambda X: X.age, X).lime(5, bins="quartiles").conditions["age"] == "28 < age ≤ 37"
 
 
 def test_intervals_are_honest_and_close_weights_are_tied():
-    truth = xw.explain(curved, X, seed=99).lime(5, n_samples=400_000).weights
-    runs = [xw.explain(curved, X, seed=seed).lime(5, n_samples=2000) for seed in range(40)]
+    truth = xw.explain(curved, X, seed=99).lime(5, n_samples=400_000, bins="quartiles").weights
+    runs = [xw.explain(curved, X, seed=seed).lime(5, n_samples=2000, bins="quartiles") for seed in range(40)]
     assert np.mean([((run.weights - truth) / run.stderr).abs() <= 1.96 for run in runs]) > 0.93
     assert np.mean([run.ranks["e"] == run.ranks["f"] for run in runs]) > 0.9  # the model ignores both
     assert all(run.ranks[truth.index[0]] < run.ranks["e"] for run in runs)
@@ -189,6 +191,36 @@ def test_representative_rows_cover_different_conditions():
     X = pd.DataFrame({"kind": list("aabbccdd") * 10, "noise": 0}, index=np.arange(80) + 100)
     ex = xw.explain(lambda X: X.kind.map({"a": 0, "b": 5, "c": 9, "d": -4}), X)
     assert sorted(X.kind[ex.representative_rows(4)]) == list("abcd")
+
+
+def test_default_conditions_cut_where_the_model_changes_and_hold_for_the_row():
+    X = xw.datasets.census_income()[0][:3000]
+    jobs = ["Exec-managerial", "Prof-specialty", "Sales"]
+    ex = xw.explain(lambda rows: 3.0 * (rows.age >= 62) + rows.occupation.isin(jobs), X)
+    for row in (0, 1, int(X.age.idxmax())):
+        result = ex.lime(row, n_features=2)
+        is_old = X.age[row] >= 62
+        is_listed = X.occupation[row] in jobs
+        assert result.conditions.tolist() == [
+            f"age {'≥' if is_old else '<'} 62",
+            f"occupation is {'' if is_listed else 'not '}Exec-managerial, Prof-specialty or Sales",
+        ]
+        assert_allclose(result.weights, [3 if is_old else -3, 1 if is_listed else -1], atol=1e-6)
+        assert result.fidelity > 0.999
+
+
+def test_intervals_hold_for_the_conditions_that_were_chosen():
+    random = np.random.default_rng(0)
+    mixed = pd.DataFrame({name: random.choice(values, 400_000) for name, values in X.items()})
+    answers = curved(mixed)
+    inside = []
+    for seed in range(25):
+        run = xw.explain(curved, X, seed=seed).lime(5, n_samples=2000, kernel_width=1e3)
+        for name, condition in run.conditions.items():
+            holds = mixed.eval(condition.replace("≥", ">=").replace("≤", "<=").replace(" = ", " == "))
+            truth = answers[holds].mean() - answers[~holds].mean()
+            inside.append(abs(run.weights[name] - truth) <= 1.96 * run.stderr[name])
+    assert np.mean(inside) > 0.9
 
 
 @pytest.mark.parametrize(

@@ -257,12 +257,15 @@ def _slopes(terms: list[Term], weights: Floats, index: pd.Index) -> pd.Series:
 
 
 def representative_rows(context: Context, output: int, count: int) -> Ints:
-    """The submodular pick: rows whose explanations together cover the weightiest conditions."""
+    """The submodular pick: rows whose explanations together cover the weightiest conditions.
+
+    It takes quartiles and single categories, since two rows could cover both sides of every cut.
+    """
     check_count("k", count, 1, min(len(context.table), 1_000))
     candidates = pick_candidates(context, count)
     explanations = []
     for row in tracked(candidates, len(candidates), "Picking rows"):
-        result = lime(context, row, output, Sampling(), Fitting(_PICK_FEATURES))
+        result = lime(context, row, output, Sampling(), Fitting(_PICK_FEATURES), bins="quartiles")
         explanations.append(dict(zip(result.conditions, result.weights.abs(), strict=True)))
     sizes = (
         pd.DataFrame(explanations, index=candidates)

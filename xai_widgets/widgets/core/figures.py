@@ -114,7 +114,7 @@ class FigureView(ipywidgets.VBox):
         """A page misses what is sent while it loads, so each new view of the figure gets it all again."""
         with self._worker.lock:
             if self._latest is not None:
-                self._draw(self._latest)
+                self._show(self._latest)
             figure = self.figure
             for widget in (
                 *figure.marks,
