@@ -21,7 +21,7 @@ from xai_widgets.deep import RETAIN
 X, Y = xw.datasets.census_income()
 X = X[:5_000]
 Y = Y[:5_000]
-RELEASED = ROOT / "tests/browser/released"
+RELEASED = ROOT / "tests/support/released"
 NASTY = "</script><img src=x onerror=window.hacked=1><!--"
 
 
