@@ -49,6 +49,7 @@ lock: .venv/without-torch.txt
 
 bench: browser .venv-new/ready
 	$(INSTALL) --compile-bytecode --python .venv-new -e ".[app]" --group benchmarks
+	$(INSTALL) --no-deps --python .venv-new dice-ml # it asks for the GPU build of XGBoost, which replaces ours
 	$(if $(filter-out networks,$(or $(PARTS),all)),.venv-new/bin/python -m benchmarks $(filter-out networks,$(PARTS)))
 	$(if $(filter networks,$(or $(PARTS),networks)),$(INSTALL) --no-deps --python .venv zennit \
 	  && $(BIN)/python -m benchmarks networks)

@@ -20,6 +20,7 @@ PARTS = {
     "importance": "Permutation importance",
     "local": "LIME",
     "agnostic": "Model-agnostic SHAP",
+    "decisions": "Counterfactuals, for 1,000 applicants with 20 columns",
     "feel": "Start-up and growth",
     "waiting": "Waiting for a first answer, or for a file",
     "browser": "In the browser",
@@ -32,6 +33,8 @@ PEERS = (
     "xgboost-cpu" if sys.platform == "linux" else "xgboost",
     "lightgbm",
     "lime",
+    "dice-ml",
+    "sliceline",
     "scikit-learn",
     "bqplot",
 )

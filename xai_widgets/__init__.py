@@ -8,6 +8,7 @@ from xai_widgets.explainers.selection import Selection
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.explainers.text import TextExplainer, TextLime
 from xai_widgets.export import to_html
+from xai_widgets.methods.decisions.counterfactuals import Counterfactuals
 from xai_widgets.methods.effects.dependence import IceCurves, PartialDependence
 from xai_widgets.methods.evaluation.metrics import ClassEvaluation, NumberEvaluation
 from xai_widgets.methods.importance.permutation import PermutationImportance
@@ -44,6 +45,7 @@ from xai_widgets.widgets.shap.summary import SummaryPlot
 __all__ = [
     "ClassEvaluation",
     "Comparison",
+    "Counterfactuals",
     "Dashboard",
     "DependencePlot",
     "Description",

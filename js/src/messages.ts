@@ -44,12 +44,19 @@ export interface Column {
   isSum?: true;
 }
 
+/** One of a group's columns. Settings count these on from the last of the table's columns. */
+export interface GroupPart {
+  name: string;
+  group: number;
+}
+
 /** The drawn rows. `positions` are their places among the `total` rows of the user's table. */
 export interface TableMessage {
   total: number;
   positions: Packed;
   labels: Packed | string[];
   columns: Column[];
+  parts: GroupPart[];
   weights: Packed | null;
   outputs: string[];
   classes: boolean;
@@ -133,6 +140,12 @@ export interface SelectionState {
 export interface OpenedColumns {
   columns: number[];
   stamp?: string;
+}
+
+/** Where a performance view has put the cutoff, for all views. */
+export interface MovedCutoff {
+  output: number;
+  value: number;
 }
 
 /** A row, with the column that matched, unless its label did. */
@@ -310,6 +323,15 @@ export interface DependenceTraits extends DependenceSettings, ViewTraits {
   _feed: string | null;
 }
 
+/** The explainer's own cutoff for an output, on the response scale. */
+export interface Decision {
+  output: number;
+  cutoff: number;
+  inclusive: boolean;
+  sides: string[];
+  pairTotal: number | null;
+}
+
 /** SHAP values, as rows × columns, with each row's prediction. */
 export interface Shap {
   values: Packed;
@@ -317,6 +339,7 @@ export interface Shap {
   predictions: Packed;
   responses: Packed | null;
   base: number;
+  decision: Decision | null;
   quantity: Quantity;
   method: string;
   note: string;
@@ -389,6 +412,7 @@ export interface IcePanel {
   curves: Coarse;
   plain: CurveBand;
   centered: CurveBand;
+  part?: Column;
 }
 
 /** The curves of a start of the drawn rows. */
@@ -396,6 +420,7 @@ export interface IceMessage {
   panels: IcePanel[];
   predictions: Packed;
   quantity: Quantity;
+  decision: Decision | null;
   method: string;
   note: string;
 }
@@ -724,6 +749,7 @@ export interface RowTableMessage {
   scores: Packed | null;
   outcomes: OutcomesMessage | null;
   quantity: Quantity;
+  decision: Decision | null;
 }
 
 export interface RowTableInputs {
@@ -867,6 +893,30 @@ export interface EditControl extends GridAxis {
   digits?: string;
 }
 
+/** One column's change, in words. */
+export interface AnswerChange {
+  column: number;
+  name: string;
+  before: string;
+  after: string;
+}
+
+/** A counterfactual, and the edits that apply it. */
+export interface ListedAnswer {
+  changes: AnswerChange[];
+  edits: Record<string, number | string | null>;
+  prediction: number;
+  warning: string;
+}
+
+/** The counterfactuals of the focused row as it is, the cheapest first. */
+export interface AnswerList {
+  answers: ListedAnswer[];
+  goal: string;
+  verdict: string;
+  cutoff: number | null;
+}
+
 /** The focused row before and after the edits. */
 export interface WhatIfMessage {
   label: string;
@@ -876,11 +926,16 @@ export interface WhatIfMessage {
   controls: EditControl[];
   edits: Record<string, number | string | null>;
   quantity: Quantity;
+  needsTarget: boolean;
+  answers: AnswerList | null;
 }
 
 export interface WhatIfInputs {
   edits: Record<string, number | string | null>;
   features: number[] | null;
+  counterfactuals: boolean;
+  fixed: number[] | null;
+  target: number | null;
   output: number;
 }
 

@@ -1,6 +1,7 @@
 """A column that the model does not use leaves Python only if a view is set to it, or keep lists it."""
 
 import json
+import re
 
 import comm
 import numpy as np
@@ -39,7 +40,9 @@ def columns_in(*states):
     found = {
         "name": "Name-" in text,
         "ward": "Ward-" in text,
-        "salary": "76540" in text or "7,654,0" in text or any(salary in binary for salary in salaries),
+        "salary": re.search(r"(?<![\w.])76540", text)
+        or "7,654,0" in text
+        or any(salary in binary for salary in salaries),
     }
     return {name for name, occurs in found.items() if occurs}
 

@@ -15,9 +15,10 @@ from xai_widgets.context.disk_cache import Cache
 from xai_widgets.context.memory import Memory
 from xai_widgets.context.rows import Reference, Rows
 from xai_widgets.context.structure import Structure
+from xai_widgets.data.features import Feature
 from xai_widgets.data.grid import Grid, Spacing, default_grid
 from xai_widgets.data.sparse import SparseRows
-from xai_widgets.data.table import Table
+from xai_widgets.data.table import Groups, Table, group_members
 from xai_widgets.errors import UnsupportedError
 from xai_widgets.models.inputs import SparseInputs
 from xai_widgets.models.model import Model
@@ -29,6 +30,7 @@ from xai_widgets.runtime.arrays import Floats, Ints
 _VOTING_ROWS = 20_000
 _USAGE_ROWS = 2_000
 _CHECKED_ROWS = 2_000
+_PLACED_ROWS = 256
 _SLOW_ROWS_PER_SECOND = 5_000
 
 Value = TypeVar("Value")
@@ -184,6 +186,58 @@ class Context:
         other.cache = None
         return other
 
+    def regrouped(self, groups: Groups) -> "Context":
+        """The same model and rows, with other groups of columns as its features."""
+
+        def make() -> Context:
+            return Context(
+                self.table.regrouped(groups),
+                self.outputs,
+                replace(self.options, cache=None, keep=()),
+                model=self.model,
+                target=self.target,
+                background=self.background,
+                weights=self.rows.weights,
+                reference=Reference(self.reference, self.reference_weights),
+            )
+
+        if groups == self.table.groups:
+            return self
+        return self.remember(("regrouped", *((name, *columns) for name, columns in groups.items())), make)
+
+    def with_own_feature(self, column: Hashable) -> "Context":
+        """The same, with that column's group taken apart, if it has one."""
+        if not isinstance(column, Hashable) or column in self.table.names.tolist():
+            return self
+        return self.regrouped({name: own for name, own in self.table.groups.items() if column not in own})
+
+    def feature_named(self, name: Hashable) -> Feature:
+        """A feature, or one of a group's columns."""
+        table = self.with_own_feature(name).table
+        return table.features[table.feature_position(name)]
+
+    def with_groups(self, groups: Groups) -> "Context":
+        """The same, with these groups too. They may name columns or groups, and take them from any group."""
+        earlier = self.table.groups
+        added = {
+            name: [column for member in members for column in earlier.get(member, [member])]
+            for name, members in group_members(groups).items()
+        }
+        taken = {column for columns in added.values() for column in columns}
+        rest = {name: [each for each in own if each not in taken] for name, own in earlier.items()}
+        return self.regrouped({name: own for name, own in rest.items() if own} | added)
+
+    def places(self, row: int) -> Floats:
+        """A row's place on each feature's axis."""
+        # pandas takes as long for one cell as for hundreds.
+        start = row - row % _PLACED_ROWS
+        block = slice(start, start + _PLACED_ROWS)
+
+        def find() -> Floats:
+            return np.column_stack([feature.numbers(block) for feature in self.table.features])
+
+        return np.array(self.remember(("places", start), find)[row - start])
+
     @property
     def sparse(self) -> SparseRows:
         """The matrix behind a table that has other columns."""
@@ -194,10 +248,7 @@ class Context:
         """Some rows of a sparse matrix, in a table that holds these of its columns too."""
         table = self.table
         columns = np.union1d(columns, self.sparse.positions(table.frame))
-        groups = {
-            each.name: table.frame.columns[list(each.columns)] for each in table.features if each.is_group
-        }
-        wide = self.sparse.table(table.source_rows(table.take(rows)), columns, groups)
+        wide = self.sparse.table(table.source_rows(table.take(rows)), columns, table.groups)
         reference = self.sparse.frame(table.source_rows(self.reference), columns)
         wide.frame.index = table.labels(rows)
         wide.reword(table.wording)

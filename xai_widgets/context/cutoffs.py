@@ -20,6 +20,7 @@ from xai_widgets.runtime.arrays import Floats, Ints
 _HASTY_ROWS = 300
 _CONFIRMING_ROWS = 2_000
 _INFERRING_ROWS = 100_000
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost")
 
 
 class _Found(NamedTuple):
@@ -44,6 +45,35 @@ def cutoff_of(context: Context, output: int, *, is_hasty: bool = False) -> Cutof
         return usual_cutoff(outputs)
     counts = (_HASTY_ROWS,) if is_hasty and context.is_slow else (_CONFIRMING_ROWS, _INFERRING_ROWS)
     return _own_cutoff(context, output, column, counts)
+
+
+def two_sided_cutoff(
+    context: Context, output: int, given: float | None = None, *, is_hasty: bool = False
+) -> Cutoff | None:
+    """The cutoff that parts two decisions. None for more classes, and for amounts to which the user gave none."""
+    if not context.has_model:
+        return None
+    column = context.outputs.target_of(output)
+    if column is not None and len(context.outputs.targets[column].classes) != 2:
+        if given is not None:
+            raise ValueError("A cutoff parts two classes, and this model has more. Leave cutoff= out.")
+        return None
+    if given is not None:
+        return Cutoff(float(given))
+    if column is None and context.options.cutoff is None:
+        return None
+    return cutoff_of(context, output, is_hasty=is_hasty)
+
+
+def side_names(context: Context, output: int, cutoff: Cutoff) -> list[str]:
+    """What readers call the decision short of a two-sided cutoff, and the one past it."""
+    column = context.outputs.target_of(output)
+    if column is None:
+        return [f"below {cutoff.value:g}", f"at least {cutoff.value:g}"]
+    target = context.outputs.targets[column]
+    scored = target.class_of(output)
+    names = [context.table.wording.output(target.classes[each]) for each in (1 - scored, scored)]
+    return [name if isinstance(name, str) else f"class {name}" for name in names]
 
 
 def classes_from_scores(context: Context, responses: Floats, cutoffs: dict[int, Cutoff]) -> Ints:
@@ -108,4 +138,22 @@ def _own_cutoff(context: Context, output: int, column: int, counts: tuple[int, .
             found.border_classes, np.asarray(classes_of(found.border_rows))
         )
 
-    return context.memory.get(("cutoff", output, claims, counts), find, agrees).cutoff
+    key = ("cutoff", output, claims, counts)
+    found = context.memory.get(key, find, lambda found: labels_follow(context, found.cutoff) or agrees(found))
+    return found.cutoff
+
+
+def is_claimed(context: Context, cutoff: Cutoff) -> bool:
+    """Whether the user or the model's library names this cutoff. One that is read from labels lies between two rows."""
+    claims = claimed_cutoffs(context.model)
+    named = [each.value for claim in claims for each in (claim, claim.mirrored(context.outputs))]
+    return context.options.cutoff is not None or cutoff.value in named
+
+
+def labels_follow(context: Context, cutoff: Cutoff) -> bool:
+    """For a cutoff that the labels have borne out: whether they can leave it only if the library's claim changes."""
+    model = context.model
+    is_stock = all(
+        type(each).__module__.partition(".")[0] in _LIBRARIES for each in (model.estimator, model.final)
+    )
+    return is_stock and is_claimed(context, cutoff)

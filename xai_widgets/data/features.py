@@ -137,6 +137,21 @@ class Feature:
         """As `values`, for one row."""
         return self.categories[self._coded[0][row]] if self.is_group else self.series.iloc[row]
 
+    def text(self, row: int) -> str:
+        """A row's value as readers see it."""
+        return value_text(self.label_of(self.value(row)))
+
+    def descriptions(self, rows: Array) -> list[str]:
+        """Such as "age = 41". A group that is not one of dummies names each of its columns."""
+        cells = self.frame.iloc[:, list(self.columns)]
+        if not self.is_group or cells.isin([0, 1]).all(axis=None):
+            return [f"{self.label} = {value_text(self.label_of(value))}" for value in self.values(rows)]
+        parts = [
+            Feature(name, (column,), self.frame, wording=self.wording).descriptions(rows)
+            for name, column in zip(cells.columns, self.columns, strict=True)
+        ]
+        return [f"{self.label} ({', '.join(own)})" for own in zip(*parts, strict=True)]
+
     @cached_property
     def _coded(self) -> tuple[Array, pd.Index]:
         if self.is_group:
@@ -154,8 +169,23 @@ class OtherColumns(Feature):
     def series(self) -> pd.Series:
         return pd.Series("", self.frame.index, object, self.name)
 
+    def descriptions(self, rows: Array) -> list[str]:
+        return ["the other columns"] * len(rows)
+
     def refusal(self) -> ValueError:
         return ValueError(f"{self.name} stands for many columns. To see one, name it in explain(..., keep=).")
+
+
+def value_text(value: Any) -> str:
+    """A cell as a person would write it."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return "missing"
+    if isinstance(value, float | np.floating):
+        # Four digits may be a year, and get no separator.
+        return f"{value:.6g}" if not 1e4 <= abs(float(value)) < 1e15 else f"{value:,.2f}".removesuffix(".00")
+    if isinstance(value, int | np.integer) and abs(int(value)) >= 1e4:
+        return f"{value:,}"
+    return str(value).removesuffix(" 00:00:00") or "(empty)"
 
 
 def _separated(places: Floats) -> Floats:

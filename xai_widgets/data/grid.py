@@ -91,7 +91,7 @@ def default_grid(
         if len(distinct) > categories:
             note = f"the {categories} most frequent of {len(distinct):,} values of {feature.name}"
     rows = np.concatenate([usable[first[chosen]], np.flatnonzero(np.isnan(numbers) & counts_at_all)[:1]])
-    return _from_rows(feature, rows if len(rows) else np.array([0]), note)
+    return grid_of_rows(feature, rows if len(rows) else np.array([0]), note)
 
 
 def given_grid(feature: Feature, values: Any) -> Grid:
@@ -107,7 +107,9 @@ def given_grid(feature: Feature, values: Any) -> Grid:
     if feature.is_group:
         _check_known(feature, given, feature.categories)
         codes = feature.numbers()
-        return _from_rows(feature, np.array([np.argmax(codes == code) for code in feature.to_numbers(given)]))
+        return grid_of_rows(
+            feature, np.array([np.argmax(codes == code) for code in feature.to_numbers(given)])
+        )
     dtype = feature.series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         _check_known(feature, given.dropna(), dtype.categories)
@@ -145,7 +147,7 @@ def _check_known(feature: Feature, values: pd.Series, known: pd.Index) -> None:
             raise UnknownNameError(f"{feature.name} category", value, known)
 
 
-def _from_rows(feature: Feature, rows: Array, note: str = "") -> Grid:
+def grid_of_rows(feature: Feature, rows: Array, note: str = "") -> Grid:
     values = feature.values(rows)
     if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype == np.float16:
         values = values.astype(object).infer_objects()

@@ -84,10 +84,33 @@ class Table:
         """For a frame that was made of a sparse matrix. It is neither copied nor limited in width."""
         table = cls(frame.iloc[:1, :1])
         table.frame = frame
-        table._find_features(groups)
-        if frame.columns[-1] == OTHER_COLUMNS:
-            table.features[-1] = OtherColumns(OTHER_COLUMNS, table.features[-1].columns, frame)
+        table._find_features(groups, is_sparse=frame.columns[-1] == OTHER_COLUMNS)
         return table
+
+    @property
+    def groups(self) -> dict[Hashable, list[Hashable]]:
+        """The columns of each feature that is not simply one of them."""
+        columns = self.frame.columns.tolist()
+        named = {each.name: [columns[column] for column in each.columns] for each in self.features}
+        return {name: own for name, own in named.items() if own != [name]}
+
+    @property
+    def parts(self) -> dict[Hashable, int]:
+        """The columns that belong to a group, with the position of that group."""
+        names = self.frame.columns.tolist()
+        features = set(self.names.tolist())
+        return {
+            names[column]: position
+            for position, feature in enumerate(self.features)
+            for column in feature.columns
+            if feature.is_group and names[column] not in features
+        }
+
+    def regrouped(self, groups: Groups) -> "Table":
+        other = copy(self)
+        other._find_features(groups, is_sparse=self.other_columns is not None)
+        other.reword(self.wording)
+        return other
 
     @property
     def other_columns(self) -> int | None:
@@ -99,8 +122,10 @@ class Table:
         """For rows of such a table, their places in the matrix."""
         return np.asarray(frame[OTHER_COLUMNS], np.intp)
 
-    def _find_features(self, groups: Groups | None) -> None:
+    def _find_features(self, groups: Groups | None, *, is_sparse: bool = False) -> None:
         self.features = _features(self.frame, groups or {})
+        if is_sparse:
+            self.features[-1] = OtherColumns(OTHER_COLUMNS, self.features[-1].columns, self.frame)
         labels = [feature.name for feature in self.features]
         self.names = pd.Index(labels, tupleize_cols=False) if groups else self.frame.columns
         self.feature_of_column = np.empty(self.frame.shape[1], np.intp)
@@ -346,17 +371,26 @@ def recombine(pool: pd.DataFrame, donors: Array) -> pd.DataFrame:
     if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "fiub":
         cells = pool.to_numpy().T.ravel().take(donors + len(pool) * np.arange(len(donors))[:, None])
         return pd.DataFrame(cells.T, columns=pool.columns, copy=False)
-    columns = {i: taken(column, donors[i]) for i, (_, column) in enumerate(pool.items())}
+    columns = {
+        i: taken(column, rows)
+        if column.dtype.kind == "O" and isinstance(column.dtype, np.dtype)
+        else column.array.take(rows)
+        for i, ((_, column), rows) in enumerate(zip(pool.items(), donors, strict=True))
+    }
     return pd.DataFrame(columns, copy=False).set_axis(pool.columns, axis=1)
 
 
-def _features(frame: pd.DataFrame, groups: Groups) -> list[Feature]:
+def group_members(groups: Groups) -> dict[Hashable, list[Hashable]]:
     if not isinstance(groups, Mapping):
         raise TypeError('groups maps each name to its columns, such as {"colour": ["is_red", "is_blue"]}.')
-    position = {name: i for i, name in enumerate(frame.columns)}
-    members = {
+    return {
         name: [columns] if isinstance(columns, str) else list(columns) for name, columns in groups.items()
     }
+
+
+def _features(frame: pd.DataFrame, groups: Groups) -> list[Feature]:
+    position = {name: i for i, name in enumerate(frame.columns)}
+    members = group_members(groups)
     uses = Counter(column for columns in members.values() for column in columns)
     for column, count in uses.items():
         if column not in position:

@@ -61,3 +61,20 @@ def weighted_quantiles(values: Floats, weights: Floats, shares: list[float]) -> 
 def as_counts(sums: Floats) -> Any:
     """Sums of weights as integers, if they are whole."""
     return sums if (sums % 1).any() or np.max(sums, initial=0) > 2**53 else sums.astype(np.int64)
+
+
+def effective_rows(weights: Floats) -> float:
+    """How many rows these stand for: the sum of whole numbers, and otherwise Kish's effective number."""
+    total = float(weights.sum())
+    return total**2 / float(weights @ weights) if (weights % 1).any() else total
+
+
+def standard_deviation(values: Floats, weights: Floats) -> float:
+    """Of the finite values, with n − 1 as in pandas. 0 if there are fewer than two."""
+    is_counted = np.isfinite(values) & (weights > 0)
+    if is_counted.sum() < 2:
+        return 0.0
+    weights = weights[is_counted]
+    deviations = values[is_counted] - np.average(values[is_counted], weights=weights)
+    count = effective_rows(weights)
+    return float(np.sqrt(np.average(deviations**2, weights=weights) * count / (count - 1)))

@@ -12,6 +12,7 @@ from xai_widgets.context.memory import Memory
 from xai_widgets.data.grid import Grid, default_grid, given_grid
 from xai_widgets.data.table import Groups
 from xai_widgets.explainers.base import BaseExplainer
+from xai_widgets.explainers.decisions import DecisionMethods
 from xai_widgets.explainers.selection import Selection
 from xai_widgets.methods.effects.dependence import (
     ICE_POINTS,
@@ -22,7 +23,6 @@ from xai_widgets.methods.effects.dependence import (
     pdp,
 )
 from xai_widgets.methods.effects.interactions import TREE_ROWS, interactions
-from xai_widgets.methods.evaluation.metrics import ClassEvaluation, NumberEvaluation, evaluate
 from xai_widgets.methods.importance.comparison import compare_importance
 from xai_widgets.methods.importance.permutation import PermutationImportance, permutation_importance
 from xai_widgets.methods.lime.local_fit import Fitting
@@ -41,7 +41,7 @@ from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats, detached
 
 
-class Explainer(BaseExplainer):
+class Explainer(BaseExplainer, DecisionMethods):
     """A model and a table, with every way to explain the one on the other.
 
     `explain` makes it. Every method works without a browser; as a cell's last line it shows the `Dashboard`.
@@ -217,7 +217,7 @@ class Explainer(BaseExplainer):
         Parameters
         ----------
         feature : column or group name
-            The column to vary.
+            The column to vary. It may be one of a group's.
         grid : list, optional
             Its values. By default up to 50 that occur in `X`, and "missing" if the column has gaps.
         rows : index labels or a mask, optional
@@ -521,38 +521,6 @@ class Explainer(BaseExplainer):
         context = self.current()
         return context.table.labels(representative_rows(context, context.output_position(output), k))
 
-    def evaluate(
-        self, cutoff: float | None = None, rows: Any = None, *, output: Hashable = None
-    ) -> ClassEvaluation | NumberEvaluation:
-        """Judge the model against `y`.
-
-        Parameters
-        ----------
-        cutoff : float, optional
-            Scores from here up count as positive. By default the one given to `explain`, or else the model's own,
-            so that the confusion matrix is that of ``model.predict``.
-        rows : index labels or a mask, optional
-            By default all. Rows whose `y` is missing are left out.
-        output : class label or output name, optional
-            The class that counts as positive, or the output to judge. By default the explainer's.
-
-        Returns
-        -------
-        ClassEvaluation or NumberEvaluation
-            A classifier's confusion matrix, curves and figures, or a regression's errors.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> import xai_widgets as xw
-        >>> X = pd.DataFrame({"risk": [0.1, 0.3, 0.4, 0.9]})
-        >>> ex = xw.explain(lambda rows: rows.risk, X, y=[0, 0, 1, 1])
-        >>> ex.evaluate().recall, ex.evaluate(cutoff=0.4).recall
-        (0.5, 1.0)
-        """
-        context = self.current()
-        return evaluate(context, context.output_position(output), context.table.row_positions(rows), cutoff)
-
     @property
     def summary(self) -> str:
         """The model, the table's size and the explained output, in a line."""
@@ -570,10 +538,15 @@ class Explainer(BaseExplainer):
 
 
 def _holding(context: Context, feature: Any) -> tuple[Context, Any]:
-    """For a sparse matrix: a context whose table holds the column, or the pair, and its name there."""
+    """A context in which the column, or each of a pair, is a feature, and its name there.
+
+    The column may belong to a group, or be one that a sparse matrix's table lacks.
+    """
+    listed = feature if isinstance(feature, list | tuple) else [feature]
+    for name in (feature, *listed):
+        context = context.with_own_feature(name)
     if context.table.other_columns is None:
         return context, feature
-    listed = feature if isinstance(feature, list | tuple) else [feature]
     lacking = {name: context.sparse.position(name) for name in listed if name not in context.table.names}
     if not lacking:
         return context, feature

@@ -141,6 +141,7 @@ def _linked(explainer: Explainer, positions: Ints, used: frozenset[int], visible
         candidates=None if candidates is None else candidates[positions],
         used=used,
         visible=visible,
+        cutoff=getattr(explainer.shared.get("rows"), "cutoff", None),
     )
 
 
@@ -180,7 +181,7 @@ def _entries(context: Context, views: dict[str, ComputedView], encoder: Encoder)
 
 def _shared_rows(context: Context, linked: Linked, disclosure: Disclosure) -> Entry:
     if not disclosure.rows:
-        linked = Linked()  # who is selected is something of single rows too
+        linked = Linked(cutoff=linked.cutoff)  # who is selected is something of single rows too
     selected = np.zeros(len(context.table), bool) if linked.selected is None else linked.selected
     selection: SelectionState = {
         "bits": pack_bits(selected),
@@ -190,10 +191,11 @@ def _shared_rows(context: Context, linked: Linked, disclosure: Disclosure) -> En
         "source": "",
         "stamp": "",
     }
-    state = {
+    state: dict[str, Any] = {
         "table": Encoder(disclosure).encode(table_message(context, can_reveal=False)),
         "selection": selection,
         "opened": {"columns": []},
+        "cutoff": linked.cutoff,
     }
     return Entry(None, state)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,18 @@ _PARTS: dict[Kind, Callable[[Model, Table, WeightedSum], Part]] = {
 }
 
 
+class Summands(NamedTuple):
+    """Some raw scores, each the sum of an intercept, a forest's leaves if there are trees, and weighted columns."""
+
+    players: Ints
+    """By column. The trees' columns come first."""
+    tree_columns: int
+    forests: list[Forest]
+    weights: Floats
+    """Scores × the other columns."""
+    intercepts: Floats
+
+
 class Engine:
     """`data` is always columns × rows, with the parts' columns one after another."""
 
@@ -59,6 +72,22 @@ class Engine:
         [part] = self._parts
         assert isinstance(part, TreePart)
         return part.forests
+
+    def summands(self, outputs: Sequence[int]) -> Summands:
+        """For a model whose members are trees and linear ones."""
+        trees = [part for part in self._parts if isinstance(part, TreePart)]
+        linear = [part for part in self._parts if isinstance(part, LinearPart)]
+        forests = [part.forests[output] for part in trees for output in outputs]
+        intercepts = sum((part.intercepts[list(outputs)] for part in linear), np.zeros(len(outputs)))
+        return Summands(
+            players=self._player_of,
+            tree_columns=sum(len(part.columns.players) for part in trees),
+            forests=forests,
+            weights=np.hstack(
+                [np.empty((len(outputs), 0)), *(part.weights[list(outputs)] for part in linear)]
+            ),
+            intercepts=intercepts + ([forest.intercept for forest in forests] or 0),
+        )
 
     def input_columns(self) -> Ints:
         """The positions, in what the model is given, of the columns that its members are known to read."""
@@ -107,10 +136,10 @@ class Engine:
         outputs = self._model.outputs
         allowed: float | Floats
         if scale == "response" and outputs.link.name != "identity":
-            rounding = max(self._rounding(each, 0) for each in range(len(outputs.labels)))
+            rounding = max(self.rounding(each, 0) for each in range(len(outputs.labels)))
             allowed = (4 * rounding + outputs.link.precision) * np.maximum(np.abs(theirs), 1)
         else:
-            allowed = self._rounding(output, np.abs(theirs).max())
+            allowed = self.rounding(output, np.abs(theirs).max())
         if not (np.abs(ours - theirs) <= allowed).all():
             what = "support vectors" if isinstance(self._parts[0], RbfPart) else "trees"
             raise mismatch(what, np.abs(ours - theirs).max(), self._is_one_member)
@@ -122,7 +151,7 @@ class Engine:
         )
         return sum(others, first)
 
-    def _rounding(self, output: int, largest: float) -> float:
+    def rounding(self, output: int, largest: float) -> float:
         return sum(part.rounding(output, largest) for part in self._parts)
 
     def _check_mixed_rows(self, table: Table) -> None:

@@ -126,6 +126,31 @@ class Forest:
         return np.maximum.reduceat(per_node, self.starts[:-1])
 
 
+def joined_forests(forests: Sequence[Forest]) -> tuple[Forest, Ints]:
+    """The trees of all of them, end to end and without intercepts, and the forest that each tree comes from."""
+    origins = np.repeat(np.arange(len(forests)), list(map(len, forests)))
+    if len(forests) == 1:
+        return replace(forests[0], intercept=0.0), origins
+    first_nodes = np.cumsum([0, *(len(forest.nodes) for forest in forests)])
+    first_words = np.cumsum([0, *(len(forest.words) for forest in forests)])
+    nodes = np.empty(first_nodes[-1], NODE)
+    for i, forest in enumerate(forests):
+        own = nodes[first_nodes[i] : first_nodes[i + 1]]
+        own[:] = forest.nodes
+        own["right"][own["right"] >= 0] += first_nodes[i]
+        own["first_word"] += first_words[i]
+    roots = [first + forest.starts[:-1] for first, forest in zip(first_nodes, forests, strict=False)]
+    joined = Forest(
+        nodes=nodes,
+        words=np.concatenate([np.empty(0, np.uint64), *(forest.words for forest in forests)]),
+        starts=np.concatenate([*roots, first_nodes[-1:]]),
+        values=np.concatenate([np.empty(0), *(forest.values for forest in forests)]),
+        intercept=0.0,
+        gains=None,
+    )
+    return joined, origins
+
+
 def used_columns(trees: Sequence[Tree]) -> Ints:
     """The columns that any split reads, in order."""
     split_columns = [tree.column[tree.left >= 0] for tree in trees]

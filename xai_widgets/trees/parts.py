@@ -143,8 +143,8 @@ class LinearPart:
     ) -> None:
         """`weights` are outputs × columns."""
         self.columns = columns
-        self._weights = weights
-        self._intercepts = intercepts
+        self.weights = weights
+        self.intercepts = intercepts
         self._players = players
         self._precision = precision
 
@@ -165,28 +165,28 @@ class LinearPart:
         )
 
     def sweep(self, data: Floats, output: int, varied: Sequence[Varied]) -> Floats:
-        weights = self._weights[output]
+        weights = self.weights[output]
         players = self.columns.players
         is_fixed = ~np.isin(players, [each.player for each in varied])
-        raw = (self._intercepts[output] + weights[is_fixed] @ data[is_fixed])[None, None]
+        raw = (self.intercepts[output] + weights[is_fixed] @ data[is_fixed])[None, None]
         for axis, each in enumerate(varied):
             is_own = players == each.player
             raw = raw + np.expand_dims(weights[is_own] @ each.points[is_own], (1 - axis, 2))
         return np.asarray(raw)
 
     def game(self, output: int, background: Background) -> Game:
-        return _LinearGame(by_feature(self._weights[output], self.columns.players, self._players), background)
+        return _LinearGame(by_feature(self.weights[output], self.columns.players, self._players), background)
 
     def mixed(self, data: Floats, mixes: Mixes, output: int) -> Floats:
-        terms = by_feature(self._weights[output], self.columns.players, self._players) @ data
+        terms = by_feature(self.weights[output], self.columns.players, self._players) @ data
         gains = (
             terms[mixes.players, mixes.explained[:, None]] - terms[mixes.players, mixes.background[:, None]]
         )
-        empty = self._intercepts[output] + terms.sum(axis=0)[mixes.background]
+        empty = self.intercepts[output] + terms.sum(axis=0)[mixes.background]
         return np.asarray(empty[:, None] + (gains[:, None] @ mixes.members)[:, 0])
 
     def rounding(self, output: int, largest: float) -> float:
-        return float(self._precision * (abs(self._intercepts[output]) + largest))
+        return float(self._precision * (abs(self.intercepts[output]) + largest))
 
     def steps_per_row(self, output: int) -> int:
         return len(self.columns.players)

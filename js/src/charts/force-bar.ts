@@ -3,8 +3,9 @@
 import { cumsum, sum } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import { unpack } from "../core/codec";
+import { lineOf } from "../core/decision";
 import { type Child, clamp, label, line, measure, type Point, svg, trace } from "../core/dom";
-import { type Reading, readAs, readingTicks, type Scale } from "../core/quantity";
+import { ownScaleOf, type Reading, readAs, readingTicks, type Scale } from "../core/quantity";
 import {
   grouped,
   namedCount,
@@ -13,13 +14,14 @@ import {
   pushesOf,
   pushTable,
   pushText,
+  responsesOf,
   shownAs,
 } from "../core/shap";
 import type { Theme } from "../core/theme";
 import type { View } from "../core/view";
-import type { Column, Shap } from "../messages";
+import type { Column, MovedCutoff, Shap } from "../messages";
 import { bottomAxis, type Place, padded, type Tick } from "./axes";
-import type { Panel } from "./panel";
+import type { Area, Panel } from "./panel";
 
 export interface Explanation {
   pushes: Push[];
@@ -27,10 +29,18 @@ export interface Explanation {
   prediction: number;
   units: string;
   reading: Reading;
+  /** `at` is on the pushes' scale, or NaN if it has no place there. */
+  cutoff?: { at: number; label: string; sentence: string };
 }
 
 /** One row of SHAP values, read on the wanted scale if that can be done. */
-export function explanationOf(shap: Shap, row: number, columns: Column[], scale: Scale): Explanation {
+export function explanationOf(
+  shap: Shap,
+  row: number,
+  columns: Column[],
+  scale: Scale,
+  moved: MovedCutoff | null,
+): Explanation {
   const prediction = unpack(shap.predictions)[row];
   const reading = { ...readAs(shap.quantity, scale) };
   if (reading.convert && shap.responses) {
@@ -39,7 +49,13 @@ export function explanationOf(shap: Shap, row: number, columns: Column[], scale:
     const response = unpack(shap.responses)[row];
     reading.convert = { ...reading.convert, to: (raw) => (raw === prediction ? response : to(raw)) };
   }
+  const line = lineOf(shap.decision, shap.quantity.response.units, moved);
   return {
+    cutoff: line && {
+      at: ownScaleOf(shap.quantity, line.cutoff),
+      label: line.label,
+      sentence: line.sentence(responsesOf(shap)[row]),
+    },
     pushes: pushesOf(shap, row, columns),
     base: shap.base,
     prediction,
@@ -49,7 +65,42 @@ export function explanationOf(shap: Shap, row: number, columns: Column[], scale:
 }
 
 /** What a force plot says, for a reader with no statistics. */
-export function plainSentence({ pushes, base, prediction, reading }: Explanation): string {
+export function plainSentence(explanation: Explanation): string {
+  return [pushesSentence(explanation), explanation.cutoff?.sentence].filter(Boolean).join(" ");
+}
+
+/** The axis stretches to take in the cutoff, unless that would halve the pushes. */
+export function withCutoff(ends: number[], { cutoff }: Explanation): [number, number] {
+  const low = Math.min(...ends);
+  const high = Math.max(...ends);
+  const at = cutoff?.at ?? Number.NaN;
+  const isNear = at > low - (high - low) && at < high + (high - low);
+  return isNear ? [Math.min(low, at), Math.max(high, at)] : [low, high];
+}
+
+/** A line from `top` to `bottom`, with its name at height `y`; or, if it lies off the axis, an arrow toward it. */
+export function cutoffMark(
+  { cutoff }: Explanation,
+  x: Place,
+  { left, right, top, bottom }: Area,
+  y: number,
+  theme: Theme,
+): Child {
+  if (!cutoff || Number.isNaN(cutoff.at)) return null;
+  const at = x(cutoff.at);
+  const style = { fill: theme.ink, size: 11, halo: theme.paper };
+  const named = (...marks: Child[]) => svg("g", { class: "xw-cutoff" }, marks);
+  if (at < left) return named(label(`← ${cutoff.label}`, left, y, style));
+  if (at > right) return named(label(`${cutoff.label} →`, right, y, { ...style, anchor: "end" }));
+  const half = measure(cutoff.label, 11) / 2;
+  return named(
+    line(at, top, at, bottom, theme.paper, { "stroke-width": 3 }),
+    line(at, top, at, bottom, theme.ink, { "stroke-dasharray": "5 2" }),
+    label(cutoff.label, clamp(at, left + half, right - half), y, { ...style, anchor: "middle" }),
+  );
+}
+
+function pushesSentence({ pushes, base, prediction, reading }: Explanation): string {
   const [own, typical] = [prediction, base].map((value) =>
     shownAs(value, reading, Math.abs(prediction - base) || Infinity),
   );
@@ -67,8 +118,8 @@ export function plainSentence({ pushes, base, prediction, reading }: Explanation
 }
 
 const AXIS = 24;
-const BAR_TOP = 50;
-const BAR_BOTTOM = 74;
+const BAR_TOP = 60;
+const BAR_BOTTOM = 84;
 const LANE = 18;
 const LANES = 5;
 const MOST_LANES = 13;
@@ -129,7 +180,7 @@ function scaleFor(explanations: Explanation[], width: number) {
     ...explanations.flatMap(({ base, prediction }) => [base, prediction]),
     ...segments.map(({ tail }) => tail),
   ];
-  const x = scaleLinear(padded(Math.min(...ends), Math.max(...ends), 0.01), [4, width - 4]);
+  const x = scaleLinear(padded(...withCutoff(ends, explanations[0]), 0.01), [4, width - 4]);
   const red = segments.filter(({ sign }) => sign > 0);
   const blue = segments.filter(({ sign }) => sign < 0);
   // Labels hang outwards from their pushes, so narrow the bar until they all fit.
@@ -231,6 +282,7 @@ export function drawForceBar(
     segments,
     line(x(base), AXIS - 5, x(base), BAR_TOP, theme.muted, { "stroke-dasharray": "2 2" }),
     line(x(prediction), AXIS - 5, x(prediction), BAR_BOTTOM + 3, theme.ink, { "stroke-width": 2 }),
+    cutoffMark(explanation, x, { ...area, top: BAR_TOP - 3, bottom: BAR_BOTTOM + 3 }, BAR_TOP - 10, theme),
     drawEndLabels(explanation, x, width, theme),
   );
 }

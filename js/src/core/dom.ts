@@ -12,6 +12,14 @@ export function fill(parent: Element, ...children: Child[]): void {
   parent.replaceChildren(...flat.filter((child): child is Node | string => Boolean(child)));
 }
 
+/** As `fill`, but the keyboard's focus goes back to the element with the same `data-key`. */
+export function refill(parent: HTMLElement, ...children: Child[]): void {
+  const active = document.activeElement as HTMLElement | null;
+  const key = parent.contains(active) ? active?.dataset.key : undefined;
+  fill(parent, children);
+  if (key) parent.querySelector<HTMLElement>(`[data-key="${key}"]`)?.focus({ preventScroll: true });
+}
+
 /** Writing the same text again would cost a layout. */
 export function setText(element: Element, words: string): void {
   if (element.textContent !== words) element.textContent = words;

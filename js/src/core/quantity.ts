@@ -42,6 +42,22 @@ export function readAs(quantity: Quantity, wanted: Scale): Reading {
   return { name, units: "log-odds", scale: wanted, convert: { to: logit, from: logistic } };
 }
 
+/** Where a response lies on the numbers' own scale. NaN if the browser cannot tell. */
+export function ownScaleOf(quantity: Quantity, response: number): number {
+  if (quantity.units === quantity.response.units && !quantity.curve) return response;
+  if (!quantity.curve) return conversion(quantity)?.from(response) ?? Number.NaN;
+  // A fitted curve may be level for a stretch, so it is searched and not turned round.
+  const knots = unpack(quantity.curve);
+  const count = knots.length / 2;
+  const isPast = (knot: number) => knots[count + knot] >= response;
+  const end = range(count).find((knot) => isPast(knot) !== isPast(0));
+  if (end === undefined) return Number.NaN;
+  return scaleLinear(
+    knots.subarray(count + end - 1, count + end + 1),
+    knots.subarray(end - 1, end + 1),
+  )(response);
+}
+
 export function unitsOption(scale: Scale, { units }: ScaleName): Option<Scale> {
   return [scale, capital(units)];
 }

@@ -4,7 +4,14 @@
  */
 
 import type { AnyModel } from "@anywidget/types";
-import type { Column, OpenedColumns, SearchMessage, SelectionState, TableMessage } from "../messages";
+import type {
+  Column,
+  MovedCutoff,
+  OpenedColumns,
+  SearchMessage,
+  SelectionState,
+  TableMessage,
+} from "../messages";
 import { coverage } from "../stats/format";
 import { lastAnswer, type Numbers, unpack, type Weights } from "./codec";
 import type { Measured } from "./conditions";
@@ -15,6 +22,7 @@ export type SharedRowsModel = AnyModel<{
   selection: SelectionState;
   opened: OpenedColumns;
   order: DataView | null | undefined;
+  cutoff: MovedCutoff | null;
 }>;
 
 export class Rows {
@@ -164,6 +172,16 @@ export class Rows {
     const follow = () => show(this.model.get("opened").columns);
     this.model.on("change:opened", follow);
     follow();
+  }
+
+  get movedCutoff(): MovedCutoff | null {
+    return this.model.get("cutoff");
+  }
+
+  /** Until the move is `done`, only the other views hear of it, not the kernel. */
+  moveCutoff(moved: MovedCutoff, done: boolean): void {
+    this.model.set("cutoff", moved);
+    if (done) this.model.save_changes();
   }
 
   /** Sets the order in which every view's arrows step through the drawn rows. Null is the table's own. */

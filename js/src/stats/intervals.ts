@@ -25,10 +25,29 @@ export function studentQuantile(degrees: number): number {
   return Z + 2.372271 / degrees + 2.822499 / degrees ** 2 + 2.55585 / degrees ** 3 + 1.589534 / degrees ** 4;
 }
 
-/** With Student's t interval. Unequal weights widen it, as if there were Kish's effective number of rows. */
+/** How many rows these stand for: the sum of whole numbers, and otherwise Kish's effective number. */
+export function effectiveRows(weights: number[]): number {
+  const total = sum(weights);
+  return weights.every(Number.isInteger) ? total : total ** 2 / sum(weights, (weight) => weight ** 2);
+}
+
+/** Of two independent figures that cannot be negative. The interval is that of Donner and Zou (2012). */
+export function ratioEstimate(above: Estimate, below: Estimate): Estimate {
+  const product = above.value * below.value;
+  const squares = ({ value, interval }: Estimate) =>
+    interval.map((end) => Math.max(end, 0) * (2 * value - Math.max(end, 0)));
+  const [aboveLow, aboveHigh] = squares(above);
+  const [belowLow, belowHigh] = squares(below);
+  const root = (first: number, second: number) =>
+    product + Math.sqrt(Math.max(product ** 2 - first * second, 0));
+  const low = aboveLow && aboveLow / root(aboveLow, belowHigh);
+  return { value: above.value / below.value, interval: [low, root(aboveHigh, belowLow) / belowLow] };
+}
+
+/** With Student's t interval. */
 export function meanEstimate(values: number[], weights = values.map(() => 1)): Estimate {
   const total = sum(weights);
-  const effective = total ** 2 / sum(weights, (weight) => weight ** 2);
+  const effective = effectiveRows(weights);
   const value = sum(values, (each, i) => weights[i] * each) / total;
   const variance = sum(values, (each, i) => weights[i] * (each - value) ** 2) / total;
   const reach = studentQuantile(Math.round(effective) - 1) * Math.sqrt(variance / (effective - 1));

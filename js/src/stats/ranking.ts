@@ -17,7 +17,7 @@ export class Ranking {
   readonly negatives: number;
   /** How many rows have a y, whatever their weights. */
   readonly rows: number;
-  /** Turns a sum of weights into Kish's effective number of rows. */
+  /** Turns a sum of weights into a number of rows, as `effectiveRows` does. */
   readonly rowsPerWeight: number;
   readonly auc: number;
   readonly averagePrecision: number;
@@ -31,12 +31,14 @@ export class Ranking {
     let negatives = 0;
     let rows = 0;
     let squares = 0;
+    let areWhole = true;
     for (const row of highestFirst(scores)) {
       if (Number.isNaN(truth[row]) || (includes && !includes(row))) continue;
       const weight = weights ? weights[row] : 1;
       rows++;
       if (!weight) continue;
       squares += weight ** 2;
+      areWhole &&= Number.isInteger(weight);
       if (truth[row] === 1) positives += weight;
       else negatives += weight;
       const isTied = scores[row] === cutoffs[cutoffs.length - 1];
@@ -48,7 +50,7 @@ export class Ranking {
     this.positives = positives;
     this.negatives = negatives;
     this.rows = rows;
-    this.rowsPerWeight = this.size / squares;
+    this.rowsPerWeight = areWhole ? 1 : this.size / squares;
     let area = 0;
     let precisions = 0;
     let ksStep = 0;

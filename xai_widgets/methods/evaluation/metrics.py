@@ -11,7 +11,16 @@ from xai_widgets.context.context import Context
 from xai_widgets.context.cutoffs import cutoff_of, decided_classes
 from xai_widgets.data.weights import as_counts
 from xai_widgets.errors import check_cutoff
+from xai_widgets.methods.evaluation.calibration import probability_figures, reliability
+from xai_widgets.methods.evaluation.groups import (
+    Figures,
+    class_figures,
+    error_figures,
+    group_frame,
+    grouping_by,
+)
 from xai_widgets.methods.result import Result, counted, described
+from xai_widgets.models.outputs import ClassTarget
 from xai_widgets.models.target import actual_classes, observed
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 
@@ -19,9 +28,13 @@ from xai_widgets.runtime.arrays import Array, Floats, Ints
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation(Result):
     n_rows: int
+    groups: pd.DataFrame | None = None
 
     def _details(self) -> list[str]:
-        return [counted(self.n_rows, "row")]
+        return [
+            counted(self.n_rows, "row"),
+            "" if self.groups is None else f"ratios to {self.groups.attrs['reference']}",
+        ]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,6 +58,15 @@ class ClassEvaluation(Evaluation):
         The largest gap between recall and the false positive rate, and where it lies.
     curves : pandas.DataFrame
         A row for each distinct score, highest first: what taking it as the `cutoff` gives.
+    brier, log_loss : float
+        Over all classes, as in scikit-learn. NaN if the model gives no probabilities.
+    calibration : pandas.DataFrame
+        The reliability curve. For each tenth of the probabilities: the mean `predicted`, the share `observed`, the
+        ends `low` and `high` of that share's 95% interval, and the `rows`. Empty without probabilities.
+    groups : pandas.DataFrame or None
+        With ``by=``, a line for each group: its `rows`, and its `base_rate`, `selection_rate`, `accuracy`,
+        `precision`, `recall`, `false_positive_rate` and `false_negative_rate`. Each has a `_ratio` to the reference
+        group's, and each of all those the ends of its 95% interval, as `_low` and `_high`.
     n_rows : int
         The rows that were judged.
 
@@ -69,6 +91,9 @@ class ClassEvaluation(Evaluation):
     ks: float
     ks_cutoff: float
     curves: pd.DataFrame
+    brier: float
+    log_loss: float
+    calibration: pd.DataFrame
 
     def cheapest_cutoff(self, false_positive: float, false_negative: float) -> float:
         """Find the cutoff at which the mistakes cost least.
@@ -114,6 +139,10 @@ class NumberEvaluation(Evaluation):
         The mean of predicted minus actual.
     residuals : pandas.Series
         Actual minus predicted, by row.
+    groups : pandas.DataFrame or None
+        With ``by=``, a line for each group: its `rows`, and its `mae`, `rmse` and `bias`. The first
+        two have a `_ratio` to the reference
+        group's, and each of all those the ends of its 95% interval, as `_low` and `_high`.
     n_rows : int
         The rows that were judged.
 
@@ -144,6 +173,8 @@ class Outcomes(NamedTuple):
     actual: Array | None = None
     decided: Array | None = None
     """Like `actual`, positions in `labels`: the class that the model, or the user's cutoff, gives each row."""
+    probabilities: Floats | None = None
+    """Rows × `labels`, if the model gives them."""
 
 
 def can_be_judged(context: Context) -> bool:
@@ -188,11 +219,24 @@ def outcomes(context: Context, output: int, rows: Ints) -> Outcomes:
         positive=outputs.targets[column].class_of(output),
         actual=actual[:, column],
         decided=decided_classes(context, frame, responses)[:, column],
+        probabilities=_by_class(responses, outputs.targets[column])
+        if outputs.response_units == "probability"
+        else None,
     )
 
 
+def _by_class(probabilities: Floats, target: ClassTarget) -> Floats:
+    scored = probabilities[:, list(target.outputs)]
+    return scored if len(target.outputs) == len(target.classes) else np.hstack([1 - scored, scored])
+
+
 def evaluate(
-    context: Context, output: int, rows: Ints, cutoff: float | None
+    context: Context,
+    output: int,
+    rows: Ints,
+    cutoff: float | None,
+    by: Any = None,
+    reference_group: Hashable = None,
 ) -> ClassEvaluation | NumberEvaluation:
     check_cutoff(cutoff)
     found = outcomes(context, output, rows)
@@ -208,7 +252,14 @@ def evaluate(
         "method": "counted",
         "n_rows": len(scores),
     }
+
+    def compared(figures: Figures) -> pd.DataFrame | None:
+        if by is None:
+            return None
+        return group_frame(grouping_by(context, by, rows[known]), figures, weights, reference_group)
+
     if found.actual is None or found.decided is None:
+        fields["groups"] = compared(error_figures(scores - truth, weights))
         residuals = pd.Series(truth - scores, index=context.table.labels(rows[known]))
         return NumberEvaluation(**_errors(truth, residuals, weights), note="; ".join(notes), **fields)
 
@@ -224,9 +275,19 @@ def evaluate(
             )
     elif is_binary:
         predicted = np.where(scores >= cutoff, found.positive, 1 - found.positive)
+    actual = found.actual[known]
+    if found.probabilities is None:
+        fields |= {
+            "brier": np.nan,
+            "log_loss": np.nan,
+            "calibration": reliability(scores[:0], truth[:0], weights[:0]),
+        }
+    else:
+        fields |= probability_figures(found.probabilities[known], actual, found.positive, weights)
     return ClassEvaluation(
+        groups=compared(class_figures(truth == 1, predicted == found.positive, predicted == actual, weights)),
         cutoff=float(cutoff),
-        **_decision_figures(found.actual[known], predicted, weights, found.labels, found.positive),
+        **_decision_figures(actual, predicted, weights, found.labels, found.positive),
         **_ranking_figures(scores, truth, weights),
         note="; ".join(notes),
         **fields,

@@ -13,6 +13,7 @@ from xai_widgets.runtime.arrays import Array, Ints
 from xai_widgets.widgets.core.names import TableOutputName
 from xai_widgets.widgets.core.settings import internal, setting
 from xai_widgets.widgets.core.worker import NothingToShow
+from xai_widgets.widgets.messages.decision import MovedCutoff
 
 MAX_ROWS = 100_000
 MAX_CELLS = 4_000_000
@@ -35,6 +36,7 @@ class Linked:
     """The columns that the model uses."""
     visible: frozenset[int] = frozenset()
     """The columns whose values may leave Python."""
+    cutoff: MovedCutoff | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

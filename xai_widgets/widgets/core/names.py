@@ -8,6 +8,7 @@ from typing import Any
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import OtherColumns
+from xai_widgets.data.table import MAX_COLUMNS
 from xai_widgets.widgets.core.settings import ConvertedTrait
 
 
@@ -64,7 +65,7 @@ class ColumnNames(ConvertedTrait):
         self._most = most
 
     def validate(self, view: Any, names: Any) -> Any:
-        positions = column_positions(view.context, names)
+        positions = self.to_wire(names, view.context, view)
         has_repeats = len(set(positions)) < len(positions)
         if has_repeats or not self._least <= len(positions) <= self._most:
             count = self._most if self._least == self._most else f"{self._least} to {self._most}"
@@ -80,6 +81,31 @@ class ColumnNames(ConvertedTrait):
 
     def columns(self, value: Any, context: Context) -> list[int]:
         return column_positions(context, value)
+
+
+class ColumnsOrParts(ColumnNames):
+    """As `ColumnNames`, but a column may be one of a group's."""
+
+    def to_wire(self, value: Any, source: Context, settings: Any) -> list[int]:
+        return positions_with_parts(source, value)
+
+    def from_wire(self, value: list[int], source: Context, settings: Any) -> Any:
+        names = names_with_parts(source, value)
+        return names if len(names) > 1 else next(iter(names), None)
+
+    def columns(self, value: Any, context: Context) -> list[int]:
+        features = [*range(len(context.table.features)), *context.table.parts.values()]
+        return [features[position] for position in positions_with_parts(context, value)]
+
+
+class ColumnList(ColumnNames):
+    """Any number of columns, always as a list."""
+
+    def __init__(self) -> None:
+        super().__init__(0, MAX_COLUMNS)
+
+    def from_wire(self, value: list[int], source: Context, settings: Any) -> Any:
+        return column_names(source, value)
 
 
 class ListedColumns(ConvertedTrait):
@@ -105,6 +131,24 @@ def column_positions(context: Context, names: Any) -> list[int]:
 
 def column_names(context: Context, positions: list[int]) -> list[Hashable]:
     names = list(context.table.names)
+    return [names[position] for position in positions]
+
+
+def positions_with_parts(context: Context, names: Any) -> list[int]:
+    """As `column_positions`. The columns of groups are counted on from the last feature."""
+    table = context.table
+    parts = list(table.parts)
+    listed = (
+        names if _is_many(context, names) and not (isinstance(names, tuple) and names in parts) else [names]
+    )
+    return [
+        len(table.features) + parts.index(name) if name in parts else table.feature_position(name)
+        for name in listed
+    ]
+
+
+def names_with_parts(context: Context, positions: list[int]) -> list[Hashable]:
+    names = [*context.table.names, *context.table.parts]
     return [names[position] for position in positions]
 
 

@@ -17,12 +17,20 @@ from xai_widgets.widgets.core.page import PageWidget
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.shared_selection import SharedSelection
 from xai_widgets.widgets.core.worker import Update, Worker, status
-from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly
+from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
 from xai_widgets.widgets.messages.columns import Column, all_column_values, row_labels
 from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, encode_summary, visible_columns
 from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, PerRow, RowLabels
 from xai_widgets.widgets.messages.quantity import output_names
 from xai_widgets.widgets.messages.search import search
+
+
+@dataclass(frozen=True)
+class GroupPart:
+    """One of a group's columns. Settings count these on from the last of the table's columns."""
+
+    name: str
+    group: int
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,6 +41,7 @@ class TableMessage:
     positions: CountedRows
     labels: RowLabels[ColumnData[Packed | list[str]]]
     columns: list[ColumnData[Column]]
+    parts: list[GroupPart]
     weights: PerRow[Packed | None]
     outputs: list[str]
     classes: bool
@@ -49,6 +58,7 @@ def table_message(context: Context, *, can_reveal: bool) -> TableMessage:
         positions=pack(rows, "int32"),
         labels=row_labels(table, rows),
         columns=all_column_values(table, rows),
+        parts=[GroupPart(text(table.wording.column(name)), group) for name, group in table.parts.items()],
         weights=None if context.rows.weights is None else pack_exactly(context.rows.weights[rows]),
         outputs=output_names(context, context.outputs.labels),
         classes=context.outputs.classes,
@@ -69,6 +79,12 @@ class SharedRows(PageWidget, SharedSelection):
     """The column or pair that was last clicked, for other views to show."""
     order = traitlets.Any(None).tag(sync=True)
     """The drawn rows as a `RowTable` has sorted them, for the arrows of other views. Only the browser reads it."""
+    cutoff: Any = traitlets.Dict(
+        per_key_traits={"output": traitlets.Int(), "value": traitlets.Float()},
+        default_value=None,
+        allow_none=True,
+    ).tag(sync=True)
+    """A `MovedCutoff`, once a performance view has moved it."""
     stamp: Any = traitlets.Any(None)
     """Names the state that the model was last found in."""
     visible: Any = traitlets.Any(frozenset())
@@ -130,6 +146,7 @@ class SharedRows(PageWidget, SharedSelection):
             candidates=selection.candidates,
             used=self._used,
             visible=self.visible,
+            cutoff=self.cutoff,
         )
 
     def page_may_choose(self, columns: Iterable[Any]) -> bool:

@@ -92,7 +92,7 @@ class ViewSpec(Generic[Source, Settings]):
     """Whether it shows an answer from calls of the model while the tree engine is first compiled."""
     feed: Literal["none", "optional", "required"] = "none"
     """Whether it draws from the shared SHAP values. If they are optional, it never starts them."""
-    follows: tuple[Literal["focus", "selection", "visible columns"], ...] = ()
+    follows: tuple[Literal["focus", "selection", "visible columns", "cutoff"], ...] = ()
     """What the function reads of `Linked`, so that it is run again when that changes."""
     draws_rows: bool = True
     """If not, a file of this view alone holds no rows but the focused one."""

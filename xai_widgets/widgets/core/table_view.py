@@ -83,6 +83,8 @@ class TableView(View[Context, Settings]):
             self._listen(self.explainer.selection, self._on_selection, "focus_position")
         if "selection" in self.spec.follows:
             self._listen(self.explainer.selection, self._on_selection, "index")
+        if "cutoff" in self.spec.follows:
+            self._listen(self._link, self._on_cutoff, "cutoff")
         self.observe(self._choose_columns, self.setting_names())
         self._choose_columns()
         super()._start()
@@ -141,6 +143,9 @@ class TableView(View[Context, Settings]):
 
     def _on_selection(self, _: Any) -> None:
         self._follow_renamed_classes()
+        self._refresh()
+
+    def _on_cutoff(self, _: Any) -> None:
         self._refresh()
 
     def _on_visible_columns(self, _: Any) -> None:

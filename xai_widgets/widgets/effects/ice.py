@@ -19,13 +19,14 @@ from xai_widgets.widgets.core.linked import (
     opening_feature,
     rows_for_a_file,
 )
-from xai_widgets.widgets.core.names import ColumnName, ColumnNames, column_names, column_positions
+from xai_widgets.widgets.core.names import ColumnName, ColumnsOrParts, names_with_parts, positions_with_parts
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import internal, setting
 from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import Coarse, Packed, pack, pack_coarsely
-from xai_widgets.widgets.messages.columns import GridAxis, display_order, grid_axis
+from xai_widgets.widgets.messages.columns import Column, GridAxis, column_values, display_order, grid_axis
+from xai_widgets.widgets.messages.decision import Decision, decision
 from xai_widgets.widgets.messages.fields import ColumnData, PerRow
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
@@ -38,7 +39,7 @@ _VALUES_IN_FILE = 2_000_000
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class IceSettings(TableSettings):
-    feature: Any = setting(None, ColumnNames(1, 12), recomputes=True, positional=True)
+    feature: Any = setting(None, ColumnsOrParts(1, 12), recomputes=True, positional=True)
     color: Hashable = setting(None, ColumnName())
     centered: bool = False
     actual: bool = True
@@ -64,6 +65,8 @@ class IcePanel:
     curves: PerRow[Coarse]
     plain: CurveBand
     centered: CurveBand
+    part: ColumnData[Column] | None = None
+    """For one of a group's columns, which the shared rows do not hold."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -73,8 +76,18 @@ class IceMessage:
     panels: list[IcePanel]
     predictions: PerRow[Packed]
     quantity: Quantity
+    decision: Decision | None
     method: str
     note: str
+
+
+class _Varied(NamedTuple):
+    """A column in a context where it is a feature. `shown_with` is itself, or its group, in the explainer's table."""
+
+    context: Context
+    position: int
+    grid: Grid
+    shown_with: int
 
 
 class _Stage(NamedTuple):
@@ -84,14 +97,16 @@ class _Stage(NamedTuple):
 
 def ice_stages(context: Context, settings: IceSettings, progress: Progress) -> Iterator[IceMessage]:
     output = context.output_position(settings.output)
-    columns = column_positions(context, settings.feature)
-    grids = [_grid(context, column) for column in columns]
+    columns = positions_with_parts(context, settings.feature)
+    varied = [_varied(context, column) for column in columns]
+    grids = [each.grid for each in varied]
     rows = drawn_rows(context)[: settings.max_rows or _MOST_VALUES // (_POINTS * len(columns))]
 
     def compute(stage: slice, _earlier: list[_Stage]) -> _Stage:
         predictions = context.model.predict(context.table.take(rows[stage]), settings.scale)[:, output]
         return _Stage(
-            predictions, [ice(context, grid, rows[stage], output, settings.scale) for grid in grids]
+            predictions,
+            [ice(each.context, each.grid, rows[stage], output, settings.scale) for each in varied],
         )
 
     first = 1_000 if context.structure.reads_trees else context.affordable(200, sum(map(len, grids)), 0.8)
@@ -99,27 +114,37 @@ def ice_stages(context: Context, settings: IceSettings, progress: Progress) -> I
         latest = stages[-1].by_column[0]
         yield IceMessage(
             panels=[
-                _panel(context, grids[i], column, rows, [stage.by_column[i] for stage in stages])
+                _panel(varied[i], column, rows, [stage.by_column[i] for stage in stages])
                 for i, column in enumerate(columns)
             ],
             predictions=pack(np.concatenate([stage.predictions for stage in stages])),
-            quantity=quantity(context, output, settings.scale),
+            quantity=quantity(context, output, settings.scale, with_curve=settings.scale == "raw"),
+            decision=decision(context, output),
             method=latest.method_in_words,
             # A grid's own note travels with its axis.
             note=latest.note.removeprefix(grids[0].note).removeprefix("; "),
         )
 
 
-def _grid(context: Context, column: int) -> Grid:
-    return context.grid(column, _POINTS, "blend", _CATEGORIES)
+def _varied(context: Context, column: int) -> _Varied:
+    [name] = names_with_parts(context, [column])
+    own = context.with_own_feature(name)
+    position = own.table.feature_position(name)
+    grid = own.grid(position, _POINTS, "blend", _CATEGORIES)
+    return _Varied(own, position, grid, context.table.parts.get(name, column))
 
 
-def _panel(context: Context, grid: Grid, column: int, rows: Ints, parts: list[IceCurves]) -> IcePanel:
+def _panel(varied: _Varied, column: int, rows: Ints, parts: list[IceCurves]) -> IcePanel:
+    context, position, grid, shown_with = varied
     order = display_order(grid, parts[0].average.to_numpy())
     curves = np.concatenate([part.curves.to_numpy()[:, order] for part in parts])
     weights = context.rows.weights_of(rows[: len(curves)])
+    values = (
+        None if shown_with == column else column_values(context.table, position, rows[: len(curves)]).value
+    )
     return IcePanel(
-        axis=grid_axis(grid.take(order), column, rows[: len(curves)]),
+        axis=ColumnData([shown_with], grid_axis(grid.take(order), column, rows[: len(curves)]).value),
+        part=None if values is None else ColumnData([shown_with], values),
         curves=pack_coarsely(curves),
         plain=_band(curves, weights),
         centered=_band(curves - curves[:, :1], weights),
@@ -144,12 +169,12 @@ def _defaults(context: Context, settings: IceSettings) -> IceSettings:
 
 def _file_plan(context: Context, settings: IceSettings) -> FilePlan[IceSettings]:
     """A file holds a panel for each column that its picker offers."""
-    shown = column_positions(context, settings.feature)
+    shown = positions_with_parts(context, settings.feature)
     offered = offered_columns(context, settings, _COLUMNS_IN_FILE, shown)
-    points = sum(len(_grid(context, column)) for column in offered)
+    points = sum(len(_varied(context, column).grid) for column in offered)
     computed = replace(
         settings,
-        feature=column_names(context, offered),
+        feature=names_with_parts(context, offered),
         max_rows=rows_for_a_file(context, _VALUES_IN_FILE // points),
     )
     return FilePlan(settings, computed=computed, adjustable="feature", offered=offered)
@@ -174,7 +199,8 @@ class ICEPlot(TableView[IceSettings], spec=ICE):
     explainer : Explainer
         Made by `explain`. All views of one explainer share its selection.
     feature : column name or list of column names, optional
-        The column to vary, or up to 12 for small multiples. By default one of the most influential.
+        The column to vary, or up to 12 for small multiples. It may be one of a group's. By default one of the most
+        influential.
     color : column name, optional
         The column that colours the curves.
     centered : bool, default=False

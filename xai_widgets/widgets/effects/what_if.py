@@ -15,11 +15,12 @@ from xai_widgets.methods.shap.summaries import calls_per_row, remembered_shap, r
 from xai_widgets.methods.shap.values import ShapValues, shap_values
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.widgets.core.linked import leading_columns
-from xai_widgets.widgets.core.names import ColumnNames, column_names, column_positions
+from xai_widgets.widgets.core.names import ColumnList, ColumnNames, column_names, column_positions
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.core.table_view import FocusedSettings, FocusedView
+from xai_widgets.widgets.effects.answers import AnswerList, answer_list, needs_target
 from xai_widgets.widgets.effects.edits import (
     EditPlaces,
     Edits,
@@ -31,6 +32,7 @@ from xai_widgets.widgets.effects.edits import (
 )
 from xai_widgets.widgets.messages.codec import Packed, pack
 from xai_widgets.widgets.messages.columns import Column, GridAxis, all_column_values, grid_axis, row_label
+from xai_widgets.widgets.messages.decision import moved_cutoff
 from xai_widgets.widgets.messages.encoding import Wire
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
@@ -45,6 +47,9 @@ _OPENING_COLUMNS = 8
 class WhatIfSettings(FocusedSettings):
     edits: Edits | None = setting(None, EditsTrait(), recomputes=True)
     features: Any = setting(None, ColumnNames(1, 40), recomputes=True)
+    counterfactuals: bool = setting(False, recomputes=True)
+    fixed: Any = setting(None, ColumnList(), recomputes=True)
+    target: float | None = setting(None, traitlets.Float(None, allow_none=True), recomputes=True)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -83,6 +88,8 @@ class WhatIfMessage:
     controls: FocusedRow[list[EditControl]]
     edits: EditPlaces
     quantity: Quantity
+    needs_target: bool
+    answers: FocusedRow[ColumnData[AnswerList] | None]
 
 
 def what_if_stages(context: Context, settings: WhatIfSettings, progress: Progress) -> Iterator[WhatIfMessage]:
@@ -112,6 +119,7 @@ def what_if_stages(context: Context, settings: WhatIfSettings, progress: Progres
         for i, (column, grid) in enumerate(zip(columns, grids, strict=True))
     ]
     response = float(context.model.predict(edited, "response")[0, output])
+    answers = _answers(context, settings, output)
     for share in progress.in_rounds(context, calls_per_row(context)):
         budget = rough_budget(context, share)
         before = _explained(context, rows, output, remembered_shap(context, rows, output, budget=budget))
@@ -123,7 +131,18 @@ def what_if_stages(context: Context, settings: WhatIfSettings, progress: Progres
             controls=controls,
             edits=edit_places(context, edits),
             quantity=quantity(context, output, "response"),
+            needs_target=needs_target(context, output),
+            answers=answers,
         )
+
+
+def _answers(context: Context, settings: WhatIfSettings, output: int) -> ColumnData[AnswerList] | None:
+    is_amount = needs_target(context, output)
+    cutoff = settings.target if is_amount else moved_cutoff(context, settings.linked.cutoff, output)
+    if not settings.counterfactuals or (is_amount and cutoff is None):
+        return None
+    fixed = column_names(context, column_positions(context, [] if settings.fixed is None else settings.fixed))
+    return answer_list(context, settings.linked.focus, output, fixed, cutoff)
 
 
 def _digits(row: pd.DataFrame, feature: Feature, column: int) -> ColumnData[str] | None:
@@ -163,7 +182,7 @@ WHAT_IF = ViewSpec(
     message=WhatIfMessage,
     stages=what_if_stages,
     defaults=_defaults,
-    follows=("focus",),
+    follows=("focus", "cutoff"),
     draws_rows=False,
     other_traits={"_edited_row": int},
 )
@@ -182,6 +201,12 @@ class WhatIf(FocusedView[WhatIfSettings], spec=WHAT_IF):
         New values by column, where None is missing. Moving the focus clears them.
     features : list of column names, optional
         The columns that get a control, 40 at most. By default the eight most influential.
+    counterfactuals : bool, default=False
+        List what would change the decision, as `Explainer.counterfactuals` finds it. A click applies an answer.
+    fixed : list of column names, optional
+        The columns that are locked, which those answers leave as they are.
+    target : float, optional
+        For a regression with no cutoff: the prediction that those answers are to reach.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
     title : str, optional

@@ -18,6 +18,7 @@ from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly
+from xai_widgets.widgets.messages.decision import MovedCutoff, moved_cutoff
 from xai_widgets.widgets.messages.fields import PerRow, RowOutcomes
 from xai_widgets.widgets.messages.quantity import Quantity, output_names, quantity
 
@@ -94,9 +95,13 @@ def _prepare(context: Context, settings: PerformanceSettings) -> PerformanceSett
 def _defaults(context: Context, settings: PerformanceSettings) -> PerformanceSettings:
     if settings.cutoff is not None:
         return settings
-    return replace(
-        settings, cutoff=cutoff_of(context, context.output_position(settings.output), is_hasty=True).value
-    )
+    return replace(settings, cutoff=_shared_cutoff(context, settings.linked.cutoff, settings.output))
+
+
+def _shared_cutoff(context: Context, moved: MovedCutoff | None, label: Hashable) -> float:
+    output = context.output_position(label)
+    value = moved_cutoff(context, moved, output)
+    return cutoff_of(context, output, is_hasty=True).value if value is None else value
 
 
 PERFORMANCE = ViewSpec(
@@ -106,6 +111,7 @@ PERFORMANCE = ViewSpec(
     stages=performance_stages,
     prepare=_prepare,
     defaults=_defaults,
+    follows=("cutoff",),
 )
 
 
@@ -119,7 +125,8 @@ class PerformancePlot(TableView[PerformanceSettings], spec=PERFORMANCE):
     explainer : Explainer
         Made by `explain`, with y.
     cutoff : float, optional
-        Scores from here up count as positive. Until it is set, it is the explainer's cutoff for `output`.
+        Scores from here up count as positive. It moves the cutoff that the explainer's other views mark. Until it is
+        set, it follows them.
     costs : list of two floats, optional
         The cost of a false positive, and of a false negative. With them the cheapest cutoff is marked.
     by : column name, optional
@@ -150,15 +157,35 @@ class PerformancePlot(TableView[PerformanceSettings], spec=PERFORMANCE):
         settings = super().snapshot()
         return settings if self._is_cutoff_chosen else replace(settings, cutoff=None)
 
+    def close(self) -> None:
+        """Stop the view's work, remove it from the page, and put back a cutoff that it has moved."""
+        if self._observed and self._is_cutoff_chosen and self._link.cutoff == self._moved():
+            self._link.cutoff = None
+        super().close()
+
+    def _start(self) -> None:
+        self._share_cutoff()
+        self.observe(self._share_cutoff, ["cutoff", "output"])
+        super()._start()
+
+    def _moved(self) -> MovedCutoff:
+        return {"output": self.context.output_position(self.output), "value": self.cutoff}
+
+    def _share_cutoff(self, _: Any = None) -> None:
+        if self._is_cutoff_chosen:
+            self._link.cutoff = self._moved()
+
+    def _on_cutoff(self, change: Any) -> None:
+        if not self._is_cutoff_chosen:
+            self._refresh()
+
     def _refresh(self) -> None:
         """The default cutoff belongs to the output and the model, and both lead here when they change."""
         with self.lock:
             if not self._is_cutoff_chosen:
                 self._is_following = True
                 try:
-                    self.cutoff = cutoff_of(
-                        self.context, self.context.output_position(self.output), is_hasty=True
-                    ).value
+                    self.cutoff = _shared_cutoff(self.context, self._link.cutoff, self.output)
                 finally:
                     self._is_following = False
             super()._refresh()

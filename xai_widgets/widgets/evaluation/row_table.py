@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import traitlets
@@ -15,6 +16,7 @@ from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.evaluation.performance import OutcomesMessage, outcomes_message
 from xai_widgets.widgets.messages.codec import Packed, pack_exactly
+from xai_widgets.widgets.messages.decision import Decision, decision
 from xai_widgets.widgets.messages.fields import PerRow
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 from xai_widgets.widgets.shap.feed import ShapView
@@ -36,6 +38,7 @@ class RowTableMessage:
     scores: PerRow[Packed | None]
     outcomes: OutcomesMessage | None
     quantity: Quantity
+    decision: Decision | None
 
 
 def row_table_stages(
@@ -47,15 +50,14 @@ def row_table_stages(
     measured = quantity(context, output, "response")
     has_outcomes = can_be_judged(context) and observed(context.target, context.outputs, output) is not None
     drawn = drawn_rows(context)
+    message = partial(RowTableMessage, quantity=measured, decision=decision(context, output))
     for share in progress.in_rounds(context, len(drawn)):
         rows = drawn[: max(_FEWEST_ROWS, int(share * len(drawn)))]
         if has_outcomes:
-            yield RowTableMessage(
-                scores=None, outcomes=outcomes_message(context, output, rows), quantity=measured
-            )
+            yield message(scores=None, outcomes=outcomes_message(context, output, rows))
         else:
             scores = context.model.predict(context.table.take(rows), "response")[:, output]
-            yield RowTableMessage(scores=pack_exactly(scores), outcomes=None, quantity=measured)
+            yield message(scores=pack_exactly(scores), outcomes=None)
 
 
 ROW_TABLE = ViewSpec(

@@ -17,6 +17,7 @@ from xai_widgets.widgets.core.shared_rows import TableMessage
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.core.view import View
 from xai_widgets.widgets.core.worker import Status
+from xai_widgets.widgets.messages.decision import MovedCutoff
 from xai_widgets.widgets.messages.fields import ColumnData, message_fields
 from xai_widgets.widgets.messages.search import SearchMessage
 from xai_widgets.widgets.messages.selection import OpenedColumns, SelectionState
@@ -58,7 +59,7 @@ export interface ViewTraits {
 def typescript() -> str:
     """The whole file."""
     writer = _Writer()
-    for shared in (Status, TableMessage, SelectionState, OpenedColumns, SearchMessage):
+    for shared in (Status, TableMessage, SelectionState, OpenedColumns, MovedCutoff, SearchMessage):
         writer.type_of(shared)
     specs = {spec.settings.__name__: spec for spec in _specs(View)}
     for name in sorted(specs):

@@ -20,6 +20,7 @@ from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.core.table_view import Settings, TableView
 from xai_widgets.widgets.messages.codec import Packed, pack
+from xai_widgets.widgets.messages.decision import Decision, decision
 from xai_widgets.widgets.messages.fields import Inline, PerRow
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 
@@ -43,6 +44,7 @@ class Shap:
     responses: PerRow[Packed | None]
     """Given where the browser cannot work it out: the link has no formula, or takes other outputs too."""
     base: float
+    decision: Decision | None
     quantity: Quantity
     method: str
     note: str
@@ -98,6 +100,7 @@ def pack_shap(context: Context, output: int, rows: Ints, parts: Sequence[ShapVal
         predictions=pack(np.concatenate([part.prediction for part in parts])),
         responses=responses,
         base=first.base_value,
+        decision=decision(context, output),
         quantity=measured,
         method=first.method_in_words,
         note=first.note,

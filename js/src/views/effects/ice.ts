@@ -1,6 +1,6 @@
 /** ICE curves: how each row's prediction changes with one column, for one or several columns. */
 
-import { extent, maxIndex, minIndex } from "d3-array";
+import { group as byGroup, extent, maxIndex, minIndex } from "d3-array";
 import { padded } from "../../charts/axes";
 import { pointNames } from "../../charts/grid-axis";
 import { classKeys, type Key, legend } from "../../charts/legend";
@@ -18,8 +18,9 @@ import {
   trait,
 } from "../../controls/controls";
 import { ifRevealed, lastAnswer, unpack } from "../../core/codec";
+import { lineOf } from "../../core/decision";
 import { label, multiples } from "../../core/dom";
-import { computedScales } from "../../core/quantity";
+import { computedScales, ownScaleOf, readAs } from "../../core/quantity";
 import { defineView, type View } from "../../core/view";
 import type { Column, IcePanel, IceTraits } from "../../messages";
 import { capital, level, whole } from "../../stats/format";
@@ -31,14 +32,30 @@ const GAP = 16;
 
 const chosenColumns = (view: View<IceTraits>) => view.get("feature") ?? [];
 
+/** The columns, and after each group its own. */
+function variable(view: View<IceTraits>): Option<number>[] {
+  const { columns, table } = view.rows;
+  const parts = table.parts.map(({ name, group }, i) => ({ name, group, column: columns.length + i }));
+  const partsOf = byGroup(
+    parts.filter(({ column }) => view.isOffered(column)),
+    ({ group }) => group,
+  );
+  return computableColumns(view).flatMap(([group, groupName]) => [
+    [group, groupName],
+    ...(partsOf.get(group) ?? []).map(
+      ({ column, name }): Option<number> => [column, `${groupName} › ${name}`],
+    ),
+  ]);
+}
+
 function addControls(view: View<IceTraits>): void {
   const chosen = () => chosenColumns(view);
-  const unchosen = () => computableColumns(view).filter(([column]) => !chosen().includes(column));
+  const unchosen = () => variable(view).filter(([column]) => !chosen().includes(column));
   const colours = (): Option<number | null>[] => [[null, "none"], ...columnOptions(view)];
   view.onOpened(([column, colour]) => view.set({ feature: [column], color: colour ?? view.get("color") }));
   menu(view, {
     label: "Column",
-    options: () => computableColumns(view),
+    options: () => variable(view),
     get: () => chosen()[0],
     set: (column) => view.set({ feature: [...new Set([column, ...chosen().slice(1)])] }),
   });
@@ -58,14 +75,20 @@ function addControls(view: View<IceTraits>): void {
   });
 }
 
-function drawHead({ theme, width, rows }: View, panel: Panel, measured: string, colour?: Column): void {
+function drawHead(
+  { theme, width, rows }: View,
+  panel: Panel,
+  measured: string,
+  focused: string,
+  colour?: Column,
+): void {
   const keys: Key[] = [
     { text: "average", colour: theme.ink, shape: "line" },
     { text: "middle 80%", colour: theme.ink, shape: "dash" },
     rows.selection.count
       ? { text: "selection", colour: theme.selected, shape: "line" }
       : { text: "a row", colour: theme.marks, shape: "line" },
-    { text: "focused row", colour: theme.focus, shape: "line" },
+    { text: focused, colour: theme.focus, shape: "line" },
   ];
   const lines = keys.filter(({ text }) => !colour || text !== "a row");
   const key = legend(colour ? [...lines, ...classKeys(colour, theme)] : lines, width, theme);
@@ -125,23 +148,28 @@ export default defineView<IceTraits>("ice", (view) => {
   return () => {
     const { data, theme, width } = view;
     if (!data) return undefined;
+    const columnOf = ({ part, axis }: IcePanel) => part ?? rows.columns[axis.column];
     // An exported file holds every column's curves.
     const panelOf = (column: number) => data.panels.filter(({ axis }) => axis.column === column);
     const panels = view.isExported ? chosenColumns(view).flatMap(panelOf) : data.panels;
-    if (panels.some(({ axis }) => rows.columns[axis.column].withheld)) return undefined;
+    if (panels.some((panel) => columnOf(panel).withheld)) return undefined;
     const { quantity, predictions } = data;
     const centered = view.get("centered");
     const actual = view.get("actual");
     const colour = ifRevealed(rows.columns[view.get("color") ?? -1]);
     const measured = centered ? `Change in ${quantity.name} from the first value` : capital(quantity.name);
-    lastHead([measured, colour, theme, width, rows.selection.count > 0], () =>
-      drawHead(view, head, measured, colour),
-    );
 
     while (slots.length > panels.length) slots.pop()?.chart.panel.element.remove();
     while (slots.length < panels.length) addSlot();
     const domain = sharedDomain(panels, quantity.units, centered);
+    const line = lineOf(data.decision, quantity.response.units, rows.movedCutoff);
+    const at = line && !centered ? ownScaleOf(quantity, line.cutoff) : Number.NaN;
+    const cutoff = line && !Number.isNaN(at) ? { at, label: line.label } : undefined;
+    const own = unpack(predictions)[rows.focus];
+    const response = readAs(quantity, "response").convert?.to(own) ?? own;
+    const side = line && cutoff && own !== undefined ? `: ${line.sideOf(response)}` : "";
     const style = {
+      cutoff,
       ...chartSize(panels.length, width),
       domain,
       centered,
@@ -150,12 +178,15 @@ export default defineView<IceTraits>("ice", (view) => {
       predictions,
       quantity,
     };
+    lastHead([measured, colour, theme, width, side, rows.selection.count > 0], () =>
+      drawHead(view, head, measured, `focused row${side}`, colour),
+    );
     for (const [i, { chart, remove }] of slots.entries()) {
       remove.hidden = slots.length < 2;
       chart.draw(panels[i], style);
     }
 
-    const column = rows.columns[panels[0].axis.column];
+    const column = columnOf(panels[0]);
     const count = predictions.shape[0];
     return {
       title: `How ${panels.length > 1 ? "each column" : column.name} moves the prediction`,

@@ -8,12 +8,14 @@ import { tiles } from "../../charts/plot";
 import { addingMenu, button, columnOptions, outputMenu } from "../../controls/controls";
 import { rowPicker } from "../../controls/row-picker";
 import { lastAnswer, unpack } from "../../core/codec";
+import { lineOf } from "../../core/decision";
 import { fill, label, multiples } from "../../core/dom";
 import { readAs } from "../../core/quantity";
 import { predictionOf, shapCaption } from "../../core/shap";
 import { defineView, type View, type Words } from "../../core/view";
 import type { EditControl, WhatIfMessage, WhatIfSettings, WhatIfTraits } from "../../messages";
 import { cellText, counted, level } from "../../stats/format";
+import { AnswerPanel } from "./charts/answers";
 import { ColumnEditor, type Edit } from "./charts/column-editor";
 
 /** By column: an edit, with null for missing. */
@@ -149,6 +151,8 @@ export default defineView<WhatIfTraits>("what-if", (view) => {
   const beforeBar = new HeadedBar(view);
   const editors = new Map<number, ColumnEditor>();
   const queue = new EditQueue(view);
+  const answers = new AnswerPanel(view, (edits) => queue.replace(edits));
+  grid.before(answers.element);
   const lastBars = lastAnswer<void>();
   addControls(view, queue, editors);
 
@@ -167,7 +171,8 @@ export default defineView<WhatIfTraits>("what-if", (view) => {
       if (!controls.some((control) => control.column === column)) editors.delete(column);
     }
     const width = tiles(view.width, NARROWEST, 4, GAP);
-    const common = { width, domain, units: data.quantity.units, prediction: data.response };
+    const cutoff = lineOf(data.after.decision, data.quantity.units, view.rows.movedCutoff)?.cutoff;
+    const common = { width, domain, cutoff, units: data.quantity.units, prediction: data.response };
     const elements = controls.map((control) => {
       const editor = editorFor(control);
       const ownText = cellText(columns[control.column], 0);
@@ -180,9 +185,12 @@ export default defineView<WhatIfTraits>("what-if", (view) => {
     if (!isSame) fill(grid, elements);
   }
 
+  const explanationAfter = ({ after }: WhatIfMessage) =>
+    explanationOf(after, 0, after.columns, "response", view.rows.movedCutoff);
+
   function drawForceBars(data: WhatIfMessage): void {
-    const before = explanationOf(data.before, 0, data.before.columns, "response");
-    const after = explanationOf(data.after, 0, data.after.columns, "response");
+    const before = explanationOf(data.before, 0, data.before.columns, "response", view.rows.movedCutoff);
+    const after = explanationAfter(data);
     const isEdited = Object.keys(data.edits).length > 0;
     afterBar.draw(isEdited ? "After" : "As it is", after, [before, after]);
     beforeBar.draw("Before", before, [before, after]);
@@ -195,8 +203,9 @@ export default defineView<WhatIfTraits>("what-if", (view) => {
     const responses = data.controls.flatMap(({ before, after }) => [...unpack(before), ...unpack(after)]);
     const [low = 0, high = 0] = extent([data.response, ...responses]);
     drawEditors(data, padded(low, high, 0));
-    lastBars([data, theme, width], () => drawForceBars(data));
-    const sentence = plainSentence(explanationOf(data.after, 0, data.after.columns, "response"));
+    answers.update(data, queue.latest);
+    lastBars([data, theme, width, view.rows.movedCutoff], () => drawForceBars(data));
+    const sentence = plainSentence(explanationAfter(data));
     return { ...wordsOf(data, [low, high]), sentence };
   };
 });

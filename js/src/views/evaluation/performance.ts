@@ -19,6 +19,7 @@ import { CURVE_KINDS } from "./charts/curve-kinds";
 import { CutoffChart, type CutoffState, type MoveCutoff } from "./charts/cutoff-chart";
 import { ErrorChart } from "./charts/errors";
 import { drawGroups, type GroupTable } from "./charts/groups";
+import { ReliabilityChart } from "./charts/reliability";
 
 type Outcomes = MessageOf<PerformanceTraits>;
 
@@ -39,6 +40,7 @@ type DrawOutcomes = (data: Outcomes, by: Column | undefined) => Words;
 
 /** Until the drag is over, the kernel hears nothing. */
 function moveCutoff(view: View<PerformanceTraits>, cutoff: number, done: boolean): void {
+  view.rows.moveCutoff({ output: view.get("output"), value: cutoff }, done);
   if (done) view.set({ cutoff });
   else view.setLocally({ cutoff });
 }
@@ -63,7 +65,7 @@ class CutoffControls {
     const { cutoff, falsePositive, falseNegative } = this;
     onTyped(
       cutoff,
-      () => Number.isFinite(cutoff.valueAsNumber) && view.set({ cutoff: cutoff.valueAsNumber }),
+      () => Number.isFinite(cutoff.valueAsNumber) && moveCutoff(view, cutoff.valueAsNumber, true),
     );
     cutoff.addEventListener("blur", view.redraw); // a field that is left empty shows its value again
     const setCosts = () => {
@@ -88,7 +90,7 @@ class CutoffControls {
     cheapest.hidden = cheapestCutoff === undefined;
     if (cheapestCutoff === undefined) return;
     setText(cheapest, `◆ Cheapest: ${cheapestCutoff}`);
-    cheapest.onclick = () => view.set({ cutoff: cheapestCutoff });
+    cheapest.onclick = () => moveCutoff(view, cheapestCutoff, true);
   }
 }
 
@@ -138,7 +140,7 @@ function ratesTable(column: Column, rankings: Ranking[], cutoff: number, width: 
     width > 700
       ? ["really positive", "flagged", "precision", "recall", "false positive rate"]
       : ["actual", "flagged", "precision", "recall", "FP rate"];
-  return { column, titles, groups, say: percent, domain: [0, 1] };
+  return { column, titles, groups, say: percent, ratios: titles.length, domain: [0, 1] };
 }
 
 /** A label such as "1" or "True" does not read as a noun. */
@@ -158,6 +160,7 @@ function classifierCharts(parts: Parts): DrawOutcomes {
   const matrix = new Panel(grid);
   const move: MoveCutoff = (cutoff, done) => moveCutoff(view, cutoff, done);
   const curves = CURVE_KINDS.map((kind) => new CutoffChart(view, grid, kind, move));
+  const reliability = new ReliabilityChart(view, grid);
   const lastAll = lastAnswer<Ranking>();
   const lastSelected = lastAnswer<Ranking | undefined>();
   const lastGroups = lastAnswer<Ranking[]>();
@@ -176,11 +179,12 @@ function classifierCharts(parts: Parts): DrawOutcomes {
     const cheapest = lastCheapest([all, String(costs)], () => (costs ? all.cheapestStep(costs) : undefined));
     controls.update(cheapest === undefined ? undefined : all.cutoffFor(cheapest));
 
-    const width = tiles(view.width, NARROWEST, 3, GAP);
+    const width = tiles(view.width, NARROWEST, 4, GAP);
     const matrixWidth = data.labels.length > 6 ? view.width : width;
     const figures = drawConfusion(view, matrix, data, { cutoff, width: matrixWidth, height: HEIGHT });
     const state = { all, selected, cutoff, cheapest, units: data.quantity.units, width, height: HEIGHT };
     for (const chart of curves) chart.draw(state);
+    reliability.draw(data, width, HEIGHT);
     drawKey(parts, rankingKeys(view, state));
     if (by) {
       // The groups go by the same decisions as the matrix: at the cutoff, or else the model's own classes.
@@ -205,7 +209,7 @@ function classifierCharts(parts: Parts): DrawOutcomes {
           "headline, matrix and groups by the predicted class; curves for it against the rest, at the cutoff",
         view.rows.coverage(count),
         all.rows < count && `${counted(count - all.rows, "row")} without y left out`,
-        by && "bars are 95% intervals",
+        by && "bars are 95% intervals, and × is the ratio to the group in bold: click another to change it",
       ],
       help: `${data.actual ? "On the curves, rows" : "Rows"} that score ${cutoff} or more are flagged as ${name}: that is ${percent(all.share(all.stepAt(cutoff)))} of them. Drag the orange dot on any chart to trade recall against precision; the further a curve is from its dashed line, the better the model. Click a cell of the matrix to select those rows, and the other views then explain them.`,
     };
@@ -223,6 +227,7 @@ function errorsTable(column: Column, figures: ErrorFigures[]): GroupTable {
     titles: ["mean absolute error", "bias: predicted − actual"],
     groups: figures.map(({ count, mae, bias }) => ({ count, estimates: [mae, bias] })),
     say: number,
+    ratios: 1,
   };
 }
 
@@ -254,7 +259,7 @@ function regressionCharts(parts: Parts): DrawOutcomes {
       caption: [
         capital(data.quantity.name),
         rows.coverage(data.scores.shape[0]),
-        by && "bars are 95% intervals",
+        by && "bars are 95% intervals, and × is the ratio to the group in bold: click another to change it",
       ],
       help: `Each dot is a row, and on the dashed line the model is exactly right; it misses by ${number(all.mae.value)} on average. A shape in the errors is something that it has not learnt. Drag a box over the misses to select them, and the other views then explain them.`,
     };

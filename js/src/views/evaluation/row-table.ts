@@ -4,7 +4,8 @@ import { button, outputMenu } from "../../controls/controls";
 import { onPress } from "../../controls/mark-button";
 import { rowPicker } from "../../controls/row-picker";
 import { lastAnswer, unpack } from "../../core/codec";
-import { type Child, clamp, fill, html, setText } from "../../core/dom";
+import { lineOf } from "../../core/decision";
+import { type Child, clamp, html, refill, setText } from "../../core/dom";
 import { readAs } from "../../core/quantity";
 import { rowsIn } from "../../core/rows";
 import { pushColour, pushesOf, pushText, responsesOf, rowCount, shapCaption } from "../../core/shap";
@@ -32,6 +33,8 @@ interface Content {
 /** One of the table's columns. */
 interface Field {
   sort: Sort;
+  /** What tells it from another that sorts the same. */
+  name?: string;
   heading: string;
   /** What it sorts by. NaN comes last. */
   key: (row: number) => number;
@@ -73,6 +76,20 @@ function outcomeFields({ scores, quantity: { units } }: Content, outcomes: Outco
   return [outcome, { sort: "error", heading: "Error", key: (row) => Math.abs(error(row)), cell }];
 }
 
+function decisionFields({ rows, data }: Table, { scores, quantity, outcomes }: Content): Field[] {
+  const decision = data?.decision;
+  // Scores that come with outcomes have had their ties broken.
+  const inclusive = Boolean(decision?.inclusive || outcomes);
+  const line = lineOf(decision && { ...decision, inclusive }, quantity.units, rows.movedCutoff);
+  const likeliest = outcomes?.likeliest && !line?.isMoved && unpack(outcomes.likeliest);
+  const cell = likeliest
+    ? (row: number) => outcomes.labels[likeliest[row]]
+    : line && ((row: number) => line.sideOf(scores[row]));
+  if (!cell) return [];
+  const heading = line ? line.label.replace("cutoff", "Decision at") : "Decision";
+  return [{ sort: "prediction", name: "decision", heading, key: (row) => scores[row], cell }];
+}
+
 function pushField({ rows, theme, width }: Table, feed: FeedMessage | undefined): Field {
   const has = (row: number) => feed !== undefined && row < rowCount(feed);
   const stride = rows.columns.length;
@@ -84,7 +101,7 @@ function pushField({ rows, theme, width }: Table, feed: FeedMessage | undefined)
     if (!feed || !has(row)) return html("span", { class: "xw-flag" }, "not computed yet");
     const shown = pushesOf(feed, row, rows.columns).slice(
       0,
-      clamp(Math.floor((width - 330) / PUSH_WIDTH), 1, 4),
+      clamp(Math.floor((width - 420) / PUSH_WIDTH), 1, 4),
     );
     const pushes = shown.map((push) =>
       html(
@@ -114,6 +131,7 @@ function fieldsOf(view: Table, content: Content): Field[] {
       key: (row) => scores[row],
       cell: (row) => level(scores[row], quantity.units),
     },
+    ...decisionFields(view, content),
     ...(outcomes ? outcomeFields(content, outcomes) : []),
     pushField(view, feed),
   ];
@@ -130,20 +148,25 @@ function sorted(view: Table, field: Field, count: number): Int32Array {
 function heading(view: Table, field: Field, isCurrent: boolean): HTMLElement {
   const descending = view.get("descending");
   const resort = () =>
-    view.set({ sort: field.sort, descending: isCurrent ? !descending : field.sort !== "row" });
+    view.set({
+      sort: field.sort,
+      descending: field.sort === view.get("sort") ? !descending : field.sort !== "row",
+    });
   const arrow = descending ? " ↓" : " ↑";
   const direction = descending ? "descending" : "ascending";
   const sorter = button(field.heading + (isCurrent ? arrow : ""), resort);
-  sorter.dataset.key = field.sort;
+  sorter.dataset.key = field.name ?? field.sort;
   return html(
     "th",
-    { scope: "col", class: `xw-${field.sort}-field`, "aria-sort": isCurrent && direction },
+    { scope: "col", class: `xw-${field.name ?? field.sort}-field`, "aria-sort": isCurrent && direction },
     sorter,
   );
 }
 
 function line({ rows }: Table, fields: Field[], row: number): HTMLElement {
-  const cells = fields.map(({ sort, cell }) => html("td", { class: `xw-${sort}-field` }, cell(row)));
+  const cells = fields.map(({ sort, name = sort, cell }) =>
+    html("td", { class: `xw-${name}-field` }, cell(row)),
+  );
   const element = html(
     "tr",
     { tabindex: 0, "data-key": row, "aria-current": row === rows.focus && "true" },
@@ -151,14 +174,6 @@ function line({ rows }: Table, fields: Field[], row: number): HTMLElement {
   );
   onPress(element, () => rows.focusOnRow(row));
   return element;
-}
-
-/** Puts new lines in, and the keyboard's focus back where it was. */
-function refill(table: HTMLElement, ...parts: Child[]): void {
-  const active = document.activeElement as HTMLElement | null;
-  const key = table.contains(active) ? active?.dataset.key : undefined;
-  fill(table, parts);
-  if (key) table.querySelector<HTMLElement>(`[data-key="${key}"]`)?.focus({ preventScroll: true });
 }
 
 export default defineView<RowTableTraits>("row-table", (view) => {

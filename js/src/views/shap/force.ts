@@ -86,10 +86,10 @@ export default defineView<ForceTraits>("force", (view) => {
     const focused = focusedRow(view);
     if (!focused) return undefined;
     const { shap, row, columns } = focused;
-    const explanation = explanationOf(shap, row, columns, wantedScale(view));
+    const explanation = explanationOf(shap, row, columns, wantedScale(view), rows.movedCutoff);
     const { reading } = explanation;
     const draw = view.get("kind") === "waterfall" ? drawWaterfall : drawForceBar;
-    const keys = [shap, row, columns, draw, reading.name, view.theme, view.width];
+    const keys = [shap, row, columns, draw, reading.name, rows.movedCutoff, view.theme, view.width];
     lastDrawing(keys, () => draw(view, panel, explanation));
     const headline = predictionOf(shap, row);
     const { count, mask } = rows.selection;

@@ -23,6 +23,7 @@ export interface EditorState {
   /** The edited value on the column's axis; NaN for missing, undefined if there is no edit. */
   edit?: number;
   prediction: number;
+  cutoff?: number;
 }
 
 const HEIGHT = 58;
@@ -204,11 +205,15 @@ export class ColumnEditor {
     const placed = placeGrid(control, column, [THUMB, width - THUMB], { leastContinuous: 2 });
     const curve = (responses: Packed, colour: string) =>
       gridCurve(placed, column, Array.from(unpack(responses), y), { colour, width: 1.8 });
+    const cutoffAt = y(state.cutoff ?? Number.NaN);
     const sheet = svg(
       "g",
       {},
       svg("rect", { width, height: HEIGHT, fill: "transparent" }),
       line(0, HEIGHT - 0.5, width, HEIGHT - 0.5, theme.grid),
+      cutoffAt >= 0 &&
+        cutoffAt < HEIGHT &&
+        line(0, cutoffAt, width, cutoffAt, theme.muted, { "stroke-dasharray": "5 2", opacity: 0.6 }),
       curve(control.before, theme.rest),
       curve(control.after, theme.marks),
     );

@@ -16,7 +16,7 @@ import { classColours } from "../../../charts/legend";
 import { type Area, Panel, type Pixels, pixelRatio } from "../../../charts/panel";
 import { Brush } from "../../../controls/brush";
 import { lastAnswer, unpack } from "../../../core/codec";
-import { type Child, clamp, line, type Point, stroked, svg } from "../../../core/dom";
+import { type Child, clamp, label, line, type Point, stroked, svg } from "../../../core/dom";
 import { type Rows, rowsIn } from "../../../core/rows";
 import type { Theme } from "../../../core/theme";
 import { type TipLine, tipTable, type View } from "../../../core/view";
@@ -37,6 +37,8 @@ export interface IceStyle {
   colour?: Column;
   predictions: Packed;
   quantity: Quantity;
+  /** On the curves' scale. */
+  cutoff?: { at: number; label: string };
 }
 
 export const MOST_DOTS = 600;
@@ -65,7 +67,7 @@ interface Layout {
 
 function layoutOf(data: IcePanel, rows: Rows, style: IceStyle): Layout {
   const { axis } = data;
-  const column = rows.columns[axis.column];
+  const column = data.part ?? rows.columns[axis.column];
   const { width, plotHeight, domain, centered } = style;
   const { units } = style.quantity;
   const isBounded = units === "probability" && !centered;
@@ -137,6 +139,7 @@ export class IceChart {
     const { selection, focus } = rows;
     const hasFocus = focus >= 0 && focus < curves.count;
     this.panel.live(
+      style.cutoff && this.cutoffMark(style.cutoff),
       hasFocus && casedLine(curves.rowPath(focus), theme.focus, 1.5, theme),
       casedLine(this.pathOf(unpack(band.mean)), theme.ink, 2.5, theme),
       this.lastSelectionMarks([this.layout, selection, actual], () => this.drawSelection(actual)),
@@ -149,6 +152,21 @@ export class IceChart {
   private pathOf(values: ArrayLike<number>): string {
     const { curves, y } = this.layout;
     return curves.path((point) => y(values[point]));
+  }
+
+  private cutoffMark({ at, label: words }: NonNullable<IceStyle["cutoff"]>): Child {
+    const { theme } = this.view;
+    const { left, right, top, bottom } = this.layout.curves.area;
+    const y = this.layout.y(at);
+    const isWithin = y >= top && y <= bottom;
+    const text = isWithin ? words : `${words} ${y < top ? "↑" : "↓"}`;
+    const style = { fill: theme.ink, size: 11, halo: theme.paper };
+    return svg(
+      "g",
+      { class: "xw-cutoff" },
+      isWithin && line(left, y, right, y, theme.ink, { "stroke-dasharray": "6 2", opacity: 0.8 }),
+      label(text, left + 2, clamp(y - 8, top + 6, bottom - 8), style),
+    );
   }
 
   private focusDot(row: number): Child {

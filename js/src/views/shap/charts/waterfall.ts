@@ -2,7 +2,7 @@
 
 import { scaleLinear } from "d3-scale";
 import { bottomAxis, padded } from "../../../charts/axes";
-import { type Explanation, pushMark } from "../../../charts/force-bar";
+import { cutoffMark, type Explanation, pushMark, withCutoff } from "../../../charts/force-bar";
 import type { Panel } from "../../../charts/panel";
 import { type Child, clamp, label, line, measure, svg, trace } from "../../../core/dom";
 import { readingTicks } from "../../../core/quantity";
@@ -26,7 +26,7 @@ export function drawWaterfall(view: View, panel: Panel, explanation: Explanation
   const names = Math.min(0.42 * width, Math.max(80, ...steps.map((step) => measure(step.push.text))));
   const amounts = Math.max(50, ...steps.map((step) => measure(step.amount, 12, true))) + 8;
   const area = { left: Math.ceil(names) + 12, right: width - 2, top: 0, bottom: LINE * (steps.length + 2) };
-  const [low, high] = padded(Math.min(...levels), Math.max(...levels), 0);
+  const [low, high] = padded(...withCutoff(levels, explanation), 0);
   const x = scaleLinear([low, high], [area.left + amounts, area.right - amounts]);
   const ticks = readingTicks(reading, [x.invert(area.left + 8), x.invert(area.right - 8)], x, 60);
   const middle = (index: number) => LINE * (index + 0.5);
@@ -63,12 +63,13 @@ export function drawWaterfall(view: View, panel: Panel, explanation: Explanation
     );
     return pushMark(view, push, units, group);
   });
-  panel.resize(width, area.bottom + 24);
+  panel.resize(width, area.bottom + (explanation.cutoff ? 36 : 24));
   panel.marks(
     ticks.map(({ at }) => line(at, 0, at, area.bottom, theme.grid)),
     [base, ...steps.map((step) => step.to)].map((at, i) =>
       line(x(at), middle(i), x(at), middle(i + 1), theme.rule),
     ),
+    cutoffMark(explanation, x, area, area.bottom + 28, theme),
     marks,
     end("base value", base, 0, theme.muted),
     end("prediction", prediction, steps.length + 1, theme.ink),
