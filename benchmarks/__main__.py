@@ -21,6 +21,7 @@ PARTS = {
     "local": "LIME",
     "agnostic": "Model-agnostic SHAP",
     "decisions": "Counterfactuals, for 1,000 applicants with 20 columns",
+    "findings": "Findings and weak spots",
     "feel": "Start-up and growth",
     "waiting": "Waiting for a first answer, or for a file",
     "browser": "In the browser",

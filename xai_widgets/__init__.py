@@ -9,8 +9,10 @@ from xai_widgets.explainers.table import Explainer
 from xai_widgets.explainers.text import TextExplainer, TextLime
 from xai_widgets.export import to_html
 from xai_widgets.methods.decisions.counterfactuals import Counterfactuals
+from xai_widgets.methods.effects.ale import AccumulatedEffects
 from xai_widgets.methods.effects.dependence import IceCurves, PartialDependence
 from xai_widgets.methods.evaluation.metrics import ClassEvaluation, NumberEvaluation
+from xai_widgets.methods.findings.shift import Shift
 from xai_widgets.methods.importance.permutation import PermutationImportance
 from xai_widgets.methods.lime.local_fit import Lime
 from xai_widgets.methods.lime.table import TableLime
@@ -27,6 +29,8 @@ from xai_widgets.widgets.evaluation.learning_curve import LearningCurve
 from xai_widgets.widgets.evaluation.performance import PerformancePlot
 from xai_widgets.widgets.evaluation.row_table import RowTable
 from xai_widgets.widgets.evaluation.silhouette import SilhouettePlot
+from xai_widgets.widgets.findings.findings import Findings
+from xai_widgets.widgets.findings.shift import ShiftPlot
 from xai_widgets.widgets.importance.permutation import ImportancePlot
 from xai_widgets.widgets.labs.lime import LimeLab
 from xai_widgets.widgets.labs.taxi import TaxiLab
@@ -43,6 +47,7 @@ from xai_widgets.widgets.shap.stacked_force import StackedForcePlot
 from xai_widgets.widgets.shap.summary import SummaryPlot
 
 __all__ = [
+    "AccumulatedEffects",
     "ClassEvaluation",
     "Comparison",
     "Counterfactuals",
@@ -50,6 +55,7 @@ __all__ = [
     "DependencePlot",
     "Description",
     "Explainer",
+    "Findings",
     "ForcePlot",
     "HistoryExplainer",
     "ICEPlot",
@@ -74,6 +80,8 @@ __all__ = [
     "Selection",
     "ShapInteractions",
     "ShapValues",
+    "Shift",
+    "ShiftPlot",
     "SilhouettePlot",
     "StackedForcePlot",
     "SubgroupPanel",

@@ -40,6 +40,7 @@ def explain(
     *,
     sample_weight: Any = None,
     background: Any = None,
+    reference: Any = None,
     output: Hashable = None,
     cutoff: float | None = None,
     offset: Hashable = None,
@@ -68,6 +69,8 @@ def explain(
     background : a table of the same kind, optional
         The rows that stand in for an absent column. It is used whole, and unweighted unless it is `X` itself. By
         default 100 rows of `X`.
+    reference : a table of the same kind, optional
+        Rows to compare `X` with in `Explainer.findings` and `Explainer.shift`, usually the training rows.
     output : class label or output name, optional
         What to explain. By default the second of two classes, the class predicted most often, or the first output.
     cutoff : float, optional
@@ -147,6 +150,7 @@ def explain(
         seed=seed,
         threads=threads,
         cache=cache,
+        compared=None if reference is None else table.conformed(reference, "reference"),
     )
 
     def build() -> Context:

@@ -70,6 +70,12 @@ export interface ColumnMeasure {
   column: number;
 }
 
+/** A row's time in milliseconds: by a column of dates, or else by the index. */
+export interface TimeMeasure {
+  name: "time";
+  column: number | null;
+}
+
 /** The model's answer for a row. */
 export interface PredictionMeasure {
   name: "prediction";
@@ -106,7 +112,7 @@ export interface Range {
 
 /** Met by a row whose measure is in `range`, among `values`, that of a row at a position in `like`, or missing. */
 export interface Term {
-  measure: ColumnMeasure | PredictionMeasure | OutcomeMeasure | LeafMeasure | DisagreementMeasure;
+  measure: ColumnMeasure | TimeMeasure | PredictionMeasure | OutcomeMeasure | LeafMeasure | DisagreementMeasure;
   range?: Range;
   values?: number[];
   like?: number[];
@@ -140,6 +146,7 @@ export interface SelectionState {
 export interface OpenedColumns {
   columns: number[];
   stamp?: string;
+  tab?: string;
 }
 
 /** Where a performance view has put the cutoff, for all views. */
@@ -196,6 +203,18 @@ export interface Quantity {
   curve?: Packed;
 }
 
+/** By period: its rows, and its mean error and bias, each as periods × (value, low, high). */
+export interface Timeline {
+  name: string;
+  column: number | null;
+  period: string;
+  edges: Packed;
+  counts: Packed;
+  errors: Packed;
+  biases: Packed;
+  ofRow: Packed;
+}
+
 /** Scores beside what happened. Without `labels` the outcome is a number. */
 export interface OutcomesMessage {
   scores: Packed;
@@ -205,6 +224,7 @@ export interface OutcomesMessage {
   quantity: Quantity;
   actual?: Packed;
   likeliest?: Packed;
+  timeline?: Timeline;
 }
 
 /** Columns × models: each column's share of a model's mean absolute SHAP values. */
@@ -280,6 +300,7 @@ export interface TabEntry {
 export interface Tab {
   name: string;
   title: string;
+  shortTitle: string;
   views: TabEntry[];
 }
 
@@ -364,6 +385,40 @@ export interface FeedTraits extends FeedSettings, ViewTraits {
   _link: string;
 }
 
+/** A finding. `bits` has one for each row of the table, if only some rows show it. */
+export interface ListedFinding {
+  kind: "leak" | "seen_rows" | "identifier" | "placeholder" | "out_of_range" | "unseen_category" | "miscalibrated" | "weak_spot" | "twins";
+  text: string;
+  columns: number[];
+  bits: Packed | null;
+}
+
+/** A kind of fault, with what it would take to check for it if that was not done. */
+export interface Check {
+  kind: "leak" | "seen_rows" | "identifier" | "placeholder" | "out_of_range" | "unseen_category" | "miscalibrated" | "weak_spot" | "twins";
+  needs: string;
+}
+
+/** The findings, the gravest first, and every kind of check. */
+export interface FindingsMessage {
+  findings: ListedFinding[];
+  checks: Check[];
+  note: string;
+}
+
+export interface FindingsInputs {
+  output: number;
+}
+
+export interface FindingsSettings extends FindingsInputs {
+  title: string;
+}
+
+export interface FindingsTraits extends FindingsSettings, ViewTraits {
+  _data: Reply<FindingsMessage, FindingsInputs> | NoReply;
+  _link: string;
+}
+
 /** The focused row's SHAP values, where the feed does not have them. */
 export interface ForceMessage extends Shap {
   position: number;
@@ -413,6 +468,13 @@ export interface IcePanel {
   plain: CurveBand;
   centered: CurveBand;
   part?: Column;
+  ale?: Packed;
+}
+
+/** A column, and those that tell much of it. */
+export interface Twins {
+  column: number;
+  partners: number[];
 }
 
 /** The curves of a start of the drawn rows. */
@@ -421,12 +483,14 @@ export interface IceMessage {
   predictions: Packed;
   quantity: Quantity;
   decision: Decision | null;
+  twins: Twins[];
   method: string;
   note: string;
 }
 
 export interface IceInputs {
   feature: number[] | null;
+  ale: boolean | null;
   scale: "raw" | "response";
   output: number;
 }
@@ -552,6 +616,7 @@ export interface ImportanceMessage {
   measures: Measure[];
   scorers: string[];
   caption: string;
+  twins: Twins[];
   spread?: number[];
   baseline?: number;
   scoring?: string;
@@ -686,6 +751,7 @@ export interface PdpGridTraits extends PdpGridSettings, ViewTraits {
 }
 
 export interface PerformanceInputs {
+  time: number | null;
   output: number;
 }
 
@@ -767,6 +833,41 @@ export interface RowTableTraits extends RowTableSettings, ViewTraits {
   _data: Reply<RowTableMessage, RowTableInputs> | NoReply;
   _link: string;
   _feed: string | null;
+}
+
+/** A column's bins, with the share of each table in each, and the mean prediction there. */
+export interface ColumnDrift {
+  column: number;
+  labels: string[];
+  shares: number[];
+  referenceShares: number[];
+  effects: number[];
+}
+
+/** Each column's part in the change, the largest first, and the distributions of the leading ones. */
+export interface ShiftMessage {
+  columns: number[];
+  values: number[];
+  errors: number[] | null;
+  mean: number;
+  referenceMean: number;
+  drifts: ColumnDrift[];
+  quantity: Quantity;
+  caption: string;
+}
+
+export interface ShiftInputs {
+  feature: number | null;
+  output: number;
+}
+
+export interface ShiftSettings extends ShiftInputs {
+  title: string;
+}
+
+export interface ShiftTraits extends ShiftSettings, ViewTraits {
+  _data: Reply<ShiftMessage, ShiftInputs> | NoReply;
+  _link: string;
 }
 
 export interface StackedForceInputs {
@@ -926,6 +1027,7 @@ export interface WhatIfMessage {
   controls: EditControl[];
   edits: Record<string, number | string | null>;
   quantity: Quantity;
+  twins: Twins[];
   needsTarget: boolean;
   answers: AnswerList | null;
 }

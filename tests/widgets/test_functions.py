@@ -34,7 +34,7 @@ def model(rows):
 
 @pytest.fixture
 def context():
-    return xw.explain(model, X, model(X) + 1).context
+    return xw.explain(model, X, model(X) + 1, reference=X[:20]).context
 
 
 def settled(view, context, **given):
@@ -52,7 +52,7 @@ def message(view, context, **given):
 @pytest.mark.parametrize("view", COMPUTING)
 def test_a_function_makes_no_widget_and_gives_the_same_in_stages_as_at_once(view, context, monkeypatch):
     monkeypatch.setattr(ipywidgets.Widget, "open", lambda widget: pytest.fail("A widget was made."))
-    other = xw.explain(model, X, model(X) + 1).context
+    other = xw.explain(model, X, model(X) + 1, reference=X[:20]).context
     assert other.stamp != context.stamp
     other.memory.stamp = context.stamp
     at_once = view.spec.last_reply(context, settled(view, context))
@@ -78,7 +78,7 @@ def test_defaults_are_a_step_of_their_own_and_a_reply_names_its_settings(context
     reply = xw.ICEPlot.spec.last_reply(context, settled(xw.ICEPlot, context, feature="dose", centered=True))
     assert (reply.settings.feature, reply.settings.centered, reply.settings.linked.focus) == ("dose", True, 7)
     sent = reply.encode(Encoder(Disclosure(COLUMNS)))
-    assert sent["settings"] == {"feature": [1], "scale": "response", "output": 0}
+    assert sent["settings"] == {"feature": [1], "ale": None, "scale": "response", "output": 0}
     assert sent["model"] == context.stamp
 
 

@@ -67,7 +67,7 @@ def served(monkeypatch):
 
 def whole_dashboard(ex):
     dashboard = xw.Dashboard(ex)
-    for tab in ("columns", "pairs", "rules", "quality", "what_if"):
+    for tab in ("columns", "pairs", "rules", "quality", "what_if", "checks"):
         dashboard.tab = tab
     return dashboard.wait()
 
@@ -91,7 +91,7 @@ def test_no_file_holds_an_unused_column(tmp_path, name):
 @pytest.mark.parametrize("name", ["pipeline", "function"])
 def test_no_view_sends_an_unused_column(sent, name):
     model = WRAPPED[name]
-    ex = xw.explain(model, X, Y)
+    ex = xw.explain(model, X, Y, reference=X.assign(ward="Ward-other", salary=X.salary / 100))
     ex.selection.set("ward == 'Ward-old'")
     dashboard = whole_dashboard(ex)
     unseen = [kind for kind in TABLE_VIEWS if not any(isinstance(v, kind) for v in dashboard.views.values())]

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Container, Hashable, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,8 @@ class Options:
     seed: int = 0
     threads: int = 1
     cache: str | PathLike[str] | None = None
+    compared: pd.DataFrame | None = field(default=None, compare=False, repr=False)
+    """The user's ``reference``. In this package that word is otherwise the background's."""
 
 
 class Context:
@@ -138,6 +140,10 @@ class Context:
             raise ValueError(f"{purpose} needs the observed outcomes. Pass them: xw.explain(model, X, y).")
         return self.target
 
+    def compared_with(self, reference: Any = None) -> pd.DataFrame | None:
+        """The user's reference table, in this table's columns: the one passed here, or else to `explain`."""
+        return self.options.compared if reference is None else self.table.conformed(reference, "reference")
+
     def output_position(self, label: Hashable = None) -> int:
         if label is None:
             label = self.options.output
@@ -190,8 +196,9 @@ class Context:
         """The same model and rows, with other groups of columns as its features."""
 
         def make() -> Context:
-            return Context(
-                self.table.regrouped(groups),
+            table = self.table.regrouped(groups)
+            other = Context(
+                table,
                 self.outputs,
                 replace(self.options, cache=None, keep=()),
                 model=self.model,
@@ -200,6 +207,10 @@ class Context:
                 weights=self.rows.weights,
                 reference=Reference(self.reference, self.reference_weights),
             )
+            if self._used is not None:  # an excerpt's other columns stay out of it
+                own = {column for name in self._used for column in self.feature_named(name).columns}
+                other._used = [each.name for each in table.features if own.issuperset(each.columns)]
+            return other
 
         if groups == self.table.groups:
             return self

@@ -316,6 +316,10 @@ class Table:
 
     def conformed(self, data: Any, what: str) -> pd.DataFrame:
         """Other rows in this table's column order and, where no value would change, its dtypes."""
+        if self.other_columns is not None:
+            raise TypeError(
+                f"{what} cannot be set beside a sparse matrix. Explain the columns that matter as a dense table."
+            )
         frame = as_frame(data, what, self.frame.columns)
         absent = self.frame.columns.difference(frame.columns, sort=False)
         if len(absent):

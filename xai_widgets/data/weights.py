@@ -9,6 +9,7 @@ from xai_widgets.data.table import Table
 from xai_widgets.runtime.arrays import Floats, Ints
 
 _MOST_REPEATS = 10_000_000
+_LARGEST_MEAN_REPEAT = 20
 
 
 def read_weights(sample_weight: Any, table: Table) -> Floats:
@@ -64,9 +65,10 @@ def as_counts(sums: Floats) -> Any:
 
 
 def effective_rows(weights: Floats) -> float:
-    """How many rows these stand for: the sum of whole numbers, and otherwise Kish's effective number."""
+    """How many rows these stand for. Small whole numbers are repeats. For others, as of a survey, it is Kish's number."""
     total = float(weights.sum())
-    return total**2 / float(weights @ weights) if (weights % 1).any() else total
+    are_repeats = total <= _LARGEST_MEAN_REPEAT * len(weights) and not (weights % 1).any()
+    return total if are_repeats else total**2 / float(weights @ weights)
 
 
 def standard_deviation(values: Floats, weights: Floats) -> float:

@@ -9,11 +9,13 @@ import pandas as pd
 
 from xai_widgets.context.context import Context
 from xai_widgets.context.memory import Memory
-from xai_widgets.data.grid import Grid, default_grid, given_grid
+from xai_widgets.data.grid import Grid, Spacing, default_grid, given_grid
 from xai_widgets.data.table import Groups
 from xai_widgets.explainers.base import BaseExplainer
+from xai_widgets.explainers.checks import CheckingMethods
 from xai_widgets.explainers.decisions import DecisionMethods
 from xai_widgets.explainers.selection import Selection
+from xai_widgets.methods.effects.ale import ALE_POINTS, AccumulatedEffects, ale
 from xai_widgets.methods.effects.dependence import (
     ICE_POINTS,
     PAIR_POINTS,
@@ -41,7 +43,7 @@ from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats, detached
 
 
-class Explainer(BaseExplainer, DecisionMethods):
+class Explainer(BaseExplainer, DecisionMethods, CheckingMethods):
     """A model and a table, with every way to explain the one on the other.
 
     `explain` makes it. Every method works without a browser; as a cell's last line it shows the `Dashboard`.
@@ -288,6 +290,55 @@ class Explainer(BaseExplainer, DecisionMethods):
         grids = _grids(context, feature, grid)
         positions = context.table.row_positions(rows)
         return pdp(context, grids, positions, context.output_position(output), scale)
+
+    def ale(
+        self,
+        feature: Hashable,
+        *,
+        grid: Any = None,
+        rows: Any = None,
+        scale: Scale = "response",
+        output: Hashable = None,
+    ) -> AccumulatedEffects:
+        """Compute a column's accumulated local effects, which hold even where it is tied to other columns.
+
+        Unlike `pdp`, it moves each row only to the grid's points on either side of its own value, and adds up the
+        mean changes. That takes two predictions for each row, and every one is the model's own.
+
+        Parameters
+        ----------
+        feature : column or group name
+            The column to vary.
+        grid : list, optional
+            Its values. By default up to 41 that cut the rows into like shares. Categories are walked in the order
+            given; or by default from each to the one whose rows are most alike in the other columns.
+        rows : index labels or a mask, optional
+            By default all. Those whose value is missing or off the grid are left out.
+        scale : {"response", "raw"}, default "response"
+            Probability or the target's units, or else the scale where the model adds up.
+        output : class label or output name, optional
+            By default the explainer's.
+
+        Returns
+        -------
+        AccumulatedEffects
+            Its `values` by grid point, which average 0 over the rows, and a band from `low` to `high`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> X = pd.DataFrame({"rooms": [1, 2, 3, 3], "floor": [0, 4, 2, 1]})
+        >>> ex = xw.explain(lambda rows: 100 * rows.rooms + 5 * rows.floor, X)
+        >>> ex.ale("rooms").values.round().to_dict()
+        {1: -100.0, 2: 0.0, 3: 100.0}
+        """
+        context, feature = _holding(self.current(), feature)
+        points = _grid(context, feature, grid, ALE_POINTS, "quantile")
+        positions = context.table.row_positions(rows)
+        return ale(
+            context, points, positions, context.output_position(output), scale, keeps_order=grid is not None
+        )
 
     def interactions(
         self, *, output: Hashable = None, max_rows: int | None = None, max_columns: int | None = None
@@ -557,10 +608,10 @@ def _holding(context: Context, feature: Any) -> tuple[Context, Any]:
     return wider, names if listed is feature else names[0]
 
 
-def _grid(context: Context, name: Hashable, values: Any, points: int) -> Grid:
+def _grid(context: Context, name: Hashable, values: Any, points: int, spacing: Spacing = "blend") -> Grid:
     feature = context.table.features[context.table.feature_position(name)]
     if values is None:
-        return default_grid(feature, points, weights=context.rows.weights)
+        return default_grid(feature, points, spacing, weights=context.rows.weights)
     return given_grid(feature, values)
 
 

@@ -21,6 +21,8 @@ from xai_widgets.widgets.effects.pdp_grid import PDPGrid
 from xai_widgets.widgets.effects.what_if import WhatIf
 from xai_widgets.widgets.evaluation.performance import PerformancePlot
 from xai_widgets.widgets.evaluation.row_table import RowTable
+from xai_widgets.widgets.findings.findings import Findings
+from xai_widgets.widgets.findings.shift import ShiftPlot
 from xai_widgets.widgets.importance.permutation import ImportancePlot
 from xai_widgets.widgets.lime.table import LimePlot
 from xai_widgets.widgets.messages.encoding import encode_summary
@@ -43,6 +45,10 @@ def _has_score(context: Context) -> bool:
 
 def _has_outcomes(context: Context) -> bool:
     return can_be_judged(context) and len(context.table) > 1
+
+
+def _has_reference(context: Context) -> bool:
+    return context.options.compared is not None
 
 
 def _has_pairs(context: Context) -> bool:
@@ -76,7 +82,9 @@ TITLES = {
     "rules": "What are its rules?",
     "quality": "Is it any good?",
     "what_if": "What if?",
+    "checks": "What should I check?",
 }
+_SHORT_TITLES = {"rows": "Why?", "pairs": "Pairs", "rules": "Rules", "quality": "Any good?"}
 PLACES = [
     Place("force", ForcePlot, "rows"),
     Place("ice", ICEPlot, "rows", wide=False),
@@ -92,6 +100,8 @@ PLACES = [
     Place("performance", PerformancePlot, "quality", condition=_has_outcomes),
     Place("what_if", WhatIf, "what_if", needs_python="what-if edits"),
     Place("lime", LimePlot, "what_if", needs_python="LIME"),
+    Place("findings", Findings, "checks"),
+    Place("shift", ShiftPlot, "checks", condition=_has_reference),
 ]
 
 
@@ -114,6 +124,7 @@ class Tab:
 
     name: str
     title: str
+    short_title: str
     views: list[TabEntry]
 
 
@@ -121,7 +132,9 @@ def tab_message(name: str, references: Mapping[str, str]) -> Tab:
     """`references` has the views that have been made, by their places' names."""
     places = [place for place in PLACES if place.tab == name and place.name in references]
     entries = [TabEntry(ref=references[place.name], wide=place.wide) for place in places]
-    return Tab(name=name, title=TITLES[name], views=entries)
+    return Tab(
+        name=name, title=TITLES[name], short_title=_SHORT_TITLES.get(name, TITLES[name]), views=entries
+    )
 
 
 DASHBOARD: ViewSpec[Context, DashboardSettings] = ViewSpec(
@@ -133,13 +146,13 @@ class Dashboard(TableView[DashboardSettings], spec=DASHBOARD):
     """Linked views of why each row got its prediction, what matters, what acts together, and how good the model is.
 
     A tab's views are made when it is first opened, and ``dashboard["ice"]`` is one of them. A view that needs
-    y or the model is left out when there is none.
+    y, a reference or the model is left out when there is none.
 
     Parameters
     ----------
     explainer : Explainer
         Made by `explain` or `from_shap`.
-    tab : {"rows", "columns", "pairs", "rules", "quality", "what_if"}, default="rows"
+    tab : {"rows", "columns", "pairs", "rules", "quality", "what_if", "checks"}, default="rows"
         The open tab.
     output : class label or output name, optional
         The class or output that all the views explain. By default the explainer's.
@@ -151,7 +164,7 @@ class Dashboard(TableView[DashboardSettings], spec=DASHBOARD):
     views : dict
         The views made so far, by name: "force", "ice", "stacked_force", "table", "subgroup", "summary",
         "dependence", "importance", "pdp_grid", "interaction", "surrogate_tree", "performance",
-        "what_if" and "lime".
+        "what_if", "lime", "findings" and "shift".
 
     Examples
     --------

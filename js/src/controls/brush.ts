@@ -80,7 +80,7 @@ export class Brush {
     const named = `${chart} ${JSON.stringify(this.panel.area)}`;
     const { rows } = this.view;
     if (!this.drag) {
-      const stands = named === this.chart && rows.selection.count > 0;
+      const stands = named === this.chart && (rows.selection.count > 0 || rows.isPending);
       this.boxes = this.boxes.filter((box) => stands && rows.includesGesture(box));
       if (count > this.count) {
         for (const box of this.boxes) rows.updateGesture(box, this.brushing.pick(box), true);

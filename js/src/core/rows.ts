@@ -98,6 +98,11 @@ export class Rows {
     return this.state.stamp.endsWith("moving");
   }
 
+  /** Whether Python has yet to extend the selection to rows that the browser could not judge. */
+  get isPending(): boolean {
+    return this.state.pending !== null;
+  }
+
   get focusPosition(): number {
     return this.state.focus;
   }
@@ -116,6 +121,21 @@ export class Rows {
   select(picked: Picked, adding = false): void {
     this.beginGesture(adding);
     this.updateGesture(picked, picked, true);
+  }
+
+  /** Selects by a bit for each position in the table. */
+  selectPositions(bits: DataView): void {
+    const first = this.positions.find((position) => hasBit(bits, position));
+    this.gestures.clear();
+    this.model.set("selection", {
+      bits,
+      candidates: null,
+      pending: null,
+      focus: hasBit(bits, this.state.focus) ? this.state.focus : (first ?? this.state.focus),
+      source: this.source,
+      stamp: `positions ${this.id} ${this.changes++}`,
+    });
+    this.model.save_changes();
   }
 
   clear(): void {
@@ -162,9 +182,20 @@ export class Rows {
 
   /** Asks the other views to show a column, or a pair. */
   open(...columns: number[]): void {
-    if (!columns.every((column) => this.canOpen(column))) return;
-    this.model.set("opened", { columns, stamp: `${this.id} ${this.changes++}` });
+    if (columns.every((column) => this.canOpen(column))) this.show(undefined, columns);
+  }
+
+  /** As `open`, and asks dashboards to turn to that tab. */
+  show(tab: string | undefined, columns: number[]): void {
+    this.model.set("opened", { columns, stamp: `${this.id} ${this.changes++}`, ...(tab && { tab }) });
     this.model.save_changes();
+  }
+
+  onTabShown(turn: (tab: string) => void): void {
+    this.model.on("change:opened", () => {
+      const { tab } = this.model.get("opened");
+      if (tab) turn(tab);
+    });
   }
 
   /** Calls back now, with what was last opened, and whenever something else is. */

@@ -25,10 +25,13 @@ export function studentQuantile(degrees: number): number {
   return Z + 2.372271 / degrees + 2.822499 / degrees ** 2 + 2.55585 / degrees ** 3 + 1.589534 / degrees ** 4;
 }
 
-/** How many rows these stand for: the sum of whole numbers, and otherwise Kish's effective number. */
+export const LARGEST_MEAN_REPEAT = 20;
+
+/** How many rows these stand for. Small whole numbers are repeats. For others it is Kish's effective number. */
 export function effectiveRows(weights: number[]): number {
   const total = sum(weights);
-  return weights.every(Number.isInteger) ? total : total ** 2 / sum(weights, (weight) => weight ** 2);
+  const areRepeats = total <= LARGEST_MEAN_REPEAT * weights.length && weights.every(Number.isInteger);
+  return areRepeats ? total : total ** 2 / sum(weights, (weight) => weight ** 2);
 }
 
 /** Of two independent figures that cannot be negative. The interval is that of Donner and Zou (2012). */

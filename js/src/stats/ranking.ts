@@ -2,6 +2,7 @@
 
 import { bisector, minIndex } from "d3-array";
 import { type Numbers, perObject, type Weights } from "../core/codec";
+import { LARGEST_MEAN_REPEAT } from "./intervals";
 
 const highestFirst = perObject((scores: Numbers) =>
   Int32Array.from(scores.keys()).sort((a, b) => scores[b] - scores[a]),
@@ -50,7 +51,7 @@ export class Ranking {
     this.positives = positives;
     this.negatives = negatives;
     this.rows = rows;
-    this.rowsPerWeight = areWhole ? 1 : this.size / squares;
+    this.rowsPerWeight = areWhole && this.size <= LARGEST_MEAN_REPEAT * rows ? 1 : this.size / squares;
     let area = 0;
     let precisions = 0;
     let ksStep = 0;

@@ -53,10 +53,12 @@ export default defineView<DashboardTraits>("dashboard", (view, { host, signal })
     next?.tab.focus();
   };
 
-  function addTab({ name, title }: Tab): TabElements {
+  function addTab({ name, title, shortTitle }: Tab): TabElements {
     const tab = button(title, () => view.set({ tab: name }));
     const page = html("div", { class: "xw-page", role: "tabpanel", "aria-label": title });
     tab.role = "tab";
+    tab.ariaLabel = title;
+    tab.dataset.short = shortTitle;
     list.append(tab);
     page.append(html("p", { class: "xw-absent" }, ABSENT));
     view.body.append(page);
@@ -78,6 +80,7 @@ export default defineView<DashboardTraits>("dashboard", (view, { host, signal })
     }
   }
 
+  rows.onTabShown((tab) => tabs.has(tab) && view.set({ tab }));
   view.inherited = () => pageState(tabs.get(view.get("tab"))?.page);
   const watcher = new MutationObserver(view.redraw);
   watcher.observe(view.body, { subtree: true, attributeFilter: ["data-state"] });

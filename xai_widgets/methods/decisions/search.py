@@ -104,6 +104,19 @@ def search(context: Context, request: Request) -> Answers:
     return Answers(asker.answers, asker.frame, asker.goal.words, asker.is_proved, "beam", note)
 
 
+def remembered_search(context: Context, request: Request) -> Answers:
+    """For a view, which asks again with every edit, and has no rule but fixed columns."""
+    key = (
+        "counterfactuals",
+        request.row,
+        request.output,
+        request.target,
+        request.cutoff,
+        *request.rules.fixed,
+    )
+    return context.remember(key, partial(search, context, request))
+
+
 def search_exactly(context: Context, request: Request) -> Answers:
     """It usually calls the model just once, and declines if that call shows that the model has changed."""
     context.structure.require_members()

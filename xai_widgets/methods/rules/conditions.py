@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context
-from xai_widgets.data.features import Feature, factorize
+from xai_widgets.data.features import OTHER_COLUMNS, Feature, factorize
 from xai_widgets.data.wording import REAL_NAMES, Wording
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 
@@ -32,7 +32,7 @@ WriteLiteral = Callable[[Any], str]
 class CodedColumn:
     """A column as codes into its sorted values. After those come rare categories, as one, and then missing."""
 
-    def __init__(self, feature: Feature, rows: Ints) -> None:
+    def __init__(self, feature: Feature, rows: Ints, *, names_all: bool = False) -> None:
         self.feature = feature
         numbers = feature.numbers(rows)
         present = ~np.isnan(numbers)
@@ -43,7 +43,7 @@ class CodedColumn:
         )
         self.values = numbers[present][first]
         self._examples = rows[present][first]
-        if feature.kind == "category":
+        if feature.kind == "category" and not names_all:
             # Naming categories that occur once would only list the rows.
             n_named = min(_NAMED_CATEGORIES, np.count_nonzero(counts > 1))
             named = np.sort(np.argsort(-counts, kind="stable")[:n_named])
@@ -88,8 +88,18 @@ class CodedColumn:
             scores = score(taken_counts, taken_sums) - category_cost * np.maximum(n_listed - 1, 0)
         scores = np.where(allowed, scores, -np.inf)
         side, missing, cut = np.unravel_index(scores.argmax(), scores.shape)
-        condition = self._taking(order[:cut], order[cut:], takes_missing=bool(missing == _WITH_MISSING))
-        return float(scores.max()), condition.opposite if side == _COMPLEMENT else condition
+        condition = self.taking(order[:cut], order[cut:], takes_missing=bool(missing == _WITH_MISSING))
+        if side == _COMPLEMENT:
+            condition = condition.opposite
+        if (
+            condition.negated
+            and len(condition.listed) == 1
+            and len(self.values) == 2 == len(self.feature.categories)
+        ):
+            condition = replace(
+                condition, listed=(1 - condition.listed[0],), negated=False
+            )  # "is f", not "is not m"
+        return float(scores.max()), condition
 
     def _listed_counts(self, order: Ints) -> Ints:
         """For each cut, how many values its condition names. The side without the rare categories is listed."""
@@ -101,13 +111,18 @@ class CodedColumn:
             return np.minimum(n_before, n_after)
         return np.where(n_before > np.argmax(order == self._rare_code), n_after, n_before)
 
-    def _taking(self, low: Ints, high: Ints, *, takes_missing: bool) -> "Condition":
+    def taking(self, low: Ints, high: Ints, *, takes_missing: bool) -> "Condition":
         """The condition that takes the `low` codes and not the `high` ones."""
         if len(low) == 0 or len(high) == 0:
             return Condition(column=self, negated=len(high) == 0, takes_missing=takes_missing)
         if self.feature.kind != "category":
             threshold = self._threshold(low[-1], high[0])
-            return Condition(column=self, threshold=threshold, negated=True, takes_missing=takes_missing)
+            # A threshold that is no round number is the value of the first high code itself.
+            is_round = self.feature.kind == "number" and abs(self.values[high[0]]) < 2**53
+            first = int(np.searchsorted(self.values, float(threshold)) if is_round else high[0])
+            return Condition(
+                column=self, threshold=threshold, first_above=first, negated=True, takes_missing=takes_missing
+            )
         lists_high = self._rare_code in low or (self._rare_code not in high and len(high) < len(low))
         listed = tuple(sorted(high if lists_high else low))
         return Condition(column=self, listed=listed, negated=lists_high, takes_missing=takes_missing)
@@ -147,6 +162,8 @@ class Condition:
 
     column: CodedColumn
     threshold: Any = None
+    first_above: int = 0
+    """The first code at or above the threshold."""
     listed: tuple[int, ...] = ()
     negated: bool
     takes_missing: bool
@@ -159,6 +176,13 @@ class Condition:
         """For rows of the whole table."""
         feature = self.column.feature
         return self._meets(feature.numbers(rows), lambda: feature.series.iloc[rows])
+
+    def holds_for_codes(self) -> Array:
+        """For each of its column's codes."""
+        column = self.column
+        inside = np.zeros(len(column.values) + 2, bool)
+        inside[slice(self.first_above, None) if self.threshold is not None else list(self.listed)] = True
+        return np.append(inside[:-1] != self.negated, self.takes_missing)
 
     def holds_for(self, values: pd.Series) -> Array:
         """For values from another table."""
@@ -283,7 +307,7 @@ def coded_columns(context: Context, rows: Ints, positions: Ints | None = None) -
     frame = context.table.frame
     ungrouped = {feature.columns[0]: feature for feature in context.table.features if not feature.is_group}
     for position, name in enumerate(frame.columns):
-        if positions is not None and position not in positions:
+        if (positions is not None and position not in positions) or name == OTHER_COLUMNS:
             continue
         feature = ungrouped.get(position)
         if feature is None or feature.name != name:

@@ -1,9 +1,7 @@
 """Says who was selected: a short rule, the columns that differ most, and the group's outcomes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,23 +10,17 @@ from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
 from xai_widgets.data.wording import REAL_NAMES, Wording
 from xai_widgets.methods.result import Result, counted, described
-from xai_widgets.methods.rules.conditions import CodedColumn, Condition, coded_columns, query_of
+from xai_widgets.methods.rules.conditions import CodedColumn, coded_columns, query_of
+from xai_widgets.methods.rules.search import Rule, RuleSearch, Scoring, rows_meeting
 from xai_widgets.models.target import observed
 from xai_widgets.runtime.arrays import Array, Floats, Ints
-from xai_widgets.runtime.work import checkpoint
 
-_MOST_CONDITIONS = 3
-_BEAM = 4
-_POLISHING_ROUNDS = 2
-_SEARCHED_COLUMNS = 24
 _SEARCHED_ROWS = 50_000
 _SEARCHED_CELLS = 10_000_000
 _WORTH_A_CONDITION = 0.01
 _WORTH_A_CATEGORY = 0.002
 _LEAST_FIT = 0.5
 _LEAST_GAIN = 0.3
-
-Rule = tuple[Condition, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -152,7 +144,7 @@ def describe(
         distances = [_distance(table.features[i], sample.selected, sample.rest) for i in features]
         differences = pd.Series(distances, index=table.names[features], dtype=float)
         columns = coded_columns(context, rows, np.flatnonzero(np.isin(table.feature_of_column, features)))
-        fit = _judge(_Search(list(columns), sample).best_rule(), selected, weights * compared)
+        fit = _judge(_best_rule(list(columns), sample), selected, weights * compared)
         if fit.rule and len(np.unique(rows)) < np.count_nonzero(selected | rest):
             counted_on = "all" if compared.all() else "all of those"
             notes.append(
@@ -191,7 +183,7 @@ def _sample(context: Context, selected: Array, rest: Array) -> _Sample:
 
 def _judge(rule: Rule, selected: Array, weights: Floats) -> _Fit:
     """Accepts a rule whose F1 is good, and well above that of picking every row. Rows not compared weigh 0."""
-    picked = np.logical_and.reduce([weights > 0, *(condition.holds() for condition in rule)])
+    picked = rows_meeting(rule, len(weights)) & (weights > 0)
     n_picked = float(weights[picked].sum())
     n_selected = float(weights[selected].sum())
     hits = float(weights[picked & selected].sum())
@@ -243,73 +235,15 @@ def _distance(feature: Feature, selected: Ints, rest: Ints) -> float:
     return float(np.abs(np.concatenate([below, below + missing, [missing]])).max())
 
 
-class _Scored(NamedTuple):
-    f1: float
-    rule: Rule
+def _best_rule(columns: list[CodedColumn], sample: _Sample) -> Rule:
+    """By F1, the harmonic mean of precision and recall."""
 
-
-def _best_first(rules: Iterable[_Scored]) -> list[_Scored]:
-    return sorted(rules, key=lambda scored: -scored.f1)
-
-
-class _Search:
-    """A beam search for the conditions with the highest F1, the harmonic mean of precision and recall."""
-
-    def __init__(self, columns: list[CodedColumn], sample: _Sample) -> None:
-        self._columns = columns
-        self._sample = sample
-        self._rows = sample.rows
-        self._is_selected = np.isin(self._rows, sample.selected).astype(float)
-
-    def best_rule(self) -> Rule:
-        singles = self._extended((), self._columns)
-        promising = [single.rule[0].column for single in singles[:_SEARCHED_COLUMNS]]
-        beam = singles[:_BEAM]
-        best = singles[0] if singles else _Scored(0.0, ())
-        for _ in range(_MOST_CONDITIONS - 1):
-            if best.f1 > 1 - _WORTH_A_CONDITION:
-                break
-            beam = self._next_beam(beam, promising)
-            if beam and beam[0].f1 > best.f1 + _WORTH_A_CONDITION * (len(beam[0].rule) - len(best.rule)):
-                best = beam[0]
-        return best.rule
-
-    def _next_beam(self, beam: list[_Scored], columns: list[CodedColumn]) -> list[_Scored]:
-        longer: list[_Scored] = []
-        for scored in beam:
-            longer += self._extended(scored.rule, columns)[:_BEAM]
-        # Rules with the same score are nearly always the same conditions in another order.
-        distinct: dict[float, _Scored] = {}
-        for scored in _best_first(longer):
-            distinct.setdefault(round(scored.f1, 12), scored)
-        return _best_first(self._polished(scored) for scored in list(distinct.values())[:_BEAM])
-
-    def _f1(self, counts: Floats, hits: Floats) -> Floats:
-        sample = self._sample
+    def f1(counts: Floats, hits: Floats) -> Floats:
         true_positives = sample.selected_weight * hits
         false_positives = sample.rest_weight * (counts - hits)
         positives = sample.selected_weight * len(sample.selected)
         return np.asarray(2 * true_positives / (true_positives + false_positives + positives))
 
-    def _extended(self, rule: Rule, columns: list[CodedColumn]) -> list[_Scored]:
-        """The rule with each column's best further condition, best first."""
-        checkpoint()
-        within = np.arange(len(self._rows))
-        for condition in rule:
-            within = within[condition.holds(self._rows[within])]
-        extended = []
-        for column in columns:
-            f1, added = column.best(within, self._is_selected, self._f1, _WORTH_A_CATEGORY)
-            if added is not None:
-                extended.append(_Scored(f1, (*rule, added)))
-        return _best_first(extended)
-
-    def _polished(self, scored: _Scored) -> _Scored:
-        """A threshold chosen early was chosen without the later conditions, so each is chosen again."""
-        for _, i in product(range(_POLISHING_ROUNDS), range(len(scored.rule))):
-            before = scored.rule[:i]
-            after = scored.rule[i + 1 :]
-            for changed in self._extended(before + after, [scored.rule[i].column]):
-                if changed.f1 >= scored.f1:
-                    scored = _Scored(changed.f1, (*before, changed.rule[-1], *after))
-        return scored
+    rows = sample.rows
+    scoring = Scoring(f1, _WORTH_A_CONDITION, _WORTH_A_CATEGORY, perfect=1)
+    return RuleSearch(columns, rows, np.isin(rows, sample.selected).astype(float), scoring).best().rule

@@ -10,8 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from xai_widgets.context.context import Context
+from xai_widgets.data.times import index_times, times_in
 from xai_widgets.methods.rules.measures import all_leaves, all_outcomes, all_raw_scores
 from xai_widgets.runtime.arrays import Array, Floats, Ints
+from xai_widgets.runtime.work import is_served
+from xai_widgets.widgets.messages.columns import columns_in_index
 from xai_widgets.widgets.messages.selection import Range, RowCondition, RowMeasure, Term
 
 
@@ -59,6 +62,13 @@ class ConditionReader:
         context = self.context
         if measure["name"] == "column" and not self.is_withheld(measure["column"]):
             return context.table.features[measure["column"]].numbers()
+        if measure["name"] == "time":
+            column = measure["column"]
+            feature = index_times(context.table) if column is None else context.table.features[column]
+            columns = columns_in_index(context.table) if column is None else [column]
+            # The analyst may select by dates that stay in Python, but a visitor may not.
+            if feature is not None and not (is_served() and any(map(self.is_withheld, columns))):
+                return times_in(feature)
         if measure["name"] == "prediction":
             if measure["scale"] == "raw":
                 return all_raw_scores(context, measure["output"])

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from xai_widgets.context.context import Context
 from xai_widgets.context.cutoffs import decided_classes
 from xai_widgets.methods.decisions.choices import Rules
 from xai_widgets.methods.decisions.counterfactuals import by_changing_features, changing_together, verdict
-from xai_widgets.methods.decisions.search import Answer, Request, search
+from xai_widgets.methods.decisions.search import Answer, Request, remembered_search
 from xai_widgets.widgets.effects.edits import EditPlaces, edit_places
 from xai_widgets.widgets.messages.codec import text
 from xai_widgets.widgets.messages.fields import ColumnData
@@ -56,13 +55,6 @@ def needs_target(context: Context, output: int) -> bool:
 def answer_list(
     context: Context, row: int, output: int, fixed: Sequence[Hashable], cutoff: float | None
 ) -> ColumnData[AnswerList]:
-    key = ("listed answers", row, output, cutoff, *fixed)
-    return context.remember(key, partial(_find, context, row, output, fixed, cutoff))
-
-
-def _find(
-    context: Context, row: int, output: int, fixed: Sequence[Hashable], cutoff: float | None
-) -> ColumnData[AnswerList]:
     # A group has one control, so it changes as one.
     changing = changing_together(context, keeps_groups=True)
     rules = by_changing_features(context, changing, Rules(fixed))
@@ -75,7 +67,7 @@ def _find(
         target=_wanted_class(context, row, output),
         cutoff=cutoff,
     )
-    found = search(changing, request)
+    found = remembered_search(changing, request)
     listed = AnswerList(
         answers=[_listed(context, row, answer) for answer in found.answers],
         goal=text(found.goal),

@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.grid import Grid
 from xai_widgets.data.weights import weighted_quantiles
+from xai_widgets.methods.effects.ale import ale
 from xai_widgets.methods.effects.dependence import IceCurves, ice
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats, Ints
@@ -29,9 +32,11 @@ from xai_widgets.widgets.messages.columns import Column, GridAxis, column_values
 from xai_widgets.widgets.messages.decision import Decision, decision
 from xai_widgets.widgets.messages.fields import ColumnData, PerRow
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
+from xai_widgets.widgets.messages.twins import Twins, twins_among
 
 _POINTS = 40
 _CATEGORIES = 24
+_ALE_ROWS = 10_000
 _MOST_VALUES = 12_000_000
 _COLUMNS_IN_FILE = 30
 _VALUES_IN_FILE = 2_000_000
@@ -43,6 +48,7 @@ class IceSettings(TableSettings):
     color: Hashable = setting(None, ColumnName())
     centered: bool = False
     actual: bool = True
+    ale: bool | None = setting(None, traitlets.Bool(None, allow_none=True), recomputes=True)
     scale: Scale = setting("response", recomputes=True)
     max_rows: int | None = internal(None)
 
@@ -67,6 +73,8 @@ class IcePanel:
     centered: CurveBand
     part: ColumnData[Column] | None = None
     """For one of a group's columns, which the shared rows do not hold."""
+    ale: Packed | None = None
+    """Accumulated local effects around the mean prediction, as (value, low, high) × points."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -77,6 +85,7 @@ class IceMessage:
     predictions: PerRow[Packed]
     quantity: Quantity
     decision: Decision | None
+    twins: list[Twins]
     method: str
     note: str
 
@@ -102,6 +111,9 @@ def ice_stages(context: Context, settings: IceSettings, progress: Progress) -> I
     grids = [each.grid for each in varied]
     rows = drawn_rows(context)[: settings.max_rows or _MOST_VALUES // (_POINTS * len(columns))]
 
+    twins = twins_among(context, settings.linked.used)
+    tied = {each.column for each in twins}
+
     def compute(stage: slice, _earlier: list[_Stage]) -> _Stage:
         predictions = context.model.predict(context.table.take(rows[stage]), settings.scale)[:, output]
         return _Stage(
@@ -112,14 +124,22 @@ def ice_stages(context: Context, settings: IceSettings, progress: Progress) -> I
     first = 1_000 if context.structure.reads_trees else context.affordable(200, sum(map(len, grids)), 0.8)
     for stages in progress.in_stages(context, compute, total=len(rows), first=first):
         latest = stages[-1].by_column[0]
+        predictions = np.concatenate([stage.predictions for stage in stages])
+        effects = [
+            _effects(each, rows[: len(predictions)], predictions, output, settings.scale)
+            if (column in tied if settings.ale is None else settings.ale)
+            else None
+            for each, column in zip(varied, columns, strict=True)
+        ]
         yield IceMessage(
             panels=[
-                _panel(varied[i], column, rows, [stage.by_column[i] for stage in stages])
+                _panel(varied[i], column, rows, [stage.by_column[i] for stage in stages], effects[i])
                 for i, column in enumerate(columns)
             ],
-            predictions=pack(np.concatenate([stage.predictions for stage in stages])),
+            predictions=pack(predictions),
             quantity=quantity(context, output, settings.scale, with_curve=settings.scale == "raw"),
             decision=decision(context, output),
+            twins=twins,
             method=latest.method_in_words,
             # A grid's own note travels with its axis.
             note=latest.note.removeprefix(grids[0].note).removeprefix("; "),
@@ -134,7 +154,9 @@ def _varied(context: Context, column: int) -> _Varied:
     return _Varied(own, position, grid, context.table.parts.get(name, column))
 
 
-def _panel(varied: _Varied, column: int, rows: Ints, parts: list[IceCurves]) -> IcePanel:
+def _panel(
+    varied: _Varied, column: int, rows: Ints, parts: list[IceCurves], effects: Floats | None
+) -> IcePanel:
     context, position, grid, shown_with = varied
     order = display_order(grid, parts[0].average.to_numpy())
     curves = np.concatenate([part.curves.to_numpy()[:, order] for part in parts])
@@ -145,10 +167,36 @@ def _panel(varied: _Varied, column: int, rows: Ints, parts: list[IceCurves]) -> 
     return IcePanel(
         axis=ColumnData([shown_with], grid_axis(grid.take(order), column, rows[: len(curves)]).value),
         part=None if values is None else ColumnData([shown_with], values),
+        ale=None if effects is None else pack(effects[:, order]),
         curves=pack_coarsely(curves),
         plain=_band(curves, weights),
         centered=_band(curves - curves[:, :1], weights),
     )
+
+
+def _effects(varied: _Varied, rows: Ints, predictions: Floats, output: int, scale: Scale) -> Floats | None:
+    """NaN at points that it says nothing about."""
+    context, _, grid, _ = varied
+    rows = rows[:_ALE_ROWS]
+    weights = context.rows.weights_of(rows)
+    points = grid.nearest(rows[weights > 0])
+    # A step that none of these rows takes would count as level.
+    walked = np.intersect1d(points, np.flatnonzero(np.isfinite(grid.numbers)))
+    if len(walked) < 2:
+        return None
+    own = grid.take(walked)
+    result = ale(context, own, rows, output, scale)
+    numbers = (
+        own.numbers[own.labels.get_indexer(result.values.index)]
+        if grid.feature.kind == "category"
+        else own.numbers
+    )
+    effects = np.array([result.values, result.low, result.high]) + np.average(
+        predictions[: len(rows)], weights=weights
+    )
+    if grid.feature.kind == "category":
+        return np.asarray(pd.DataFrame(effects, columns=numbers).reindex(columns=grid.numbers))
+    return np.array([np.interp(grid.numbers, numbers, each, np.nan, np.nan) for each in effects])
 
 
 def _band(curves: Floats, weights: Floats) -> CurveBand:
@@ -207,6 +255,9 @@ class ICEPlot(TableView[IceSettings], spec=ICE):
         Start every curve at zero, to compare their shapes.
     actual : bool, default=True
         Mark each row's own value and prediction.
+    ale : bool, optional
+        Draw the accumulated local effects beside the average. By default they are drawn for a column that is so tied
+        to others that the curves pass through rows that cannot exist.
     scale : {"response", "raw"}, default="response"
         Probability or the target's units, or the scale on which the model adds up, such as log-odds.
     output : class label or output name, optional

@@ -36,6 +36,7 @@ from xai_widgets.widgets.messages.decision import moved_cutoff
 from xai_widgets.widgets.messages.encoding import Wire
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
+from xai_widgets.widgets.messages.twins import Twins, twins_among
 from xai_widgets.widgets.shap.feed import Shap, pack_shap
 
 _POINTS = 30
@@ -88,6 +89,7 @@ class WhatIfMessage:
     controls: FocusedRow[list[EditControl]]
     edits: EditPlaces
     quantity: Quantity
+    twins: list[Twins]
     needs_target: bool
     answers: FocusedRow[ColumnData[AnswerList] | None]
 
@@ -133,6 +135,7 @@ def what_if_stages(context: Context, settings: WhatIfSettings, progress: Progres
             quantity=quantity(context, output, "response"),
             needs_target=needs_target(context, output),
             answers=answers,
+            twins=twins_among(context, settings.linked.used),
         )
 
 

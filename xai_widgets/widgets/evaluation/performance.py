@@ -9,7 +9,8 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.context.cutoffs import cutoff_of
-from xai_widgets.methods.evaluation.metrics import judged_outcomes, outcomes
+from xai_widgets.data.times import holds_dates
+from xai_widgets.methods.evaluation.metrics import Outcomes, judged_outcomes, outcomes
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
 from xai_widgets.widgets.core.names import ColumnName
@@ -17,13 +18,24 @@ from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
+from xai_widgets.widgets.evaluation.timeline import Timeline, timeline
 from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly
 from xai_widgets.widgets.messages.decision import MovedCutoff, moved_cutoff
-from xai_widgets.widgets.messages.fields import PerRow, RowOutcomes
+from xai_widgets.widgets.messages.fields import ColumnData, PerRow, RowOutcomes
 from xai_widgets.widgets.messages.quantity import Quantity, output_names, quantity
 
 _FEWEST_ROWS = 100
 _LARGEST_CUTOFF = 1e300  # infinity cannot cross to the browser
+
+
+class _DateColumn(ColumnName):
+    def validate(self, view: Any, name: Hashable) -> Any:
+        name = super().validate(view, name)
+        if not holds_dates(view.context.feature_named(name)):
+            raise ValueError(
+                f"time must be a column of dates, and {name!r} is not. Convert it with pd.to_datetime."
+            )
+        return name
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,6 +45,7 @@ class PerformanceSettings(TableSettings):
         None, traitlets.List(traitlets.Float(min=0), default_value=None, minlen=2, maxlen=2, allow_none=True)
     )
     by: Hashable = setting(None, ColumnName())
+    time: Hashable = setting(None, _DateColumn(), recomputes=True)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,10 +60,13 @@ class OutcomesMessage:
     actual: RowOutcomes[Packed | None] = None
     likeliest: PerRow[Packed | None] = None
     """Like `actual`, positions in `labels`, where no cutoff gives the model's own classes."""
+    timeline: ColumnData[Timeline] | None = None
 
 
-def outcomes_message(context: Context, output: int, rows: Ints) -> OutcomesMessage:
-    judged = outcomes(context, output, rows)
+def outcomes_message(
+    context: Context, output: int, rows: Ints, judged: Outcomes | None = None
+) -> OutcomesMessage:
+    judged = judged or outcomes(context, output, rows)
     message = OutcomesMessage(
         scores=pack_exactly(judged.scores),
         truth=pack_exactly(judged.truth),
@@ -81,10 +97,13 @@ def _with_ties_broken(scores: Floats, is_positive: Array, cutoff: float) -> Floa
 def performance_stages(
     context: Context, settings: PerformanceSettings, progress: Progress
 ) -> Iterator[OutcomesMessage]:
+    output = context.output_position(settings.output)
     rows = drawn_rows(context)
     for share in progress.in_rounds(context, len(rows)):
         count = max(_FEWEST_ROWS, int(share * len(rows)))
-        yield outcomes_message(context, context.output_position(settings.output), rows[:count])
+        judged = outcomes(context, output, rows[:count])
+        over_time = timeline(context, settings.time, settings.linked.visible, rows[:count], judged)
+        yield replace(outcomes_message(context, output, rows[:count], judged), timeline=over_time)
 
 
 def _prepare(context: Context, settings: PerformanceSettings) -> PerformanceSettings:
@@ -131,6 +150,8 @@ class PerformancePlot(TableView[PerformanceSettings], spec=PERFORMANCE):
         The cost of a false positive, and of a false negative. With them the cheapest cutoff is marked.
     by : column name, optional
         The column whose groups are compared.
+    time : column name, optional
+        The dates over which error and bias are drawn. By default a time index, or else a column of dates, if any.
     output : class label or output name, optional
         The class or output that is explained. By default the explainer's.
     title : str, optional

@@ -18,6 +18,7 @@ from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import text
 from xai_widgets.widgets.messages.quantity import reworded
+from xai_widgets.widgets.messages.twins import Twins, twins_among
 
 _ROWS = 20_000
 _FEWEST_ROWS = 40
@@ -64,6 +65,7 @@ class ImportanceMessage:
     measures: list[Measure]
     scorers: list[str]
     caption: str
+    twins: list[Twins]
     spread: list[float] | None = None
     baseline: float | None = None
     scoring: str | None = None
@@ -100,6 +102,7 @@ def _permuted(context: Context, settings: ImportanceSettings, count: int) -> Imp
         measures=[Measure(name="permutation", units=result.quantity, values=values["mean"].tolist())],
         scorers=_scorers(context),
         caption=caption,
+        twins=twins_among(context, settings.linked.used),
         spread=values["std"].tolist(),
         baseline=result.baseline,
         scoring=result.units,
@@ -119,6 +122,7 @@ def _compared(context: Context, settings: ImportanceSettings) -> ImportanceMessa
         ],
         scorers=_scorers(context),
         caption=reworded(context, output, frame.attrs["caption"]),
+        twins=twins_among(context, settings.linked.used),
     )
 
 

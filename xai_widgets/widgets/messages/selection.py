@@ -44,7 +44,16 @@ class DisagreementMeasure(TypedDict):
     models: list[str]
 
 
-RowMeasure = ColumnMeasure | PredictionMeasure | OutcomeMeasure | LeafMeasure | DisagreementMeasure
+class TimeMeasure(TypedDict):
+    """A row's time in milliseconds: by a column of dates, or else by the index."""
+
+    name: Literal["time"]
+    column: int | None
+
+
+RowMeasure = (
+    ColumnMeasure | TimeMeasure | PredictionMeasure | OutcomeMeasure | LeafMeasure | DisagreementMeasure
+)
 
 
 class Range(TypedDict, total=False):
@@ -100,3 +109,5 @@ class OpenedColumns(TypedDict):
 
     columns: list[int]
     stamp: NotRequired[str]
+    tab: NotRequired[str]
+    """The tab that dashboards are to turn to."""

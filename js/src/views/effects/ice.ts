@@ -21,10 +21,11 @@ import { ifRevealed, lastAnswer, unpack } from "../../core/codec";
 import { lineOf } from "../../core/decision";
 import { label, multiples } from "../../core/dom";
 import { computedScales, ownScaleOf, readAs } from "../../core/quantity";
+import { partnersOf } from "../../core/twins";
 import { defineView, type View } from "../../core/view";
-import type { Column, IcePanel, IceTraits } from "../../messages";
+import type { Column, IcePanel, IceTraits, Twins } from "../../messages";
 import { capital, level, whole } from "../../stats/format";
-import { IceChart, MOST_DOTS } from "./charts/ice-chart";
+import { aleColour, IceChart, MOST_DOTS } from "./charts/ice-chart";
 
 const MOST_PANELS = 12;
 const NARROWEST = 360;
@@ -68,6 +69,10 @@ function addControls(view: View<IceTraits>): void {
   outputMenu(view);
   checkbox(view, "Centre", trait(view, "centered"));
   checkbox(view, "Actual", trait(view, "actual"));
+  checkbox(view, "ALE", {
+    ...trait(view, "ale"),
+    get: () => view.get("ale") ?? view.data?.panels.some(({ ale }) => ale) ?? false,
+  });
   segments(view, {
     label: "Scale",
     options: () => computedScales(view.data?.quantity),
@@ -80,6 +85,7 @@ function drawHead(
   panel: Panel,
   measured: string,
   focused: string,
+  hasAle: boolean,
   colour?: Column,
 ): void {
   const keys: Key[] = [
@@ -90,6 +96,7 @@ function drawHead(
       : { text: "a row", colour: theme.marks, shape: "line" },
     { text: focused, colour: theme.focus, shape: "line" },
   ];
+  if (hasAle) keys.splice(1, 0, { text: "local effects (ALE)", colour: aleColour(theme), shape: "line" });
   const lines = keys.filter(({ text }) => !colour || text !== "a row");
   const key = legend(colour ? [...lines, ...classKeys(colour, theme)] : lines, width, theme);
   panel.resize(width, key.height + 26);
@@ -124,6 +131,13 @@ function helpText({ axis, plain }: IcePanel, column: Column, units: string): str
   const meanAt = (point: number) =>
     `${level(means[point], units, span)} at ${pointNames(axis, column)[point]}`;
   return `Each curve is one row's prediction if only its ${column.name} were changed; a dot marks the value that it really has, and the bars beneath count those values. On average the prediction runs from ${meanAt(lowest)} to ${meanAt(highest)}. Curves of different shapes mean that other columns matter too: drag a box over some to select them, with Shift to add more.`;
+}
+
+function tieSentence({ rows }: View, twins: Twins[], { axis, ale }: IcePanel): string {
+  const partners = partnersOf(rows, twins, axis.column);
+  if (!partners) return "";
+  const remedy = ale ? " ALE moves each row only a little." : "";
+  return `${rows.columns[axis.column].name} is tied to ${partners}, so many of these curves pass through rows that cannot exist.${remedy}`;
 }
 
 export default defineView<IceTraits>("ice", (view) => {
@@ -178,8 +192,9 @@ export default defineView<IceTraits>("ice", (view) => {
       predictions,
       quantity,
     };
-    lastHead([measured, colour, theme, width, side, rows.selection.count > 0], () =>
-      drawHead(view, head, measured, `focused row${side}`, colour),
+    const hasAle = panels.some(({ ale }) => ale);
+    lastHead([measured, colour, theme, width, side, hasAle, rows.selection.count > 0], () =>
+      drawHead(view, head, measured, `focused row${side}`, hasAle, colour),
     );
     for (const [i, { chart, remove }] of slots.entries()) {
       remove.hidden = slots.length < 2;
@@ -190,10 +205,16 @@ export default defineView<IceTraits>("ice", (view) => {
     const count = predictions.shape[0];
     return {
       title: `How ${panels.length > 1 ? "each column" : column.name} moves the prediction`,
+      sentence: panels
+        .map((panel) => tieSentence(view, data.twins, panel))
+        .join(" ")
+        .trim(),
       caption: [
         capital(quantity.name),
         `ICE ${data.method}`,
         rows.coverage(count),
+        hasAle &&
+          `ALE around the mean prediction, with a 95% band${count > 10_000 ? ", from 10,000 rows" : ""}`,
         actual && count > MOST_DOTS && `dots for ${whole(MOST_DOTS)}`,
         ...new Set(panels.map(({ axis }) => axis.note)),
         data.note,

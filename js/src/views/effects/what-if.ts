@@ -12,6 +12,7 @@ import { lineOf } from "../../core/decision";
 import { fill, label, multiples } from "../../core/dom";
 import { readAs } from "../../core/quantity";
 import { predictionOf, shapCaption } from "../../core/shap";
+import { partnersOf } from "../../core/twins";
 import { defineView, type View, type Words } from "../../core/view";
 import type { EditControl, WhatIfMessage, WhatIfSettings, WhatIfTraits } from "../../messages";
 import { cellText, counted, level } from "../../stats/format";
@@ -176,7 +177,12 @@ export default defineView<WhatIfTraits>("what-if", (view) => {
     const elements = controls.map((control) => {
       const editor = editorFor(control);
       const ownText = cellText(columns[control.column], 0);
-      editor.update(control, { ...common, ownText, edit: queue.placeOf(control.column) });
+      editor.update(control, {
+        ...common,
+        ownText,
+        partners: partnersOf(view.rows, data.twins, control.column),
+        edit: queue.placeOf(control.column),
+      });
       return editor.element;
     });
     // Putting the same elements in again would end a drag on one of them.

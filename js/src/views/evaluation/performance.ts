@@ -20,6 +20,7 @@ import { CutoffChart, type CutoffState, type MoveCutoff } from "./charts/cutoff-
 import { ErrorChart } from "./charts/errors";
 import { drawGroups, type GroupTable } from "./charts/groups";
 import { ReliabilityChart } from "./charts/reliability";
+import { TimelineChart } from "./charts/timeline";
 
 type Outcomes = MessageOf<PerformanceTraits>;
 
@@ -270,6 +271,7 @@ export default defineView<PerformanceTraits>("performance", (view) => {
   const key = new Panel(view.body);
   const grid = multiples(`gap:12px ${GAP}px;margin:6px 0 10px`);
   view.body.append(grid);
+  const timeline = new TimelineChart(view, view.body);
   const table = new Panel(view.body);
   const parts = { view, key, grid, table };
   const columns = (): Option<number | null>[] => [[null, "none"], ...columnOptions(view)];
@@ -283,6 +285,7 @@ export default defineView<PerformanceTraits>("performance", (view) => {
     if (!data) return undefined;
     const by = ifRevealed(view.rows.columns[view.get("by") ?? -1]);
     table.element.hidden = !by;
+    timeline.draw(data.timeline, data.labels.length ? "probability" : data.quantity.units);
     draw ??= data.labels.length ? classifierCharts(parts) : regressionCharts(parts);
     return draw(data, by);
   };

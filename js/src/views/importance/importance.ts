@@ -8,6 +8,7 @@ import { menu, outputMenu, toggle, trait } from "../../controls/controls";
 import { markButton } from "../../controls/mark-button";
 import { box, type Child, label, line, measure } from "../../core/dom";
 import type { Theme } from "../../core/theme";
+import { partnersOf } from "../../core/twins";
 import { defineView, type TipLine, tipTable, type View } from "../../core/view";
 import type { ImportanceMessage, ImportanceTraits, Measure } from "../../messages";
 import { alike, capital, counted, number, percent } from "../../stats/format";
@@ -22,6 +23,7 @@ const TITLES: Record<string, string> = {
 const LINE = 20;
 const MOST_LINES = 14;
 const MOST_NEGATIVE = 3;
+const MOST_TIES = 3;
 
 interface Chart {
   data: ImportanceMessage;
@@ -163,6 +165,22 @@ function comparisonHelp(chart: Chart): string {
   return `SHAP and Saabas measure pushes on predictions, shuffling measures the loss of score, and gain and splits describe how the trees were grown. ${finding} Splits favour columns with many values, and Saabas and gain depend on where in a tree a column is used.`;
 }
 
+/** Each pair is named once. */
+function twinsSentence({ rows }: View, { data, lines }: Chart): string {
+  const named = new Set<number>();
+  const ties = lines.flatMap((position) => {
+    const column = data.columns[position];
+    const partners = partnersOf(rows, data.twins, column);
+    if (!partners || named.has(column)) return [];
+    for (const partner of data.twins.find((each) => each.column === column)?.partners ?? [])
+      named.add(partner);
+    return `${data.names[position]} with ${partners}`;
+  });
+  return ties.length
+    ? `Tied columns share credit, and can hide each other: ${ties.slice(0, MOST_TIES).join("; ")}.`
+    : "";
+}
+
 function scoreMenu(view: View<ImportanceTraits>): void {
   const text = (name: string | null) => name?.replace(/^neg_/, "").replaceAll("_", " ") ?? "default";
   const names = () => new Set([null, ...(view.data?.scorers ?? []), view.get("scoring")]);
@@ -198,6 +216,7 @@ export default defineView<ImportanceTraits>("importance", (view) => {
     panel.marks(isComparison ? drawComparison(chart) : drawPermutation(chart), drawLines(view, chart));
     return {
       title: isComparison ? "Where the measures disagree" : "What the model cannot do without",
+      sentence: twinsSentence(view, chart),
       caption: [
         capital(data.caption),
         lines.length < names.length && `${lines.length} of ${counted(names.length, "column")}`,

@@ -2,6 +2,7 @@
 
 import { drawForceBar, type Explanation, explanationOf, plainSentence } from "../../charts/force-bar";
 import { Panel } from "../../charts/panel";
+import { drawWaterfall } from "../../charts/waterfall";
 import { outputMenu, segments, toggle } from "../../controls/controls";
 import { rowPicker } from "../../controls/row-picker";
 import { lastAnswer } from "../../core/codec";
@@ -10,7 +11,6 @@ import { needsOwnResponse, predictionOf, rowCount, shapCaption, shownAs } from "
 import { defineView, type View } from "../../core/view";
 import type { Column, ForceTraits, Shap } from "../../messages";
 import { change, counted } from "../../stats/format";
-import { drawWaterfall } from "./charts/waterfall";
 
 const LOG_ODDS =
   " Pushes are in log-odds, a scale on which they add up: +0.69 doubles the odds, say from 1 to 4 (20%) to 2 to 4 (33%). The base value is the average on that scale, so it is not the average probability, and usually lies further from 50%.";

@@ -24,6 +24,8 @@ export interface EditorState {
   edit?: number;
   prediction: number;
   cutoff?: number;
+  /** The columns that it is tied to, and that an edit of it alone leaves behind. */
+  partners?: string;
 }
 
 const HEIGHT = 58;
@@ -100,9 +102,11 @@ function dotNames({ at, names, band }: Placed, heights: number[], width: number,
   return [named(first, left), first !== second && named(second, right)];
 }
 
-function flagText(control: EditControl, { edit, ownText }: EditorState, value: number): string {
+function flagText(control: EditControl, { edit, ownText, partners }: EditorState, value: number): string {
   if (control.outside) return Number.isNaN(value) ? "never missing in the data" : "outside the data's range";
-  return edit === undefined ? "" : `was ${ownText}`;
+  return [edit !== undefined && `was ${ownText}`, partners && `tied to ${partners}`]
+    .filter(Boolean)
+    .join(", ");
 }
 
 function pixelOf({ scale, at }: Placed, points: number[], value: number, width: number): number {
@@ -164,6 +168,7 @@ export class ColumnEditor {
     this.missing.checked = Number.isNaN(value);
     this.undo.style.visibility = state.edit === undefined ? "hidden" : "";
     setText(this.flag, flagText(control, state, value));
+    this.flag.title = this.flag.textContent;
     this.flag.classList.toggle("xw-outside", control.outside);
     this.drawCurves(control, state, value);
   }

@@ -1,5 +1,6 @@
 /** One column's ICE curves, with their average, its spread, and the column's distribution beneath. */
 
+import { range } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import {
   axisTitle,
@@ -16,7 +17,7 @@ import { classColours } from "../../../charts/legend";
 import { type Area, Panel, type Pixels, pixelRatio } from "../../../charts/panel";
 import { Brush } from "../../../controls/brush";
 import { lastAnswer, unpack } from "../../../core/codec";
-import { type Child, clamp, label, line, type Point, stroked, svg } from "../../../core/dom";
+import { type Child, clamp, label, line, type Point, stroked, svg, trace } from "../../../core/dom";
 import { type Rows, rowsIn } from "../../../core/rows";
 import type { Theme } from "../../../core/theme";
 import { type TipLine, tipTable, type View } from "../../../core/view";
@@ -40,6 +41,9 @@ export interface IceStyle {
   /** On the curves' scale. */
   cutoff?: { at: number; label: string };
 }
+
+/** One that no class of a colouring column has. */
+export const aleColour = ({ dark }: Theme) => (dark ? "#ff7be5" : "#b3128a");
 
 export const MOST_DOTS = 600;
 const STRIP = 26;
@@ -142,6 +146,7 @@ export class IceChart {
       style.cutoff && this.cutoffMark(style.cutoff),
       hasFocus && casedLine(curves.rowPath(focus), theme.focus, 1.5, theme),
       casedLine(this.pathOf(unpack(band.mean)), theme.ink, 2.5, theme),
+      data.ale && this.aleMarks(unpack(data.ale)),
       this.lastSelectionMarks([this.layout, selection, actual], () => this.drawSelection(actual)),
       hasFocus && this.focusDot(focus),
     );
@@ -152,6 +157,29 @@ export class IceChart {
   private pathOf(values: ArrayLike<number>): string {
     const { curves, y } = this.layout;
     return curves.path((point) => y(values[point]));
+  }
+
+  private aleMarks(effects: ArrayLike<number>): Child {
+    const { theme } = this.view;
+    const { curves, y, style } = this.layout;
+    const { at, scale } = curves.placed;
+    const points = range(at.length).filter((point) => !Number.isNaN(effects[point]));
+    const origin = style.centered ? effects[points[0]] : 0;
+    const along = (part: number) =>
+      points.map(
+        (point): Point => [
+          at[point],
+          clamp(y(effects[part * at.length + point] - origin), curves.area.top, curves.area.bottom),
+        ],
+      );
+    const colour = aleColour(theme);
+    return svg(
+      "g",
+      { class: "xw-ale" },
+      svg("path", { d: `${trace([...along(1), ...along(2).reverse()])}Z`, fill: colour, opacity: 0.22 }),
+      casedLine(trace(along(0)), colour, 2.5, theme),
+      !scale && along(0).map(([cx, cy]) => svg("circle", { cx, cy, r: 3, fill: colour })),
+    );
   }
 
   private cutoffMark({ at, label: words }: NonNullable<IceStyle["cutoff"]>): Child {

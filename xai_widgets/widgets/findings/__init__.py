@@ -1,0 +1,1 @@
+"""Views of what is wrong with a model or its data."""
