@@ -239,7 +239,9 @@ class Table:
 
     def _labelled(self, labels: Any) -> Ints:
         index = self.frame.index
-        wanted = pd.Index(labels, tupleize_cols=index.nlevels > 1)
+        wanted = (
+            labels if isinstance(labels, pd.MultiIndex) else pd.Index(labels, tupleize_cols=index.nlevels > 1)
+        )
         if len(wanted) == 0 or wanted.equals(index):
             return np.arange(len(wanted))
         wanted = wanted.unique()

@@ -65,7 +65,7 @@ def as_counts(sums: Floats) -> Any:
 
 
 def effective_rows(weights: Floats) -> float:
-    """How many rows these stand for. Small whole numbers are repeats. For others, as of a survey, it is Kish's number."""
+    """How many rows these stand for. Small whole numbers are repeats. For others it is Kish's effective number."""
     total = float(weights.sum())
     are_repeats = total <= _LARGEST_MEAN_REPEAT * len(weights) and not (weights % 1).any()
     return total if are_repeats else total**2 / float(weights @ weights)

@@ -35,6 +35,7 @@ def out_of_range(
         if feature.kind != both.features[position].kind or feature.kind not in ("number", "duration"):
             continue
         own, theirs = np.split(both.features[position].numbers(), [count])
+        own = np.where(np.isinf(own) & np.isin(own, theirs[np.isinf(theirs)]), np.nan, own)
         theirs = theirs[np.isfinite(theirs)]
         if len(theirs) == 0:
             continue
