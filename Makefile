@@ -145,3 +145,5 @@ browser: .venv/test
 	command -v chromium \
 	  || ([ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium && command -v chromium) \
 	  || $(BIN)/playwright install --with-deps chromium
+	command -v firefox-esr || command -v firefox || [ "$$(id -u)" != 0 ] \
+	  || (apt-get update -qq && apt-get install -y -qq --no-install-recommends firefox-esr)

@@ -21,7 +21,7 @@ const views = readdirSync("src/views", { recursive: true })
   .map((path) => `src/views/${path}`);
 
 const options = {
-  entryPoints: [...views, "src/host.ts", "src/styles/*.css"],
+  entryPoints: [...views, "src/host.ts", "src/served.ts", "src/styles/*.css"],
   outdir: positionals[0] ?? "../xai_widgets/static",
   bundle: true,
   minify: true,

@@ -2,14 +2,18 @@
 
 import os
 import re
+import sys
+import textwrap
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from jupyter_server.services.kernels.connection.channels import ZMQChannelsWebsocketConnection
 from jupyter_server.services.kernels.kernelmanager import AsyncMappingKernelManager
+from nbclient.exceptions import CellExecutionError
 from tornado.web import HTTPError
 from traitlets.config import Config
 from voila.app import Voila
@@ -22,6 +26,18 @@ GRACE_SECONDS = 60
 _LOCAL_ADDRESSES = ("127.0.0.1", "localhost", "::1")
 _THEMES = ("light", "dark", "JupyterLab Light", "JupyterLab Dark")
 _KERNEL_ID = re.compile(r'"kernelId": "([0-9a-f-]{36})"')
+
+
+@dataclass
+class _RunAhead:
+    """What is known of the kernel that is run ahead."""
+
+    saved_at: int = 0
+    """When the notebook was saved that it runs."""
+    may_have_failed: bool = False
+
+
+_run_ahead = _RunAhead()
 
 
 def serve(notebook: Path, *, ip: str, port: int | None, token: str | bool, open_browser: bool) -> None:
@@ -62,7 +78,26 @@ def serve(notebook: Path, *, ip: str, port: int | None, token: str | bool, open_
     config.MappingKernelManager.cull_idle_timeout = GRACE_SECONDS
     config.MappingKernelManager.cull_interval = check_seconds
 
+    config.VoilaExecutor.cell_error_instruction = (
+        "This page failed, and stops here. Its author finds the reason in the terminal that serves it."
+    )
+    config.VoilaExecutor.on_cell_error = _report_failure
+    _run_ahead.saved_at = notebook.stat().st_mtime_ns
+
     NotebookServer.launch_instance([str(notebook)], config=config)
+
+
+def _report_failure(cell: Any, cell_index: int, execute_reply: Any) -> None:
+    _run_ahead.may_have_failed = True
+    error = execute_reply["content"]
+    print(
+        f"xai-widgets: cell {cell_index + 1} failed with {error['ename']}: {error['evalue']}",
+        textwrap.indent(cell.source, "    "),
+        "Mend it, save the notebook and reload the page.",
+        sep="\n",
+        file=sys.stderr,
+        flush=True,
+    )
 
 
 class NotebookServer(Voila):
@@ -77,6 +112,8 @@ class NotebookServer(Voila):
         os.environ.pop("JUPYTER_TOKEN", None)
         os.environ.pop("JUPYTER_TOKEN_FILE", None)
         super().initialize(argv)
+        # Voila's own report buries the cause under the cell's JSON and the server's traceback.
+        self.log.addFilter(lambda record: not (record.exc_info and record.exc_info[0] is CellExecutionError))
 
     def init_handlers(self) -> list[tuple[Any, ...]]:
         routes = []
@@ -102,7 +139,23 @@ class _PageHandler(TornadoVoilaHandler):
             raise HTTPError(400, "The theme must be 'light' or 'dark'.")
         # Reading the token sets the cookie without which the page's call to end its kernel is refused.
         _ = self.xsrf_token
+        await self._drop_outdated_kernel()
         await super().get(path)
+
+    async def _drop_outdated_kernel(self) -> None:
+        """A kernel that ran an earlier notebook, or failed on data that may since be mended, is no use."""
+        manager = self.kernel_manager
+        saved_at = Path(manager.root_dir, self.notebook_path).stat().st_mtime_ns
+        if saved_at == _run_ahead.saved_at and not _run_ahead.may_have_failed:
+            return
+        _run_ahead.saved_at = saved_at
+        _run_ahead.may_have_failed = False
+        outdated = manager._pools.pop(self.notebook_path, [])
+        manager.fill_if_needed(delay=0, notebook_name=self.notebook_path)
+        for starting in outdated:
+            kernel = await starting
+            kernel["task"].cancel()
+            await manager.shutdown_kernel(kernel["kernel_id"], now=True)
 
     def write(self, chunk: str) -> None:
         # Voila tells which kernel it took only to the page, ahead of the first cell.

@@ -7,7 +7,6 @@ type Listener = (...args: unknown[]) => void;
 
 /** As Python's export writes it. */
 interface Page {
-  root: string;
   widgets: Record<string, { module: string | null; state: State }>;
   modules: Record<string, string>;
 }
@@ -69,8 +68,17 @@ async function show(main: HTMLElement): Promise<void> {
       return { render: (props: object) => render({ ...props, model: models.get(ref), host }) };
     },
   };
-  await (await host.getWidget(page.root)).render({ el: main, signal: new AbortController().signal });
+  for (const el of main.querySelectorAll<HTMLElement>("[data-shows]")) {
+    await (await host.getWidget(el.dataset.shows as string)).render({
+      el,
+      signal: new AbortController().signal,
+    });
+  }
 }
+
+// The views listen after this, and so draw themselves for the paper's width and colour.
+addEventListener("beforeprint", () => document.documentElement.classList.add("xw-paper"));
+addEventListener("afterprint", () => document.documentElement.classList.remove("xw-paper"));
 
 const main = document.getElementById("xw-view") as HTMLElement;
 show(main).catch((error) =>

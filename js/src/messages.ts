@@ -12,9 +12,10 @@ export type Reply<Message, Inputs> = Message & {
 /** What `_data` holds until the first message, and while a message is held back. */
 export type NoReply = Record<string, never>;
 
-/** The traits of any view. Only an exported file has those that are optional. */
+/** The traits of any view. A notebook has `_picture_class`, and an exported file the other optional ones. */
 export interface ViewTraits {
   _status: Status;
+  _picture_class?: string;
   _fixed?: string[];
   _offered?: number[];
 }

@@ -77,7 +77,11 @@ class Server:
             "JUPYTERLAB_SETTINGS_DIR": str(self.folder / ".settings"),
             "JUPYTERLAB_WORKSPACES_DIR": str(self.folder / ".workspaces"),
         }
-        command = [*(command or self._usual_command()), "--no-browser", f"--port={port}"]
+        command = [
+            *(command or self._usual_command()),
+            "--headless" if kind == "marimo" else "--no-browser",
+            f"--port={port}",
+        ]
         with (self.folder / "server.log").open("w") as log:
             self.process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log)
         try:

@@ -130,8 +130,8 @@ def test_a_failed_export_leaves_the_file_as_it_was(tmp_path, monkeypatch):
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("a.html", "earlier")]
     with pytest.raises(FileNotFoundError, match="does not exist"):
         xw.to_html(ex, tmp_path / "no" / "a.html")
-    with pytest.raises(TypeError, match="Save image"):
-        xw.to_html(xw.TaxiLab(), path)
+    with pytest.raises(TypeError, match="not a dict"):
+        xw.to_html([ex, {}], path)
 
 
 @pytest.mark.parametrize("kind", ["array", "polars", "groups", "given", "one row"])

@@ -318,6 +318,7 @@ class Context:
             "options": (self.options.seed, self.options.cutoff, self.options.output, self.options.budget),
             "offset": self.model.offset,
             "outputs": self.outputs,
+            "wording": table.wording,
         }
         exercise = partial(answers_around, self.model.answers, table, self.rows.sample(1), self.reference)
         return Cache(folder, self.model.estimator, data, exercise)

@@ -56,7 +56,7 @@ class Feature:
     def kind(self) -> Kind:
         if self.is_group:
             return "category"
-        return _KINDS.get(pd.api.types.infer_dtype(self.series, skipna=True), "category")
+        return kind_of(self.series)
 
     @property
     def ordered(self) -> bool:
@@ -174,6 +174,10 @@ class OtherColumns(Feature):
 
     def refusal(self) -> ValueError:
         return ValueError(f"{self.name} stands for many columns. To see one, name it in explain(..., keep=).")
+
+
+def kind_of(values: pd.Series | pd.Index) -> Kind:
+    return _KINDS.get(pd.api.types.infer_dtype(values, skipna=True), "category")
 
 
 def value_text(value: Any) -> str:

@@ -10,7 +10,10 @@ import pandas as pd
 
 from xai_widgets.errors import TooLargeError, check_count
 from xai_widgets.explainers.items import ItemExplainer, Parts
+from xai_widgets.figures import curves
+from xai_widgets.figures.frame import Axes
 from xai_widgets.methods.lime.local_fit import Fitting, Lime
+from xai_widgets.methods.result import Choice
 from xai_widgets.runtime.arrays import Array, Floats
 
 METHODS = ("shap", "lrp", "lime")
@@ -43,6 +46,11 @@ class ImageLime(Lime):
     """
 
     segments: Array
+    _colours: Array
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        curves.picture(ax, self.heat, self._colours, quantity="the region's weight")
+        return self._title()
 
     @property
     def heat(self) -> Floats:
@@ -302,6 +310,7 @@ class ImageExplainer(ItemExplainer):
         cover = "its most typical colour" if self._cover is None else "the background's mean"
         return ImageLime(
             segments=regions.segments,
+            _colours=regions.picture.colours(_SEGMENTED_SIDE)[0],
             note=f"{len(regions.names)} regions, hidden with {cover}",
             **self._lime(regions, output, n_samples, kernel_width, fitting),
         )

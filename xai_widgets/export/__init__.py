@@ -1,4 +1,4 @@
-"""A view as one file that opens with no network and no Python."""
+"""Views and results as one file that opens with no network and no Python."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -7,16 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from xai_widgets.errors import listing
-from xai_widgets.explainers.histories import HistoryExplainer
-from xai_widgets.explainers.items import ItemExplainer
-from xai_widgets.explainers.table import Explainer
-from xai_widgets.export.items import item_contents
 from xai_widgets.export.page import write_page
-from xai_widgets.export.states import Contents
-from xai_widgets.export.tables import table_contents
+from xai_widgets.export.report import compose
 from xai_widgets.methods.result import counted
-from xai_widgets.widgets.core.item_view import ItemView
-from xai_widgets.widgets.core.table_view import TableView
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -41,6 +34,8 @@ class Export:
         Whether each row's y is in it.
     noun : str
         What `rows` counts: "row", "text", "image" or "history".
+    figures : int
+        How many results, tables and figures are in it, as they were given. The other attributes do not cover them.
 
     Examples
     --------
@@ -63,6 +58,7 @@ class Export:
     labels: bool
     outcomes: bool
     noun: str
+    figures: int
 
     def __repr__(self) -> str:
         lines = [f"Wrote {self.path} ({max(0.1, self.size / 1e6):.1f} MB)."]
@@ -74,7 +70,13 @@ class Export:
         elif self.rows:
             lines.append(f"It holds the {counted(self.rows, self.noun)} on show.")
         else:
-            lines.append("It holds summaries, and no rows.")
+            lines.append(
+                "Its views hold summaries, and no rows."
+                if self.figures
+                else "It holds summaries, and no rows."
+            )
+        if self.figures:
+            lines.append(f"Results, tables and figures, which are in it as they were given: {self.figures}.")
         if self.withheld:
             lines.append(
                 f"Left out, since the model does not use them: {listing(self.withheld, 40)}. keep= adds them."
@@ -91,18 +93,19 @@ def to_html(
     keep: Any = None,
     title: str = "The model, explained",
 ) -> Export:
-    """Write an explainer's dashboard, or a view as it is set, to one file that opens offline.
+    """Write a dashboard, a view or a report to one file that opens offline.
 
     Whoever has the file can read all that is in it. The model and the background never go in. A column that
     the model does not use is left out, unless the view is set to it or ``keep`` lists it.
 
     Parameters
     ----------
-    shown : explainer or view
-        An explainer, for its dashboard or its usual view, or any view but those that refit on every touch:
-        `LearningCurve`, `SilhouettePlot` and the labs.
+    shown : explainer, view, result or list
+        An explainer, for its dashboard or its usual view; a view, as it is set; or a list of those and of results,
+        DataFrames, matplotlib figures and Markdown strings. Views of one explainer stay linked. Results,
+        `LearningCurve`, `SilhouettePlot` and the labs go in as pictures.
     path : str or path-like
-        The file to write, in a folder that exists. If the export fails, an earlier file stays as it was.
+        The .html file to write, in a folder that exists. If the export fails, an earlier file stays as it was.
     rows : index labels or mask, optional
         The rows of a table that go in. By default all, up to the number that views draw; and for more than 20
         classes, up to 100,000 ÷ classes.
@@ -144,30 +147,28 @@ def to_html(
         raise FileNotFoundError(
             f"{target} {problem}. Name a file in an existing folder, such as 'report.html'."
         )
-    contents = _contents(shown, rows, labels, keep)
-    size = write_page(target, title, contents)
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(
+            f"to_html writes a web page, so {target.name!r} must end in .html. For a picture, use a view's Save "
+            "image, or result.plot().figure.savefig(path)."
+        )
+    parts = list(shown) if isinstance(shown, list | tuple) else [shown]
+    if not parts:
+        raise ValueError("The list is empty. Put views, results or Markdown strings in it.")
+    report = compose(parts, rows, labels, keep)
+    size = write_page(target, title, report)
+    contents = report.contents
+    columns = tuple(dict.fromkeys(name for each in contents for name in each.columns))
     return Export(
         path=target,
         size=size,
-        rows=contents.rows,
-        columns=contents.columns,
-        withheld=contents.withheld,
+        rows=sum(each.rows for each in contents),
+        columns=columns,
+        withheld=tuple(
+            dict.fromkeys(name for each in contents for name in each.withheld if name not in columns)
+        ),
         labels=labels,
-        outcomes=contents.outcomes,
-        noun=contents.noun,
+        outcomes=any(each.outcomes for each in contents),
+        noun=contents[0].noun if contents else "row",
+        figures=report.as_given,
     )
-
-
-def _contents(shown: Any, rows: Any, labels: bool, keep: Any) -> Contents:
-    if isinstance(shown, Explainer | TableView):
-        return table_contents(shown, rows, labels, keep)
-    if not isinstance(shown, ItemView | ItemExplainer | HistoryExplainer):
-        raise TypeError(
-            f"to_html takes an explainer or one of its views, not a {type(shown).__name__}. The learning curve, the "
-            "silhouettes and the labs refit in Python on every touch: use their Save image, or xai-widgets serve."
-        )
-    if rows is not None or keep is not None:
-        raise ValueError(
-            "rows and keep are for tables. This file holds only what is on show: set the view's index."
-        )
-    return item_contents(shown)

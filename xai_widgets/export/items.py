@@ -7,7 +7,7 @@ from xai_widgets.widgets.core.item_view import ItemView
 from xai_widgets.widgets.messages.encoding import Disclosure, Encoder
 
 
-def item_contents(shown: Any) -> Contents:
+def item_contents(shown: Any, reference: str) -> Contents:
     """For an explainer of items, or a view of one."""
     if isinstance(shown, ItemView):
         explainer = shown.explainer
@@ -21,8 +21,8 @@ def item_contents(shown: Any) -> Contents:
     entry = compute_view(spec, explainer, settings).entry(Encoder(Disclosure()), _count=len(explainer))
     page_of_pictures = entry.state["_data"].get("grid")
     return Contents(
-        root="view",
-        entries={"view": entry},
+        roots=[reference],
+        entries={reference: entry},
         left_out="Predicting again, and moving on to others, need Python and are left out.",
         rows=1 if page_of_pictures is None else len(page_of_pictures["rows"]),
         noun=explainer.noun,

@@ -5,6 +5,7 @@ import json
 import secrets
 import shutil
 from base64 import b64encode
+from collections.abc import Iterable
 from html import escape
 from math import isfinite
 from pathlib import Path
@@ -13,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from xai_widgets.export.states import Contents
+from xai_widgets.export.report import Report
+from xai_widgets.export.states import Entry
 from xai_widgets.widgets.core.page import static_file
 from xai_widgets.widgets.messages.codec import clean
 
@@ -27,7 +29,7 @@ _PAGE = Template("""<!doctype html>
 <title>$title</title>
 <style>$style</style>
 <header><h1>$title</h1><p>$about</p></header>
-<main id="xw-view"><noscript>These charts need JavaScript.</noscript></main>
+<main id="xw-view"><noscript>The live charts need JavaScript.</noscript>$sections</main>
 <footer><p>$left_out</p><p>Made with xai-widgets. The charts describe the model, not causes in the world.</p></footer>
 <script type="application/gzip" id="xw-data">$data</script>
 <script type="module">$host</script>
@@ -35,14 +37,15 @@ _PAGE = Template("""<!doctype html>
 """)
 
 
-def write_page(path: Path, title: str, contents: Contents) -> int:
+def write_page(path: Path, title: str, report: Report) -> int:
     """Returns the file's size. Whatever fails, an earlier file stays whole."""
     page = _PAGE.substitute(
         title=escape(clean(str(title))),
-        about=escape(contents.about),
-        left_out=escape(contents.left_out),
+        about=_sentences(each.about for each in report.contents),
+        left_out=_sentences(each.left_out for each in report.contents),
+        sections=clean("\n".join(report.sections)),
         style=static_file("style.css") + static_file("page.css"),
-        data=_block(contents),
+        data=_block({name: entry for each in report.contents for name, entry in each.entries.items()}),
         host=static_file("host.js"),
     ).encode()
     draft = path.with_name(f".{secrets.token_hex(8)}.html")
@@ -56,16 +59,20 @@ def write_page(path: Path, title: str, contents: Contents) -> int:
     return len(page)
 
 
-def _block(contents: Contents) -> str:
+def _sentences(texts: Iterable[str]) -> str:
+    return escape(" ".join(dict.fromkeys(filter(None, texts))))
+
+
+def _block(entries: dict[str, Entry]) -> str:
     """In base64, where no text of the user's can be taken for markup."""
     arrays = _Arrays()
     widgets = {
         reference: {"module": entry.module, "state": arrays.extract(entry.state)}
-        for reference, entry in contents.entries.items()
+        for reference, entry in entries.items()
     }
-    names = sorted({entry.module for entry in contents.entries.values() if entry.module is not None})
+    names = sorted({entry.module for entry in entries.values() if entry.module is not None})
     modules = {name: static_file(f"{name}.js") for name in names}
-    text = json.dumps({"root": contents.root, "widgets": widgets, "modules": modules}).encode()
+    text = json.dumps({"widgets": widgets, "modules": modules}).encode()
     block = len(text).to_bytes(4, "little") + text + arrays.content
     return b64encode(gzip.compress(block, compresslevel=6, mtime=0)).decode()
 

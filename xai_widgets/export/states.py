@@ -22,7 +22,8 @@ class Entry:
 class Contents:
     """What goes into a file, and what is said about it."""
 
-    root: str
+    roots: list[str]
+    """The references of the views that were asked for, in their order."""
     entries: dict[str, Entry]
     """By the reference under which others name them."""
     about: str = ""

@@ -4,7 +4,7 @@ Their functions run on an excerpt of just the rows and columns that may go in, s
 can tell of the others. As in a notebook, the `Encoder` has the last word on what is written.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,8 +29,6 @@ from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, encode_su
 from xai_widgets.widgets.messages.selection import SelectionState
 from xai_widgets.widgets.shap.feed import FEED, FeedSettings
 
-_ROOT = "view"
-_ROWS = "rows"
 _MANY_CLASSES = 20
 _MOST_SCORES = 100_000
 
@@ -47,46 +45,57 @@ class _Request:
     compared: dict[Hashable, Explainer]
 
 
-def table_contents(shown: Explainer | TableView[Any], rows: Any, labels: bool, keep: Any) -> Contents:
-    request = _request(shown)
-    context = request.explainer.current()
-    compared = {name: explainer.current() for name, explainer in request.compared.items()}
+def table_contents(
+    shown: Sequence[Explainer | TableView[Any]], prefix: str, rows: Any, labels: bool, keep: Any
+) -> Contents:
+    """For views of one explainer, which stay linked. All their references begin with `prefix`."""
+    requests = [_request(each) for each in shown]
+    explainer = requests[0].explainer
+    context = explainer.current()
+    compared = {each: each.current() for request in requests for each in request.compared.values()}
     positions = _positions(context, rows)
     used = {name for each in (context, *compared.values()) for name in each.used_names(positions)}
-    names = used | _visible_names(request, context, keep)
+    names = used.union(*(_visible_names(request, context, keep) for request in requests))
     index = context.table.labels(positions) if labels else pd.RangeIndex(len(positions))
     # A table cannot be without columns. If none may go in, all stay, and the encoder withholds them.
     features = names or set(context.table.names)
     excerpt = context.excerpt(positions, features, index)
-    linked = _linked(request.explainer, positions, _columns(excerpt, used), _columns(excerpt, names))
+    linked = _linked(explainer, positions, _columns(excerpt, used), _columns(excerpt, names))
+    excerpts = {
+        each: excerpt if own is context else own.excerpt(positions, features, index)
+        for each, own in compared.items()
+    }
 
-    settings = replace(request.settings, linked=linked)
-    if compared:
-        contexts = [
-            (name, excerpt if each is context else each.excerpt(positions, features, index))
-            for name, each in compared.items()
-        ]
-        settings = replace(settings, contexts=tuple(contexts))
-    views = {_ROOT: compute_view(request.spec, excerpt, settings)}
-    if request.spec is DASHBOARD:
-        views |= _dashboard_views(excerpt, settings, request.inner_settings)
+    roots = [f"{prefix} view {i}" for i in range(len(requests))]
+    views = {}
+    for root, request in zip(roots, requests, strict=True):
+        settings = replace(request.settings, linked=linked)
+        if request.compared:
+            settings = replace(
+                settings, contexts=tuple((name, excerpts[each]) for name, each in request.compared.items())
+            )
+        views[root] = compute_view(request.spec, excerpt, settings)
+        if request.spec is DASHBOARD:
+            inner = _dashboard_views(excerpt, settings, request.inner_settings)
+            views |= {f"{root} {name}": view for name, view in inner.items()}
 
-    disclosure = _disclosure(views[_ROOT], linked)
+    disclosure = _widest([_disclosure(views[root], linked) for root in roots])
     encoder = Encoder(Disclosure(linked.visible, rows=disclosure.rows))
-    entries = _entries(excerpt, views, encoder)
-    entries[_ROWS] = _shared_rows(excerpt, linked, disclosure)
-    if request.spec is DASHBOARD:
-        _add_tabs(entries)
+    entries = _entries(excerpt, views, encoder, prefix)
+    entries[f"{prefix} rows"] = _shared_rows(excerpt, linked, disclosure)
+    dashboards = [root for root in roots if views[root].spec is DASHBOARD]
+    for root in dashboards:
+        _add_tabs(entries, root)
 
     row_count = len(positions)
     if not disclosure.rows:
         row_count = 1 if encoder.has_sent_focused_row else 0
     total = len(context.table)
     return Contents(
-        root=_ROOT,
+        roots=roots,
         entries=entries,
         about=f"{len(positions):,} of {counted(total, 'row')}" if len(positions) < total else "",
-        left_out=_left_out(request.spec),
+        left_out=_left_out(has_dashboard=bool(dashboards)),
         rows=row_count,
         columns=tuple(column_names(excerpt, sorted(disclosure.columns))) if row_count else (),
         withheld=tuple(name for name in context.table.names if name not in names),
@@ -165,12 +174,23 @@ def _disclosure(root: ComputedView, linked: Linked) -> Disclosure:
     return Disclosure(linked.visible, rows=root.spec.draws_rows)
 
 
-def _entries(context: Context, views: dict[str, ComputedView], encoder: Encoder) -> dict[str, Entry]:
+def _widest(disclosures: list[Disclosure]) -> Disclosure:
+    with_rows = [each for each in disclosures if each.rows] or disclosures
+    return Disclosure(
+        frozenset().union(*(each.columns for each in with_rows)),
+        rows=with_rows[0].rows,
+        labels=any(each.labels for each in with_rows),
+    )
+
+
+def _entries(
+    context: Context, views: dict[str, ComputedView], encoder: Encoder, prefix: str
+) -> dict[str, Entry]:
     entries = {}
     for reference, view in views.items():
-        links = {"_link": _ROWS}
+        links = {"_link": f"{prefix} rows"}
         if view.spec.feed != "none":
-            feed = f"feed {view.settings['output']}"
+            feed = f"{prefix} feed {view.settings['output']}"
             if feed not in entries:
                 settings = FeedSettings(output=view.plan.shown.output)
                 entries[feed] = compute_view(FEED, context, settings).entry(encoder)
@@ -200,17 +220,17 @@ def _shared_rows(context: Context, linked: Linked, disclosure: Disclosure) -> En
     return Entry(None, state)
 
 
-def _add_tabs(entries: dict[str, Entry]) -> None:
-    references = {reference: reference for reference in entries}
+def _add_tabs(entries: dict[str, Entry], root: str) -> None:
+    references = {reference.removeprefix(f"{root} "): reference for reference in entries}
     tabs = [tab for name in TITLES if (tab := tab_message(name, references)).views]
-    state = entries[_ROOT].state
+    state = entries[root].state
     state["_tabs"] = [encode_summary(tab) for tab in tabs]
     if state["tab"] not in [tab.name for tab in tabs]:
         state["tab"] = tabs[0].name
 
 
-def _left_out(spec: ViewSpec[Context, Any]) -> str:
-    if spec is not DASHBOARD:
+def _left_out(has_dashboard: bool) -> str:
+    if not has_dashboard:
         return "Settings that would ask the model again need Python, and are left out."
     names = ", ".join(place.needs_python for place in PLACES if place.needs_python)
     return f"Left out, since they need Python: {names}, and settings that would ask the model again."

@@ -1,6 +1,6 @@
 """The views together, under tabs that each answer a question."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.errors import UnknownNameError
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.evaluation.metrics import can_be_judged
 from xai_widgets.methods.evaluation.scoring import usual_scorers
 from xai_widgets.methods.shap.summaries import can_split_pairs
@@ -188,7 +189,7 @@ class Dashboard(TableView[DashboardSettings], spec=DASHBOARD):
                     "view", name, [each.name for each in PLACES if each.fits(self.context)]
                 )
             self._follow_renamed_classes()
-            view = place.view(self.explainer, output=self.output)
+            view = self._make_widget(lambda: place.view(self.explainer, output=self.output))
             self.views[name] = view
             view._on_opened()
             traitlets.link((self, "output"), (view, "output"))
@@ -212,6 +213,17 @@ class Dashboard(TableView[DashboardSettings], spec=DASHBOARD):
 
     def _refresh(self) -> None:
         """Its views do all the computing."""
+
+    def _picture_state(self) -> Hashable:
+        return self.tab, self._leading_view()._picture_state()
+
+    def _draw_picture(self, ax: Axes) -> Words:
+        return self._leading_view()._draw_picture(ax)
+
+    def _leading_view(self) -> TableView[Any]:
+        return next(
+            self.views[place.name] for place in PLACES if place.tab == self.tab and place.name in self.views
+        )
 
     def _tab_names(self) -> list[str]:
         """The tabs with a view to show. The first that fits settles it; a later one may have to read the model."""

@@ -110,7 +110,12 @@ export class Panel {
     const { left, right, top, bottom } = this.area;
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const pen = context2d(canvas);
-    pen.reset();
+    // Back to the first styles, as `reset` would go in Safari from 17.2.
+    pen.restore();
+    pen.save();
+    pen.beginPath();
+    pen.resetTransform();
+    pen.clearRect(0, 0, width, height);
     pen.scale(width / (right - left), height / (bottom - top));
     pen.translate(-left, -top);
     return pen;

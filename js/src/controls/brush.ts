@@ -3,6 +3,7 @@
 import type { Area, Panel } from "../charts/panel";
 import { type Child, clamp, html } from "../core/dom";
 import type { Picked } from "../core/selection";
+import { isDrag } from "../core/touch";
 import type { View } from "../core/view";
 
 export interface Brushing {
@@ -32,6 +33,8 @@ export class Brush {
   /** The boxes that made the selection, while the chart under them is the same. */
   private boxes: Area[] = [];
   private drag?: { x: number; y: number; adding: boolean; box?: Area };
+  /** The touch or press that may become a drag. */
+  private pressed?: PointerEvent;
   private cursor = { x: Number.NaN, y: Number.NaN };
   private chart = "";
   private count = 0;
@@ -53,17 +56,22 @@ export class Brush {
       event.preventDefault();
       surface.focus({ preventScroll: true, focusVisible: false } as FocusOptions);
       surface.setPointerCapture(event.pointerId);
+      this.pressed = event;
       this.drag = { ...this.track(event), adding: event.shiftKey };
     };
     surface.onpointermove = (event) => {
+      if (!this.follows(event)) return;
       this.track(event);
       this.moved(); // browsers send at most one move a frame, just before they draw it
     };
     surface.onpointerup = (event) => {
-      this.track(event);
+      if (this.follows(event)) this.track(event);
       this.release();
     };
-    surface.onpointercancel = () => this.release();
+    surface.onpointercancel = () => {
+      if (!this.drag?.box) this.drag = undefined; // the browser took the stroke for scrolling
+      this.release();
+    };
     surface.onpointerleave = () => this.unhover();
     surface.onblur = () => this.unhover();
     surface.onkeydown = (event) => this.press(event);
@@ -89,6 +97,10 @@ export class Brush {
     this.chart = named;
     this.count = count;
     this.outline();
+  }
+
+  private follows(event: PointerEvent): boolean {
+    return !this.drag || !this.pressed || Boolean(this.drag.box) || isDrag(this.pressed, event);
   }
 
   private track(event: PointerEvent): { x: number; y: number } {

@@ -36,6 +36,7 @@ export async function saveImage(
     pen.drawImage(picture, place.left - frame.left, place.top - frame.top, place.width, place.height);
   }
   drawPageText(pen, body, frame);
+  drawFields(pen, body, frame, theme);
   canvas.toBlob((picture) => {
     const href = URL.createObjectURL(picture as Blob);
     html("a", { href, download: `${name}.png` }).click();
@@ -50,7 +51,7 @@ function drawPageText(pen: CanvasRenderingContext2D, body: HTMLElement, frame: D
   pen.textBaseline = "middle";
   for (let node = walker.nextNode(); node; node = walker.nextNode()) {
     const parent = node.parentElement as HTMLElement;
-    if (parent.closest("svg, select, label, textarea, .xw-fields")) continue;
+    if (parent.closest("svg, select, textarea")) continue;
     const style = getComputedStyle(parent);
     const { right, bottom } = (
       parent.closest("td > div > span, td, .xw-prose") ?? body
@@ -71,6 +72,24 @@ function drawPageText(pen: CanvasRenderingContext2D, body: HTMLElement, frame: D
         y + place.height / 2,
       );
     }
+  }
+}
+
+/** The values in menus and fields. */
+function drawFields(pen: CanvasRenderingContext2D, body: HTMLElement, frame: DOMRect, theme: Theme): void {
+  pen.font = `12px ${FONT}`;
+  pen.fillStyle = theme.ink;
+  for (const field of body.querySelectorAll<HTMLInputElement | HTMLSelectElement>("input, select")) {
+    const place = field.getBoundingClientRect();
+    if (!place.width || field.type === "range") continue;
+    let words = field.value;
+    if (field instanceof HTMLSelectElement) words = field.selectedOptions[0]?.text ?? "";
+    else if (field.type === "checkbox") words = field.checked ? "☑" : "☐";
+    pen.fillText(
+      elide(words, place.width),
+      place.left - frame.left,
+      place.top - frame.top + place.height / 2,
+    );
   }
 }
 

@@ -8,6 +8,7 @@ import { Rows, type SharedRowsModel } from "./rows";
 import { saveImage } from "./save";
 import { overallStatus, StatusLine, type WorkingModel } from "./status";
 import { applyTheme, onThemeChange, type Theme, themeAt } from "./theme";
+import { tipOnTap } from "./touch";
 
 /** What the traits of all views have in common. */
 export interface BaseTraits extends ViewTraits {
@@ -101,6 +102,17 @@ export class Frame<Traits extends BaseTraits = BaseTraits> {
       this.tooltip,
     );
     this.theme = themeAt(this.root);
+    tipOnTap(this.root, this, signal);
+    this.hidePicture();
+  }
+
+  /** A notebook holds a picture of the view too, for readers who have no kernel. */
+  private hidePicture(): void {
+    const picture = this.model.get("_picture_class");
+    if (!picture) return;
+    const style = html("style", {}, `.${picture}, .jp-OutputArea-child:has(.${picture}) { display: none }`);
+    document.head.append(style);
+    this.signal.addEventListener("abort", () => style.remove());
   }
 
   get<Name extends keyof Traits & string>(name: Name): Traits[Name] {
@@ -171,6 +183,11 @@ export class Frame<Traits extends BaseTraits = BaseTraits> {
     resized.observe(this.body);
     this.signal.addEventListener("abort", () => resized.disconnect());
     onThemeChange(measure, this.signal);
+    const forPaper = () => {
+      measure();
+      this.paint(); // no animation frame comes before printing
+    };
+    if (this.isExported) addEventListener("beforeprint", forPaper);
     this.redraw();
   }
 
@@ -215,6 +232,7 @@ export class Frame<Traits extends BaseTraits = BaseTraits> {
       this.isDrawn = Boolean(words);
       this.failure = "";
       if (!words) return;
+      if (this.isExported) this.disableDeadControls();
       const rough = this.roughness();
       // Under a heading of the user's, the view's own stays, since it holds figures.
       const own = this.model.get("title");
@@ -228,6 +246,11 @@ export class Frame<Traits extends BaseTraits = BaseTraits> {
       this.failure = `This view could not be drawn: ${error}`;
       console.error(error);
     }
+  }
+
+  private disableDeadControls(): void {
+    const controls = this.root.querySelectorAll<HTMLButtonElement>("[inert] :is(input, select, button)");
+    for (const control of controls) control.disabled = true;
   }
 
   /** What the drawing rests on, while a better one is to follow. */

@@ -12,7 +12,9 @@ import pandas as pd
 
 from xai_widgets.deep.retain.coding import CodedHistory, batches_by_length
 from xai_widgets.deep.retain.network import RetainNetwork
-from xai_widgets.methods.result import Result, counted
+from xai_widgets.figures import bars
+from xai_widgets.figures.frame import Axes, level
+from xai_widgets.methods.result import Choice, Result, counted
 from xai_widgets.runtime.arrays import Floats
 
 
@@ -67,6 +69,23 @@ class Contributions(Result):
     bias: float
     logit: float
     probability: float
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        values = self.values
+        labels = [f"{code}, visit {visit}" for visit, code in zip(values.visit, values.code, strict=True)]
+        pushes = values.contribution.to_numpy()
+        ends = ("no visits", "this history")
+        bars.waterfall(
+            ax,
+            labels,
+            pushes,
+            self.bias,
+            quantity=self.quantity,
+            units=self.units,
+            most=choice.most,
+            ends=ends,
+        )
+        return f"The probability is {level(self.probability, 'probability')}"
 
     def _details(self) -> list[str]:
         return ["exact contributions (RETAIN)", counted(len(self.attention), "visit")]

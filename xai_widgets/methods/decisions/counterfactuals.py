@@ -11,9 +11,11 @@ import pandas as pd
 from xai_widgets.context.context import Context
 from xai_widgets.data.dummies import dummy_groups
 from xai_widgets.errors import check_count, check_cutoff
+from xai_widgets.figures import prose
+from xai_widgets.figures.frame import Axes, level
 from xai_widgets.methods.decisions.choices import Rules
 from xai_widgets.methods.decisions.search import Answers, Request
-from xai_widgets.methods.result import Result, counted, described
+from xai_widgets.methods.result import Choice, Result, counted, described
 
 MOST_ANSWERS = 100
 
@@ -68,6 +70,15 @@ class Counterfactuals(Result):
 
     def __len__(self) -> int:
         return len(self.cost)
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        lines = zip(self.text, self.prediction, self.cost, strict=True)
+        answers = [
+            f"{text} (prediction {level(prediction, self.units)}, cost {cost:.2f})"
+            for text, prediction, cost in lines
+        ]
+        prose.paragraphs(ax, answers or ["No answer was found."])
+        return f"What would have to change so that {self.goal}"
 
     def _details(self) -> list[str]:
         return [f"so that {self.goal}", verdict(len(self), self.optimal, self.max_changes)]

@@ -9,8 +9,10 @@ from xai_widgets.context.context import Context
 from xai_widgets.data.grid import Grid, with_points
 from xai_widgets.data.weights import as_counts, effective_rows
 from xai_widgets.errors import check_choice
+from xai_widgets.figures import curves
+from xai_widgets.figures.frame import Axes
 from xai_widgets.methods.evaluation.intervals import Z
-from xai_widgets.methods.result import Result, counted, described
+from xai_widgets.methods.result import Choice, Result, counted, described
 from xai_widgets.models.outputs import SCALES, Scale
 from xai_widgets.runtime.arrays import Floats, Ints
 
@@ -51,6 +53,14 @@ class AccumulatedEffects(Result):
     high: pd.Series
     support: pd.Series
     n_rows: int
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        along = self._along(self.values.index)
+        scale = 100 if self.units == "probability" else 1
+        quantity = f"effect on the {self._axis_name}" + (", in points" if scale == 100 else "")
+        band = (scale * self.low, scale * self.high)
+        curves.effect(ax, along, {"effect": scale * self.values}, band=band, quantity=quantity, units="")
+        return f"The local effects of {along.name}, added up"
 
     def _details(self) -> list[str]:
         return ["accumulated local effects, with a 95% band", counted(self.n_rows, "row")]

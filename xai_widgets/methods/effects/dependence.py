@@ -18,7 +18,9 @@ from xai_widgets.context.stored import cached
 from xai_widgets.data.grid import Grid, with_cells, with_points
 from xai_widgets.data.weights import as_counts
 from xai_widgets.errors import TooLargeError, UnsupportedError, check_choice
-from xai_widgets.methods.result import Result, counted, declined, described
+from xai_widgets.figures import curves as figures
+from xai_widgets.figures.frame import Axes
+from xai_widgets.methods.result import Choice, Result, counted, declined, described
 from xai_widgets.models.model import Model
 from xai_widgets.models.outputs import SCALES, Scale
 from xai_widgets.runtime.arrays import Floats, Ints
@@ -109,6 +111,14 @@ class IceCurves(Dependence):
     curves: pd.DataFrame
     average: pd.Series
 
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        along = self._along(self.average.index)
+        drawn = self.curves.sample(min(self.n_rows, figures.MOST_CURVES), random_state=0).to_numpy()
+        figures.effect(
+            ax, along, {"mean": self.average}, curves=drawn, quantity=self._axis_name, units=self.units
+        )
+        return f"{counted(len(drawn), 'row')}, and the mean of all, as {along.name} changes"
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PartialDependence(Dependence):
@@ -156,6 +166,16 @@ class PartialDependence(Dependence):
 
     values: pd.Series | pd.DataFrame
     support: pd.Series | pd.DataFrame
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        values = self.values
+        first = self._along(values.index)
+        if values.ndim == 1:
+            figures.effect(ax, first, {"mean": values}, quantity=self._axis_name, units=self.units)
+            return f"The mean prediction as {first.name} changes"
+        second = self._along(values.columns)
+        figures.heat_map(ax, first, second, values.T, quantity=self._axis_name, units=self.units)
+        return f"The mean prediction as {first.name} and {second.name} change"
 
 
 @dataclass(frozen=True)

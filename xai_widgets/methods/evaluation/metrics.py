@@ -10,7 +10,10 @@ import pandas as pd
 from xai_widgets.context.context import Context
 from xai_widgets.context.cutoffs import cutoff_of, decided_classes
 from xai_widgets.data.weights import as_counts
-from xai_widgets.errors import check_cutoff
+from xai_widgets.errors import check_choice, check_cutoff
+from xai_widgets.figures import bars
+from xai_widgets.figures import curves as figures
+from xai_widgets.figures.frame import MARKS, Axes, level
 from xai_widgets.methods.evaluation.calibration import probability_figures, reliability
 from xai_widgets.methods.evaluation.groups import (
     Figures,
@@ -19,16 +22,39 @@ from xai_widgets.methods.evaluation.groups import (
     group_frame,
     grouping_by,
 )
-from xai_widgets.methods.result import Result, counted, described
+from xai_widgets.methods.result import Choice, Result, counted, described
 from xai_widgets.models.outputs import ClassTarget
 from xai_widgets.models.target import actual_classes, observed
 from xai_widgets.runtime.arrays import Array, Floats, Ints
+
+_MOST_DRAWN_GROUPS = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation(Result):
     n_rows: int
     groups: pd.DataFrame | None = None
+    _choices = ("feature",)
+
+    def _draw_groups(self, ax: Axes, figure: Hashable, units: str) -> str:
+        if self.groups is None:
+            raise ValueError("There are no groups to draw. Ask for them with evaluate(by=column).")
+        check_choice(
+            "figure", figure, [name.removesuffix("_low") for name in self.groups if name.endswith("_low")]
+        )
+        name = str(figure).replace("_", " ")
+        groups = self.groups[self.groups.rows.rank(ascending=False, method="first") <= _MOST_DRAWN_GROUPS]
+        values = groups[figure]
+        errors = np.maximum([values - groups[f"{figure}_low"], groups[f"{figure}_high"] - values], 0)
+        labels = [self._wording.category(groups.index.name, label) for label in groups.index]
+        units = "" if name.endswith("ratio") else units
+        bars.bars(ax, labels, values, errors=errors, quantity=f"{name}, with 95% intervals", units=units)
+        left_out = (
+            f", for the {len(groups)} largest of {len(self.groups):,}"
+            if len(groups) < len(self.groups)
+            else ""
+        )
+        return f"{name.capitalize()} by group{left_out}"
 
     def _details(self) -> list[str]:
         return [
@@ -95,6 +121,36 @@ class ClassEvaluation(Evaluation):
     log_loss: float
     calibration: pd.DataFrame
 
+    _kinds = ("roc", "precision_recall", "calibration", "confusion", "groups")
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        curves = self.curves
+        if choice.kind == "groups" or (choice.kind == "auto" and self.groups is not None):
+            return self._draw_groups(ax, choice.feature or "selection_rate", "probability")
+        if choice.kind == "confusion":
+            classes = [self._wording.output(label) for label in self.confusion]
+            predicted = figures.Along("predicted", classes, is_category=True)
+            actual = predicted._replace(name="actual")
+            figures.heat_map(ax, predicted, actual, self.confusion, quantity="rows", units="", are_sizes=True)
+            return f"{level(self.accuracy, 'probability')} of the rows get the right class"
+        if choice.kind == "calibration":
+            bins = self.calibration
+            if bins.empty:
+                raise ValueError(
+                    "The model gives no probabilities, so it has no calibration. Draw kind='roc'."
+                )
+            figures.against_chance(ax, bins.predicted, bins.observed, ("predicted", "observed"), (0, 1))
+            ax.vlines(bins.predicted, bins.low, bins.high, color=MARKS, lw=1)
+            return f"Calibration: Brier score {self.brier:.3f}"
+        if choice.kind == "precision_recall":
+            share = curves.precision.iloc[-1]
+            figures.against_chance(
+                ax, curves.recall, curves.precision, ("recall", "precision"), (share, share)
+            )
+            return f"Precision and recall: average precision {self.average_precision:.3f}"
+        figures.against_chance(ax, curves.fpr, curves.recall, ("false positive rate", "recall"), (0, 1))
+        return f"ROC curve: AUC {self.auc:.3f}"
+
     def cheapest_cutoff(self, false_positive: float, false_negative: float) -> float:
         """Find the cutoff at which the mistakes cost least.
 
@@ -160,6 +216,13 @@ class NumberEvaluation(Evaluation):
     r2: float
     bias: float
     residuals: pd.Series
+    _kinds = ("residuals", "groups")
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        if choice.kind == "groups" or (choice.kind == "auto" and self.groups is not None):
+            return self._draw_groups(ax, choice.feature or "mae", "")
+        figures.histogram(ax, -self.residuals, "error: predicted minus actual")
+        return f"Predictions are off by {level(self.mae)} on average"
 
 
 class Outcomes(NamedTuple):
@@ -288,7 +351,7 @@ def evaluate(
         groups=compared(class_figures(truth == 1, predicted == found.positive, predicted == actual, weights)),
         cutoff=float(cutoff),
         **_decision_figures(actual, predicted, weights, found.labels, found.positive),
-        **_ranking_figures(scores, truth, weights),
+        **ranking_figures(scores, truth, weights),
         note="; ".join(notes),
         **fields,
     )
@@ -329,7 +392,7 @@ def _decision_figures(
     }
 
 
-def _ranking_figures(scores: Floats, truth: Floats, weights: Floats) -> dict[str, Any]:
+def ranking_figures(scores: Floats, truth: Floats, weights: Floats) -> dict[str, Any]:
     curves = _curves(scores, truth, weights)
     gaps = (curves.recall - curves.fpr).abs()
     has_both = truth.any() and not truth.all()

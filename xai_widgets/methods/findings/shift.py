@@ -10,7 +10,9 @@ import pandas as pd
 from xai_widgets.context.context import Context
 from xai_widgets.data.cells import identity_codes
 from xai_widgets.data.table import recombine, stack
-from xai_widgets.methods.result import Result, counted, described
+from xai_widgets.figures import bars
+from xai_widgets.figures.frame import Axes
+from xai_widgets.methods.result import Choice, Result, counted, described
 from xai_widgets.methods.shap.values import shap_values
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats, Ints
@@ -54,6 +56,19 @@ class Shift(Result):
     reference_mean: float
     n_rows: int
     n_reference_rows: int
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        bars.waterfall(
+            ax,
+            self._names(self.values.index),
+            self.values.to_numpy(),
+            self.reference_mean,
+            quantity=f"mean {self._axis_name}",
+            units=self.units,
+            most=choice.most,
+            ends=("reference", "these rows"),
+        )
+        return "What moved the mean prediction"
 
     def _details(self) -> list[str]:
         how = (

@@ -13,8 +13,10 @@ from xai_widgets.data.grid import with_cells
 from xai_widgets.data.table import Groups, Table, recombine
 from xai_widgets.data.weights import repeated_positions
 from xai_widgets.errors import UnsupportedError, check_count
+from xai_widgets.figures import bars
+from xai_widgets.figures.frame import Axes
 from xai_widgets.methods.evaluation.scoring import Scoring
-from xai_widgets.methods.result import Result, counted, declined
+from xai_widgets.methods.result import Choice, Result, counted, declined
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.runtime.work import in_threads, spans, tracked
 from xai_widgets.trees.walks import shuffled_sums, sweep_grid
@@ -57,6 +59,17 @@ class PermutationImportance(Result):
     repeats: pd.DataFrame
     baseline: float
     n_rows: int
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        values = self.values.nlargest(choice.most, "mean")
+        bars.bars(
+            ax,
+            self._names(values.index),
+            values["mean"],
+            errors=values["std"].fillna(0),
+            quantity=self.quantity,
+        )
+        return "How much worse the model does when a column is shuffled"
 
     def _details(self) -> list[str]:
         return [
@@ -110,6 +123,7 @@ def permutation_importance(
         units=scorer.name,
         scale="response",
         quantity=f"rise in {scorer.name[4:]}" if scorer.name.startswith("neg_") else f"fall in {scorer.name}",
+        _wording=context.table.wording,
         method=method,
         note="; ".join(notes),
     )

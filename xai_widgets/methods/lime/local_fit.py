@@ -14,13 +14,15 @@ from scipy.special import stdtrit
 from scipy.stats.qmc import Sobol
 
 from xai_widgets.errors import check_choice, check_count
+from xai_widgets.figures import bars
+from xai_widgets.figures.frame import Axes, level
 from xai_widgets.methods.lime.surrogates import (
     LinearSurrogate,
     TreeSurrogate,
     WeightedSamples,
     select_features,
 )
-from xai_widgets.methods.result import Result, counted
+from xai_widgets.methods.result import Choice, Result, counted
 from xai_widgets.models.outputs import Outputs
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.free_memory import require_memory
@@ -100,6 +102,24 @@ class Lime(Result):
     predictions: pd.Series
     n_samples: int
     exact: bool = False
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        bars.pushes(
+            ax,
+            self._labels(),
+            self.weights,
+            errors=self.stderr,
+            quantity=f"weight in the {self._axis_name}",
+            units=self.units,
+            most=choice.most,
+        )
+        return self._title()
+
+    def _labels(self) -> list[Any]:
+        return list(self.weights.index)
+
+    def _title(self) -> str:
+        return f"The {self._axis_name} is {level(self.prediction, self.units)}"
 
     def _details(self) -> list[str]:
         return [

@@ -6,6 +6,7 @@
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -101,6 +102,9 @@ class TableLime(Lime):
     conditions: pd.Series
     slopes: pd.Series
 
+    def _labels(self) -> list[Any]:
+        return list(self.conditions)
+
 
 @dataclass(frozen=True)
 class _Instance:
@@ -151,6 +155,7 @@ def lime(
         slopes=_slopes(chosen, fit.weights, index),
         note=f"values drawn from {source}{drawn}",
         weighted=context.rows.weights is not None,
+        _worded_quantity=context.outputs.describe(output, "response", context.table.wording),
         **fields,
     )
 

@@ -9,7 +9,9 @@ import pandas as pd
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
 from xai_widgets.data.wording import REAL_NAMES, Wording
-from xai_widgets.methods.result import Result, counted, described
+from xai_widgets.figures import bars
+from xai_widgets.figures.frame import Axes
+from xai_widgets.methods.result import Choice, Result, counted, described
 from xai_widgets.methods.rules.conditions import CodedColumn, coded_columns, query_of
 from xai_widgets.methods.rules.search import Rule, RuleSearch, Scoring, rows_meeting
 from xai_widgets.models.target import observed
@@ -73,6 +75,13 @@ class Description(Result):
     size: int
     differences: pd.Series
     outcomes: pd.DataFrame
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        differences = self.differences.iloc[: choice.most]
+        bars.bars(
+            ax, self._names(differences.index), differences, quantity="distance from the rest, from 0 to 1"
+        )
+        return self.text
 
     def _details(self) -> list[str]:
         return [f"{counted(self.size, 'row')} selected"]

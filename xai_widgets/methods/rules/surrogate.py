@@ -15,7 +15,9 @@ from xai_widgets.context.context import Context
 from xai_widgets.data.weights import as_counts
 from xai_widgets.data.wording import REAL_NAMES, Wording
 from xai_widgets.errors import check_count
-from xai_widgets.methods.result import Result, counted, described
+from xai_widgets.figures import prose
+from xai_widgets.figures.frame import Axes
+from xai_widgets.methods.result import Choice, Result, counted, described
 from xai_widgets.methods.rules.conditions import CodedColumn, Condition, coded_columns, query_of
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.work import checkpoint
@@ -88,6 +90,10 @@ class Surrogate(Result):
     leaves: Ints
     n_fitted: int
     n_held_out: int
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        prose.tree(ax, list(self.nodes.itertuples()), self._axis_name, self.units)
+        return f"These rules reproduce {self.fidelity:.0%} of the model's variation"
 
     def _details(self) -> list[str]:
         return [

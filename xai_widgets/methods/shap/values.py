@@ -12,7 +12,9 @@ from xai_widgets.context.context import Context
 from xai_widgets.context.stored import cached
 from xai_widgets.data.table import Table
 from xai_widgets.errors import TooLargeError, UnsupportedError, check_choice, check_count
-from xai_widgets.methods.result import Result, counted, declined, described
+from xai_widgets.figures import shap
+from xai_widgets.figures.frame import Axes
+from xai_widgets.methods.result import Choice, Result, counted, declined, described
 from xai_widgets.methods.shap.given import GivenValues
 from xai_widgets.methods.shap.routes import (
     Pairs,
@@ -58,6 +60,7 @@ class Additive(Result):
     prediction: pd.Series
     background_size: int | None
     exact: bool
+    _weights: Floats | None
 
     @property
     def method_in_words(self) -> str:
@@ -105,6 +108,31 @@ class ShapValues(Additive):
     stderr: pd.DataFrame | None
     _rows: Table
     """The explained rows alone, so that a pickled result holds no others."""
+
+    _kinds = ("waterfall", "force", "beeswarm", "bar", "dependence")
+    _choices = ("row", "feature")
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        rows = self._rows
+        table = shap.ShapTable(
+            values=self.values.to_numpy(),
+            base=self.base_value,
+            features=rows.features,
+            rows=np.arange(len(rows)),
+            weights=self._weights,
+            quantity=self._axis_name,
+            units=self.units,
+        )
+        kind = choice.kind
+        if kind == "dependence" or (kind == "auto" and choice.feature is not None):
+            return table.dependence(
+                ax, None if choice.feature is None else rows.feature_position(choice.feature)
+            )
+        if kind in ("waterfall", "force") or (kind == "auto" and (choice.row is not None or len(rows) == 1)):
+            row = 0 if choice.row is None else int(rows.row_positions([choice.row])[0])
+            name = f"Row {rows.frame.index[row]}" if choice.shows_labels else "One row"
+            return table.one_row(ax, row, name, kind, choice.most)
+        return table.sizes(ax, choice.most) if kind == "bar" else table.beeswarm(ax, choice.most)
 
     def to_shap(self) -> Any:
         """Return the same values for shap's own plots.
@@ -170,6 +198,12 @@ class ShapInteractions(Additive):
 
     values: Floats
     columns: pd.Index
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        sizes = np.average(np.abs(self.values), axis=0, weights=self._weights)
+        sizes = 2 * sizes - np.diag(sizes.diagonal())  # a pair's interaction is split between its two cells
+        shown = np.argsort(-sizes.sum(axis=1), kind="stable")[: choice.most]
+        return shap.pairs(ax, self._names(self.columns[shown]), sizes[np.ix_(shown, shown)], self._axis_name)
 
 
 def shap_values(
@@ -252,9 +286,15 @@ def _shared_fields(
         "background_size": None if solution.method in ("tree_path", "given") else len(context.reference),
         "exact": solution.stderr is None and solution.method != "deep",
         "weighted": context.rows.weights is not None and solution.method != "tree_path",
+        "_weights": _weights_for_means(context, rows),
         "method": solution.method,
         "note": solution.note,
     }
+
+
+def _weights_for_means(context: Context, rows: Ints) -> Floats | None:
+    weights = context.rows.weights
+    return weights[rows] if weights is not None and weights[rows].any() else None
 
 
 @cached

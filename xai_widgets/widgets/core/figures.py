@@ -1,6 +1,6 @@
 """The frame of the views that refit on every touch: a bqplot figure among ordinary widgets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from html import escape
 from typing import Any, Self
 
@@ -10,11 +10,15 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
+from xai_widgets.figures.bqplot import copy_figure
+from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.prose import notice
 from xai_widgets.runtime.arrays import Floats
 from xai_widgets.widgets.core.lifetime import count_outputs, hold_weakly, let_go
-from xai_widgets.widgets.core.page import as_output, static_file
-from xai_widgets.widgets.core.worker import Status, Worker
+from xai_widgets.widgets.core.page import static_file
+from xai_widgets.widgets.core.worker import Status, Worker, failure
 from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, visible_columns
+from xai_widgets.widgets.output.display import Pictured, new_picture_class
 
 # A figure cannot ask the page for its theme, so these hold up on white and on black.
 TEAL = "#1a93a1"
@@ -23,7 +27,7 @@ GREY = "#8a919c"
 CATEGORIES = ("#1f9fa1", "#e08a1e", "#8f6bd9", "#72b23f", "#d96bb0", "#a67c52", "#5a9fe3")
 
 
-class FigureView(ipywidgets.VBox):
+class FigureView(Pictured, ipywidgets.VBox):
     """bqplot is imported by subclasses when they are first made, since it is slow to import."""
 
     title = traitlets.Unicode(help="A heading in place of the view's own.")
@@ -47,7 +51,15 @@ class FigureView(ipywidgets.VBox):
         save = ipywidgets.Button(description="Save image", layout={"width": "auto"})
         save.on_click(lambda _: figure.save_png(f"{name}.png", scale=2))
         bar = ipywidgets.HBox([*controls, save, self._action, self._notice], layout={"flex_flow": "row wrap"})
-        style = ipywidgets.HTML(f"<style>{static_file('figure.css')}</style>", layout={"display": "none"})
+        self._picture_class = new_picture_class()
+        self._words = Words("", "")
+        self._times_shown = 0
+        hiding = (
+            f".{self._picture_class}, .jp-OutputArea-child:has(.{self._picture_class}) {{ display: none }}"
+        )
+        style = ipywidgets.HTML(
+            f"<style>{static_file('figure.css')}{hiding}</style>", layout={"display": "none"}
+        )
         super().__init__([style, self._head, bar, figure, self._foot], _view_count=0, **traits)
         self.observe(self._resend, "_view_count")
         self.add_class("xw-figure")
@@ -91,8 +103,16 @@ class FigureView(ipywidgets.VBox):
         for name in ("explainer", "selection", "_context", "_ends"):
             self.__dict__.pop(name, None)
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        return as_output(super()._repr_mimebundle_(**options), self)
+    def _picture_state(self) -> Hashable:
+        return self._times_shown, self._notice.value
+
+    def _draw_picture(self, ax: Axes) -> Words:
+        with self._worker.lock:
+            if self.error or self._latest is None:
+                message = Encoder(self._disclosure).encode(failure(RuntimeError(self.error)))["message"]
+                return notice(ax, self._purpose(), message if self.error else "Not computed yet.")
+            copy_figure(ax, self.figure)
+            return self._words
 
     def _draw(self, data: Any) -> None:
         raise NotImplementedError
@@ -104,6 +124,7 @@ class FigureView(ipywidgets.VBox):
         self._disclosure = Disclosure(visible, features=context.table.features)
 
     def _write(self, *, title: str, sentence: str, caption: str, help: str) -> None:
+        self._words = Words(self.title or title, f"{sentence} {caption}")
         self._head.value = (
             f'<div class="xw-title">{escape(self.title or title)}</div><p>{escape(sentence)}</p>'
         )
@@ -130,21 +151,22 @@ class FigureView(ipywidgets.VBox):
 
     def _show(self, data: Any) -> None:
         self._latest = data
+        self._times_shown += 1
         self._draw(data)
         hold_weakly(self)  # it may have new marks
 
     def _show_status(self, news: Status) -> None:
         self.error = news.message if news.state == "error" else ""
         if news.state == "busy":
-            notice = "Computing" if news.fraction is None else f"{news.message}: {news.fraction:.0%}"
+            words = "Computing" if news.fraction is None else f"{news.message}: {news.fraction:.0%}"
             action = "Stop"
         elif news.state == "paused":
-            notice = "Paused."
+            words = "Paused."
             action = "Continue"
         else:
-            notice = Encoder(self._disclosure).encode(news)["message"]
+            words = Encoder(self._disclosure).encode(news)["message"]
             action = "Try again"
-        self._notice.value = f'<span data-state="{news.state}">{escape(notice)}</span>'
+        self._notice.value = f'<span data-state="{news.state}">{escape(words)}</span>'
         if news.state in ("error", "paused"):
             self.add_class("xw-stale")
         else:

@@ -1,19 +1,22 @@
 """The base of the widgets that a page talks to, and the built files that they send it."""
 
-import inspect
 import os
 import threading
+from collections.abc import Callable
+from contextvars import copy_context
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakSet
 
 import anywidget
 import traitlets
 
-from xai_widgets.widgets.core.lifetime import hold_weakly, keep_while_shown
+from xai_widgets.widgets.core.lifetime import hold_weakly
 from xai_widgets.widgets.core.worker import Status, failure, status
 from xai_widgets.widgets.messages.encoding import Disclosure, Encoder, Wire, encode_summary
+
+Made = TypeVar("Made")
 
 _STATIC = Path(__file__).parents[2] / "static"
 
@@ -42,21 +45,6 @@ def _watched_widgets() -> WeakSet["PageWidget"]:
     return widgets
 
 
-def as_output(bundle: Any, view: Any) -> Any:
-    """Keeps the view alive for its output, and gives that the text that shows where widgets cannot, as on GitHub."""
-    first_paragraph = " ".join(str(inspect.getdoc(type(view))).split("\n\n")[0].split())
-    purpose = first_paragraph.partition(". ")[0].rstrip(".")
-    lines = [
-        f"{type(view).__name__}: {purpose}.".replace("?.", "?"),
-        getattr(getattr(view, "explainer", None), "summary", ""),
-        "Run the notebook to see this view.",
-    ]
-    keep_while_shown(view)
-    formats = bundle[0] if isinstance(bundle, tuple) else bundle
-    formats["text/plain"] = "\n".join(filter(None, lines))
-    return bundle
-
-
 class PageWidget(anywidget.AnyWidget):
     """Decides what a page may change, and sends its state again to a page that missed it."""
 
@@ -68,9 +56,23 @@ class PageWidget(anywidget.AnyWidget):
         """Held while a worker changes this widget, or any that is linked to it."""
         self._full_status = status("ready")
         """With nothing masked."""
+        self._cell = copy_context()
         super().__init__(**traits)
         hold_weakly(self)
         self.on_msg(lambda _widget, request, _buffers: self._on_request(request))
+
+    def _make_widget(self, make: Callable[[], Made]) -> Made:
+        """Makes another widget on behalf of the cell that made this one. marimo refuses one that has no cell."""
+        return self._cell.copy().run(make)
+
+    def _outlive_cell(self) -> None:
+        """For a widget that views share. marimo would close its comm when the cell that made it is run again."""
+        self.comm.close = lambda **_: None
+
+    def close(self) -> None:
+        if self.comm is not None:
+            self.comm.__dict__.pop("close", None)
+        super().close()
 
     def _draw_with(self, script: str, style: str) -> None:
         """Names the built files that draw this widget. Call it before `__init__`."""

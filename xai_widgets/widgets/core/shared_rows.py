@@ -106,6 +106,7 @@ class SharedRows(PageWidget, SharedSelection):
             table=Encoder(Disclosure()).encode(self._message),
             _status=encode_summary(status("busy")),
         )
+        self._outlive_cell()
         self.usage_worker = Worker(lambda _: None, self.lock)
         self._share_selection()
 

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypeVar, cast
 
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import wire_settings
 from xai_widgets.widgets.messages.encoding import Encoder, Wire
+from xai_widgets.widgets.output.scene import Scene
 
 
 class _HasStamp(Protocol):
@@ -83,6 +85,8 @@ class ViewSpec(Generic[Source, Settings]):
     defaults: Callable[[Source, Settings], Settings] = _unchanged
     """Fills in the defaults that may ask the model, such as the opening column."""
     file_plan: Callable[[Source, Settings], FilePlan[Settings]] = _as_shown
+    picture: Callable[[Axes, Scene], Words] | None = None
+    """Draws its main result for readers with no kernel, once the messages that it waits for are there."""
     other_traits: Mapping[str, Any] = field(default_factory=dict)
     """The types of the widget's traits that are no settings, for the browser."""
 

@@ -19,6 +19,7 @@ from xai_widgets.widgets.core.shared_rows import SharedRows
 from xai_widgets.widgets.core.view import View
 from xai_widgets.widgets.core.worker import Update
 from xai_widgets.widgets.messages.encoding import Disclosure
+from xai_widgets.widgets.output.scene import Scene
 
 Settings = TypeVar("Settings", bound=TableSettings)
 
@@ -113,6 +114,19 @@ class TableView(View[Context, Settings]):
         yield partial(self._show, reply and replace(reply, roughness="calls of the model, for now"))
         progress.has_more = progress.is_preview = False
         return settings
+
+    def _scene(self) -> Scene:
+        scene = super()._scene()
+        return replace(scene, settings=replace(scene.settings, linked=self._link.linked()))
+
+    def _picture_state(self) -> Hashable:
+        selection = self.explainer.selection
+        return (
+            super()._picture_state(),
+            selection.focus_position,
+            selection.mask.tobytes(),
+            self._link.visible,
+        )
 
     def _disclosure(self) -> Disclosure:
         return Disclosure(self._link.visible, features=self._link.features)

@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Hashable, Iterator
 from copy import copy
 from functools import partial
 from typing import Any, ClassVar, Generic, Self
@@ -10,19 +10,23 @@ from typing import Any, ClassVar, Generic, Self
 import traitlets
 
 from xai_widgets.errors import UnknownNameError
+from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.prose import notice
 from xai_widgets.widgets.core.lifetime import count_outputs, let_go
-from xai_widgets.widgets.core.page import PageWidget, as_output
+from xai_widgets.widgets.core.page import PageWidget
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import Setting, settings_of
 from xai_widgets.widgets.core.spec import Reply, Settings, Source, ViewSpec
 from xai_widgets.widgets.core.worker import Update, Worker
 from xai_widgets.widgets.messages.encoding import Encoder
+from xai_widgets.widgets.output.display import Pictured, new_picture_class
+from xai_widgets.widgets.output.scene import Scene
 
 _HELD = ("explainer", "explainers", "selection", "views", "_link", "_feed", "_wanted_feed", "_maps", "_data")
 """The attributes through which a view holds an explainer or its rows."""
 
 
-class View(PageWidget, Generic[Source, Settings]):
+class View(Pictured, PageWidget, Generic[Source, Settings]):
     """A subclass that names a ``spec`` gets a trait and an argument for each of its settings."""
 
     spec: ClassVar[ViewSpec[Any, Any]]
@@ -31,6 +35,9 @@ class View(PageWidget, Generic[Source, Settings]):
 
     _data = traitlets.Dict().tag(sync=True)
     """The latest message. In a trait, it survives in a saved notebook."""
+
+    _picture_class = traitlets.Unicode().tag(sync=True)
+    _replies_shown = 0
 
     def __init_subclass__(cls, spec: ViewSpec[Any, Any] | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -54,7 +61,7 @@ class View(PageWidget, Generic[Source, Settings]):
         for name in self.setting_names():
             traits[name] = getattr(settings, name)
         given = {name: value for name, value in traits.items() if value is not None}
-        super().__init__(lock, _view_count=0, **given)
+        super().__init__(lock, _view_count=0, _picture_class=new_picture_class(), **given)
         self.observe(count_outputs, "_view_count")
 
     @classmethod
@@ -168,6 +175,7 @@ class View(PageWidget, Generic[Source, Settings]):
 
     def _show(self, reply: Reply | None) -> None:
         self._reply = reply
+        self._replies_shown += 1
         self._data = {} if reply is None else reply.encode(Encoder(self._disclosure()))
 
     def _on_request(self, request: object) -> None:
@@ -180,8 +188,22 @@ class View(PageWidget, Generic[Source, Settings]):
         else:
             super()._on_request(request)
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        return as_output(super()._repr_mimebundle_(**options), self)
+    def _scene(self) -> Scene:
+        return Scene(self._source, self.snapshot(), self._reply and self._reply.message, self._disclosure())
+
+    def _picture_state(self) -> Hashable:
+        return self._replies_shown, self._full_status.state, repr(self.snapshot())
+
+    def _draw_picture(self, ax: Axes) -> Words:
+        with self.lock:
+            scene = self._scene()
+            news = self._status
+        has_messages = scene.feed if self.spec.feed == "required" else scene.message or scene.feed
+        if news["state"] == "error" or not has_messages or self.spec.picture is None:
+            return notice(ax, self._purpose(), news["message"] or "Not computed yet.")
+        words = self.spec.picture(ax, scene)
+        rough = self._reply and self._reply.roughness and f"Rough, from {self._reply.roughness} · "
+        return Words(scene.settings.title or words.title, (rough or "") + words.caption)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {repr(getattr(self, 'explainer', '')).strip('<>')}>"

@@ -116,6 +116,11 @@ def _all_workers() -> list[Worker]:
         return list(_workers)
 
 
+def is_any_opening() -> bool:
+    """Whether a view has nothing to show yet."""
+    return any(worker.is_opening for worker in _all_workers())
+
+
 @atexit.register
 def _end_all() -> None:
     """A thread that is inside a library's native code when Python exits can crash the process."""
@@ -145,7 +150,7 @@ class _Run(Monitor):
         return is_recent and not (self._is_refining or self.is_over or self.stopped.is_set())
 
     def give_way(self) -> None:
-        while self._is_refining and any(worker.is_opening for worker in _all_workers()):
+        while self._is_refining and is_any_opening():
             if self.stopped.wait(0.02):
                 return
 

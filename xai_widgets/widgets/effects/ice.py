@@ -11,8 +11,11 @@ import traitlets
 from xai_widgets.context.context import Context
 from xai_widgets.data.grid import Grid
 from xai_widgets.data.weights import weighted_quantiles
+from xai_widgets.figures import curves as figures
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.effects.ale import ale
 from xai_widgets.methods.effects.dependence import IceCurves, ice
+from xai_widgets.methods.result import counted
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.widgets.core.linked import (
@@ -27,12 +30,19 @@ from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import internal, setting
 from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
-from xai_widgets.widgets.messages.codec import Coarse, Packed, pack, pack_coarsely
-from xai_widgets.widgets.messages.columns import Column, GridAxis, column_values, display_order, grid_axis
+from xai_widgets.widgets.messages.codec import Coarse, Packed, pack, pack_coarsely, unpack
+from xai_widgets.widgets.messages.columns import (
+    Column,
+    GridAxis,
+    column_values,
+    display_order,
+    grid_axis,
+)
 from xai_widgets.widgets.messages.decision import Decision, decision
 from xai_widgets.widgets.messages.fields import ColumnData, PerRow
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 from xai_widgets.widgets.messages.twins import Twins, twins_among
+from xai_widgets.widgets.output.scene import Scene
 
 _POINTS = 40
 _CATEGORIES = 24
@@ -228,9 +238,31 @@ def _file_plan(context: Context, settings: IceSettings) -> FilePlan[IceSettings]
     return FilePlan(settings, computed=computed, adjustable="feature", offered=offered)
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    message = scene.message
+    panel = message.panels[0]
+    along = scene.along(panel.axis, "" if panel.part is None else scene.open(panel.part).name)
+    measured = message.quantity
+    rows = unpack(panel.curves)
+    figures.effect(
+        ax,
+        along,
+        {"mean": unpack(panel.plain.mean)},
+        curves=rows,
+        quantity=measured.name,
+        units=measured.units,
+    )
+    drawn = counted(min(len(rows), figures.MOST_CURVES), "row")
+    return Words(
+        f"{drawn}, and the mean of {len(rows):,}, as {along.name} changes",
+        f"{measured.name} · {message.method}",
+    )
+
+
 ICE = ViewSpec(
     module="ice",
     settings=IceSettings,
+    picture=_picture,
     message=IceMessage,
     stages=ice_stages,
     defaults=_defaults,

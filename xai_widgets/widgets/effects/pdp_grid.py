@@ -12,8 +12,11 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.data.grid import Grid
+from xai_widgets.figures import curves
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.effects.dependence import PartialDependence
 from xai_widgets.methods.effects.matrix import Cell, dependence_by_cell, matrix_grid, quick_interactions
+from xai_widgets.methods.result import counted
 from xai_widgets.models.outputs import Scale
 from xai_widgets.models.target import observed
 from xai_widgets.runtime.arrays import Floats
@@ -30,10 +33,15 @@ from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import internal, setting
 from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
-from xai_widgets.widgets.messages.codec import Packed, pack
-from xai_widgets.widgets.messages.columns import GridAxis, display_order, grid_axis
+from xai_widgets.widgets.messages.codec import Packed, pack, unpack
+from xai_widgets.widgets.messages.columns import (
+    GridAxis,
+    display_order,
+    grid_axis,
+)
 from xai_widgets.widgets.messages.fields import ColumnData, Inline, RowOutcomes
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
+from xai_widgets.widgets.output.scene import Scene
 
 _FEW_CLASSES = 8
 _FEW_COLUMNS = 300
@@ -252,9 +260,23 @@ def _file_plan(context: Context, settings: PdpGridSettings) -> FilePlan[PdpGridS
     return FilePlan(settings, computed=computed, adjustable="pair", offered=offered)
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    message = scene.message
+    pair = set(column_positions(scene.source, scene.settings.pair))
+    surface = next(each for each in message.surfaces if {each.first, each.second} == pair)
+    axes = {each.axis.value.column: each.axis for each in message.axes}
+    across = scene.along(axes[surface.first])
+    up = scene.along(axes[surface.second])
+    measured = message.quantity
+    curves.heat_map(ax, across, up, unpack(surface.values).T, quantity=measured.name, units=measured.units)
+    caption = f"{measured.name} · {message.method} · {counted(message.count, 'row')}"
+    return Words(f"The mean prediction as {across.name} and {up.name} change", caption)
+
+
 PDP_GRID = ViewSpec(
     module="pdp-grid",
     settings=PdpGridSettings,
+    picture=_picture,
     message=PdpGridMessage,
     stages=pdp_grid_stages,
     prepare=_prepare,

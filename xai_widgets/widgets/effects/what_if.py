@@ -11,6 +11,7 @@ import traitlets
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
 from xai_widgets.data.grid import Grid, with_points
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.shap.summaries import calls_per_row, remembered_shap, rough_budget
 from xai_widgets.methods.shap.values import ShapValues, shap_values
 from xai_widgets.runtime.arrays import Floats, Ints
@@ -37,7 +38,8 @@ from xai_widgets.widgets.messages.encoding import Wire
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
 from xai_widgets.widgets.messages.twins import Twins, twins_among
-from xai_widgets.widgets.shap.feed import Shap, pack_shap
+from xai_widgets.widgets.output.scene import Scene
+from xai_widgets.widgets.shap.feed import Shap, draw_row, pack_shap
 
 _POINTS = 30
 _CATEGORIES = 2_000
@@ -179,9 +181,16 @@ def _defaults(context: Context, settings: WhatIfSettings) -> WhatIfSettings:
     return replace(settings, features=column_names(context, columns))
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    after = scene.message.after
+    name = f"Row {scene.open(scene.message.label)}" + (", as edited" if scene.settings.edits else "")
+    return draw_row(ax, after.shap, scene.cells(after.columns), name)
+
+
 WHAT_IF = ViewSpec(
     module="what-if",
     settings=WhatIfSettings,
+    picture=_picture,
     message=WhatIfMessage,
     stages=what_if_stages,
     defaults=_defaults,

@@ -14,8 +14,11 @@ from xai_widgets.data.grid import Grid, given_grid
 from xai_widgets.data.table import Table
 from xai_widgets.errors import check_count
 from xai_widgets.explainers.table import Explainer
+from xai_widgets.figures import curves
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.effects.dependence import remembered_pdp
 from xai_widgets.methods.evaluation.metrics import can_be_judged
+from xai_widgets.methods.result import counted
 from xai_widgets.methods.shap.summaries import remembered_shap
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, offered_columns, opening_feature
@@ -25,7 +28,7 @@ from xai_widgets.widgets.core.settings import internal, setting
 from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.evaluation.performance import OutcomesMessage, outcomes_message
-from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text
+from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, text, unpack
 from xai_widgets.widgets.messages.columns import (
     Column,
     GridAxis,
@@ -36,6 +39,7 @@ from xai_widgets.widgets.messages.columns import (
 )
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, PerRow
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
+from xai_widgets.widgets.output.scene import Scene
 from xai_widgets.widgets.rules.subgroup import SubgroupMessage, subgroup_message
 
 _MOST_MODELS = 7
@@ -241,9 +245,19 @@ def _file_plan(context: Context, settings: ComparisonSettings) -> FilePlan[Compa
     )
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    message = scene.message
+    along = scene.along(message.axis)
+    means = {model.name: unpack(model.dependence) for model in message.models}
+    curves.effect(ax, along, means, quantity=message.quantity.name, units=message.quantity.units)
+    caption = f"{message.quantity.name} · partial dependence · {counted(message.dependence_rows, 'row')}"
+    return Words(f"Each model's mean prediction as {along.name} changes", caption)
+
+
 COMPARISON = ViewSpec(
     module="comparison",
     settings=ComparisonSettings,
+    picture=_picture,
     message=ComparisonMessage,
     stages=comparison_stages,
     defaults=_defaults,

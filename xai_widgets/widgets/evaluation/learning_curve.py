@@ -86,10 +86,7 @@ class LearningCurve(FigureView):
                 fill="inside", fill_colors=[colour], fill_opacities=[0.18], stroke_width=0, **shared
             )
             self._lines[side] = bqplot.Lines(marker="circle", marker_size=30, stroke_width=2.5, **shared)
-            offset = -16 if side == "train" else 16
-            self._names[side] = bqplot.Label(
-                align="end", y_offset=offset, default_size=12, font_weight="bold", **shared
-            )
+            self._names[side] = bqplot.Label(align="end", default_size=12, font_weight="bold", **shared)
         self._across = bqplot.Axis(
             scale=scales["x"], label="training rows", grid_lines="none", tick_format=",d", label_offset="36px"
         )
@@ -142,6 +139,11 @@ class LearningCurve(FigureView):
         self._up.label = _scorer_name(data.scoring).replace("_", " ")[:40]
         if len(usable):
             means = usable.groupby("size")[["train", "test"]].mean()
+            offset = (
+                16 if means.train.iloc[-1] >= means.test.iloc[-1] else -16
+            )  # the higher line's name goes above it
+            self._names["train"].y_offset = -offset
+            self._names["test"].y_offset = offset
             self._across.tick_values = round_ticks(0, means.index.max())
             self._up.tick_values = round_ticks(means.min(axis=None), means.max(axis=None))
         self._draw_side(usable, "train", "on training rows")

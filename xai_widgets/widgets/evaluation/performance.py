@@ -10,7 +10,10 @@ import traitlets
 from xai_widgets.context.context import Context
 from xai_widgets.context.cutoffs import cutoff_of
 from xai_widgets.data.times import holds_dates
-from xai_widgets.methods.evaluation.metrics import Outcomes, judged_outcomes, outcomes
+from xai_widgets.figures import curves
+from xai_widgets.figures.frame import Axes, Words, level
+from xai_widgets.methods.evaluation.metrics import Outcomes, judged_outcomes, outcomes, ranking_figures
+from xai_widgets.methods.result import counted
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
 from xai_widgets.widgets.core.names import ColumnName
@@ -19,10 +22,11 @@ from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.evaluation.timeline import Timeline, timeline
-from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly
+from xai_widgets.widgets.messages.codec import Packed, pack, pack_exactly, unpack
 from xai_widgets.widgets.messages.decision import MovedCutoff, moved_cutoff
 from xai_widgets.widgets.messages.fields import ColumnData, PerRow, RowOutcomes
 from xai_widgets.widgets.messages.quantity import Quantity, output_names, quantity
+from xai_widgets.widgets.output.scene import Scene
 
 _FEWEST_ROWS = 100
 _LARGEST_CUTOFF = 1e300  # infinity cannot cross to the browser
@@ -123,9 +127,30 @@ def _shared_cutoff(context: Context, moved: MovedCutoff | None, label: Hashable)
     return cutoff_of(context, output, is_hasty=True).value if value is None else value
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    message = scene.message
+    truth = unpack(message.truth).astype(float)
+    known = ~np.isnan(truth)
+    truth = truth[known]
+    scores = unpack(message.scores).astype(float)[known]
+    weights = scene.source.rows.weights_of(drawn_rows(scene.source)[: len(known)][known])
+    caption = f"{message.quantity.name} · {counted(len(truth), 'row')}"
+    if not message.labels:
+        errors = scores - truth
+        curves.histogram(ax, errors, "error: predicted minus actual")
+        return Words(
+            f"Predictions are off by {level(np.average(np.abs(errors), weights=weights))} on average", caption
+        )
+    figures = ranking_figures(scores[weights > 0], truth[weights > 0], weights[weights > 0])
+    roc = figures["curves"]
+    curves.against_chance(ax, roc.fpr, roc.recall, ("false positive rate", "recall"), (0, 1))
+    return Words(f"ROC curve: AUC {figures['auc']:.3f}", caption)
+
+
 PERFORMANCE = ViewSpec(
     module="performance",
     settings=PerformanceSettings,
+    picture=_picture,
     message=OutcomesMessage,
     stages=performance_stages,
     prepare=_prepare,

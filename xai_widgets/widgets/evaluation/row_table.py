@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+import numpy as np
 import traitlets
 
 from xai_widgets.context.context import Context
+from xai_widgets.figures import bars, prose
+from xai_widgets.figures.frame import Axes, Words, change, level
 from xai_widgets.methods.evaluation.metrics import can_be_judged
+from xai_widgets.methods.result import counted
 from xai_widgets.models.target import observed
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
 from xai_widgets.widgets.core.progress import Progress
@@ -16,10 +20,12 @@ from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.evaluation.performance import OutcomesMessage, outcomes_message
 from xai_widgets.widgets.messages.codec import Packed, pack_exactly
+from xai_widgets.widgets.messages.columns import row_label
 from xai_widgets.widgets.messages.decision import Decision, decision
 from xai_widgets.widgets.messages.fields import PerRow
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
-from xai_widgets.widgets.shap.feed import ShapView
+from xai_widgets.widgets.output.scene import Scene
+from xai_widgets.widgets.shap.feed import ShapView, fed_caption, fed_table
 
 _FEWEST_ROWS = 100
 
@@ -60,9 +66,28 @@ def row_table_stages(
             yield message(scores=pack_exactly(scores), outcomes=None)
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    table = fed_table(scene)
+    selected = scene.settings.linked.selected[table.rows]
+    listed = np.flatnonzero(selected) if selected.any() else np.arange(len(table.rows))
+    lines = [["row", table.quantity, "strongest push"]]
+    for row in listed[np.argsort(table.rows[listed])][: scene.settings.page_size]:
+        values = table.values[row]
+        position = table.rows[row]
+        pushes = [
+            f"{table.features[column].descriptions(table.rows[[row]])[0]}  {change(values[column], table.units)}"
+            for column in bars.largest(values, 1)
+        ]
+        label = scene.open(row_label(scene.source.table, position))
+        lines.append([label, level(table.base + values.sum(), table.units), "".join(pushes)])
+    prose.table(ax, lines, [0.15, 0.3, 0.55])
+    return Words(f"The first {len(lines) - 1} of {counted(len(listed), 'row')}", fed_caption(scene))
+
+
 ROW_TABLE = ViewSpec(
     module="row-table",
     settings=RowTableSettings,
+    picture=_picture,
     message=RowTableMessage,
     stages=row_table_stages,
     needs_model=False,

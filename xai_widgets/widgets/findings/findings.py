@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from xai_widgets.context.context import Context
+from xai_widgets.figures import prose
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.findings.finding import Finding, Kind
 from xai_widgets.methods.findings.findings import KINDS, report
 from xai_widgets.methods.findings.losses import MOST_ROWS
@@ -15,6 +17,7 @@ from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import Packed, clean, pack
 from xai_widgets.widgets.messages.fields import ColumnData, PerRow
+from xai_widgets.widgets.output.scene import Scene
 
 _FEWEST_ROWS = 200
 
@@ -83,9 +86,17 @@ def _listed(context: Context, finding: Finding) -> ColumnData[ListedFinding]:
     return ColumnData(columns, listed, stand_in=replace(listed, text=withheld, columns=[], bits=None))
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    texts = [scene.open(finding).text for finding in scene.message.findings]
+    prose.paragraphs(ax, texts or ["Nothing was found."])
+    unchecked = ", ".join(check.kind.replace("_", " ") for check in scene.message.checks if check.needs)
+    return Words("What should I check?", f"Not checked: {unchecked}" if unchecked else scene.message.note)
+
+
 FINDINGS = ViewSpec(
     module="findings",
     settings=FindingsSettings,
+    picture=_picture,
     message=FindingsMessage,
     stages=findings_stages,
     follows=("visible columns",),

@@ -3,8 +3,12 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from xai_widgets.context.context import Context
 from xai_widgets.explainers.checks import required_reference
+from xai_widgets.figures import bars
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.findings.distributions import remembered_distributions
 from xai_widgets.methods.findings.shift import Shift, remembered_shift
 from xai_widgets.widgets.core.linked import TableSettings
@@ -16,6 +20,7 @@ from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import text
 from xai_widgets.widgets.messages.fields import ColumnData
 from xai_widgets.widgets.messages.quantity import Quantity, quantity, reworded
+from xai_widgets.widgets.output.scene import Scene
 
 _LINES = 10
 _FEWEST_ROWS = 50
@@ -111,9 +116,24 @@ def _file_plan(context: Context, settings: ShiftSettings) -> FilePlan[ShiftSetti
     )
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    message = scene.message
+    bars.waterfall(
+        ax,
+        [scene.name(column) for column in message.columns],
+        np.array(message.values),
+        message.reference_mean,
+        quantity=f"mean {message.quantity.name}",
+        units=message.quantity.units,
+        ends=("reference", "these rows"),
+    )
+    return Words("What moved the mean prediction", message.caption)
+
+
 SHIFT = ViewSpec(
     module="shift",
     settings=ShiftSettings,
+    picture=_picture,
     message=ShiftMessage,
     stages=shift_stages,
     prepare=_prepare,

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
 import traitlets
 
 from xai_widgets.context.context import Context
+from xai_widgets.figures import bars
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.evaluation.scoring import usual_scorers
 from xai_widgets.methods.importance.comparison import compare_importance
 from xai_widgets.methods.importance.permutation import permutation_importance
@@ -19,6 +22,7 @@ from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import text
 from xai_widgets.widgets.messages.quantity import reworded
 from xai_widgets.widgets.messages.twins import Twins, twins_among
+from xai_widgets.widgets.output.scene import Scene
 
 _ROWS = 20_000
 _FEWEST_ROWS = 40
@@ -143,9 +147,20 @@ def _file_plan(context: Context, settings: ImportanceSettings) -> FilePlan[Impor
     return FilePlan(replace(settings, max_rows=max(_FEWEST_ROWS, affordable)))
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    message = scene.message
+    measure = message.measures[0]
+    shown = np.argsort(-np.nan_to_num(measure.values), kind="stable")[: bars.MOST_LINES]
+    errors = None if message.spread is None else np.nan_to_num(message.spread)[shown]
+    names = [message.names[i] for i in shown]
+    bars.bars(ax, names, np.array(measure.values)[shown], errors=errors, quantity=measure.units)
+    return Words("Which columns the model relies on", message.caption)
+
+
 IMPORTANCE = ViewSpec(
     module="importance",
     settings=ImportanceSettings,
+    picture=_picture,
     message=ImportanceMessage,
     stages=importance_stages,
     file_plan=_file_plan,

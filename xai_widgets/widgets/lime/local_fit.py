@@ -4,9 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from xai_widgets.explainers.items import ItemExplainer, Parts
+from xai_widgets.figures import bars
+from xai_widgets.figures.frame import Axes, Words, level
 from xai_widgets.methods.lime.local_fit import Lime
 from xai_widgets.widgets.messages.codec import text
 from xai_widgets.widgets.messages.fields import ColumnData
+from xai_widgets.widgets.output.scene import Scene
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -59,3 +62,17 @@ def responses_without(explainer: ItemExplainer, parts: Parts, hidden: Sequence[o
     if is_shown.all():
         return None
     return [float(response) for response in explainer._respond(parts, is_shown[None])[0]]
+
+
+def draw_weights(ax: Axes, scene: Scene, fit: LocalFit) -> Words:
+    """For a view's picture."""
+    bars.pushes(
+        ax,
+        [each.name if isinstance(each.name, str) else scene.open(each.name) for each in fit.weights],
+        [each.value for each in fit.weights],
+        errors=[each.error for each in fit.weights],
+        quantity=f"weight in the {fit.name}",
+        units=fit.units,
+        most=len(fit.weights),
+    )
+    return Words(f"The {fit.name} is {level(fit.prediction, fit.units)}", fit.caption)

@@ -8,6 +8,7 @@ import numpy as np
 import traitlets
 
 from xai_widgets.context.context import Context
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.lime.local_fit import LEAST_SAMPLES, MOST_SAMPLES, Fitting
 from xai_widgets.methods.lime.table import Sampling, lime, pick_candidates, representative_rows
 from xai_widgets.methods.shap.summaries import calls_per_row, remembered_shap, rough_budget
@@ -18,11 +19,12 @@ from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.core.table_view import FocusedSettings, FocusedView
 from xai_widgets.widgets.core.worker import Update
-from xai_widgets.widgets.lime.local_fit import LocalFit, local_fit
+from xai_widgets.widgets.lime.local_fit import LocalFit, draw_weights, local_fit
 from xai_widgets.widgets.messages.codec import text
 from xai_widgets.widgets.messages.columns import Column, column_values, row_label
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
 from xai_widgets.widgets.messages.quantity import output_names, reworded
+from xai_widgets.widgets.output.scene import Scene
 
 _REPRESENTATIVES = 6
 _FEWEST_SAMPLES = 256
@@ -116,9 +118,14 @@ def _shap_beside(
     )
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    return draw_weights(ax, scene, scene.message.fit)
+
+
 LIME = ViewSpec(
     module="lime",
     settings=LimeSettings,
+    picture=_picture,
     message=LimeMessage,
     stages=lime_stages,
     follows=("focus",),

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import traitlets
 
 from xai_widgets.explainers.text import TextExplainer
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.lime.local_fit import LEAST_SAMPLES, MOST_SAMPLES
 from xai_widgets.widgets.core.item_view import ITEM_TRAITS, ItemSettings, ItemView
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
-from xai_widgets.widgets.lime.local_fit import LocalFit, local_fit, responses_without
+from xai_widgets.widgets.lime.local_fit import LocalFit, draw_weights, local_fit, responses_without
 from xai_widgets.widgets.messages.codec import clean, text
 from xai_widgets.widgets.messages.fields import Inline
+from xai_widgets.widgets.output.scene import Scene
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -55,8 +57,17 @@ def text_stages(
     )
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    return draw_weights(ax, scene, scene.message.fit)
+
+
 TEXT = ViewSpec(
-    module="text", settings=TextSettings, message=TextMessage, stages=text_stages, other_traits=ITEM_TRAITS
+    module="text",
+    settings=TextSettings,
+    picture=_picture,
+    message=TextMessage,
+    stages=text_stages,
+    other_traits=ITEM_TRAITS,
 )
 
 

@@ -82,7 +82,7 @@ class Encoder:
         if value is None or isinstance(value, str | bytes):
             return value
         if isinstance(value, ColumnData):
-            return self._encode_value(self._disclosed_columns(value), is_focused)
+            return self._encode_value(self.disclosed(value), is_focused)
         if isinstance(value, list | tuple):
             return [self._encode_value(each, is_focused) for each in value]
         if isinstance(value, dict):
@@ -91,7 +91,7 @@ class Encoder:
             return self._encode_fields(value, is_focused)
         return value.item() if isinstance(value, np.generic) else value
 
-    def _disclosed_columns(self, data: ColumnData[Any]) -> Any:
+    def disclosed(self, data: ColumnData[Any]) -> Any:
         if self._disclosure.columns.issuperset(data.columns):
             return data.value
         if data.stand_in is None:

@@ -8,15 +8,18 @@ import numpy as np
 import traitlets
 
 from xai_widgets.explainers.images import ImageExplainer
+from xai_widgets.figures import curves, prose
+from xai_widgets.figures.frame import Axes, Words, level
 from xai_widgets.methods.lime.local_fit import LEAST_SAMPLES, MOST_SAMPLES, Fitting
 from xai_widgets.widgets.core.item_view import ITEM_TRAITS, ItemSettings, ItemView
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import internal, setting
 from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.lime.local_fit import LocalFit, local_fit, responses_without
-from xai_widgets.widgets.messages.codec import Packed, pack, text
+from xai_widgets.widgets.messages.codec import Packed, pack, text, unpack
 from xai_widgets.widgets.messages.fields import Inline
 from xai_widgets.widgets.networks.heat_maps import HeatMaps, Method, Page, PictureGrid
+from xai_widgets.widgets.output.scene import Scene
 
 _SHOWN_SIDE = 512
 _MOST_CLASSES = 10
@@ -121,9 +124,33 @@ def _file_plan(explainer: ImageExplainer, settings: ImageSettings) -> FilePlan[I
     return FilePlan(settings, adjustable="method")
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    message = scene.message
+    if message.grid is None:
+        regions = message.regions
+        weights = np.zeros(unpack(regions.segments).max() + 1)
+        weights[regions.regions] = [weight.value for weight in regions.fit.weights]
+        fit = regions.fit
+        curves.picture(
+            ax, weights[unpack(regions.segments)], unpack(regions.colours), quantity="the region's weight"
+        )
+        return Words(f"The {fit.name} is {level(fit.prediction, fit.units)}", fit.caption)
+    row = next(row for row in message.grid.rows if row.index == scene.settings.index)
+    method = scene.settings.method
+    if method not in row.maps:
+        return prose.notice(
+            ax, f"Picture {row.index}", message.grid.refusals.get(method, "Not computed yet.")
+        )
+    maps = row.maps[method]
+    heat = unpack(maps.heat)[row.classes.index(row.judged)]
+    curves.picture(ax, heat, unpack(row.colours), quantity=maps.units)
+    return Words(f"For and against {message.outputs[row.judged]}, by {maps.name}", maps.caption)
+
+
 IMAGE = ViewSpec(
     module="image",
     settings=ImageSettings,
+    picture=_picture,
     message=ImageMessage,
     stages=image_stages,
     prepare=_prepare,

@@ -4,16 +4,20 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import traitlets
 
 from xai_widgets.errors import UnknownNameError
 from xai_widgets.explainers.histories import HistoryExplainer
+from xai_widgets.figures import bars
+from xai_widgets.figures.frame import Axes, Words, level
 from xai_widgets.widgets.core.item_view import ITEM_TRAITS, ItemSettings, ItemView
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import ConvertedTrait, setting
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.messages.codec import text
+from xai_widgets.widgets.output.scene import Scene
 
 _SHOWN_VISITS = 100
 
@@ -126,9 +130,20 @@ def _edited_history(explainer: HistoryExplainer, settings: RetainSettings) -> li
     ]
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    message = scene.message
+    entries = [entry for entry in message.entries if entry.value is not None]
+    labels = [f"{message.codes[entry.code]}, visit {entry.visit}" for entry in entries]
+    values = np.array([entry.value for entry in entries])
+    ends = ("no visits", "this history")
+    bars.waterfall(ax, labels, values, message.bias, quantity=message.units, units=message.units, ends=ends)
+    return Words(f"The {message.name} is {level(message.probability, 'probability')}", message.caption)
+
+
 RETAIN_VIEW = ViewSpec(
     module="retain",
     settings=RetainSettings,
+    picture=_picture,
     message=RetainMessage,
     stages=retain_stages,
     other_traits=ITEM_TRAITS,

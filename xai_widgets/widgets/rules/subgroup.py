@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from xai_widgets.context.context import Context
+from xai_widgets.figures import prose
+from xai_widgets.figures.frame import Axes, Words, level
+from xai_widgets.methods.result import counted
 from xai_widgets.methods.rules.description import describe
 from xai_widgets.runtime.arrays import Array
 from xai_widgets.widgets.core.linked import TableSettings
@@ -16,6 +19,7 @@ from xai_widgets.widgets.core.table_view import TableView
 from xai_widgets.widgets.messages.codec import text
 from xai_widgets.widgets.messages.fields import ColumnData, Inline
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
+from xai_widgets.widgets.output.scene import Scene
 
 _COLUMNS = 4
 _FEWEST_ROWS = 100
@@ -88,9 +92,25 @@ def _drawn_columns(message: SubgroupMessage) -> list[int]:
     return [] if message.rule is None else message.rule.value.columns
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    if scene.message.rule is None:
+        return prose.notice(ax, "Who is selected?", "No rows are selected.")
+    rule = scene.open(scene.message.rule)
+    units = rule.quantity.units
+    lines = [
+        [name, *("" if mean is None else level(mean, units) for mean in means)]
+        for name, means in rule.outcomes.items()
+    ]
+    prose.table(ax, [[rule.quantity.name, "selection", "rest"], *lines], [0.5, 0.25, 0.25])
+    return Words(
+        rule.text, " · ".join(filter(None, [f"{counted(scene.message.size, 'row')} selected", rule.note]))
+    )
+
+
 SUBGROUP = ViewSpec(
     module="subgroup",
     settings=SubgroupSettings,
+    picture=_picture,
     message=SubgroupMessage,
     stages=subgroup_stages,
     needs_model=False,

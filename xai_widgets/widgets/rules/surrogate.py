@@ -7,6 +7,8 @@ from typing import Annotated
 import traitlets
 
 from xai_widgets.context.context import Context
+from xai_widgets.figures import prose
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.rules.surrogate import MAX_DEPTH, surrogate_tree
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
 from xai_widgets.widgets.core.progress import Progress
@@ -17,6 +19,7 @@ from xai_widgets.widgets.messages.codec import pack, text
 from xai_widgets.widgets.messages.encoding import visible_columns
 from xai_widgets.widgets.messages.fields import ColumnData, CountedRows, Key
 from xai_widgets.widgets.messages.quantity import Quantity, quantity, reworded
+from xai_widgets.widgets.output.scene import Scene
 
 _FEWEST_ROWS = 100
 
@@ -85,9 +88,16 @@ def _file_plan(context: Context, settings: SurrogateSettings) -> FilePlan[Surrog
     return FilePlan(settings, adjustable="max_depth", alternatives=range(1, MAX_DEPTH + 1))
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    message = scene.message
+    prose.tree(ax, scene.open(message.nodes), message.quantity.name, message.quantity.units)
+    return Words(f"These rules reproduce {message.fidelity:.0%} of the model's variation", message.caption)
+
+
 SURROGATE = ViewSpec(
     module="surrogate-tree",
     settings=SurrogateSettings,
+    picture=_picture,
     message=SurrogateMessage,
     stages=surrogate_stages,
     file_plan=_file_plan,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from xai_widgets.context.context import Context
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.shap.summaries import (
     can_split_pairs,
     require_pairs,
@@ -20,7 +21,8 @@ from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.messages.codec import Packed, pack
 from xai_widgets.widgets.messages.fields import PerRow
-from xai_widgets.widgets.shap.feed import ShapView, first_rows
+from xai_widgets.widgets.output.scene import Scene
+from xai_widgets.widgets.shap.feed import ShapView, fed_caption, fed_table, first_rows
 
 _PARTNER_ROWS = 200
 _PARTNER_COLUMNS = 100
@@ -76,9 +78,16 @@ def _defaults(context: Context, settings: DependenceSettings) -> DependenceSetti
     return replace(settings, feature=opening_feature(context, settings))
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    feature = scene.settings.feature
+    column = None if feature is None else scene.source.table.feature_position(feature)
+    return Words(fed_table(scene).dependence(ax, column), fed_caption(scene))
+
+
 DEPENDENCE = ViewSpec(
     module="dependence",
     settings=DependenceSettings,
+    picture=_picture,
     message=DependenceMessage,
     stages=dependence_stages,
     defaults=_defaults,

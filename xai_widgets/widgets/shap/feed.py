@@ -1,6 +1,6 @@
 """The SHAP values of the drawn rows: computed and sent once, for all the views that show them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,21 +8,26 @@ import anywidget
 import numpy as np
 
 from xai_widgets.context.context import Context
+from xai_widgets.figures import bars
+from xai_widgets.figures.frame import Axes, Words, level
+from xai_widgets.figures.shap import ShapTable
 from xai_widgets.methods.result import counted
 from xai_widgets.methods.shap.ordering import by_similarity
 from xai_widgets.methods.shap.routes import least_budget
 from xai_widgets.methods.shap.summaries import calls_per_row
 from xai_widgets.methods.shap.values import ShapValues, shap_values
+from xai_widgets.models.outputs import Link
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.work import checkpoint
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.spec import ViewSpec
 from xai_widgets.widgets.core.table_view import Settings, TableView
-from xai_widgets.widgets.messages.codec import Packed, pack
+from xai_widgets.widgets.messages.codec import Packed, pack, unpack
 from xai_widgets.widgets.messages.decision import Decision, decision
 from xai_widgets.widgets.messages.fields import Inline, PerRow
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
+from xai_widgets.widgets.output.scene import Scene
 
 _ROUGH_ROWS = 200
 _FEWEST_ROWS = 5
@@ -137,6 +142,48 @@ def feed_stages(context: Context, settings: FeedSettings, progress: Progress) ->
         yield message(parts, is_final=not context.structure.is_unread and context.table.other_columns is None)
 
 
+def fed_table(scene: Scene) -> ShapTable:
+    """For a view's picture. A column that is withheld pushes nothing, and so is not drawn."""
+    context = scene.source
+    shap = scene.feed.shap
+    values = unpack(shap.values).astype(float)
+    rows = drawn_rows(context)[: len(values)]
+    shown = np.isin(np.arange(values.shape[1]), [*scene.disclosure.columns, context.table.other_columns])
+    return ShapTable(
+        values=values * shown,
+        base=shap.base,
+        features=context.table.features,
+        rows=rows,
+        weights=context.rows.weights_of(rows),
+        quantity=shap.quantity.name,
+        units=shap.quantity.units,
+    )
+
+
+def fed_caption(scene: Scene) -> str:
+    shap = scene.feed.shap
+    rows = f"{shap.values.shape[0]:,} of {counted(len(scene.source.table), 'row')}"
+    return " · ".join(filter(None, [shap.quantity.name, shap.method, rows, shap.note]))
+
+
+def draw_row(
+    ax: Axes, shap: Shap, labels: list[str], name: str, kind: str = "waterfall", row: int = 0
+) -> Words:
+    """One row's pushes, for a view's picture."""
+    values = unpack(shap.values)[row].astype(float)
+    measured = shap.quantity
+    draw = bars.force if kind == "force" else bars.waterfall
+    draw(ax, labels, values, shap.base, quantity=measured.name, units=measured.units, most=bars.MOST_LINES)
+    prediction = unpack(shap.predictions)[[row]]
+    if shap.responses is not None:
+        prediction = unpack(shap.responses)[[row]]
+    elif measured.scale == "raw" and measured.link != "unknown":
+        prediction = Link(measured.link, measured.gain)(prediction)
+    said = measured if measured.link == "unknown" and shap.responses is None else measured.response
+    title = f"{name}: {said.name} is {level(prediction[0], said.units)}"
+    return Words(title, " · ".join(filter(None, [measured.name, shap.method, shap.note])))
+
+
 FEED = ViewSpec(
     module=None,
     settings=FeedSettings,
@@ -181,13 +228,21 @@ class ShapView(TableView[Settings]):
             self._feed.wait()
         return self
 
+    def _scene(self) -> Scene:
+        reply = None if self._feed is None else self._feed._reply
+        return replace(super()._scene(), feed=reply and reply.message)
+
+    def _picture_state(self) -> Hashable:
+        return super()._picture_state(), self._feed and self._feed._replies_shown
+
     def _refresh(self) -> None:
         # Made here and not on the worker, since a page that is still loading would miss a new widget.
         key = ("feed", self.context.output_position(self.output))
         with self.lock:
             feed = self.explainer.shared.get(key)
             if feed is None or feed.comm is None:
-                feed = ShapFeed(self.explainer, output=self.output)
+                feed = self._make_widget(lambda: ShapFeed(self.explainer, output=self.output))
+                feed._outlive_cell()
                 self.explainer.shared[key] = feed
             self._wanted_feed: ShapFeed = feed
             super()._refresh()

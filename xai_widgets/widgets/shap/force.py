@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from xai_widgets.context.context import Context
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.shap.sparse import with_columns_of
 from xai_widgets.methods.shap.summaries import calls_per_row, rough_budget
 from xai_widgets.methods.shap.values import shap_values
@@ -17,7 +18,8 @@ from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.core.table_view import FocusedSettings, FocusedView
 from xai_widgets.widgets.messages.columns import Column, all_column_values, row_label
 from xai_widgets.widgets.messages.fields import ColumnData, FocusedRow, Inline
-from xai_widgets.widgets.shap.feed import Shap, ShapView, pack_shap
+from xai_widgets.widgets.output.scene import Scene
+from xai_widgets.widgets.shap.feed import Shap, ShapView, draw_row, pack_shap
 
 _SPARSE_COLUMNS = 500
 
@@ -82,9 +84,24 @@ def _file_plan(context: Context, settings: ForceSettings) -> FilePlan[ForceSetti
     return FilePlan(replace(settings, rows_in_feed=len(context.table)), adjustable="scale")
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    message = scene.message
+    kind = scene.settings.kind
+    position = scene.settings.linked.focus
+    if message is not None and message.position == position:
+        return draw_row(
+            ax, message.shap, scene.cells(message.columns), f"Row {scene.open(message.label)}", kind
+        )
+    table = scene.source.table
+    cells = scene.cells(all_column_values(table, np.array([position])))
+    row = drawn_rows(scene.source).tolist().index(position)
+    return draw_row(ax, scene.feed.shap, cells, f"Row {scene.open(row_label(table, position))}", kind, row)
+
+
 FORCE = ViewSpec(
     module="force",
     settings=ForceSettings,
+    picture=_picture,
     message=ForceMessage,
     stages=force_stages,
     file_plan=_file_plan,

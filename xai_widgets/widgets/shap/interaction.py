@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 
 from xai_widgets.context.context import Context
+from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.shap import pairs
 from xai_widgets.methods.importance.screening import ranked_features
+from xai_widgets.methods.result import counted
 from xai_widgets.methods.shap.summaries import require_pairs, summarised_pairs
 from xai_widgets.methods.shap.values import ShapInteractions
 from xai_widgets.runtime.arrays import Array, Floats
@@ -16,9 +19,10 @@ from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import internal
 from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.core.table_view import TableView
-from xai_widgets.widgets.messages.codec import pack
+from xai_widgets.widgets.messages.codec import pack, unpack
 from xai_widgets.widgets.messages.fields import AveragedRows
 from xai_widgets.widgets.messages.quantity import Quantity, quantity
+from xai_widgets.widgets.output.scene import Scene
 from xai_widgets.widgets.shap.feed import first_rows, without_noise
 
 _COLUMNS = 12
@@ -89,9 +93,18 @@ def _file_plan(context: Context, settings: InteractionSettings) -> FilePlan[Inte
     )
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    message = scene.message
+    sizes = np.zeros((len(message.columns),) * 2)
+    sizes[np.tril_indices(len(sizes))] = unpack(message.sizes).mean(axis=0)
+    title = pairs(ax, [scene.name(column) for column in message.columns], sizes, message.quantity.name)
+    return Words(title, f"{message.method} · {counted(message.sizes.shape[0], 'row')}")
+
+
 INTERACTION = ViewSpec(
     module="interaction",
     settings=InteractionSettings,
+    picture=_picture,
     message=InteractionMessage,
     stages=interaction_stages,
     file_plan=_file_plan,

@@ -7,12 +7,15 @@ from typing import Literal, get_args
 import traitlets
 
 from xai_widgets.context.context import Context
+from xai_widgets.figures import bars
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.models.outputs import Scale
 from xai_widgets.widgets.core.linked import TableSettings
 from xai_widgets.widgets.core.names import ColumnName
 from xai_widgets.widgets.core.settings import setting
 from xai_widgets.widgets.core.spec import ViewSpec
-from xai_widgets.widgets.shap.feed import ShapView
+from xai_widgets.widgets.output.scene import Scene
+from xai_widgets.widgets.shap.feed import ShapView, fed_caption, fed_table
 
 Order = Literal["similarity", "prediction", "column"]
 
@@ -30,9 +33,14 @@ def _prepare(context: Context, settings: StackedForceSettings) -> StackedForceSe
     return replace(settings, order="similarity" if settings.feature is None else "column")
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    return Words(fed_table(scene).beeswarm(ax, bars.MOST_LINES), fed_caption(scene))
+
+
 STACKED_FORCE = ViewSpec(
     module="stacked-force",
     settings=StackedForceSettings,
+    picture=_picture,
     prepare=_prepare,
     needs_model=False,
     feed="required",

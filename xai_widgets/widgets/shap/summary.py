@@ -7,6 +7,7 @@ import numpy as np
 import traitlets
 
 from xai_widgets.context.context import Context
+from xai_widgets.figures.frame import Axes, Words
 from xai_widgets.methods.shap.summaries import sizes_by_class
 from xai_widgets.runtime.arrays import Array
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, rows_for_a_file
@@ -15,7 +16,14 @@ from xai_widgets.widgets.core.settings import internal, setting
 from xai_widgets.widgets.core.spec import FilePlan, ViewSpec
 from xai_widgets.widgets.messages.codec import Packed, pack
 from xai_widgets.widgets.messages.fields import PerRow
-from xai_widgets.widgets.shap.feed import ShapView, first_rows, rough_samples
+from xai_widgets.widgets.output.scene import Scene
+from xai_widgets.widgets.shap.feed import (
+    ShapView,
+    fed_caption,
+    fed_table,
+    first_rows,
+    rough_samples,
+)
 
 _MOST_VALUES = 3_000_000
 _FEWEST_ROWS = 16
@@ -61,9 +69,14 @@ def _file_plan(context: Context, settings: SummarySettings) -> FilePlan[SummaryS
     return FilePlan(replace(settings, max_rows=rows_for_a_file(context, _most_rows(context))))
 
 
+def _picture(ax: Axes, scene: Scene) -> Words:
+    return Words(fed_table(scene).beeswarm(ax, scene.settings.max_columns), fed_caption(scene))
+
+
 SUMMARY = ViewSpec(
     module="summary",
     settings=SummarySettings,
+    picture=_picture,
     message=SummaryMessage,
     stages=summary_stages,
     file_plan=_file_plan,

@@ -24,7 +24,11 @@ function tokensOf(view: Frame<TextTraits>, data: TextMessage): HTMLElement[] {
   return data.words.map((word, i) => {
     const weight: Weight | undefined = data.weights[data.weighted.indexOf(word)];
     const tabindex = weight || data.words.length < MOST_TAB_STOPS ? 0 : -1;
-    const token = html("span", { class: "xw-word", role: "button", tabindex }, data.pieces[2 * i + 1]);
+    const token = html(
+      "span",
+      { class: "xw-word", ...(!view.isExported && { role: "button", tabindex }) },
+      data.pieces[2 * i + 1],
+    );
     if (weight) {
       const colour = weight.value < 0 ? theme.down : theme.up;
       const opacity = 0.05 + (0.45 * Math.abs(weight.value)) / largest;

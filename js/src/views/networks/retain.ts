@@ -10,6 +10,7 @@ import { markButton } from "../../controls/mark-button";
 import {
   box,
   type Child,
+  type Corners,
   clamp,
   label,
   line,
@@ -165,14 +166,19 @@ function drawCell(view: Frame<RetainTraits>, chart: Chart, entries: CodeEntry[],
     view.set({ removed: isRemoved ? others : [...others, ...places] });
   };
   const subject = entries.length > 1 ? "the other codes" : data.codes[code];
-  const name = `${isRemoved ? "Put back" : "Remove"} ${subject} at visit ${visit}`;
+  // The name stays as it is after a press, since the keyboard's focus is found again by it.
+  const name = `Remove ${subject} at visit ${visit}`;
   const tipLine = ({ code, amount, value }: CodeEntry): TipLine => [
     data.codes[code] + (amount === 1 ? "" : ` × ${number(amount)}`),
     value === null ? "removed" : change(value, data.units),
     contributionColour(value ?? 0, theme),
   ];
   const reach = Math.min(chart.band / 2, 20);
-  const mark = markButton(view, name, [x - reach, y - LINE / 2, x + reach, y + LINE / 2], press);
+  const corners: Corners = [x - reach, y - LINE / 2, x + reach, y + LINE / 2];
+  const mark = view.isExported
+    ? box(...corners, { fill: "transparent" })
+    : markButton(view, name, corners, press);
+  if (isRemoved) mark.ariaPressed = "true";
   return [
     isRemoved
       ? label("×", x, y - 1, { fill: theme.ink, size: 15, anchor: "middle" })

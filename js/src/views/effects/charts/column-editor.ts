@@ -222,9 +222,9 @@ export class ColumnEditor {
       curve(control.before, theme.rest),
       curve(control.after, theme.marks),
     );
-    const pointAt = (event: PointerEvent) =>
+    const pointAt = (event: MouseEvent) =>
       nearestPoint(placed, event.clientX - panel.element.getBoundingClientRect().left);
-    sheet.onpointerdown = (event) => this.edit(points[pointAt(event)]);
+    sheet.onclick = (event) => this.edit(points[pointAt(event)]);
     sheet.onpointermove = (event) => {
       const point = pointAt(event);
       view.showTip(event, `${placed.names[point]}: ${level(unpack(control.after)[point], units)}`);

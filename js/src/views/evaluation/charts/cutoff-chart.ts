@@ -5,6 +5,7 @@ import { Panel } from "../../../charts/panel";
 import { type Plot, plot } from "../../../charts/plot";
 import { lastAnswer } from "../../../core/codec";
 import { type Child, clamp, label, line, type Point, stroked, svg } from "../../../core/dom";
+import { isDrag } from "../../../core/touch";
 import type { View } from "../../../core/view";
 import { percent } from "../../../stats/format";
 import type { Ranking } from "../../../stats/ranking";
@@ -53,13 +54,19 @@ export class CutoffChart {
     surface.tabIndex = 0;
     surface.role = "slider";
     surface.ariaLabel = `Cutoff on the ${kind.name} chart`;
+    let pressed: PointerEvent;
+    let isDragging = false;
     const drag = (event: PointerEvent, done: boolean) => {
       if (!surface.hasPointerCapture(event.pointerId)) return;
+      isDragging ||= isDrag(pressed, event);
+      if (!isDragging && !done) return;
       const frame = this.panel.element.getBoundingClientRect();
       move(this.cutoffAt(event.clientX - frame.left, event.clientY - frame.top), done);
     };
     surface.onpointerdown = (event) => {
       surface.setPointerCapture(event.pointerId);
+      pressed = event;
+      isDragging = false;
       drag(event, false);
     };
     surface.onpointermove = (event) => drag(event, false);

@@ -114,7 +114,7 @@ function toggleRegion(view: Frame<ImageTraits>, region: number): void {
 /** Covers the picture, to tell which region is under the pointer. */
 function regionSheet(view: Frame<ImageTraits>, data: RegionFit, area: Area): Child {
   const [height, width] = data.segments.shape;
-  const sheet = box(...cornersOf(area), { fill: "transparent", class: "xw-regions" });
+  const sheet = box(...cornersOf(area), { fill: "transparent", class: !view.isExported && "xw-regions" });
   const regionAt = (event: MouseEvent) => {
     const { x, y } = cellUnder(event, sheet, { width, height });
     return unpack(data.segments)[y * width + x];
@@ -143,7 +143,8 @@ function drawSigns(view: Frame<ImageTraits>, data: RegionFit, { right: width, bo
     const corners: Corners = [x - MARK, y - MARK, x + MARK, y + MARK];
     return [
       label(hasRoom ? `#${region} ${sign}` : sign, clamp(x, 20, width - 20), y, style),
-      markButton(view, `Hide or show region ${region}`, corners, () => toggleRegion(view, region)),
+      !view.isExported &&
+        markButton(view, `Hide or show region ${region}`, corners, () => toggleRegion(view, region)),
     ];
   });
 }

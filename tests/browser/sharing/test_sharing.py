@@ -2,11 +2,12 @@
 
 import re
 
+import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.harness import until, visit, write_notebook
-from tests.browser.test_exported import serious_faults
+from tests.browser.harness import WAIT, until, visit, write_notebook
+from tests.browser.sharing.test_exported import serious_faults
 
 HEART = """
 import xai_widgets as xw
@@ -61,7 +62,7 @@ def test_the_demo_runs_and_axe_finds_nothing_serious_in_any_tab(serve, browser):
     visitor = visit(browser, server.url, server.url)
     visitor.drag(visitor.view("stacked-force").locator("[data-brush]"), (0.1, 0.5), (0.3, 0.5))
     tabs = visitor.view("dashboard").get_by_role("tab").all()
-    assert len(tabs) == 6
+    assert len(tabs) == 7
     for tab in tabs:
         tab.click()
         visitor.page.wait_for_timeout(500)
@@ -80,13 +81,24 @@ def test_a_saved_notebook_reopens_with_its_views(servers, browser, kind):
         title = nb.view("force").get_by_role("heading").inner_text()
         nb.run("dashboard.wait()")
         nb.view("dashboard")
+        picture = nb.page.locator("img[class^=xw-picture]")
+        expect(picture).to_have_attribute("alt", re.compile(f"^{re.escape(title)} "), timeout=WAIT)
+        expect(picture).to_be_hidden()
         nb.command("docmanager:save")
         saved = server.folder / f"{nb.name}.ipynb"
         until(lambda: nb.page.wait_for_timeout(50) or "widget-state+json" in saved.read_text())
+    if kind == "jupyterlab":
+        bare = nbformat.read(saved, 4)
+        del bare.metadata["widgets"]
+        nbformat.write(bare, server.folder / "bare.ipynb")
+        without_state = server.open(browser, "bare").page
+        expect(without_state.get_by_alt_text(title)).to_be_visible()
+        without_state.context.close()
     (server.folder / "reopened.ipynb").write_bytes(saved.read_bytes())
     again = server.open(browser, "reopened")
     expect(again.view("force").get_by_role("heading")).to_have_text(title)
     expect(again.view("ice")).to_have_attribute("data-selected", str(count))
+    expect(again.page.get_by_alt_text(title)).to_be_hidden()
     again.drag(again.view("stacked-force").locator("[data-brush]"), (0.5, 0.5), (0.6, 0.5))
     expect(again.view("ice")).not_to_have_attribute("data-selected", str(count))
     again.page.get_by_role("tab", name="What matters?").click()
@@ -121,3 +133,21 @@ def test_the_labs_follow_the_hand(servers, browser):
         expect(nb.page.locator(".xw-lime-lab")).to_contain_text(
             f"It reproduces {nb.value('lab.fidelity'):.0%}"
         )
+
+
+# As on a busy machine, a pause in the widget manager's two-second search lasts until the state has arrived.
+OVERSLEEPING = """
+const wait = setTimeout;
+window.setTimeout = (callback, delay, ...rest) => wait(callback, delay === 100 ? 3500 : delay, ...rest);
+"""
+
+
+def test_a_served_page_loads_though_the_widget_manager_oversleeps(servers, browser):
+    server = servers("voila")
+    write_notebook(server.folder / "busy.ipynb", HEART)
+    visitor = visit(browser, "about:blank", server.url)
+    visitor.page.add_init_script(OVERSLEEPING)
+    visitor.page.goto(f"{server.url}/voila/render/busy.ipynb?token={server.token}")
+    visitor.view("force")
+    assert "model not found" not in visitor.page.inner_text("body")
+    visitor.page.close(run_before_unload=True)

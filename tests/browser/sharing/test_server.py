@@ -208,3 +208,16 @@ def test_a_kernel_lives_as_long_as_its_visitor(serve, tmp_path):
     # The kernel that was run ahead is by now older than the grace, and is still the next visitor's.
     [preheated] = kernels()
     assert arrive()[2] == preheated
+
+
+def test_a_failure_is_named_in_the_terminal_and_a_mended_notebook_is_served_at_once(serve, tmp_path):
+    write_notebook(tmp_path / "app.ipynb", "pass", "print(open('answer').read())")
+    server = serve("xai-widgets", "serve", "app.ipynb")
+    page = text_of(server.url)
+    assert "This page failed" in page and "--show_tracebacks" not in page and "FileNotFound" not in page
+    assert "cell 2 failed with FileNotFoundError" in server.log and "Traceback" not in server.log
+
+    (tmp_path / "answer").write_text("first answer")
+    assert "first answer" in text_of(server.url)
+    write_notebook(tmp_path / "app.ipynb", "print('second', 'answer')")
+    assert "second answer" in text_of(server.url)

@@ -1,0 +1,1 @@
+"""What a cell's output holds beside the live view: a text and a picture for readers with no kernel."""
