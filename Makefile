@@ -21,6 +21,9 @@ LIBRARY_TESTS := $(addprefix tests/models/test_,inputs.py meaning.py offset.py s
   tests/trees/test_peers.py $(addprefix tests/methods/,importance shap/test_given.py)
 PANDAS_TESTS := $(addprefix tests/,data/test_tables.py export models/test_inputs.py models/test_zoo.py) \
   $(addprefix tests/explainers/test_,selection.py table.py) $(addprefix tests/methods/,effects lime rules)
+# Kept off the path: tests/support/pretrained.py says why.
+APART := lxt==2.1 timm==1.0.32 torchvision==0.28.0
+TORCH_PARTS := networks transformers
 QUICK_TESTS := xai_widgets tests/methods/lime tests/explainers/test_selection.py tests/explainers/test_text.py \
   tests/project/test_cli.py
 
@@ -50,9 +53,10 @@ lock: .venv/without-torch.txt
 bench: browser .venv-new/ready
 	$(INSTALL) --compile-bytecode --python .venv-new -e ".[app]" --group benchmarks
 	$(INSTALL) --no-deps --python .venv-new dice-ml # it asks for the GPU build of XGBoost, which replaces ours
-	$(if $(filter-out networks,$(or $(PARTS),all)),.venv-new/bin/python -m benchmarks $(filter-out networks,$(PARTS)))
-	$(if $(filter networks,$(or $(PARTS),networks)),$(INSTALL) --no-deps --python .venv zennit \
-	  && $(BIN)/python -m benchmarks networks)
+	$(if $(filter-out $(TORCH_PARTS),$(or $(PARTS),all)),\
+	  .venv-new/bin/python -m benchmarks $(filter-out $(TORCH_PARTS),$(PARTS)))
+	$(if $(filter $(TORCH_PARTS),$(or $(PARTS),$(TORCH_PARTS))),$(INSTALL) --no-deps --python .venv zennit \
+	  && $(BIN)/python -m benchmarks $(filter $(TORCH_PARTS),$(or $(PARTS),$(TORCH_PARTS))))
 
 # Checks
 
@@ -122,6 +126,7 @@ $(UV):
 	  -e ".[course,polars]" --group test --group docs
 	$(BIN)/pip install -q --no-compile --no-index torch==2.13.0 2>/dev/null \
 	  || $(BIN)/pip install -q --no-compile --index-url https://download.pytorch.org/whl/cpu torch==2.13.0
+	$(INSTALL) --no-deps --python .venv --target .venv/apart $(APART)
 	touch $@
 
 # Not locked, so that it meets each new release of the libraries.

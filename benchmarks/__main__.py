@@ -25,7 +25,10 @@ PARTS = {
     "feel": "Start-up and growth",
     "waiting": "Waiting for a first answer, or for a file",
     "browser": "In the browser",
-    "networks": "Networks",  # run by name, in the environment that has torch
+    "loads": "Served pages, with every core busy",
+    # These two are run by name, in the environment that has torch.
+    "networks": "Networks",
+    "transformers": "Transformers",
 }
 PEERS = (
     "shap",
@@ -43,7 +46,10 @@ MARKER = "<!-- The benchmark writes what follows. -->"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 
-NETWORK_PEERS = ("torch", "shap", "captum", "zennit")
+OWN_PEERS = {
+    "networks": ("torch", "shap", "captum", "zennit"),
+    "transformers": ("torch", "transformers", "shap"),
+}
 
 
 def setting(peers: tuple[str, ...]) -> str:
@@ -60,14 +66,14 @@ def main() -> None:
     prose, _, figures = PAGE.read_text().partition(MARKER)
     sections = dict(section.rstrip().split("\n\n", 1) for section in figures.split("\n### ")[1:])
     heading = figures.split("\n### ")[0].strip()
-    for part in sys.argv[1:] or list(PARTS)[:-1]:
+    for part in sys.argv[1:] or [part for part in PARTS if part not in OWN_PEERS]:
         table = ["| work | xai-widgets | against | result | target |", "|" + " --- |" * 5]
         print(f"\n{PARTS[part]}", *table, sep="\n")
         for line in import_module(f"benchmarks.{part}").run():
             print(line, flush=True)
             table.append(str(line))
-        if part == "networks":
-            table.insert(0, f"{setting(NETWORK_PEERS)}\n")
+        if part in OWN_PEERS:
+            table.insert(0, f"{setting(OWN_PEERS[part])}\n")
         else:
             heading = setting(PEERS)
         sections[PARTS[part]] = "\n".join(table)

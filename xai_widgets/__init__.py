@@ -6,7 +6,8 @@ from xai_widgets.explainers.histories import HistoryExplainer
 from xai_widgets.explainers.images import ImageExplainer, ImageLime
 from xai_widgets.explainers.selection import Selection
 from xai_widgets.explainers.table import Explainer
-from xai_widgets.explainers.text import TextExplainer, TextLime
+from xai_widgets.explainers.text import TextExplainer
+from xai_widgets.explainers.word_results import TextLime, TextRelevance, TextShap
 from xai_widgets.export import to_html
 from xai_widgets.methods.decisions.counterfactuals import Counterfactuals
 from xai_widgets.methods.effects.ale import AccumulatedEffects
@@ -93,6 +94,8 @@ __all__ = [
     "TextExplainer",
     "TextLime",
     "TextPlot",
+    "TextRelevance",
+    "TextShap",
     "WhatIf",
     "compare",
     "datasets",

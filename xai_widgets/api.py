@@ -15,13 +15,16 @@ from xai_widgets.data.table import Groups, Table
 from xai_widgets.data.weights import read_weights
 from xai_widgets.data.wording import Wording
 from xai_widgets.errors import check_count, check_cutoff
+from xai_widgets.explainers.given_texts import GivenTexts, holds_texts
 from xai_widgets.explainers.histories import HistoryExplainer
 from xai_widgets.explainers.images import ImageExplainer
 from xai_widgets.explainers.table import Explainer
-from xai_widgets.explainers.text import Splitter, TextExplainer
+from xai_widgets.explainers.text import TextExplainer
+from xai_widgets.explainers.words import Splitter
 from xai_widgets.methods.shap.given import read_explanation
 from xai_widgets.methods.shap.values import MAX_BUDGET
 from xai_widgets.models.adapters import adapter_for, head_of, unwrap
+from xai_widgets.models.adapters.base import comes_from
 from xai_widgets.models.inputs import Inputs, SparseInputs
 from xai_widgets.models.model import Model
 from xai_widgets.models.offset import offset_column
@@ -202,13 +205,13 @@ def _read_model(
 
 def from_shap(
     explanation: Any, X: Any = None, *, output: Hashable = None, units: str = "prediction", keep: Any = None
-) -> Explainer:
+) -> Explainer | TextExplainer:
     """Show SHAP values that were computed with the shap package.
 
     Parameters
     ----------
     explanation : shap.Explanation
-        All of its rows must share one base value.
+        Of a table, whose rows must share one base value, or of texts.
     X : DataFrame or 2-D array, optional
         Gives the rows' labels and readable values, in place of the Explanation's data.
     output : class label or output name, optional
@@ -220,7 +223,7 @@ def from_shap(
 
     Returns
     -------
-    Explainer
+    Explainer or TextExplainer
         It has no model, so it serves the SHAP views only.
 
     Examples
@@ -232,6 +235,8 @@ def from_shap(
     >>> xw.from_shap(explanation, X, units="euros")
     <Explainer of SHAP values: 3 rows, 2 columns>
     """
+    if X is None and holds_texts(explanation):
+        return GivenTexts(explanation, output, units, TextPlot)
     context = read_explanation(explanation, X, output=output, units=units, keep=keep)
     return Explainer(None, lambda: context, Dashboard)
 
@@ -240,6 +245,7 @@ def explain_text(
     model: Any,
     texts: Any,
     *,
+    tokenizer: Any = None,
     splitter: Splitter = None,
     class_names: Sequence[Hashable] | None = None,
     seed: int = 0,
@@ -248,15 +254,18 @@ def explain_text(
 
     Parameters
     ----------
-    model : Pipeline or callable
-        A fitted scikit-learn text Pipeline, or a function of a list of strings.
+    model : pipeline, model or callable
+        A transformers pipeline for text classification, or its model; a fitted scikit-learn text Pipeline; or a
+        function of a list of strings.
     texts : list of str
         The texts to explain. They are named by position.
+    tokenizer : transformers tokenizer, optional
+        For a transformers model that comes without its pipeline.
     splitter : str or callable, optional
         A regular expression for what lies between tokens, or a function that gives a text's tokens or their
         (start, end) spans. By default words, and single characters in scripts without spaces.
     class_names : list, optional
-        A name for each of the model's outputs.
+        A name for each of the model's outputs. By default a pretrained model's own.
     seed : int, default 0
         Fixes every sample.
 
@@ -272,6 +281,32 @@ def explain_text(
     >>> reviews.lime(0).weights.idxmax()
     'love'
     """
+    if comes_from(model, "transformers"):
+        from xai_widgets.deep.adapters.pretrained import open_pipeline
+        from xai_widgets.explainers.transformer import TransformerExplainer
+
+        link = "auto"
+        if comes_from(model, "transformers", "Pipeline"):
+            tokenizer = model.tokenizer if tokenizer is None else tokenizer
+            model, link = open_pipeline(model, "TextClassificationPipeline")
+        if tokenizer is None:
+            raise TypeError(
+                "This model reads tokens. Pass its tokenizer too: xw.explain_text(model, texts, tokenizer=...)."
+            )
+        return TransformerExplainer(
+            model,
+            texts,
+            tokenizer=tokenizer,
+            link=link,
+            splitter=splitter,
+            class_names=class_names,
+            seed=seed,
+            view=TextPlot,
+        )
+    if tokenizer is not None:
+        raise TypeError(
+            "tokenizer is for a transformers model. To say where another model's words are, pass splitter=."
+        )
     if adapter_for(unwrap(model)[0]).column_names() is not None:
         raise TypeError(
             "This model takes a table. To explain the words of one row's text, pass a function that puts texts into "
@@ -285,6 +320,7 @@ def explain_images(
     images: Any,
     background: Any = None,
     *,
+    processor: Any = None,
     class_names: Sequence[Hashable] | None = None,
     link: str = "auto",
     seed: int = 0,
@@ -293,14 +329,18 @@ def explain_images(
 
     Parameters
     ----------
-    model : torch.nn.Module or callable
-        A network, or a function of a batch of images.
+    model : torch.nn.Module, pipeline or callable
+        A network, such as one from timm or transformers; a transformers pipeline for image classification; or a
+        function of a batch of images.
     images : array, tensor or list of PIL images
         The model gets its batches in the same layout and dtype. They are named by position.
     background : array, tensor or list of PIL images, optional
         A hidden region shows their mean. Without them it shows the image's most typical colour.
+    processor : transformers image processor or callable, optional
+        Turns a PIL image into the network's input, as a torchvision transform does. A pipeline and a timm model bring
+        their own. It is applied to PIL images and arrays of bytes, and floats are taken to be prepared.
     class_names : list, optional
-        A name for each of the model's outputs.
+        A name for each of the model's outputs. By default a pretrained model's own.
     link : {"auto", "softmax", "sigmoid", "identity"}, default "auto"
         What turns a network's outputs into probabilities. "auto" takes softmax for two or more outputs, unless the
         network ends in a softmax or a sigmoid.
@@ -320,14 +360,27 @@ def explain_images(
     >>> digits.lime(0).heat.shape
     (8, 8)
     """
+    if comes_from(model, "transformers", "Pipeline"):
+        from xai_widgets.deep.adapters.pretrained import open_pipeline
+
+        processor = model.image_processor if processor is None else processor
+        model, own_link = open_pipeline(model, "ImageClassificationPipeline")
+        link = own_link if link == "auto" else link
     if adapter_for(model).is_network:
         from xai_widgets.explainers.networks import NetworkExplainer
 
         return NetworkExplainer(
-            model, images, background, class_names=class_names, link=link, seed=seed, view=ImagePlot
+            model,
+            images,
+            background,
+            class_names=class_names,
+            link=link,
+            processor=processor,
+            seed=seed,
+            view=ImagePlot,
         )
-    if link != "auto":
-        raise ValueError("link is for PyTorch networks. Let a function return the probabilities itself.")
+    if link != "auto" or processor is not None:
+        raise ValueError("link and processor are for PyTorch networks. Let a function do their work itself.")
     return ImageExplainer(model, images, background, class_names=class_names, seed=seed, view=ImagePlot)
 
 

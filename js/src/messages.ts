@@ -558,7 +558,7 @@ export interface MethodMaps {
   layers?: LayerTotals;
 }
 
-/** A picture with its maps. `judged` is the class that its deletion curves follow. */
+/** A picture with its maps. `judged` is the class that its deletion curves follow, which are empty at first. */
 export interface PictureRow {
   index: number;
   colours: Packed;
@@ -954,18 +954,66 @@ export interface SurrogateTraits extends SurrogateSettings, ViewTraits {
   _link: string;
 }
 
+/** One method's value for each token, and the largest of them. `units` are the values' own. */
+export interface WordPushes {
+  values: number[];
+  weights: Weight[];
+  units: string;
+  caption: string;
+  account: string;
+}
+
+/** Where a text holds the chosen word. */
+export interface Passage {
+  index: number;
+  before: string;
+  word: string;
+  after: string;
+}
+
+/** The response for the class `judged` as each share of the words is left out. */
+export interface TextDeletion {
+  deleted: number[];
+  judged: number;
+  random: number[];
+  curves: Partial<Record<"shap" | "lrp" | "lime", number[]>>;
+}
+
+/** The words that matter most over many texts, with their mean values. */
+export interface WordRanking {
+  words: string[];
+  means: number[];
+  counts: number[];
+  units: string;
+  caption: string;
+}
+
 /** A text, as the gaps and the tokens in turn, with the word that each token counts as. */
-export interface TextMessage extends LocalFit {
+export interface TextMessage {
   pieces: string[];
   words: string[];
-  weighted: string[];
+  pushes: WordPushes;
+  fit: LocalFit | null;
+  outputs: string[];
+  output: number;
+  responses: number[];
   edited: number[] | null;
+  name: string;
+  units: string;
+  methods: ("shap" | "lrp" | "lime")[];
+  hasModel: boolean;
+  passages: Passage[];
+  passagesNote: string;
+  deletion?: TextDeletion;
+  ranking?: WordRanking;
 }
 
 export interface TextInputs {
   index: number;
   text: string | null;
+  method: "shap" | "lrp" | "lime";
   removed: string[];
+  word: string | null;
   n_features: number;
   output: number | null;
 }

@@ -27,7 +27,7 @@ def test_a_network_on_a_table_reaches_every_tab():
     dashboard = xw.Dashboard(ex)
     for tab in dashboard._tab_names():
         dashboard.tab = tab
-    assert len(dashboard.wait().views) == 14
+    assert len(dashboard.wait().views) == 15
     assert net.training
 
 
@@ -91,12 +91,12 @@ def test_a_deletion_curve_is_what_the_network_says_without_those_pixels():
 
 
 def test_a_view_falls_back_for_an_operation_without_a_rule_and_says_so():
-    net = seeded(lambda: nn.Sequential(nn.Flatten(), nn.LayerNorm(64), nn.Linear(64, 3)))
+    net = seeded(lambda: nn.Sequential(nn.Flatten(), Custom(lambda _, x: x.sort(1).values), nn.Linear(64, 3)))
     ex = xw.explain_images(net, normal(2, 8, 8), normal(4, 8, 8, seed=1))
-    assert "expected gradients" in ex.shap(0).caption and "layer_norm" in ex.shap(0).note
+    assert "expected gradients" in ex.shap(0).caption and "sort" in ex.shap(0).note
     grid = xw.ImagePlot(ex).wait()._data["grid"]
     assert list(grid["rows"][1]["maps"]) == ["shap", "lime"]
-    assert "layer_norm" in grid["refusals"]["lrp"]
+    assert "sort" in grid["refusals"]["lrp"]
 
 
 def test_a_skorch_net_that_was_fitted_on_an_array_takes_the_named_frame():

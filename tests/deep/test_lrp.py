@@ -13,7 +13,6 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from torch import nn
-from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 import xai_widgets as xw
@@ -201,9 +200,8 @@ def test_a_gate_passes_relevance_to_its_signal():
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (lambda _, x: F.layer_norm(x, (4,)), r"layer_norm.*expected_gradients"),
-        (lambda _, x: x[:, :2] * x[:, 2:], r"product.*deep_shap"),
-        (lambda _, x: 2 * x.softmax(1), r"softmax.*deep_shap"),
+        (lambda _, x: x.cumprod(1), r"cumprod.*expected_gradients"),
+        (lambda _, x: 2 * x.log_softmax(1), r"log_softmax.*deep_shap"),
     ],
 )
 def test_no_rule_is_an_error(body, message):

@@ -95,7 +95,7 @@ def test_dtypes_containers_and_grad_modes_change_nothing(explain):
     ("body", "x", "message"),
     [
         (lambda _, x: F.dropout(x), normal(3, 4), "training=self.training"),
-        (lambda _, x: (x, x), normal(3, 4), "one tensor"),
+        (lambda _, x: {"scores": x}, normal(3, 4), "as 'logits'"),
         (lambda _, x: x.log(), -9 * normal(3, 4).abs(), "returned NaN"),
         (lambda _, x: x, normal(4), r"x\[None\]"),
         (lambda _, x: x, normal(3, 4).log(), "holds NaN"),

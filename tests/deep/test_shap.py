@@ -195,11 +195,8 @@ def test_a_resnet_18_adds_up():
 
 
 NO_RULE = {
-    "layer_norm": lambda net, x: net.last(F.layer_norm(x, (4,))),
     "cumprod": lambda net, x: net.last(x.cumprod(1)),
-    "attention": lambda net, x: net.last(
-        F.scaled_dot_product_attention(*[x.view(-1, 1, 2, 2)] * 3).flatten(1)
-    ),
+    "logcumsumexp": lambda net, x: net.last(x.logcumsumexp(1)),
 }
 
 

@@ -37,7 +37,10 @@ def words_in(ax):
 def test_every_result_draws_where_it_is_told_with_its_caption(ex):
     results = pictured.results(ex)
     exported = {each for each in vars(xw).values() if isinstance(each, type) and issubclass(each, xw.Result)}
-    assert {each for each in exported if not each.__subclasses__()} == set(map(type, results.values()))
+    assert {each for each in exported if not each.__subclasses__()} == {
+        *map(type, results.values()),
+        xw.TextRelevance,
+    }
     for name, result in results.items():
         ax = blank()
         assert result.plot(ax) is ax

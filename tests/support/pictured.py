@@ -46,6 +46,7 @@ def results(ex):
         "counterfactuals": ex.counterfactuals(120),
         "shift": ex.shift(),
         "text": reviews().lime(0),
+        "words": reviews().shap(0),
         "image": digits().lime(0),
     }
 

@@ -217,6 +217,7 @@ class ImageExplainer(ItemExplainer):
     """
 
     noun = "image"
+    _opens_with = "lime"
 
     def __init__(
         self,

@@ -1,7 +1,8 @@
-"""LIME by hiding parts of an item, whatever the parts are: words, regions or patches."""
+"""Asks a model about an item with parts of it hidden, whatever the parts are: words, regions or patches."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +16,13 @@ from xai_widgets.methods.result import counted
 from xai_widgets.models.adapters import Head, head_of
 from xai_widgets.models.meaning import as_matrix, read_meaning
 from xai_widgets.models.model import call_model
+from xai_widgets.models.outputs import Outputs, Scale
 from xai_widgets.models.probe import CHANCE, same_across_batches, same_answers
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.runtime.work import spans, tracked
 
 _CHECKED_VARIANTS = 4
+_RANDOM_ORDERS = 5
 
 
 class Parts:
@@ -42,8 +45,28 @@ class _Samples(NamedTuple):
     responses: Floats
 
 
+@dataclass(frozen=True)
+class _NamedOutputs(Outputs):
+    """Classes that may also be asked for by their position, as ImageNet's usually are."""
+
+    def position(self, label: Hashable) -> int:
+        is_position = isinstance(label, int | np.integer) and 0 <= label < len(self.labels)
+        has_words_only = all(isinstance(each, str) for each in self.labels)
+        return int(label) if is_position and has_words_only else super().position(label)  # type: ignore[call-overload]
+
+
+def _distinct(names: Sequence[Hashable]) -> tuple[Hashable, ...]:
+    """ImageNet has a crane that flies and one that lifts. Such names get their positions."""
+    counts = Counter(names)
+    return tuple(name if counts[name] == 1 else f"{name} ({i})" for i, name in enumerate(names))
+
+
 class ItemExplainer(BaseExplainer):
     noun = "item"
+    deleted: Floats
+    """The shares that a deletion curve hides."""
+    _most_variants = 2_000
+    """In one batch, so that a slow model reports progress."""
 
     def __init__(
         self,
@@ -76,11 +99,11 @@ class ItemExplainer(BaseExplainer):
         outputs = self._meaning.outputs
         names = self._class_names
         if names is not None:
-            if len(set(names)) != len(names) or len(names) != len(outputs.labels):
+            if len(names) != len(outputs.labels):
                 raise ValueError(
-                    f"class_names must give {len(outputs.labels)} different names, one per output of the model."
+                    f"class_names must give {len(outputs.labels)} names, one per output of the model."
                 )
-            outputs = replace(outputs, labels=tuple(names))
+            outputs = _NamedOutputs(**vars(replace(outputs, labels=_distinct(names))))
         self.outputs = outputs
         return Memory()
 
@@ -94,17 +117,18 @@ class ItemExplainer(BaseExplainer):
         check_count(f"The {self.noun}'s position", i, -len(self), len(self) - 1)
         return self.items[i]
 
-    def _respond(self, parts: Parts, shown: Array) -> Floats:
+    def _respond(self, parts: Parts, shown: Array, label: str = "LIME", scale: Scale = "response") -> Floats:
         """Variants × outputs. The model is asked about each distinct variant once."""
         _, first, inverse = np.unique(
             np.packbits(shown, axis=1), axis=0, return_index=True, return_inverse=True
         )
-        batches = spans(len(first), parts.batch)
+        batches = spans(len(first), min(parts.batch, self._most_variants))
+        function = self._head.raw if scale == "raw" else self._head.response
         answers = []
-        for batch in tracked(batches, len(batches), "LIME"):
+        for batch in tracked(batches, len(batches), label):
             variants = shown[first[batch]]
-            answer = self._call(self._head.response, parts.showing(variants))
-            answers.append(self._meaning.numbers(answer, len(variants), "response"))
+            answer = self._call(function, parts.showing(variants))
+            answers.append(self._meaning.numbers(answer, len(variants), scale))
         responses: Floats = np.concatenate(answers)[inverse.ravel()]
         if not np.isfinite(responses).all():
             raise ModelError(
@@ -113,14 +137,26 @@ class ItemExplainer(BaseExplainer):
             )
         return responses
 
+    def _default_output(self, responses: Floats) -> int:
+        return 1 if self.outputs.is_pair else int(responses.argmax())
+
+    def _hiding_curve(self, parts: Parts, credits: Floats | None, output: int) -> Floats:
+        """The response at each hidden share: by falling credit or, without that, over a few random orders."""
+        count = len(parts.names)
+        orders = np.random.default_rng(self._seed).random((_RANDOM_ORDERS, count)).argsort(axis=1)
+        if credits is not None:  # ties, as within one of LIME's regions, go in a random order
+            orders = orders[:1, np.argsort(-credits[orders[0]].astype(np.float32), kind="stable")]
+        shown = orders.argsort(axis=1)[:, None] >= np.rint(self.deleted * count)[:, None]
+        responses = self._respond(parts, shown.reshape(-1, count), "Deletion curve")[:, output]
+        return np.asarray(responses.reshape(len(orders), -1).mean(axis=0))
+
     def _lime(
         self, parts: Parts, output: Hashable, n_samples: int, kernel_width: float, fitting: Fitting
     ) -> dict[str, Any]:
         position = None if output is None else self.outputs.position(output)
         check_width(kernel_width)
         shown, responses = self._samples(parts, n_samples)
-        if position is None:
-            position = 1 if self.outputs.classes and len(responses[0]) == 2 else int(responses[0].argmax())
+        position = self._default_output(responses[0]) if position is None else position
         distance = 1 - np.sqrt(shown[1:].mean(axis=1))  # the cosine distance from the whole item
         around = Neighbourhood(
             names=parts.names,

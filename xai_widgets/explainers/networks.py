@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from os import PathLike
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from xai_widgets.deep import DeepShap, NoRuleError, Relevance, deep_shap, expected_gradients, lrp
+from xai_widgets.deep.adapters import pretrained
 from xai_widgets.deep.adapters.pictures import PictureNetwork, as_arrays
 from xai_widgets.errors import check_choice
 from xai_widgets.explainers.images import METHODS, ImageExplainer, Picture, is_pil_image, listed
@@ -18,9 +20,10 @@ from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.runtime.locks import calling_model
 
 _MOST_OUTPUTS = 10
+_DRAWN_SIDE = 512
 _SMALL_SIDE = 32
 _PATCHES_A_SIDE = 14
-_RANDOM_ORDERS = 5
+_BATCH_NUMBERS = 1_200_000
 
 
 class NetworkExplainer(ImageExplainer):
@@ -48,12 +51,19 @@ class NetworkExplainer(ImageExplainer):
         *,
         class_names: Sequence[Hashable] | None,
         link: str,
+        processor: Any,
         seed: int,
         view: Callable[[Any], Any],
     ) -> None:
-        images = _prepared(images, "images")
-        self._background = None if background is None else _prepared(background, "background")
+        link = pretrained.link_of(net, link)
+        class_names = pretrained.class_names_of(net) if class_names is None else class_names
+        processor = pretrained.processor_of(net) if processor is None else processor
+        images = _prepared(images, "images", processor)
+        self._background = None if background is None else _prepared(background, "background", processor)
         self._link = link
+        self._most_variants = max(1, _BATCH_NUMBERS // images[0].size)
+        self._opens_with = "shap" if processor is None else "lrp"
+        """On photographs, Deep SHAP's map is speckled."""
         super().__init__(net, list(images), None, class_names=class_names, seed=seed, view=view)
         if self._background is not None:
             if self._background.shape[1:] != images.shape[1:]:
@@ -64,20 +74,19 @@ class NetworkExplainer(ImageExplainer):
             self._cover = Picture(self._background.mean(axis=0)).pixels
 
     def _read_head(self) -> Head:
-        self._net = self._copy_network()
+        self._net = PictureNetwork(self._model, self._first_batch(), self._link)
         return Head(self._net, probabilities=self._net.gives_probabilities, live=self._respond_live)
 
-    def _copy_network(self) -> PictureNetwork:
-        return PictureNetwork(self._model, self._first_batch(), self._link)
-
     def _respond_live(self, batch: Array) -> Floats:
-        return self._copy_network()(batch)
+        return self._net.as_it_is_now(self._model)(batch)
 
     def _responses(self, i: int) -> Floats:
         """Per output: its probability, where the network gives those."""
         return np.asarray(self._call(self._net, self._item(i)[None])[0])
 
-    def shap(self, i: int = 0, *, outputs: Any = None, method: str = "auto") -> DeepShap:
+    def shap(
+        self, i: int = 0, *, outputs: Any = None, method: str = "auto", n_samples: int = 512
+    ) -> DeepShap:
         """Compute Deep SHAP values for one image.
 
         Parameters
@@ -88,6 +97,8 @@ class NetworkExplainer(ImageExplainer):
             By default all, or the ten likeliest of more.
         method : {"auto", "deep_shap", "expected_gradients"}, default "auto"
             "auto" takes Deep SHAP, unless the network holds an operation that has no rule.
+        n_samples : int, default 512
+            For expected gradients: how many gradients are taken.
 
         Returns
         -------
@@ -104,7 +115,7 @@ class NetworkExplainer(ImageExplainer):
         """
         check_choice("method", method, ("auto", "deep_shap", "expected_gradients"))
         self._notice_change()
-        return self._shap(i, outputs, method)
+        return self._shap(i, outputs, method, n_samples)
 
     def lrp(self, i: int = 0, *, output: Hashable = None, rule: Any = "auto") -> Relevance:
         """Compute layer-wise relevance for one image.
@@ -131,11 +142,12 @@ class NetworkExplainer(ImageExplainer):
         >>> xw.explain_images(net, torch.rand(5, 1, 8, 8)).lrp(0, output=2).values.shape
         (1, 8, 8)
         """
-        self._notice_change()
-        return self._lrp(i, output, rule)
+        # Nothing is remembered, so the weights as they are now spare the pass that would check for a change.
+        self._notice_refit()
+        return self._lrp(self._net.as_it_is_now(self._model), i, output, rule)
 
     def deletion(
-        self, i: int = 0, *, output: Hashable = None, methods: Sequence[str] = METHODS
+        self, i: int = 0, *, output: Hashable = None, methods: Sequence[str] = METHODS, n_samples: int = 1_000
     ) -> pd.DataFrame:
         """Trace the prediction as the pixels that each method credits most are hidden.
 
@@ -149,6 +161,8 @@ class NetworkExplainer(ImageExplainer):
             By default the likeliest.
         methods : list of {"shap", "lrp", "lime"}
             By default all three.
+        n_samples : int, default 1000
+            How many partly hidden images LIME asks the model about. Expected gradients take half as many gradients.
 
         Returns
         -------
@@ -168,12 +182,12 @@ class NetworkExplainer(ImageExplainer):
         position = self.outputs.position(output)
         curves = {}
         for method in methods:
-            heats, _ = self._maps(i, method, [output])
+            heats, _ = self._maps(i, method, [output], n_samples=n_samples)
             curves[method] = self._deletion_curve(i, heats[0], position)
         curves["random"] = self._deletion_curve(i, None, position)
         return pd.DataFrame(curves, pd.Index(self.deleted, name="hidden"))
 
-    def _shap(self, i: int, outputs: Any, method: str) -> DeepShap:
+    def _shap(self, i: int, outputs: Any, method: str, n_samples: int) -> DeepShap:
         if outputs is None:
             positions = sorted(np.argsort(-self._responses(i), kind="stable")[:_MOST_OUTPUTS])
         else:
@@ -198,7 +212,9 @@ class NetworkExplainer(ImageExplainer):
                     raise
                 notes.append(refusal.reason)
             if result is None:
-                result = expected_gradients(network, image, background, outputs=positions, seed=self._seed)
+                result = expected_gradients(
+                    network, image, background, outputs=positions, n_samples=n_samples, seed=self._seed
+                )
         labels = tuple(self.outputs.labels[position] for position in positions)
         units = self._net.returns or ("network output" if self._net.link == "identity" else "logit")
         return replace(
@@ -211,15 +227,21 @@ class NetworkExplainer(ImageExplainer):
             units=units,
             quantity=units,
             note="; ".join(notes),
+            _colours=self._colours(i),
         )
 
-    def _lrp(self, i: int, output: Hashable, rule: Any) -> Relevance:
-        position = int(self._responses(i).argmax()) if output is None else self.outputs.position(output)
+    def _lrp(self, net: PictureNetwork, i: int, output: Hashable, rule: Any) -> Relevance:
+        position = None if output is None else self.outputs.position(output)
         with calling_model():
-            result = lrp(self._net.network, self._item(i)[None], position, rule=rule)
-        label = self.outputs.labels[position]
+            result = lrp(net.network, self._item(i)[None], position, rule=rule)
+        label = self.outputs.labels[cast(int, result.output)]
         units = result.units if self._net.link == "identity" else "logit"
-        return result.first(output=label, units=units, quantity=f"{units} of {label}")
+        return result.first(
+            output=label, units=units, quantity=f"{units} of {label}", _colours=self._colours(i)
+        )
+
+    def _colours(self, i: int) -> Array:
+        return Picture(self._item(i)).colours(_DRAWN_SIDE)[0]
 
     def _maps(
         self, i: int, method: str, outputs: Sequence[Hashable], **settings: Any
@@ -230,31 +252,26 @@ class NetworkExplainer(ImageExplainer):
         """
         check_choice("method", method, METHODS)
         picture = Picture(self._item(i))
+        n_samples = settings["n_samples"]
         results: list[Any]
         if method == "lime":
             regions = self._regions(i, settings.get("segments"))
             fitting = Fitting(len(regions.names))
-            n_samples = settings.get("n_samples", 1_000)
             results = [self._lime_of(regions, output, n_samples, 0.25, fitting) for output in outputs]
             return np.stack([result.heat for result in results]), results
         if method == "shap":
-            result = self._memory.get(("shap", i, tuple(outputs)), lambda: self._shap(i, outputs, "auto"))
+            result = self._memory.get(
+                ("shap", i, tuple(outputs), n_samples), lambda: self._shap(i, outputs, "auto", n_samples // 2)
+            )
             return np.stack([picture.per_pixel(values) for values in result.values]), [result]
-        results = [self._lrp(i, output, settings.get("rule", "auto")) for output in outputs]
+        results = [self._lrp(self._net, i, output, settings.get("rule", "auto")) for output in outputs]
         return np.stack([picture.per_pixel(result.values) for result in results]), results
 
     def _deletion_curve(self, i: int, heat: Floats | None, output: int) -> Floats:
-        """The response at each hidden share: by falling heat or, without one, over a few random orders."""
         patches = _Patches(Picture(self._item(i)), self._cover)
-        count = len(patches.names)
-        orders = np.random.default_rng(self._seed).random((_RANDOM_ORDERS, count)).argsort(axis=1)
-        if heat is not None:  # ties, as within one of LIME's regions, go in a random order
-            patch = patches.of_pixel.ravel()
-            means = np.bincount(patch, heat.ravel()) / np.bincount(patch)
-            orders = orders[:1, np.argsort(-means[orders[0]].astype(np.float32), kind="stable")]
-        shown = orders.argsort(axis=1)[:, None] >= np.rint(self.deleted * count)[:, None]
-        responses = self._respond(patches, shown.reshape(-1, count))[:, output]
-        return np.asarray(responses.reshape(len(orders), -1).mean(axis=0))
+        patch = patches.of_pixel.ravel()
+        means = None if heat is None else np.bincount(patch, heat.ravel()) / np.bincount(patch)
+        return self._hiding_curve(patches, means, output)
 
 
 class _Patches(Parts):
@@ -273,15 +290,19 @@ class _Patches(Parts):
         return self._picture.covered(shown[:, self.of_pixel], self._cover)
 
 
-def _prepared(images: Any, what: str) -> Array:
+def _prepared(images: Any, what: str, processor: Any) -> Array:
     items = as_arrays(images)
     is_one = getattr(items, "ndim", 0) == 3 and items.shape[0] == 3  # a colour picture, as torch lays it out
     items = [items] if is_one else listed(items)
     if is_pil_image(items[0]) or np.asarray(items[0]).dtype == np.uint8:
-        raise ValueError(
-            f"{what} holds raw pictures, and only you know how the network wants them scaled. Pass them as it takes "
-            "them, after your transforms: a float tensor of images × channels × height × width."
-        )
+        if processor is None:
+            raise ValueError(
+                f"{what} holds raw pictures, and only you know how the network wants them scaled. Pass your transform "
+                "as processor=, or the pictures after your transforms: floats, as images × channels × height × width."
+            )
+        items = [pretrained.processed(processor, item) for item in items]
+    elif isinstance(items[0], str | PathLike):
+        raise TypeError(f"{what} holds names of files. Open them first, with PIL.Image.open.")
     if len({np.shape(item) for item in items}) > 1:
         raise ValueError(f"{what} holds pictures of several sizes. Resize them as for training.")
     stacked = np.asarray(items)

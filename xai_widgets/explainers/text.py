@@ -1,118 +1,31 @@
-"""LIME for text: which words move the prediction."""
+"""Which words move a text's prediction: SHAP and LIME for any model, and a test of which is the more faithful."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import regex
 
-from xai_widgets.errors import TooLargeError
-from xai_widgets.explainers.items import ItemExplainer, Parts
-from xai_widgets.methods.lime.local_fit import Fitting, Lime
-from xai_widgets.runtime.arrays import Array
+from xai_widgets.context.memory import Memory
+from xai_widgets.errors import check_choice, check_count
+from xai_widgets.explainers.items import ItemExplainer
+from xai_widgets.explainers.word_results import TextLime, TextRelevance, TextShap
+from xai_widgets.explainers.words import Occurrences, Splitter, Words
+from xai_widgets.methods.lime.local_fit import MOST_SAMPLES, Fitting
+from xai_widgets.methods.result import counted
+from xai_widgets.methods.shap.one_game import Credits, calls_for, shapley_values
+from xai_widgets.models.adapters import Head, adapter_for, unwrap
+from xai_widgets.models.meaning import as_matrix, with_raw_scale
+from xai_widgets.models.outputs import SCALES, Scale
+from xai_widgets.models.probe import same_across_batches
+from xai_widgets.runtime.arrays import Floats, Ints
+from xai_widgets.runtime.work import tracked
 
-MAX_WORDS = 5_000
-MAX_CHARACTERS = 1_000_000
-_BATCH_CHARACTERS = 5_000_000
-
-Splitter = Callable[[str], Iterable[Any]] | str | None
-
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}_]--[{_UNSPACED}\p{{Katakana}}ー\uFE0F]]"
-# Scripts without spaces go a character at a time; an emoji with its modifiers is one character.
-_TOKEN = regex.compile(
-    rf"[\p{{Katakana}}ー]+|(?=[{_UNSPACED}\p{{Extended_Pictographic}}\p{{Regional_Indicator}}\p{{Sc}}])\X"
-    rf"|{_LETTER}+(?:['’]{_LETTER}+)*",
-    regex.V1,
-)
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class TextLime(Lime):
-    """Which words move the prediction for one text.
-
-    `TextExplainer.lime` returns it. It also has the attributes of every `Lime`.
-
-    Attributes
-    ----------
-    text : str
-        The text that is explained.
-    spans : pandas.DataFrame
-        A row for each token: its `start` and `end` in the text, the `word` that it counts as, and that word's `weight`.
-
-    Examples
-    --------
-    >>> import xai_widgets as xw
-    >>> reviews = xw.explain_text(lambda texts: [float("love" in text) for text in texts], ["I love it"])
-    >>> reviews.lime(0).spans.word.tolist()
-    ['i', 'love', 'it']
-    """
-
-    text: str
-    spans: pd.DataFrame
-
-
-class Words(Parts):
-    """A text's distinct words, whatever their case. Hiding one removes it wherever it stands."""
-
-    def __init__(self, text: str, splitter: Splitter) -> None:
-        if len(text) > MAX_CHARACTERS:
-            raise TooLargeError(
-                f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Explain a part of it."
-            )
-        self.text = text
-        self.key = text
-        self.spans = _spans(text, splitter)
-        if not self.spans:
-            raise ValueError("The text has no words to explain. Give one with at least one word.")
-        self.word_of, self.names = pd.factorize(
-            pd.Index([text[start:end].lower() for start, end in self.spans], dtype=object)
-        )
-        if len(self.names) > MAX_WORDS:
-            raise TooLargeError(
-                f"The text has {len(self.names):,} different words; the limit is {MAX_WORDS:,}. Explain a part of it."
-            )
-        edges = [0, *(edge for span in self.spans for edge in span), len(text)]
-        self.pieces = np.array([text[start:end] for start, end in pairwise(edges)], object)
-        """What lies between the tokens, and the tokens, in turn."""
-        self.batch = min(2_000, max(1, _BATCH_CHARACTERS // len(text)))
-
-    def showing(self, shown: Array) -> list[str]:
-        has_piece = np.ones((len(shown), len(self.pieces)), bool)
-        has_piece[:, 1::2] = shown[:, self.word_of]
-        return ["".join(self.pieces[row]) for row in has_piece]
-
-
-def _spans(text: str, splitter: Splitter) -> list[tuple[int, int]]:
-    if splitter is None:
-        return [match.span() for match in _TOKEN.finditer(text)]
-    if isinstance(splitter, str):
-        edges = [0, *(edge for match in regex.finditer(splitter, text) for edge in match.span()), len(text)]
-        return [
-            (start, end)
-            for start, end in zip(edges[::2], edges[1::2], strict=True)
-            if text[start:end].strip()
-        ]
-    spans = []
-    reached = 0
-    for token in splitter(text):
-        if isinstance(token, str):  # a tokenizer may have lowered the case
-            match = regex.compile(regex.escape(token), regex.IGNORECASE).search(text, reached)
-            start, end = match.span() if match else (-1, -1)
-        else:
-            start, end = token
-        if not reached <= start <= end <= len(text):
-            raise ValueError(
-                f"The splitter gave {token!r}, which does not come next in the text. It must give the "
-                "text's own tokens, or their (start, end) spans, in order."
-            )
-        reached = end
-        if text[start:end].strip():
-            spans.append((start, end))
-    return spans
+RANKED_TEXTS = 200
+_FEWEST_ORDERS = 4
+_MOST_LIME_WORDS = 50
 
 
 class TextExplainer(ItemExplainer):
@@ -128,6 +41,11 @@ class TextExplainer(ItemExplainer):
     """
 
     noun = "text"
+    deleted = np.linspace(0, 0.5, 11)
+    _methods: tuple[str, ...] = ("shap", "lime")
+    _opens_with = "lime"
+    _shap_samples = 4_096
+    _lime_samples = 5_000
 
     def __init__(
         self,
@@ -148,17 +66,304 @@ class TextExplainer(ItemExplainer):
         if not items or not all(isinstance(item, str) for item in items):
             raise TypeError("texts must hold at least one string, and only strings.")
         self._splitter = splitter
+        self._is_linear = False
         super().__init__(model, items, class_names=class_names, seed=seed, view=view)
 
     def _first_batch(self) -> list[str]:
         return [next(filter(None, self.items), "")]
 
-    def shap(self, *_: Any, **__: Any) -> Any:
-        """Raise an error that points to `lime`.
+    def _read_head(self) -> Head:
+        return replace(super()._read_head(), raw=getattr(self._model, "decision_function", None))
 
-        :meta private:
+    def _read_model(self) -> Memory:
+        memory = super()._read_model()
+        self._is_linear = self._head.raw is not None and hasattr(unwrap(self._model)[-1], "coef_")
+        if self._head.raw is not None:
+            texts = [*self._first_batch(), ""]
+            response = self._meaning.numbers(self._call(self._head.response, texts), 2, "response")
+            self._meaning = with_raw_scale(
+                self._meaning, response, as_matrix(self._call(self._head.raw, texts), 2)
+            )
+            self.outputs = replace(self.outputs, link=self._meaning.outputs.link)
+        return memory
+
+    def shap(
+        self,
+        text: int | str = 0,
+        *,
+        output: Hashable = None,
+        scale: Scale | None = None,
+        n_samples: int | None = None,
+    ) -> TextShap:
+        """Compute the Shapley value of each word, where it stands in one text.
+
+        A word is absent if it is left out. Short texts are enumerated, and longer ones estimated from random orders.
+
+        Parameters
+        ----------
+        text : int or str, default 0
+            A text's position, or a new text.
+        output : class label or output name, optional
+            By default the second of two classes, or else the one that is predicted.
+        scale : {"response", "raw"}, optional
+            Probabilities, or the log-odds or logits behind them. By default raw for a linear model, which adds up
+            there, and else the response.
+        n_samples : int, optional
+            The most variants that the model is asked about. By default 4,096, or 512 for a transformer, and at least
+            eight for each word.
+
+        Returns
+        -------
+        TextShap
+            Its `values` and its `base_value` add up to its `prediction`.
+
+        Examples
+        --------
+        >>> import xai_widgets as xw
+        >>> reviews = xw.explain_text(lambda texts: [text.count("very") for text in texts], ["very very good"])
+        >>> reviews.shap(0).values.round(2).tolist()
+        [1.0, 1.0, 0.0]
         """
-        raise TypeError("Texts are explained by LIME: use .lime(i), with the text's position.")
+        self._notice_change()
+        return self._shap(self._words(text), output, scale, n_samples)
+
+    def lrp(self, text: int | str = 0, *, output: Hashable = None, rule: Any = "auto") -> TextRelevance:
+        """Hand a transformer's logit back to the words of one text, by the rules of AttnLRP.
+
+        Parameters
+        ----------
+        text : int or str, default 0
+            A text's position, or a new text.
+        output : class label, optional
+            By default the second of two classes, or else the one that is predicted.
+        rule : str, rule or dict, default "auto"
+            As in `xai_widgets.deep.lrp`.
+
+        Returns
+        -------
+        TextRelevance
+            Its `values` and what was `absorbed` add up to its `prediction`.
+
+        Raises
+        ------
+        TypeError
+            If the model is no transformer.
+
+        Examples
+        --------
+        >>> import xai_widgets as xw
+        >>> xw.explain_text(classifier, ["not bad at all"]).lrp(0).values  # doctest: +SKIP
+        """
+        self._notice_refit()
+        return self._lrp(self._words(text), output, rule)
+
+    def deletion(
+        self,
+        text: int | str = 0,
+        *,
+        output: Hashable = None,
+        methods: Sequence[str] | None = None,
+        n_samples: int | None = None,
+    ) -> pd.DataFrame:
+        """Trace the prediction as the words that each method credits most are left out.
+
+        The faster a method's column falls below `random`, the more faithful it is to the model on this text.
+
+        Parameters
+        ----------
+        text : int or str, default 0
+            A text's position, or a new text.
+        output : class label, optional
+            By default the likeliest.
+        methods : list of {"shap", "lrp", "lime"}, optional
+            By default all that the model allows.
+        n_samples : int, optional
+            As in `shap` and `lime`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By the share of the words that is left out: a column for each method, and `random`.
+
+        Examples
+        --------
+        >>> import xai_widgets as xw
+        >>> reviews = xw.explain_text(lambda texts: [float("love" in text) for text in texts], ["I do love it"])
+        >>> reviews.deletion(0).shap.iloc[[0, -1]].tolist()
+        [1.0, 0.0]
+        """
+        self._notice_change()
+        words = self._words(text)
+        position = int(self._responses(words).argmax()) if output is None else self.outputs.position(output)
+        curves = {
+            method: self._deletion_curve(words, method, position, n_samples)
+            for method in (self._methods if methods is None else methods)
+        }
+        curves["random"] = self._deletion_curve(words, None, position, n_samples)
+        return pd.DataFrame(curves, pd.Index(self.deleted, name="hidden"))
+
+    def importance(self, *, output: Hashable = None, n_texts: int = RANKED_TEXTS) -> pd.DataFrame:
+        """Rank the words by how much they move the predictions, over many texts.
+
+        It takes LRP for a transformer, and else SHAP from two orders of each text's words.
+
+        Parameters
+        ----------
+        output : class label or output name, optional
+            By default the second of two classes, or else the one that is predicted for the first text.
+        n_texts : int, default 200
+            Of more texts, a sample of this size is taken.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By word, in lower case, the most important first: the root mean square of its values per text
+            (`importance`), its mean value where it stands (`mean`), and how many of the `texts` hold it.
+            ``attrs["caption"]`` says what was left out.
+
+        Examples
+        --------
+        >>> import xai_widgets as xw
+        >>> reviews = xw.explain_text(lambda texts: [text.count("love") for text in texts], ["I love it", "I love"])
+        >>> reviews.importance().iloc[0].to_dict()
+        {'importance': 1.0, 'mean': 1.0, 'texts': 2.0}
+        """
+        check_count("n_texts", n_texts, 1)
+        self._notice_change()
+        output = self._ranked_output(output)
+        positions = self._ranked_texts(n_texts)
+        return self._ranking(
+            [self._quick_values(i, output) for i in tracked(positions, len(positions), "Texts")]
+        )
+
+    def _responses(self, words: Words) -> Floats:
+        return np.asarray(self._respond(words, np.ones((1, len(words.names)), bool))[0])
+
+    def _described(self, position: int, scale: Scale) -> dict[str, Any]:
+        outputs = self.outputs
+        return {
+            "output": outputs.labels[position],
+            "units": outputs.units(scale),
+            "scale": scale,
+            "quantity": outputs.describe(position, scale),
+        }
+
+    def _shap(self, words: Words, output: Hashable, scale: Scale | None, n_samples: int | None) -> TextShap:
+        scale = scale or ("raw" if self._is_linear else "response")
+        check_choice("scale", scale, SCALES)
+        scale = "response" if self._meaning.raw is None else scale
+        position = None if output is None else self.outputs.position(output)
+        parts = Occurrences(words)
+        count = len(parts.names)
+        is_by_counts = scale == "raw" and self._is_linear and self._counts_words()
+        if n_samples is None:
+            n_samples = (
+                calls_for(count)
+                if is_by_counts
+                else max(self._shap_samples, calls_for(count, _FEWEST_ORDERS))
+            )
+        check_count("n_samples", n_samples, 2, MOST_SAMPLES)
+        respond = partial(self._respond, parts, label="SHAP", scale=scale)
+
+        def agrees(known: Credits) -> bool:
+            ends = np.array([[False] * count, [True] * count])
+            return same_across_batches(np.array([known.empty, known.full]), np.arange(2), respond(ends))
+
+        compute = partial(shapley_values, respond, count, n_samples, self._seed)
+        credits = self._memory.get(("shap", parts.key, scale, n_samples), compute, agrees)
+        position = self._default_output(credits.full) if position is None else position
+        method = (
+            "exact"
+            if credits.stderr is None
+            else "linear"
+            if is_by_counts and credits.adds_up
+            else "sampling"
+        )
+        stderr = credits.stderr if method == "sampling" else None
+        return TextShap(
+            text=words.text,
+            values=pd.Series(credits.values[:, position], parts.names, copy=True),
+            stderr=None if stderr is None else pd.Series(stderr[:, position], parts.names, copy=True),
+            _spans=tuple(words.spans),
+            base_value=float(credits.empty[position]),
+            prediction=float(credits.full[position]),
+            exact=stderr is None,
+            method=method,
+            n_samples=credits.calls,
+            **self._described(position, scale),
+        )
+
+    def _counts_words(self) -> bool:
+        steps = unwrap(self._model)[:-1]
+        return len(steps) == 1 and adapter_for(steps[0]).counts_words()
+
+    def _lrp(self, words: Words, output: Hashable, rule: Any = None) -> TextRelevance:
+        """Without a rule it takes the default, and remembers the result."""
+        raise TypeError(
+            "LRP needs a transformer itself, as a pipeline or with tokenizer=. For this model use .shap(i) or .lime(i)."
+        )
+
+    def _word_values(self, words: Words, method: str, output: Hashable, n_samples: int | None) -> Floats:
+        """A value for each word where it stands."""
+        check_choice("method", method, ("shap", "lrp", "lime"))
+        if method == "lime":
+            fitting = Fitting(min(len(words.names), _MOST_LIME_WORDS))
+            return np.asarray(self._lime_of(words, output, n_samples, 0.25, fitting).spans.weight)
+        result = self._shap(words, output, None, n_samples) if method == "shap" else self._lrp(words, output)
+        return np.asarray(result.values)
+
+    def _deletion_curve(self, words: Words, method: str | None, output: int, n_samples: int | None) -> Floats:
+        values = (
+            None
+            if method is None
+            else self._word_values(words, method, self.outputs.labels[output], n_samples)
+        )
+        compute = partial(self._hiding_curve, Occurrences(words), values, output)
+        return self._memory.get(("deletion", words.key, method, output, n_samples), compute)
+
+    def _ranked_output(self, output: Hashable) -> Hashable:
+        position = self._default_output(self._answers[0]) if output is None else self.outputs.position(output)
+        return self.outputs.labels[position]
+
+    def _ranked_texts(self, count: int) -> Ints:
+        return np.random.default_rng(self._seed).permutation(len(self))[:count]
+
+    def _quick_values(self, i: int, output: Hashable) -> TextShap | TextRelevance | None:
+        """None for a text with no words, or too many."""
+        try:
+            words = self._words(int(i))
+        except ValueError:
+            return None
+        if "lrp" in self._methods:
+            return self._lrp(words, output)
+        return self._shap(words, output, None, calls_for(len(words.spans)))
+
+    def _ranking(self, results: Iterable[TextShap | TextRelevance | None]) -> pd.DataFrame:
+        results = list(results)
+        usable = [result for result in results if result is not None]
+        if not usable:
+            raise ValueError(
+                "None of these texts can be explained: each has no words, or is too long for the model."
+            )
+        values = pd.concat([result.values.rename(str.lower) for result in usable], keys=range(len(usable)))
+        by_word = values.groupby(level=1)
+        ranking = pd.DataFrame(
+            {
+                "importance": np.sqrt((values**2).groupby(level=1).sum() / len(usable)),
+                "mean": by_word.mean(),
+                "texts": values.index.unique().get_level_values(1).value_counts(),
+            }
+        )
+        ranking = ranking.rename_axis("word").sort_values("importance", ascending=False, kind="stable")
+        left_out = len(results) - len(usable)
+        caption = [
+            usable[0].quantity,
+            "LRP" if isinstance(usable[0], TextRelevance) else "SHAP",
+            f"{len(usable):,} of {counted(len(self), 'text')}",
+            f"{left_out:,} left out, as empty or too long" if left_out else "",
+        ]
+        ranking.attrs = {"caption": " · ".join(filter(None, caption)), "units": usable[0].units}
+        return ranking
 
     def _words(self, text: int | str) -> Words:
         return Words(text if isinstance(text, str) else self._item(text), self._splitter)
@@ -169,7 +374,7 @@ class TextExplainer(ItemExplainer):
         *,
         output: Hashable = None,
         n_features: int = 10,
-        n_samples: int = 5_000,
+        n_samples: int | None = None,
         kernel_width: float = 0.25,
         selection: str = "highest_weights",
         surrogate: str = "linear",
@@ -184,8 +389,8 @@ class TextExplainer(ItemExplainer):
             By default the second of two classes, or else the one that is predicted.
         n_features : int, default 10
             How many words the explanation names.
-        n_samples : int, default 5000
-            How many shortened texts the model is asked about.
+        n_samples : int, optional
+            How many shortened texts the model is asked about. By default 5,000, or 1,000 for a transformer.
         kernel_width : float, default 0.25
             How fast a sample's weight falls with its cosine distance from the whole text.
         selection : {"highest_weights", "forward", "lasso_path", "tree"}, default "highest_weights"
@@ -206,8 +411,14 @@ class TextExplainer(ItemExplainer):
         {'love': 1.0}
         """
         self._notice_change()
-        words = self._words(text)
-        fields = self._lime(words, output, n_samples, kernel_width, Fitting(n_features, selection, surrogate))
+        fitting = Fitting(n_features, selection, surrogate)
+        return self._lime_of(self._words(text), output, n_samples, kernel_width, fitting)
+
+    def _lime_of(
+        self, words: Words, output: Hashable, n_samples: int | None, kernel_width: float, fitting: Fitting
+    ) -> TextLime:
+        n_samples = self._lime_samples if n_samples is None else n_samples
+        fields = self._lime(words, output, n_samples, kernel_width, fitting)
         spans = pd.DataFrame(words.spans, columns=["start", "end"]).assign(word=words.names[words.word_of])
         spans["weight"] = fields["weights"].reindex(spans.word, fill_value=0.0).to_numpy()
         return TextLime(text=words.text, spans=spans, **fields)

@@ -36,7 +36,7 @@ _CJK_FONTS = (
 _drawing = ProcessLock()
 
 
-class Words(NamedTuple):
+class Titles(NamedTuple):
     """What stands above and below a figure."""
 
     title: str
@@ -50,7 +50,7 @@ def new_axes() -> Axes:
     return pyplot.figure(figsize=_SIZE, layout="constrained", gid=_OWN_FIGURE).subplots()
 
 
-def as_png(draw: Callable[[Axes], Words]) -> bytes:
+def as_png(draw: Callable[[Axes], Titles]) -> bytes:
     """Draws without pyplot, which belongs to the user and to the main thread."""
     with _drawing():
         from matplotlib.figure import Figure
@@ -77,7 +77,7 @@ def fit_height(ax: Axes, inches: float) -> None:
         ax.figure.set_figheight(inches + 1.6)
 
 
-def finish(ax: Axes, words: Words) -> None:
+def finish(ax: Axes, words: Titles) -> None:
     from matplotlib import rcParams
     from matplotlib.text import Text
 

@@ -15,7 +15,7 @@ from xai_widgets.figures.frame import (
     MUTED,
     UP,
     Axes,
-    Words,
+    Titles,
     elided,
     fit_height,
     level,
@@ -109,11 +109,11 @@ def tree(ax: Axes, nodes: Sequence[Any], quantity: str, units: str) -> None:
     table(ax, [["rule", "rows", quantity], *rows], [0.62, 0.1, 0.28])
 
 
-def notice(ax: Axes, title: str, message: str) -> Words:
+def notice(ax: Axes, title: str, message: str) -> Titles:
     """For where there is nothing to draw."""
     ax.set_axis_off()
     fit_height(ax, -0.3)
-    return Words(title, message)
+    return Titles(title, message)
 
 
 def paragraphs(ax: Axes, texts: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from xai_widgets.data.wording import REAL_NAMES, Wording
 from xai_widgets.errors import check_choice, check_count
 from xai_widgets.figures.bars import MOST_LINES
 from xai_widgets.figures.curves import Along
-from xai_widgets.figures.frame import Axes, Words, finish, new_axes
+from xai_widgets.figures.frame import Axes, Titles, finish, new_axes
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import detached
 
@@ -138,8 +138,8 @@ class Result:
         finish(ax, words if title is None else words._replace(title=title))
         return ax
 
-    def _figure(self, ax: Axes, choice: Choice) -> Words:
-        return Words(self._draw(ax, choice), self._axis_name + self.caption.removeprefix(self.quantity))
+    def _figure(self, ax: Axes, choice: Choice) -> Titles:
+        return Titles(self._draw(ax, choice), self._axis_name + self.caption.removeprefix(self.quantity))
 
     def _draw(self, ax: Axes, choice: Choice) -> str:
         """Draws the marks, and returns a title."""

@@ -8,7 +8,7 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.errors import UnknownNameError
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.evaluation.metrics import can_be_judged
 from xai_widgets.methods.evaluation.scoring import usual_scorers
 from xai_widgets.methods.shap.summaries import can_split_pairs
@@ -217,7 +217,7 @@ class Dashboard(TableView[DashboardSettings], spec=DASHBOARD):
     def _picture_state(self) -> Hashable:
         return self.tab, self._leading_view()._picture_state()
 
-    def _draw_picture(self, ax: Axes) -> Words:
+    def _draw_picture(self, ax: Axes) -> Titles:
         return self._leading_view()._draw_picture(ax)
 
     def _leading_view(self) -> TableView[Any]:

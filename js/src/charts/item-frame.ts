@@ -3,9 +3,9 @@
 import { button, countMenu, menu, type Option } from "../controls/controls";
 import { html, label, setText, svg } from "../core/dom";
 import type { Frame } from "../core/view";
-import type { ImageTraits, RetainTraits, TextTraits } from "../messages";
+import type { ImageTraits, LocalFit, RetainTraits, TextTraits } from "../messages";
 import { whole } from "../stats/format";
-import { drawAnswers, drawBars, drawNames, type EditedFit, WEIGHT_LINE } from "./local-fit";
+import { type Answers, drawAnswers, drawBars, drawNames, type Remark, WEIGHT_LINE } from "./local-fit";
 import type { Panel } from "./panel";
 
 type PartsTraits = TextTraits | ImageTraits;
@@ -55,19 +55,20 @@ export function partsMenu(view: Frame<PartsTraits>, parts: string): HTMLElement 
 export function drawSide(
   view: Frame,
   panel: Panel,
-  fit: EditedFit,
-  { width, parts }: { width: number; parts: string },
+  fit: Answers,
+  pushes: Pick<LocalFit, "weights" | "units">,
+  { width, parts, remarks }: { width: number; parts: string; remarks: Remark[] },
 ): void {
   const heading = `${parts} for (+) and against (−) ${fit.outputs[fit.output]}`;
-  const { marks, height } = drawAnswers(fit, width, view.theme);
+  const { marks, height } = drawAnswers(fit, remarks, width, view.theme);
   const top = height + 26;
   const middle = Math.min(150, 0.4 * width);
-  panel.resize(width, top + WEIGHT_LINE * fit.weights.length);
+  panel.resize(width, top + WEIGHT_LINE * pushes.weights.length);
   panel.marks(
     svg("g", {}, marks),
     label(heading, 0, height + 14, { fill: view.theme.ink, bold: true, room: width }),
-    drawNames(fit.weights, { left: 0, right: middle, top }, view.theme),
-    drawBars(view, fit, { left: middle, right: width, top }),
+    drawNames(pushes.weights, { left: 0, right: middle, top }, view.theme),
+    drawBars(view, pushes, { left: middle, right: width, top }),
   );
 }
 

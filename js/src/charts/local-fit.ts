@@ -5,13 +5,18 @@ import { scaleLinear } from "d3-scale";
 import { box, type Child, label, line, measure, svg, wrapLines } from "../core/dom";
 import type { Theme } from "../core/theme";
 import { type Frame, tipTable } from "../core/view";
-import type { LocalFit, RegionFit, TextMessage, Weight } from "../messages";
+import type { LocalFit, Weight } from "../messages";
 import { amount, capital, change, level, percent } from "../stats/format";
 import { Z } from "../stats/intervals";
 import type { Area } from "./panel";
 
 /** For a text or a picture, with the responses once some of its parts are taken out. */
-export type EditedFit = LocalFit & Partial<Pick<TextMessage | RegionFit, "edited">>;
+export type Answers = Pick<LocalFit, "outputs" | "output" | "responses" | "name" | "units"> & {
+  edited?: number[] | null;
+};
+
+/** A sentence under the answers, and whether it is a warning. */
+export type Remark = [words: string, warns: boolean];
 
 interface Drawing {
   marks: Child;
@@ -32,7 +37,7 @@ export function verdict({ fidelity }: LocalFit): string {
 }
 
 /** A bar for the explained output, and for the likeliest others. */
-function outputBars(fit: EditedFit, width: number, theme: Theme): Child[] {
+function outputBars(fit: Answers, width: number, theme: Theme): Child[] {
   const { responses, edited, units, outputs } = fit;
   const current = edited ?? responses;
   const likeliest = range(responses.length)
@@ -71,20 +76,26 @@ function outputBars(fit: EditedFit, width: number, theme: Theme): Child[] {
   });
 }
 
-/** The model's answers, the surrogate's beside them, and how well it fits. */
-export function drawAnswers(fit: EditedFit, width: number, theme: Theme): Drawing {
+/** The surrogate's answer beside the model's, and how well it fits. */
+export function fitRemarks(fit: LocalFit): Remark[] {
   const { units } = fit;
+  return [
+    [
+      `The surrogate says ${level(fit.local, units)} where the model says ${level(fit.prediction, units)}.`,
+      false,
+    ],
+    [verdict(fit), fit.fidelity < POOR],
+  ];
+}
+
+export function drawAnswers(fit: Answers, remarks: Remark[], width: number, theme: Theme): Drawing {
   const bars = outputBars(fit, width, theme);
   const wrap = (words: string) => wrapLines(words.split(/(?<= )/), width, 12, true);
-  const comparison = wrap(
-    `The surrogate says ${level(fit.local, units)} where the model says ${level(fit.prediction, units)}.`,
-  );
-  const lines = [...comparison, ...wrap(verdict(fit))];
+  const lines = remarks.flatMap(([words, warns]) => wrap(words).map((text): Remark => [text, warns]));
   const top = 36 + 20 * bars.length;
-  const words = lines.map((text, i) => {
-    const warns = i >= comparison.length && fit.fidelity < POOR;
-    return label(text, 0, top + 17 * i, { fill: warns ? theme.focus : theme.muted, bold: warns });
-  });
+  const words = lines.map(([text, warns], i) =>
+    label(text, 0, top + 17 * i, { fill: warns ? theme.focus : theme.muted, bold: warns }),
+  );
   const heading = fit.edited ? "The model, after your edits" : "The model says";
   return {
     marks: [label(heading, 0, 8, { fill: theme.ink, bold: true }), bars, words],
@@ -139,13 +150,17 @@ export function drawBars(
       }),
     );
     return view.tipped(mark, () =>
-      tipTable(name, [["95% interval", `${change(value, units)} ± ${amount(reach, units)}`]]),
+      tipTable(name, [
+        error > 0
+          ? ["95% interval", `${change(value, units)} ± ${amount(reach, units)}`]
+          : ["value", change(value, units)],
+      ]),
     );
   });
   return [line(x(0), top, x(0), top + WEIGHT_LINE * weights.length, theme.rule), bars];
 }
 
-/** The tooltip of a word or a region. */
+/** The tooltip of a region. */
 export function partTip(name: string, weight: Weight | undefined, units: string): Child {
   return tipTable(name, [
     weight ? ["weight", change(weight.value, units)] : ["not among the weightiest", ""],
@@ -153,7 +168,7 @@ export function partTip(name: string, weight: Weight | undefined, units: string)
 }
 
 /** The prediction, and what it becomes in the given way if parts are taken out. */
-export function predictionTitle({ name, prediction, units, edited, output }: EditedFit, how: string): string {
-  const title = `${capital(name)} is ${level(prediction, units)}`;
+export function predictionTitle({ name, responses, units, edited, output }: Answers, how: string): string {
+  const title = `${capital(name)} is ${level(responses[output], units)}`;
   return edited ? `${title}, or ${level(edited[output], units)} ${how}` : title;
 }

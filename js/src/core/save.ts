@@ -51,7 +51,7 @@ function drawPageText(pen: CanvasRenderingContext2D, body: HTMLElement, frame: D
   pen.textBaseline = "middle";
   for (let node = walker.nextNode(); node; node = walker.nextNode()) {
     const parent = node.parentElement as HTMLElement;
-    if (parent.closest("svg, select, textarea")) continue;
+    if (parent.closest("svg, select, textarea, [data-unsaved]")) continue;
     const style = getComputedStyle(parent);
     const { right, bottom } = (
       parent.closest("td > div > span, td, .xw-prose") ?? body

@@ -1,10 +1,11 @@
 """Lets a network serve as the model of `explain_images`: it takes NumPy batches and returns probabilities."""
 
+from copy import copy
 from typing import Any
 
 import torch
 
-from xai_widgets.deep.graph.network import Network, as_tensor
+from xai_widgets.deep.graph.network import Network, as_array, as_tensor
 from xai_widgets.deep.graph.operations import ending
 from xai_widgets.errors import check_choice
 from xai_widgets.models.outputs import Link
@@ -30,9 +31,19 @@ class PictureNetwork:
         self.link = link
         self.gives_probabilities = link != "identity" or self.returns == "probability"
 
+    def as_it_is_now(self, net: Any) -> "PictureNetwork":
+        """For one call, right away."""
+        other = copy(self)
+        other.network = Network(net, shares_weights=True)
+        return other
+
     def __call__(self, batch: Array) -> Floats:
         link = Link("logit" if self.link == "sigmoid" else self.link)
-        return link(self.network.predict(as_tensor(batch, "images")))
+        images = as_tensor(batch, "images")
+        if len(images) > 1:
+            return link(self.network.predict(images))
+        with torch.no_grad():  # one picture needs no measuring of memory
+            return link(as_array(self.network(self.network.batch(images))).reshape(1, -1))
 
 
 def as_arrays(images: Any) -> Any:

@@ -17,9 +17,12 @@ _IMMUTABLE_TYPES = frozenset((bool, int, float, str, type(None)))
 _DICT_TYPES = (dict, OrderedDict)
 
 
-def copy_network(net: nn.Module) -> nn.Module:
+def copy_network(net: nn.Module, shares_weights: bool = False) -> nn.Module:
     """Copies modules and tensors, and whatever leads to them. Other objects, such as loggers, are shared."""
-    copy: nn.Module = _copy(net, {})
+    shared = net.parameters() if shares_weights else ()
+    copy: nn.Module = _copy(
+        net, {id(each): nn.Parameter(each.detach(), requires_grad=False) for each in shared}
+    )
     return copy
 
 

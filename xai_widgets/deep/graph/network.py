@@ -1,5 +1,7 @@
 """Calls a private copy of the user's network in evaluation mode, and checks what goes in and what comes out."""
 
+from collections.abc import Callable, Mapping
+from copy import copy
 from itertools import chain
 from math import isfinite
 from typing import Any
@@ -22,12 +24,13 @@ _MOST_BATCH_ROWS = 8_192
 class Network:
     """A copy of a torch module. The original is never called or changed."""
 
-    def __init__(self, net: Any) -> None:
+    def __init__(self, net: Any, *, shares_weights: bool = False) -> None:
+        """Sharing the weights suits a copy that is used once, at once."""
         if not isinstance(net, nn.Module):
             raise TypeError(f"This needs a torch.nn.Module, not a {type(net).__name__}.")
         net = getattr(net, "_orig_mod", net)  # a compiled network hides its operations
         with torch.inference_mode(False):
-            self.module = copy_network(net)
+            self.module = copy_network(net, shares_weights)
         if any(module.training for module in self.module.modules()):
             self.module.eval()
         tensors = chain(net.parameters(), net.buffers())
@@ -37,11 +40,24 @@ class Network:
         self.is_single_precision = self._dtype != torch.float64
         # A recorded pass's memory per row, by the row's shape.
         self._row_bytes: dict[tuple[int, ...], int] = {}
+        self._forward: Callable[[Tensor], Any] = self.module
 
     @classmethod
     def of(cls, net: Any) -> "Network":
         """Copies a module, and passes on a `Network` as it is."""
         return net if isinstance(net, Network) else cls(net)
+
+    def called_by(self, forward: Callable[[Tensor], Any]) -> "Network":
+        """The same copy, to which `forward` hands each batch in a way of its own. It gets at least single precision."""
+        other = copy(self)
+        other._forward = forward
+        other._row_bytes = {}
+        other._dtype = torch.promote_types(self._dtype or torch.float32, torch.float32)
+        return other
+
+    def place(self, tensor: Tensor) -> Tensor:
+        """On the network's device, and in its dtype unless it holds whole numbers."""
+        return tensor.to(self._device, self._dtype if tensor.is_floating_point() else None)
 
     def batch(self, rows: Tensor) -> Tensor:
         """The rows on the network's device and in its dtype, in a copy that the network is free to change."""
@@ -53,7 +69,7 @@ class Network:
     def __call__(self, batch: Tensor) -> Tensor:
         checkpoint()
         try:
-            output = self.module(batch)
+            output = self._forward(batch)
         except ModelError:
             raise
         except Exception as error:
@@ -62,7 +78,7 @@ class Network:
                 f"It was given one tensor of shape {tuple(batch.shape)} and {batch.dtype}. The first axis must be the "
                 "batch, also for a single input."
             ) from error
-        output = getattr(output, "logits", output)  # as Hugging Face's models return them
+        output = scores_in(output)
         if isinstance(output, Tensor):
             has_row_per_input = len(batch) <= 1 or output.shape[:1] == batch.shape[:1]
             if output.is_floating_point() and has_row_per_input:
@@ -71,8 +87,8 @@ class Network:
         else:
             returned = str(type(output))
         raise ModelError(
-            f"For {len(batch)} inputs the network returned {returned}. It must return one tensor of scores, with a "
-            "row per input. Wrap it in a module whose forward picks that tensor."
+            f"For {len(batch)} inputs the network returned {returned}. It must return a tensor of scores with a row "
+            "per input: alone, first in a tuple, or as 'logits'. Wrap it in a module whose forward picks that tensor."
         )
 
     def record(self, batch: Tensor) -> Tape:
@@ -108,6 +124,15 @@ class Network:
                 output = self(self.batch(rows[span]))
                 parts.append(as_array(output).reshape(span.stop - span.start, -1))
         return np.concatenate(parts)
+
+
+def scores_in(output: Any) -> Any:
+    """What is called logits, or the first of a tuple. A loss that comes before it has no rows, and is passed over."""
+    if isinstance(output, Mapping):
+        return output.get("logits", output)
+    if isinstance(output, tuple | list) and not hasattr(output, "logits"):
+        return next((each for each in output if getattr(each, "ndim", 0) > 0), output)
+    return getattr(output, "logits", output)
 
 
 def precision_of(tensor: Tensor) -> float:

@@ -3,6 +3,7 @@
 To support another linear or elementwise operation, add its ATen name to one of the sets here.
 """
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -48,7 +49,7 @@ _UNTAGGED_POINTWISE = {
     "where",
 }
 _STEP_FUNCTIONS = {"floor", "ceil", "round", "trunc", "sign", "bucketize", "searchsorted", "floor_divide"}
-_FAMILIAR_NAMES = {"mkldnn_rnn_layer": "lstm", "scaled_dot_product_flash_attention": "attention"}
+_FAMILIAR_NAMES = {"mkldnn_rnn_layer": "lstm"}
 # What a network returns, by the operations that follow its logits.
 _ENDINGS = {
     ("sigmoid",): "probability",
@@ -81,10 +82,10 @@ class NoRuleError(UnsupportedError):
     >>> import torch
     >>> from xai_widgets.deep import NoRuleError, lrp
     >>> try:
-    ...     lrp(torch.nn.LayerNorm(2), [[1.0, 3.0]])
+    ...     lrp(torch.nn.InstanceNorm1d(1), [[[1.0, 3.0]]])
     ... except NoRuleError as error:
     ...     print(error.reason)
-    LRP has no rule for the operation layer_norm
+    LRP has no rule for the operation batch_norm without running statistics (or instance_norm)
     """
 
     def __init__(self, reason: str, remedy: str = "") -> None:
@@ -130,6 +131,12 @@ def kind_of(node: Node) -> Kind:
     if torch.Tag.pointwise in getattr(node.op, "tags", ()) or name in _UNTAGGED_POINTWISE:
         return "pointwise"
     return "unknown"
+
+
+def has_attention(nodes: Sequence[Node]) -> bool:
+    """Whether a softmax comes before a product of two activations."""
+    kinds = [kind_of(node) for node in nodes if node.name in _SOFTMAXES | MATRIX_PRODUCTS]
+    return "softmax" in kinds and "bilinear" in kinds[kinds.index("softmax") :]
 
 
 def first_step_function(tape: Tape) -> str | None:

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from xai_widgets.deep.graph.expansions import Expansion, expansion_of
 from xai_widgets.errors import ModelError
 
 _RANDOM_PREFIXES = ("bernoulli", "multinomial", "native_dropout", "normal", "rand", "uniform")
@@ -56,8 +57,10 @@ class Node(Snapshot):
 
     def vjp(self, operands: Sequence[Tensor]) -> Callable[[Tensor], Sequence[Tensor]]:
         """The vector-Jacobian product at these operands: it maps a gradient of the result to one of each operand."""
-        if self.name == "view":  # common enough to spare it autograd
+        if self.name == "view":  # these two are common enough to spare them autograd
             return lambda gradient: [gradient.reshape(operands[0].shape)]
+        if self.name == "transpose":
+            return lambda gradient: [gradient.transpose(*self.args[1:])]
         with torch.enable_grad():
             leaves = [operand.detach().requires_grad_() for operand in operands]
             result = self.run(*leaves)
@@ -137,12 +140,12 @@ class _Recorder(TorchDispatchMode):
         kwargs = kwargs or {}
         name = func.overloadpacket.__name__
         if name.startswith(_RANDOM_PREFIXES):
-            raise ModelError(
-                f"The network draws random numbers ({name}) even in evaluation mode, so it has no one answer to "
-                "explain. For dropout, write F.dropout(x, training=self.training)."
-            )
+            raise _random_error(name)
         if name in ("detach", "alias") or name.endswith("_like") or name.startswith("new_"):
             return func(*args, **kwargs)  # these return the same values, or use none of them
+
+        if expansion := expansion_of(name):
+            return self._expand(func, expansion, args, kwargs)
 
         operands: list[Node] = []
 
@@ -185,6 +188,17 @@ class _Recorder(TorchDispatchMode):
                 )
                 self._add(result, node, overwrites)
         return results
+
+    def _expand(self, func: Any, expansion: Expansion, args: Any, kwargs: dict[str, Any]) -> Any:
+        names = (argument.name for argument in func._schema.arguments)
+        named = dict(zip(names, args, strict=False)) | kwargs
+        if named.get("dropout_p"):
+            raise _random_error("dropout in attention")
+        with self:
+            first = expansion(**named)
+        # The other results serve only torch's own backward pass, which never runs.
+        others = [0 if str(each.type) == "int" else first.new_empty(0) for each in func._schema.returns[1:]]
+        return (first, *others) if others else first
 
     def tape(self, output: Tensor) -> Tape:
         """The part of the recording that `output` depends on."""
@@ -243,6 +257,13 @@ class _Recorder(TorchDispatchMode):
                 snapshot.value = snapshot.value.clone()
                 self._copied_bytes += snapshot.value.nbytes
             snapshots.clear()
+
+
+def _random_error(name: str) -> ModelError:
+    return ModelError(
+        f"The network draws random numbers ({name}) even in evaluation mode, so it has no one answer to "
+        "explain. For dropout, write F.dropout(x, training=self.training)."
+    )
 
 
 def _pure_version(in_place_op: Any, name: str) -> Any:

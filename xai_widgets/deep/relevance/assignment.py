@@ -14,7 +14,14 @@ import torch
 from torch import Tensor, nn
 
 from xai_widgets.deep.graph.layers import Layer, layer_of
-from xai_widgets.deep.graph.operations import RESHAPES, along_axis, as_affine, kind_of
+from xai_widgets.deep.graph.operations import (
+    MATRIX_PRODUCTS,
+    RESHAPES,
+    along_axis,
+    as_affine,
+    has_attention,
+    kind_of,
+)
 from xai_widgets.deep.graph.tape import Node
 from xai_widgets.deep.relevance.rules import AlphaBeta, Bounded, Epsilon, Gamma, Rule, Zero, ZPlus
 from xai_widgets.errors import UnknownNameError, check_choice
@@ -34,6 +41,8 @@ class AssignedLayer:
     """The layer's own operation."""
     last_node: Node
     """The last operation that is folded in."""
+    is_default: bool
+    """Whether the rule was left to us."""
 
 
 def read_rules(rule: Any) -> dict[str, Rule]:
@@ -67,6 +76,10 @@ def assign_rules(nodes: list[Node], module: nn.Module, rules: dict[str, Rule]) -
         for operand in node.operands:
             consumers[operand].append(node)
     preprocessing = preprocessing_nodes(nodes)
+    in_vision_transformer = set()
+    if any(node.name == "convolution" and node.value.ndim >= 4 for node in nodes) and has_attention(nodes):
+        head = [node for node in nodes if node.name in MATRIX_PRODUCTS][-1]
+        in_vision_transformer = set(nodes) - {head}
     assigned = []
     counts = Counter[str]()
     for node in nodes:
@@ -78,13 +91,15 @@ def assign_rules(nodes: list[Node], module: nn.Module, rules: dict[str, Rule]) -
         is_first = node.operands[0] in preprocessing
         keys = (name, "first", layer.kind) if is_first else (name, layer.kind)
         given = [rules[key] for key in keys if key in rules]
-        rule = given[0] if given else _default_rule(layer, node, is_first)
+        rule = given[0] if given else _default_rule(layer, node, is_first, node in in_vision_transformer)
         if isinstance(rule, Bounded):
             if not is_first:
                 raise ValueError(f"The bounded rule is for a first layer, and {name!r} is not one.")
             rule = _bounds_at(node.operands[0], preprocessing, rule)
         layer, last_node = _fold(layer, node, consumers)
-        assigned.append(AssignedLayer(name, rule, layer, first_node=node, last_node=last_node))
+        assigned.append(
+            AssignedLayer(name, rule, layer, first_node=node, last_node=last_node, is_default=not given)
+        )
     known = [*_LAYER_GROUPS, *(each.name for each in assigned)]
     for key in rules:
         if key not in known:
@@ -107,9 +122,9 @@ def preprocessing_nodes(nodes: list[Node]) -> list[Node]:
     return [node for node in nodes if node in found]
 
 
-def _default_rule(layer: Layer, node: Node, is_first: bool) -> Rule:
-    if layer.kind == "dense":
-        return Epsilon()
+def _default_rule(layer: Layer, node: Node, is_first: bool, is_in_vision_transformer: bool) -> Rule:
+    if layer.kind == "dense":  # under epsilon, a vision transformer's map is a few stray patches
+        return Gamma() if is_in_vision_transformer else Epsilon()
     takes_pictures = is_first and node.value.ndim >= 4
     return Bounded() if takes_pictures else Gamma()
 

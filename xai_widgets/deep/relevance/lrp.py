@@ -11,12 +11,15 @@ import torch
 from torch import Tensor, nn
 
 from xai_widgets.deep.adapters.perceptron import Perceptron
+from xai_widgets.deep.drawing import draw_values
+from xai_widgets.deep.graph.inputs import JoinedInputs
 from xai_widgets.deep.graph.network import Network, as_tensor, tensor_to_list
 from xai_widgets.deep.relevance.assignment import read_rules
 from xai_widgets.deep.relevance.propagation import BatchAccount, propagate
 from xai_widgets.deep.relevance.rules import Rule
-from xai_widgets.methods.result import Result
-from xai_widgets.runtime.arrays import Floats
+from xai_widgets.figures.frame import Axes
+from xai_widgets.methods.result import Choice, Result
+from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.runtime.free_memory import require_memory
 from xai_widgets.runtime.work import spans, tracked
 
@@ -78,6 +81,13 @@ class Relevance(Result):
     _absorbed: Floats
     _totals: Floats
     _rules: Sequence[tuple[str, str]]
+    _colours: Array | None = None
+    _choices = ("row",)
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        row = None if np.ndim(self.prediction) == 0 else choice.row or 0
+        draw_values(ax, self.values, row, colours=self._colours, quantity="relevance", most=choice.most)
+        return f"Relevance for {self.quantity}" + ("" if row is None else f", input {row}")
 
     @property
     def absorbed(self) -> Any:
@@ -153,10 +163,11 @@ def lrp(net: Any, inputs: Any, output: Any = None, *, rule: Any = "auto") -> Rel
     Parameters
     ----------
     net : torch.nn.Module, MLPClassifier, MLPRegressor or Pipeline
-        A module must take one tensor and return one, with a row per input. A copy of it is explained, in evaluation
-        mode. A Pipeline must end in a scikit-learn MLP, and its other steps must keep columns apart.
+        A module must return scores with a row per input: alone, first in a tuple, or as ``logits``. A copy of it is
+        explained, in evaluation mode. A Pipeline must end in a scikit-learn MLP, and its other steps must keep
+        columns apart.
     inputs : tensor, array-like or DataFrame of shape (n_inputs, ...)
-        A batch, as `net` takes it. For a single x, pass ``x[None]``.
+        A batch, as `net` takes it. For a single x, pass ``x[None]``. Several inputs go in a tuple or a dict.
     output : int, sequence of int or None, default=None
         The position of the output to explain: one for all inputs, or one per input. For a scikit-learn classifier,
         class labels. None takes each input's highest output.
@@ -164,7 +175,7 @@ def lrp(net: Any, inputs: Any, output: Any = None, *, rule: Any = "auto") -> Rel
         How a layer shares relevance among its inputs.
 
         - ``"auto"``: `Bounded` for a first convolution on pictures, `Gamma` for other convolutions, and `Epsilon`
-          for dense layers.
+          for dense layers. Inside a vision transformer, dense layers take `Gamma` too.
         - ``"zero"``, ``"epsilon"``, ``"gamma"``, ``"alpha_beta"``, ``"z_plus"``, ``"bounded"``, or a rule such as
           ``Gamma(0.1)``: that rule for all layers. After a bounded first layer, the others take `ZPlus`.
         - A mapping to such rules from a layer's name, ``"first"``, ``"convolution"`` or ``"dense"``, in that order
@@ -173,17 +184,18 @@ def lrp(net: Any, inputs: Any, output: Any = None, *, rule: Any = "auto") -> Rel
     Returns
     -------
     Relevance
-        Its `values` are shaped like `inputs`.
+        Its `values` are shaped like `inputs`. Tokens that go into an embedding get a value each.
 
     Raises
     ------
     NoRuleError
-        If the network holds an operation that LRP has no rule for, such as layer norm.
+        If the network holds an operation that LRP has no rule for, such as an LSTM.
 
     References
     ----------
     Bach and others (2015), "On pixel-wise explanations for non-linear classifier decisions by layer-wise relevance
-    propagation". Montavon and others (2019), "Layer-wise relevance propagation: an overview".
+    propagation". Montavon and others (2019), "Layer-wise relevance propagation: an overview". Achtibat and
+    others (2024), "AttnLRP: attention-aware layer-wise relevance propagation for transformers".
 
     Examples
     --------
@@ -203,7 +215,9 @@ def lrp(net: Any, inputs: Any, output: Any = None, *, rule: Any = "auto") -> Rel
         inputs = perceptron.inputs
         output = perceptron.positions(output)
     network = Network.of(net)
-    inputs = as_tensor(inputs, "inputs")
+    joined = JoinedInputs.of(network, inputs)
+    network = network if joined is None else joined.network
+    inputs = as_tensor(inputs, "inputs") if joined is None else joined.join(inputs, "inputs")
     output = tensor_to_list(output)
     if np.ndim(output) > 0 and len(output) != len(inputs):
         raise ValueError(
@@ -223,7 +237,7 @@ def lrp(net: Any, inputs: Any, output: Any = None, *, rule: Any = "auto") -> Rel
     has_one_output = len(set(labels)) == 1
     totals = np.concatenate([account.totals for account in accounts])
     return Relevance(
-        values=values,
+        values=values if joined is None else joined.part(values),
         prediction=totals[:, 0],
         _absorbed=np.concatenate([account.absorbed for account in accounts]),
         _totals=totals,

@@ -98,7 +98,10 @@ def propagate(
     layer_totals = sums[3:]
     score = layer_totals[0]
     arrived = layer_totals[-1]
-    tolerance = precision_of(start) ** 0.5 * (magnitude + np.abs(score) + np.abs(biases))
+    by_dtype = {node.value.dtype: node.value for node in nodes if node.value.is_floating_point()}
+    tolerance = max(map(precision_of, by_dtype.values())) ** 0.5 * (
+        magnitude + np.abs(score) + np.abs(biases)
+    )
     if not (np.abs(arrived - expected) <= tolerance).all():
         if input_count > 1:
             return None

@@ -11,6 +11,7 @@ from functools import reduce
 from math import isfinite
 from typing import Any, ClassVar, NamedTuple
 
+import torch
 from torch import Tensor
 
 from xai_widgets.deep.graph.layers import Layer
@@ -21,6 +22,8 @@ class Term(NamedTuple):
 
     x: Tensor
     weight: Tensor
+    factor: Tensor | float | None = None
+    """Multiplies the contributions to each unit. The allocation must then give their total."""
 
 
 class Allocation(NamedTuple):
@@ -150,10 +153,18 @@ class Gamma(Rule):
         def favour(values: Tensor, sign: int) -> Tensor:
             return values + self.gamma * _signed_part(values, sign)
 
-        x_parts = _split_by_sign(x, x)
-        for z_sign, relevance_part in _split_by_sign(relevance, z):
-            terms = [Term(x_part, favour(layer.weight, z_sign * x_sign)) for x_sign, x_part in x_parts]
-            yield Allocation(relevance_part, terms, favour(layer.bias, z_sign))
+        if x.min() >= 0:
+            for z_sign, relevance_part in _split_by_sign(relevance, z):
+                terms = [Term(x, favour(layer.weight, z_sign))]
+                yield Allocation(relevance_part, terms, favour(layer.bias, z_sign))
+            return
+        # The part of c that has the sign s is (c + s|c|) / 2, which takes three passes in place of eight.
+        plain = 1 + self.gamma / 2
+        by_size = torch.where(z < 0, -self.gamma / 2, self.gamma / 2).to(z.dtype)
+        sizes = Term(x.abs(), layer.weight.abs(), by_size)
+        total = layer.forward(sizes.x, sizes.weight).add_(layer.bias.abs()).mul_(by_size).add_(z, alpha=plain)
+        bias = plain * layer.bias + by_size * layer.bias.abs()
+        yield Allocation(relevance, [Term(x, layer.weight, plain), sizes], bias, total)
 
 
 @dataclass(frozen=True)
@@ -282,7 +293,8 @@ def apply_rule(rule: Rule, layer: Layer, x: Tensor, z: Tensor, relevance: Tensor
                 total = total + layer.forward(term.x, term.weight)
         ratio = safe_divide(allocation.relevance, total, allocation.epsilon)
         for term in allocation.terms:
-            gradient = layer.backward(ratio, term.weight).sum_to_size(x.shape)
+            gradient = layer.backward(ratio if term.factor is None else ratio * term.factor, term.weight)
+            gradient = gradient.sum_to_size(x.shape)
             to_input.append(gradient.mul_(term.x))
         to_bias.append(ratio.mul_(allocation.bias))
     return reduce(Tensor.add_, to_input), reduce(Tensor.add_, to_bias)

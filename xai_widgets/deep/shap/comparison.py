@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from xai_widgets.deep.drawing import draw_values
+from xai_widgets.deep.graph.inputs import JoinedInputs
 from xai_widgets.deep.graph.network import Network, as_tensor, output_positions, precision_of
-from xai_widgets.methods.result import Result, counted
-from xai_widgets.runtime.arrays import Floats
+from xai_widgets.figures.frame import Axes
+from xai_widgets.methods.result import Choice, Result, counted
+from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.runtime.free_memory import require_memory
 
 
@@ -66,6 +69,23 @@ class DeepShap(Result):
     outputs: tuple[Hashable, ...]
     stderr: Floats | None = None
     background_size: int
+    _colours: Array | None = None
+    _choices = ("row",)
+
+    def _draw(self, ax: Axes, choice: Choice) -> str:
+        """For the highest of the explained outputs."""
+        row: Any = None if self.prediction.ndim == 1 else choice.row or 0
+        output = int(np.argmax(self.prediction if row is None else self.prediction[row]))
+        draw_values(
+            ax,
+            self.values,
+            row,
+            output=output,
+            colours=self._colours,
+            quantity="SHAP value",
+            most=choice.most,
+        )
+        return f"For and against {self.outputs[output]}" + ("" if row is None else f", input {row}")
 
     def _details(self) -> list[str]:
         method = "Deep SHAP" if self.stderr is None else "expected gradients, estimated"
@@ -81,8 +101,11 @@ class Comparison:
             if set(inputs.columns) != set(background.columns):
                 raise ValueError("inputs and background have different columns. Give both the same.")
             background = background[inputs.columns]
-        self.inputs = as_tensor(inputs, "inputs")
-        self.background = as_tensor(background, "background")
+        self._joined = JoinedInputs.of(self.network, inputs)
+        read = as_tensor if self._joined is None else self._joined.join
+        self.network = self.network if self._joined is None else self._joined.network
+        self.inputs = read(inputs, "inputs")
+        self.background = read(background, "background")
         self.input_shape = tuple(self.inputs.shape[1:])
         if self.background.shape[1:] != self.input_shape:
             raise ValueError(
@@ -111,6 +134,9 @@ class Comparison:
         prediction: Floats,
         stderr: Floats | None = None,
     ) -> DeepShap:
+        if self._joined is not None:  # a token's errors are added, which is the most that they can come to
+            values = self._joined.part(values)
+            stderr = None if stderr is None else self._joined.part(stderr)
         return DeepShap(
             values=values,
             base_value=base_value,

@@ -32,9 +32,10 @@ def deep_shap(net: Any, inputs: Any, background: Any, *, outputs: Any = None) ->
     Parameters
     ----------
     net : torch.nn.Module
-        It must take one tensor and return one, with a row per input. A copy of it is explained, in evaluation mode.
+        It must return scores with a row per input: alone, first in a tuple, or as ``logits``. A copy of it is
+        explained, in evaluation mode.
     inputs : tensor, array-like or DataFrame of shape (n_inputs, ...)
-        A batch, as `net` takes it. For a single x, pass ``x[None]``.
+        A batch, as `net` takes it. For a single x, pass ``x[None]``. Several inputs go in a tuple or a dict.
     background : tensor, array-like or DataFrame of shape (n_background, ...)
         The inputs to compare with. All of them are used. If both are DataFrames, columns are matched by name.
     outputs : int, sequence of int or None, default=None
@@ -48,7 +49,7 @@ def deep_shap(net: Any, inputs: Any, background: Any, *, outputs: Any = None) ->
     Raises
     ------
     NoRuleError
-        If the network holds an operation that has no rule, such as layer norm, or the values do not add up.
+        If the network holds an operation that has no rule, such as an LSTM, or the values do not add up.
 
     See Also
     --------

@@ -35,9 +35,10 @@ def expected_gradients(
     Parameters
     ----------
     net : torch.nn.Module
-        It must take one tensor and return one, with a row per input. A copy of it is explained, in evaluation mode.
+        It must return scores with a row per input: alone, first in a tuple, or as ``logits``. A copy of it is
+        explained, in evaluation mode.
     inputs : tensor, array-like or DataFrame of shape (n_inputs, ...)
-        A batch, as `net` takes it. For a single x, pass ``x[None]``.
+        A batch, as `net` takes it. For a single x, pass ``x[None]``. Several inputs go in a tuple or a dict.
     background : tensor, array-like or DataFrame of shape (n_background, ...)
         The inputs to compare with. All of them are used. If both are DataFrames, columns are matched by name.
     outputs : int, sequence of int or None, default=None
@@ -116,7 +117,7 @@ def expected_gradients(
         base_value=network.predict(background)[:, outputs].mean(axis=0),
         prediction=network.predict(inputs)[:, outputs],
     )
-    _check_sums(result, error_scale * np.sqrt(squared_differences_of_sums), comparison.precision)
+    _check_sums(result, values, error_scale * np.sqrt(squared_differences_of_sums), comparison.precision)
     return result
 
 
@@ -145,9 +146,9 @@ def _sample_attributions(comparison: Comparison, i: int, references: Ints, fract
     return attributions.to(torch.promote_types(attributions.dtype, torch.float32))
 
 
-def _check_sums(result: DeepShap, sum_stderr: Floats, precision: float) -> None:
+def _check_sums(result: DeepShap, values: Floats, sum_stderr: Floats, precision: float) -> None:
     """Refuses values whose sums miss the outputs by far more than sampling and rounding can explain."""
-    values = result.values.reshape(*result.prediction.shape, -1)
+    values = values.reshape(*result.prediction.shape, -1)
     errors = np.abs(values.sum(axis=2) - (result.prediction - result.base_value))
     slack = 0.02 * np.abs(values).sum(axis=2) + precision**0.5 * np.abs(result.prediction).max()
     if not (errors <= 8 * sum_stderr + slack).all():

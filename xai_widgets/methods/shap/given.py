@@ -67,7 +67,7 @@ def read_explanation(explanation: Any, X: Any, *, output: Hashable, units: str, 
         raise ValueError(
             "The rows have different base values. Show each model's rows with a call of its own."
         )
-    outputs = Outputs(_output_labels(explanation.output_names, count), False, units, Link("identity"))
+    outputs = Outputs(output_labels(explanation.output_names, count), False, units, Link("identity"))
     if output is None and count == 2:
         output = outputs.labels[1]
     options = Options(output=output, keep=list(table.names[table.feature_positions(keep)]))
@@ -88,7 +88,7 @@ def _in_table_order(values: Floats, feature_names: Any, table: Table) -> Floats:
     return values.reshape(*values.shape[:2], -1)
 
 
-def _output_labels(names: Any, count: int) -> tuple[Hashable, ...]:
+def output_labels(names: Any, count: int) -> tuple[Hashable, ...]:
     is_placeholder = names is None or np.size(names) != count or np.ravel(names)[0] == "Output 0"
     if is_placeholder:
         return ("prediction",) if count == 1 else tuple(range(count))

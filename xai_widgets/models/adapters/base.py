@@ -193,6 +193,10 @@ class Adapter:
         """Whether to try arrays if it refuses X as it is. Without names, columns can only be in X's order."""
         return self.column_names() is None
 
+    def counts_words(self) -> bool:
+        """Whether it is a step that gives how often each single word occurs, and nothing else."""
+        return False
+
     def reads_texts(self) -> bool:
         return False
 

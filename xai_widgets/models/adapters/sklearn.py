@@ -100,6 +100,13 @@ class SklearnAdapter(Adapter):
         # scikit-learn warns on every call if it was fitted on an array and is shown names.
         return self._is_sklearns_own and self.column_count() is not None and self.column_names() is None
 
+    def counts_words(self) -> bool:
+        step = self.estimator
+        is_counter = type(step).__name__ == "CountVectorizer"
+        return (
+            is_counter and step.analyzer == "word" and tuple(step.ngram_range) == (1, 1) and not step.binary
+        )
+
     def reads_texts(self) -> bool:
         return internals.is_text_vectorizer(self.estimator)
 

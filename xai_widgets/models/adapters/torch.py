@@ -6,6 +6,9 @@ from typing import Any
 from xai_widgets.models.adapters.base import Adapter, Head, comes_from
 from xai_widgets.runtime.arrays import Floats
 
+_READ_WEIGHTS = 2_000
+"""Of each tensor. Reading all of a transformer's takes longer than calling it."""
+
 
 def tensor_values(value: Any) -> Floats | None:
     """The numbers in a tensor; None for anything else."""
@@ -23,7 +26,8 @@ class TorchAdapter(Adapter):
         tensors = [*self.estimator.parameters(), *self.estimator.buffers()]
         writes = [0 if tensor.is_inference() else tensor._version for tensor in tensors]
         # A write through `.data` is not counted, so the values are read too.
-        totals = [float(tensor.detach().sum()) for tensor in tensors]
+        samples = [tensor.detach().flatten()[:: 1 + tensor.numel() // _READ_WEIGHTS] for tensor in tensors]
+        totals = [float(sample.sum()) for sample in samples]
         return str([writes, totals])
 
     def head(self, whole: Any, steps: Sequence[Any]) -> Head:

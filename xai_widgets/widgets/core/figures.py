@@ -11,7 +11,7 @@ import traitlets
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
 from xai_widgets.figures.bqplot import copy_figure
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.figures.prose import notice
 from xai_widgets.runtime.arrays import Floats
 from xai_widgets.widgets.core.lifetime import count_outputs, hold_weakly, let_go
@@ -52,7 +52,7 @@ class FigureView(Pictured, ipywidgets.VBox):
         save.on_click(lambda _: figure.save_png(f"{name}.png", scale=2))
         bar = ipywidgets.HBox([*controls, save, self._action, self._notice], layout={"flex_flow": "row wrap"})
         self._picture_class = new_picture_class()
-        self._words = Words("", "")
+        self._words = Titles("", "")
         self._times_shown = 0
         hiding = (
             f".{self._picture_class}, .jp-OutputArea-child:has(.{self._picture_class}) {{ display: none }}"
@@ -106,7 +106,7 @@ class FigureView(Pictured, ipywidgets.VBox):
     def _picture_state(self) -> Hashable:
         return self._times_shown, self._notice.value
 
-    def _draw_picture(self, ax: Axes) -> Words:
+    def _draw_picture(self, ax: Axes) -> Titles:
         with self._worker.lock:
             if self.error or self._latest is None:
                 message = Encoder(self._disclosure).encode(failure(RuntimeError(self.error)))["message"]
@@ -124,7 +124,7 @@ class FigureView(Pictured, ipywidgets.VBox):
         self._disclosure = Disclosure(visible, features=context.table.features)
 
     def _write(self, *, title: str, sentence: str, caption: str, help: str) -> None:
-        self._words = Words(self.title or title, f"{sentence} {caption}")
+        self._words = Titles(self.title or title, f"{sentence} {caption}")
         self._head.value = (
             f'<div class="xw-title">{escape(self.title or title)}</div><p>{escape(sentence)}</p>'
         )

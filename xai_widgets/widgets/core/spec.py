@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypeVar, cast
 
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import wire_settings
 from xai_widgets.widgets.messages.encoding import Encoder, Wire
@@ -85,7 +85,7 @@ class ViewSpec(Generic[Source, Settings]):
     defaults: Callable[[Source, Settings], Settings] = _unchanged
     """Fills in the defaults that may ask the model, such as the opening column."""
     file_plan: Callable[[Source, Settings], FilePlan[Settings]] = _as_shown
-    picture: Callable[[Axes, Scene], Words] | None = None
+    picture: Callable[[Axes, Scene], Titles] | None = None
     """Draws its main result for readers with no kernel, once the messages that it waits for are there."""
     other_traits: Mapping[str, Any] = field(default_factory=dict)
     """The types of the widget's traits that are no settings, for the browser."""

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, Self
 import traitlets
 
 from xai_widgets.errors import UnknownNameError
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.figures.prose import notice
 from xai_widgets.widgets.core.lifetime import count_outputs, let_go
 from xai_widgets.widgets.core.page import PageWidget
@@ -194,7 +194,7 @@ class View(Pictured, PageWidget, Generic[Source, Settings]):
     def _picture_state(self) -> Hashable:
         return self._replies_shown, self._full_status.state, repr(self.snapshot())
 
-    def _draw_picture(self, ax: Axes) -> Words:
+    def _draw_picture(self, ax: Axes) -> Titles:
         with self.lock:
             scene = self._scene()
             news = self._status
@@ -203,7 +203,7 @@ class View(Pictured, PageWidget, Generic[Source, Settings]):
             return notice(ax, self._purpose(), news["message"] or "Not computed yet.")
         words = self.spec.picture(ax, scene)
         rough = self._reply and self._reply.roughness and f"Rough, from {self._reply.roughness} · "
-        return Words(scene.settings.title or words.title, (rough or "") + words.caption)
+        return Titles(scene.settings.title or words.title, (rough or "") + words.caption)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {repr(getattr(self, 'explainer', '')).strip('<>')}>"

@@ -12,7 +12,7 @@ from xai_widgets.context.context import Context
 from xai_widgets.data.grid import Grid
 from xai_widgets.data.weights import weighted_quantiles
 from xai_widgets.figures import curves as figures
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.effects.ale import ale
 from xai_widgets.methods.effects.dependence import IceCurves, ice
 from xai_widgets.methods.result import counted
@@ -238,7 +238,7 @@ def _file_plan(context: Context, settings: IceSettings) -> FilePlan[IceSettings]
     return FilePlan(settings, computed=computed, adjustable="feature", offered=offered)
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     message = scene.message
     panel = message.panels[0]
     along = scene.along(panel.axis, "" if panel.part is None else scene.open(panel.part).name)
@@ -253,7 +253,7 @@ def _picture(ax: Axes, scene: Scene) -> Words:
         units=measured.units,
     )
     drawn = counted(min(len(rows), figures.MOST_CURVES), "row")
-    return Words(
+    return Titles(
         f"{drawn}, and the mean of {len(rows):,}, as {along.name} changes",
         f"{measured.name} · {message.method}",
     )

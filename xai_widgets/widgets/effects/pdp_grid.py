@@ -13,7 +13,7 @@ import traitlets
 from xai_widgets.context.context import Context
 from xai_widgets.data.grid import Grid
 from xai_widgets.figures import curves
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.effects.dependence import PartialDependence
 from xai_widgets.methods.effects.matrix import Cell, dependence_by_cell, matrix_grid, quick_interactions
 from xai_widgets.methods.result import counted
@@ -260,7 +260,7 @@ def _file_plan(context: Context, settings: PdpGridSettings) -> FilePlan[PdpGridS
     return FilePlan(settings, computed=computed, adjustable="pair", offered=offered)
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     message = scene.message
     pair = set(column_positions(scene.source, scene.settings.pair))
     surface = next(each for each in message.surfaces if {each.first, each.second} == pair)
@@ -270,7 +270,7 @@ def _picture(ax: Axes, scene: Scene) -> Words:
     measured = message.quantity
     curves.heat_map(ax, across, up, unpack(surface.values).T, quantity=measured.name, units=measured.units)
     caption = f"{measured.name} · {message.method} · {counted(message.count, 'row')}"
-    return Words(f"The mean prediction as {across.name} and {up.name} change", caption)
+    return Titles(f"The mean prediction as {across.name} and {up.name} change", caption)
 
 
 PDP_GRID = ViewSpec(

@@ -11,7 +11,7 @@ import traitlets
 from xai_widgets.context.context import Context
 from xai_widgets.data.features import Feature
 from xai_widgets.data.grid import Grid, with_points
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.shap.summaries import calls_per_row, remembered_shap, rough_budget
 from xai_widgets.methods.shap.values import ShapValues, shap_values
 from xai_widgets.runtime.arrays import Floats, Ints
@@ -181,7 +181,7 @@ def _defaults(context: Context, settings: WhatIfSettings) -> WhatIfSettings:
     return replace(settings, features=column_names(context, columns))
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     after = scene.message.after
     name = f"Row {scene.open(scene.message.label)}" + (", as edited" if scene.settings.edits else "")
     return draw_row(ax, after.shap, scene.cells(after.columns), name)

@@ -15,7 +15,7 @@ from xai_widgets.data.table import Table
 from xai_widgets.errors import check_count
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.figures import curves
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.effects.dependence import remembered_pdp
 from xai_widgets.methods.evaluation.metrics import can_be_judged
 from xai_widgets.methods.result import counted
@@ -245,13 +245,13 @@ def _file_plan(context: Context, settings: ComparisonSettings) -> FilePlan[Compa
     )
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     message = scene.message
     along = scene.along(message.axis)
     means = {model.name: unpack(model.dependence) for model in message.models}
     curves.effect(ax, along, means, quantity=message.quantity.name, units=message.quantity.units)
     caption = f"{message.quantity.name} · partial dependence · {counted(message.dependence_rows, 'row')}"
-    return Words(f"Each model's mean prediction as {along.name} changes", caption)
+    return Titles(f"Each model's mean prediction as {along.name} changes", caption)
 
 
 COMPARISON = ViewSpec(

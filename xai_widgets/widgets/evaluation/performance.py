@@ -11,7 +11,7 @@ from xai_widgets.context.context import Context
 from xai_widgets.context.cutoffs import cutoff_of
 from xai_widgets.data.times import holds_dates
 from xai_widgets.figures import curves
-from xai_widgets.figures.frame import Axes, Words, level
+from xai_widgets.figures.frame import Axes, Titles, level
 from xai_widgets.methods.evaluation.metrics import Outcomes, judged_outcomes, outcomes, ranking_figures
 from xai_widgets.methods.result import counted
 from xai_widgets.runtime.arrays import Array, Floats, Ints
@@ -127,7 +127,7 @@ def _shared_cutoff(context: Context, moved: MovedCutoff | None, label: Hashable)
     return cutoff_of(context, output, is_hasty=True).value if value is None else value
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     message = scene.message
     truth = unpack(message.truth).astype(float)
     known = ~np.isnan(truth)
@@ -138,13 +138,13 @@ def _picture(ax: Axes, scene: Scene) -> Words:
     if not message.labels:
         errors = scores - truth
         curves.histogram(ax, errors, "error: predicted minus actual")
-        return Words(
+        return Titles(
             f"Predictions are off by {level(np.average(np.abs(errors), weights=weights))} on average", caption
         )
     figures = ranking_figures(scores[weights > 0], truth[weights > 0], weights[weights > 0])
     roc = figures["curves"]
     curves.against_chance(ax, roc.fpr, roc.recall, ("false positive rate", "recall"), (0, 1))
-    return Words(f"ROC curve: AUC {figures['auc']:.3f}", caption)
+    return Titles(f"ROC curve: AUC {figures['auc']:.3f}", caption)
 
 
 PERFORMANCE = ViewSpec(

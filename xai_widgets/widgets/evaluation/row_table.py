@@ -10,7 +10,7 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.figures import bars, prose
-from xai_widgets.figures.frame import Axes, Words, change, level
+from xai_widgets.figures.frame import Axes, Titles, change, level
 from xai_widgets.methods.evaluation.metrics import can_be_judged
 from xai_widgets.methods.result import counted
 from xai_widgets.models.target import observed
@@ -66,7 +66,7 @@ def row_table_stages(
             yield message(scores=pack_exactly(scores), outcomes=None)
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     table = fed_table(scene)
     selected = scene.settings.linked.selected[table.rows]
     listed = np.flatnonzero(selected) if selected.any() else np.arange(len(table.rows))
@@ -81,7 +81,7 @@ def _picture(ax: Axes, scene: Scene) -> Words:
         label = scene.open(row_label(scene.source.table, position))
         lines.append([label, level(table.base + values.sum(), table.units), "".join(pushes)])
     prose.table(ax, lines, [0.15, 0.3, 0.55])
-    return Words(f"The first {len(lines) - 1} of {counted(len(listed), 'row')}", fed_caption(scene))
+    return Titles(f"The first {len(lines) - 1} of {counted(len(listed), 'row')}", fed_caption(scene))
 
 
 ROW_TABLE = ViewSpec(

@@ -7,7 +7,7 @@ import numpy as np
 
 from xai_widgets.context.context import Context
 from xai_widgets.figures import prose
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.findings.finding import Finding, Kind
 from xai_widgets.methods.findings.findings import KINDS, report
 from xai_widgets.methods.findings.losses import MOST_ROWS
@@ -86,11 +86,11 @@ def _listed(context: Context, finding: Finding) -> ColumnData[ListedFinding]:
     return ColumnData(columns, listed, stand_in=replace(listed, text=withheld, columns=[], bits=None))
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     texts = [scene.open(finding).text for finding in scene.message.findings]
     prose.paragraphs(ax, texts or ["Nothing was found."])
     unchecked = ", ".join(check.kind.replace("_", " ") for check in scene.message.checks if check.needs)
-    return Words("What should I check?", f"Not checked: {unchecked}" if unchecked else scene.message.note)
+    return Titles("What should I check?", f"Not checked: {unchecked}" if unchecked else scene.message.note)
 
 
 FINDINGS = ViewSpec(

@@ -8,7 +8,7 @@ import numpy as np
 from xai_widgets.context.context import Context
 from xai_widgets.explainers.checks import required_reference
 from xai_widgets.figures import bars
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.findings.distributions import remembered_distributions
 from xai_widgets.methods.findings.shift import Shift, remembered_shift
 from xai_widgets.widgets.core.linked import TableSettings
@@ -116,7 +116,7 @@ def _file_plan(context: Context, settings: ShiftSettings) -> FilePlan[ShiftSetti
     )
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     message = scene.message
     bars.waterfall(
         ax,
@@ -127,7 +127,7 @@ def _picture(ax: Axes, scene: Scene) -> Words:
         units=message.quantity.units,
         ends=("reference", "these rows"),
     )
-    return Words("What moved the mean prediction", message.caption)
+    return Titles("What moved the mean prediction", message.caption)
 
 
 SHIFT = ViewSpec(

@@ -9,7 +9,7 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.figures import bars
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.evaluation.scoring import usual_scorers
 from xai_widgets.methods.importance.comparison import compare_importance
 from xai_widgets.methods.importance.permutation import permutation_importance
@@ -147,14 +147,14 @@ def _file_plan(context: Context, settings: ImportanceSettings) -> FilePlan[Impor
     return FilePlan(replace(settings, max_rows=max(_FEWEST_ROWS, affordable)))
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     message = scene.message
     measure = message.measures[0]
     shown = np.argsort(-np.nan_to_num(measure.values), kind="stable")[: bars.MOST_LINES]
     errors = None if message.spread is None else np.nan_to_num(message.spread)[shown]
     names = [message.names[i] for i in shown]
     bars.bars(ax, names, np.array(measure.values)[shown], errors=errors, quantity=measure.units)
-    return Words("Which columns the model relies on", message.caption)
+    return Titles("Which columns the model relies on", message.caption)
 
 
 IMPORTANCE = ViewSpec(

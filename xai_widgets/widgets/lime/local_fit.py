@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from xai_widgets.explainers.items import ItemExplainer, Parts
 from xai_widgets.figures import bars
-from xai_widgets.figures.frame import Axes, Words, level
+from xai_widgets.figures.frame import Axes, Titles, level
 from xai_widgets.methods.lime.local_fit import Lime
 from xai_widgets.widgets.messages.codec import text
 from xai_widgets.widgets.messages.fields import ColumnData
@@ -64,7 +64,7 @@ def responses_without(explainer: ItemExplainer, parts: Parts, hidden: Sequence[o
     return [float(response) for response in explainer._respond(parts, is_shown[None])[0]]
 
 
-def draw_weights(ax: Axes, scene: Scene, fit: LocalFit) -> Words:
+def draw_weights(ax: Axes, scene: Scene, fit: LocalFit) -> Titles:
     """For a view's picture."""
     bars.pushes(
         ax,
@@ -75,4 +75,4 @@ def draw_weights(ax: Axes, scene: Scene, fit: LocalFit) -> Words:
         units=fit.units,
         most=len(fit.weights),
     )
-    return Words(f"The {fit.name} is {level(fit.prediction, fit.units)}", fit.caption)
+    return Titles(f"The {fit.name} is {level(fit.prediction, fit.units)}", fit.caption)

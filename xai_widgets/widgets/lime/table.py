@@ -8,7 +8,7 @@ import numpy as np
 import traitlets
 
 from xai_widgets.context.context import Context
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.lime.local_fit import LEAST_SAMPLES, MOST_SAMPLES, Fitting
 from xai_widgets.methods.lime.table import Sampling, lime, pick_candidates, representative_rows
 from xai_widgets.methods.shap.summaries import calls_per_row, remembered_shap, rough_budget
@@ -118,7 +118,7 @@ def _shap_beside(
     )
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     return draw_weights(ax, scene, scene.message.fit)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from math import ceil
 from typing import Any, Literal, get_args
 
@@ -45,7 +46,7 @@ class MethodMaps:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PictureRow:
-    """A picture with its maps. `judged` is the class that its deletion curves follow."""
+    """A picture with its maps. `judged` is the class that its deletion curves follow, which are empty at first."""
 
     index: int
     colours: Packed
@@ -100,26 +101,53 @@ class HeatMaps:
         self.rows: dict[int, PictureRow] = {}
         self._explainer = explainer
         self._refusals: dict[Method, str] = {}
+        self._judged_heat: dict[tuple[int, Method], Floats] = {}
 
-    def fill(self, first: Method) -> Iterator[bool]:
-        """Yields after each step whether another follows. The method on show comes first."""
+    def fill(self, first: Method, focus: int) -> Iterator[bool]:
+        """Yields after each step whether another may follow. The maps on show come before any curve."""
         for i in self.page.pictures:
             if i not in self.rows:
                 self.rows[i] = self._row(i)
-        methods: list[Method] = [first, *(method for method in get_args(Method) if method != first)]
+        pictures = sorted(self.page.pictures, key=lambda i: i != focus)
         steps = [
-            (i, method) for method in methods for i in self.page.pictures if method not in self.rows[i].maps
+            *(partial(self._add_maps, i, first) for i in pictures),
+            *(partial(self._add_random_curve, i) for i in pictures),
         ]
-        yield bool(steps)
-        for done, (i, method) in enumerate(steps, start=1):
-            if method not in self._refusals:
-                try:
-                    self.rows[i].maps[method] = self._maps(i, method)
-                except ModelError:
-                    raise
-                except ValueError as refusal:  # one method's refusal leaves the others on show
-                    self._refusals[method] = str(refusal)
-            yield done < len(steps)
+        for method in [first, *(method for method in get_args(Method) if method != first)]:
+            steps += [partial(add, i, method) for i in pictures for add in (self._add_maps, self._add_curve)]
+        yield True
+        for step in steps:
+            if step():
+                yield True
+        yield False
+
+    # Each step returns whether it had anything to do.
+
+    def _add_maps(self, i: int, method: Method) -> bool:
+        if method in self._refusals or method in self.rows[i].maps:
+            return False
+        try:
+            self.rows[i].maps[method] = self._maps(i, method)
+        except ModelError:
+            raise
+        except ValueError as refusal:  # one method's refusal leaves the others on show
+            self._refusals[method] = str(refusal)
+        return True
+
+    def _add_curve(self, i: int, method: Method) -> bool:
+        row = self.rows[i]
+        if method not in row.maps or row.maps[method].deletion:
+            return False
+        curve = self._explainer._deletion_curve(i, self._judged_heat[i, method], row.judged)
+        row.maps[method] = replace(row.maps[method], deletion=curve.tolist())
+        return True
+
+    def _add_random_curve(self, i: int) -> bool:
+        row = self.rows[i]
+        if row.random:
+            return False
+        self.rows[i] = replace(row, random=self._explainer._deletion_curve(i, None, row.judged).tolist())
+        return True
 
     def grid(self) -> PictureGrid:
         return PictureGrid(
@@ -150,7 +178,7 @@ class HeatMaps:
             responses=responses[classes].tolist(),
             likeliest=int(responses.argmax()),
             judged=judged,
-            random=explainer._deletion_curve(i, None, judged).tolist(),
+            random=[],
             maps={},
         )
 
@@ -166,12 +194,13 @@ class HeatMaps:
         result = (
             results[0] if method == "shap" else results[judged]
         )  # Deep SHAP has one result for all classes
+        self._judged_heat[i, method] = heat[judged]
         step = ceil(max(heat.shape[1:]) / _HEAT_SIDE)
         return MethodMaps(
             name=_NAMES.get(result.method, method.upper()),
             heat=pack(heat[:, ::step, ::step] if method == "lime" else _pooled(heat, step), "float32"),
             step=step,
-            deletion=explainer._deletion_curve(i, heat[judged], row.judged).tolist(),
+            deletion=[],
             units=result.units,
             caption=text(result.caption.partition(" · ")[2]),
             layers=_layer_totals(result) if method == "lrp" else None,

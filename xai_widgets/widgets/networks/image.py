@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 import traitlets
 
 from xai_widgets.explainers.images import ImageExplainer
 from xai_widgets.figures import curves, prose
-from xai_widgets.figures.frame import Axes, Words, level
+from xai_widgets.figures.frame import Axes, Titles, level
 from xai_widgets.methods.lime.local_fit import LEAST_SAMPLES, MOST_SAMPLES, Fitting
 from xai_widgets.widgets.core.item_view import ITEM_TRAITS, ItemSettings, ItemView
 from xai_widgets.widgets.core.progress import Progress
@@ -72,7 +72,7 @@ def image_stages(
         return
     maps = settings.maps or HeatMaps(explainer, _page(explainer, settings))
     regions = None
-    for has_more in maps.fill(settings.method or "shap"):
+    for has_more in maps.fill(settings.method or "shap", settings.index):
         focused = maps.rows[settings.index]
         if settings.method == "lime" and regions is None and "lime" in focused.maps:
             regions = _region_fit(explainer, settings, explainer.outputs.labels[focused.judged])
@@ -116,7 +116,7 @@ def _region_fit(explainer: ImageExplainer, settings: ImageSettings, output: Hash
 def _prepare(explainer: ImageExplainer, settings: ImageSettings) -> ImageSettings:
     if settings.method is not None:
         return settings
-    return replace(settings, method="shap" if _is_network(explainer) else "lime")
+    return replace(settings, method=cast(Method, explainer._opens_with))
 
 
 def _file_plan(explainer: ImageExplainer, settings: ImageSettings) -> FilePlan[ImageSettings]:
@@ -124,7 +124,7 @@ def _file_plan(explainer: ImageExplainer, settings: ImageSettings) -> FilePlan[I
     return FilePlan(settings, adjustable="method")
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     message = scene.message
     if message.grid is None:
         regions = message.regions
@@ -134,7 +134,7 @@ def _picture(ax: Axes, scene: Scene) -> Words:
         curves.picture(
             ax, weights[unpack(regions.segments)], unpack(regions.colours), quantity="the region's weight"
         )
-        return Words(f"The {fit.name} is {level(fit.prediction, fit.units)}", fit.caption)
+        return Titles(f"The {fit.name} is {level(fit.prediction, fit.units)}", fit.caption)
     row = next(row for row in message.grid.rows if row.index == scene.settings.index)
     method = scene.settings.method
     if method not in row.maps:
@@ -144,7 +144,7 @@ def _picture(ax: Axes, scene: Scene) -> Words:
     maps = row.maps[method]
     heat = unpack(maps.heat)[row.classes.index(row.judged)]
     curves.picture(ax, heat, unpack(row.colours), quantity=maps.units)
-    return Words(f"For and against {message.outputs[row.judged]}, by {maps.name}", maps.caption)
+    return Titles(f"For and against {message.outputs[row.judged]}, by {maps.name}", maps.caption)
 
 
 IMAGE = ViewSpec(

@@ -11,7 +11,7 @@ import traitlets
 from xai_widgets.errors import UnknownNameError
 from xai_widgets.explainers.histories import HistoryExplainer
 from xai_widgets.figures import bars
-from xai_widgets.figures.frame import Axes, Words, level
+from xai_widgets.figures.frame import Axes, Titles, level
 from xai_widgets.widgets.core.item_view import ITEM_TRAITS, ItemSettings, ItemView
 from xai_widgets.widgets.core.progress import Progress
 from xai_widgets.widgets.core.settings import ConvertedTrait, setting
@@ -130,14 +130,14 @@ def _edited_history(explainer: HistoryExplainer, settings: RetainSettings) -> li
     ]
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     message = scene.message
     entries = [entry for entry in message.entries if entry.value is not None]
     labels = [f"{message.codes[entry.code]}, visit {entry.visit}" for entry in entries]
     values = np.array([entry.value for entry in entries])
     ends = ("no visits", "this history")
     bars.waterfall(ax, labels, values, message.bias, quantity=message.units, units=message.units, ends=ends)
-    return Words(f"The {message.name} is {level(message.probability, 'probability')}", message.caption)
+    return Titles(f"The {message.name} is {level(message.probability, 'probability')}", message.caption)
 
 
 RETAIN_VIEW = ViewSpec(

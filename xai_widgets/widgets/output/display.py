@@ -19,7 +19,7 @@ from weakref import WeakKeyDictionary
 from IPython.core.getipython import get_ipython
 from IPython.display import publish_display_data
 
-from xai_widgets.figures.frame import Axes, Words, as_png
+from xai_widgets.figures.frame import Axes, Titles, as_png
 from xai_widgets.runtime.work import is_served
 from xai_widgets.widgets.core.lifetime import keep_while_shown
 from xai_widgets.widgets.core.page import static_file
@@ -40,7 +40,7 @@ class Pictured:
     def wait(self) -> Any:
         raise NotImplementedError
 
-    def _draw_picture(self, ax: Axes) -> Words:
+    def _draw_picture(self, ax: Axes) -> Titles:
         raise NotImplementedError
 
     def _picture_state(self) -> Hashable:
@@ -97,7 +97,7 @@ def _publish(formats: dict[str, Any], metadata: Any = None, **options: Any) -> N
 def _picture_of(view: Pictured) -> dict[str, str]:
     words = []
 
-    def draw(ax: Axes) -> Words:
+    def draw(ax: Axes) -> Titles:
         words.append(view._draw_picture(ax))
         return words[0]
 

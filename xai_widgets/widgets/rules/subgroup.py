@@ -7,7 +7,7 @@ import numpy as np
 
 from xai_widgets.context.context import Context
 from xai_widgets.figures import prose
-from xai_widgets.figures.frame import Axes, Words, level
+from xai_widgets.figures.frame import Axes, Titles, level
 from xai_widgets.methods.result import counted
 from xai_widgets.methods.rules.description import describe
 from xai_widgets.runtime.arrays import Array
@@ -92,7 +92,7 @@ def _drawn_columns(message: SubgroupMessage) -> list[int]:
     return [] if message.rule is None else message.rule.value.columns
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     if scene.message.rule is None:
         return prose.notice(ax, "Who is selected?", "No rows are selected.")
     rule = scene.open(scene.message.rule)
@@ -102,7 +102,7 @@ def _picture(ax: Axes, scene: Scene) -> Words:
         for name, means in rule.outcomes.items()
     ]
     prose.table(ax, [[rule.quantity.name, "selection", "rest"], *lines], [0.5, 0.25, 0.25])
-    return Words(
+    return Titles(
         rule.text, " · ".join(filter(None, [f"{counted(scene.message.size, 'row')} selected", rule.note]))
     )
 

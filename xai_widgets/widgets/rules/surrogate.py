@@ -8,7 +8,7 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.figures import prose
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.rules.surrogate import MAX_DEPTH, surrogate_tree
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows
 from xai_widgets.widgets.core.progress import Progress
@@ -88,10 +88,10 @@ def _file_plan(context: Context, settings: SurrogateSettings) -> FilePlan[Surrog
     return FilePlan(settings, adjustable="max_depth", alternatives=range(1, MAX_DEPTH + 1))
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     message = scene.message
     prose.tree(ax, scene.open(message.nodes), message.quantity.name, message.quantity.units)
-    return Words(f"These rules reproduce {message.fidelity:.0%} of the model's variation", message.caption)
+    return Titles(f"These rules reproduce {message.fidelity:.0%} of the model's variation", message.caption)
 
 
 SURROGATE = ViewSpec(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from xai_widgets.context.context import Context
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.shap.summaries import (
     can_split_pairs,
     require_pairs,
@@ -78,10 +78,10 @@ def _defaults(context: Context, settings: DependenceSettings) -> DependenceSetti
     return replace(settings, feature=opening_feature(context, settings))
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     feature = scene.settings.feature
     column = None if feature is None else scene.source.table.feature_position(feature)
-    return Words(fed_table(scene).dependence(ax, column), fed_caption(scene))
+    return Titles(fed_table(scene).dependence(ax, column), fed_caption(scene))
 
 
 DEPENDENCE = ViewSpec(

@@ -9,7 +9,7 @@ import numpy as np
 
 from xai_widgets.context.context import Context
 from xai_widgets.figures import bars
-from xai_widgets.figures.frame import Axes, Words, level
+from xai_widgets.figures.frame import Axes, Titles, level
 from xai_widgets.figures.shap import ShapTable
 from xai_widgets.methods.result import counted
 from xai_widgets.methods.shap.ordering import by_similarity
@@ -168,7 +168,7 @@ def fed_caption(scene: Scene) -> str:
 
 def draw_row(
     ax: Axes, shap: Shap, labels: list[str], name: str, kind: str = "waterfall", row: int = 0
-) -> Words:
+) -> Titles:
     """One row's pushes, for a view's picture."""
     values = unpack(shap.values)[row].astype(float)
     measured = shap.quantity
@@ -181,7 +181,7 @@ def draw_row(
         prediction = Link(measured.link, measured.gain)(prediction)
     said = measured if measured.link == "unknown" and shap.responses is None else measured.response
     title = f"{name}: {said.name} is {level(prediction[0], said.units)}"
-    return Words(title, " · ".join(filter(None, [measured.name, shap.method, shap.note])))
+    return Titles(title, " · ".join(filter(None, [measured.name, shap.method, shap.note])))
 
 
 FEED = ViewSpec(

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from xai_widgets.context.context import Context
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.shap.sparse import with_columns_of
 from xai_widgets.methods.shap.summaries import calls_per_row, rough_budget
 from xai_widgets.methods.shap.values import shap_values
@@ -84,7 +84,7 @@ def _file_plan(context: Context, settings: ForceSettings) -> FilePlan[ForceSetti
     return FilePlan(replace(settings, rows_in_feed=len(context.table)), adjustable="scale")
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     message = scene.message
     kind = scene.settings.kind
     position = scene.settings.linked.focus

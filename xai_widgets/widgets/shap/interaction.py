@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xai_widgets.context.context import Context
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.figures.shap import pairs
 from xai_widgets.methods.importance.screening import ranked_features
 from xai_widgets.methods.result import counted
@@ -93,12 +93,12 @@ def _file_plan(context: Context, settings: InteractionSettings) -> FilePlan[Inte
     )
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
+def _picture(ax: Axes, scene: Scene) -> Titles:
     message = scene.message
     sizes = np.zeros((len(message.columns),) * 2)
     sizes[np.tril_indices(len(sizes))] = unpack(message.sizes).mean(axis=0)
     title = pairs(ax, [scene.name(column) for column in message.columns], sizes, message.quantity.name)
-    return Words(title, f"{message.method} · {counted(message.sizes.shape[0], 'row')}")
+    return Titles(title, f"{message.method} · {counted(message.sizes.shape[0], 'row')}")
 
 
 INTERACTION = ViewSpec(

@@ -8,7 +8,7 @@ import traitlets
 
 from xai_widgets.context.context import Context
 from xai_widgets.figures import bars
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.models.outputs import Scale
 from xai_widgets.widgets.core.linked import TableSettings
 from xai_widgets.widgets.core.names import ColumnName
@@ -33,8 +33,8 @@ def _prepare(context: Context, settings: StackedForceSettings) -> StackedForceSe
     return replace(settings, order="similarity" if settings.feature is None else "column")
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
-    return Words(fed_table(scene).beeswarm(ax, bars.MOST_LINES), fed_caption(scene))
+def _picture(ax: Axes, scene: Scene) -> Titles:
+    return Titles(fed_table(scene).beeswarm(ax, bars.MOST_LINES), fed_caption(scene))
 
 
 STACKED_FORCE = ViewSpec(

@@ -7,7 +7,7 @@ import numpy as np
 import traitlets
 
 from xai_widgets.context.context import Context
-from xai_widgets.figures.frame import Axes, Words
+from xai_widgets.figures.frame import Axes, Titles
 from xai_widgets.methods.shap.summaries import sizes_by_class
 from xai_widgets.runtime.arrays import Array
 from xai_widgets.widgets.core.linked import TableSettings, drawn_rows, rows_for_a_file
@@ -69,8 +69,8 @@ def _file_plan(context: Context, settings: SummarySettings) -> FilePlan[SummaryS
     return FilePlan(replace(settings, max_rows=rows_for_a_file(context, _most_rows(context))))
 
 
-def _picture(ax: Axes, scene: Scene) -> Words:
-    return Words(fed_table(scene).beeswarm(ax, scene.settings.max_columns), fed_caption(scene))
+def _picture(ax: Axes, scene: Scene) -> Titles:
+    return Titles(fed_table(scene).beeswarm(ax, scene.settings.max_columns), fed_caption(scene))
 
 
 SUMMARY = ViewSpec(

@@ -1,6 +1,6 @@
 /** LIME around the focused row: the surrogate's weights, how well it fits, and SHAP values beside them. */
 
-import { drawAnswers, drawBars, drawNames, verdict, WEIGHT_LINE } from "../../charts/local-fit";
+import { drawAnswers, drawBars, drawNames, fitRemarks, verdict, WEIGHT_LINE } from "../../charts/local-fit";
 import { Panel } from "../../charts/panel";
 import {
   button,
@@ -102,7 +102,7 @@ export default defineView<LimeTraits>("lime", (view) => {
     if (!data) return undefined;
     const isSideBySide = width >= 900;
     const answersWidth = isSideBySide ? SIDE : width;
-    const { marks, height } = drawAnswers(data, answersWidth, theme);
+    const { marks, height } = drawAnswers(data, fitRemarks(data), answersWidth, theme);
     answers.resize(answersWidth, height);
     answers.marks(marks);
     drawWeights(view, weights, data, isSideBySide ? width - SIDE - GAP : width);

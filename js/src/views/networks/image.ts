@@ -1,5 +1,6 @@
 /** Pictures: a page of heat maps with checks on them for a network, and LIME's regions for any model. */
 
+import { drawDeletion } from "../../charts/deletion";
 import { itemControls, partsMenu } from "../../charts/item-frame";
 import { Panel } from "../../charts/panel";
 import { segments, trait } from "../../controls/controls";
@@ -8,7 +9,7 @@ import { html, multiples } from "../../core/dom";
 import { defineFrame, type Frame, type Words } from "../../core/view";
 import type { ImageMessage, ImageTraits, MethodMaps, PictureGrid, RegionFit } from "../../messages";
 import { capital, change } from "../../stats/format";
-import { drawDeletion, drawLayers, methodNames } from "./charts/faithfulness";
+import { deletionOf, drawLayers, methodNames } from "./charts/faithfulness";
 import { drawGrid, gridWidth, METHODS, type Method } from "./charts/heat-grid";
 import { regionCharts } from "./charts/regions";
 
@@ -58,7 +59,10 @@ function gridCharts(
     const fullColour = lastFullColour([grid, method, focus, widths.maps, view.theme], () =>
       drawGrid(view, maps, { grid, method, outputs, focus, choose, width: widths.maps }),
     );
-    const finding = drawDeletion(view, deletion, grid, { method, width: widths.eachCheck });
+    deletion.element.hidden = grid.rows.some(({ random }) => !random.length);
+    const finding = deletion.element.hidden
+      ? ""
+      : drawDeletion(view, deletion, deletionOf(grid, method, view.theme), widths.eachCheck);
     const row = grid.rows.find(({ index }) => index === focus) ?? grid.rows[0];
     const focused = row.maps[method];
     layers.element.hidden = !focused?.layers;

@@ -3,7 +3,7 @@
 import { group, mean, minIndex, range } from "d3-array";
 import { type RGBColor, rgb } from "d3-color";
 import { drawSide, toggled } from "../../../charts/item-frame";
-import { partTip, predictionTitle, verdict } from "../../../charts/local-fit";
+import { fitRemarks, partTip, predictionTitle, verdict } from "../../../charts/local-fit";
 import { type Area, Panel } from "../../../charts/panel";
 import { button } from "../../../controls/controls";
 import { markButton } from "../../../controls/mark-button";
@@ -177,7 +177,7 @@ export function regionCharts(view: Frame<ImageTraits>, parent: Element): (data: 
     // The sheet lies on top, so that a click always goes to the region under the pointer.
     tinted.marks(drawSigns(view, data, tinted.area), regionSheet(view, data, tinted.area));
     const sideWidth = isSideBySide ? Math.min(520, view.width - 2 * (width + GAP)) : view.width;
-    drawSide(view, side, data, { width: sideWidth, parts: "Regions" });
+    drawSide(view, side, data, data, { width: sideWidth, parts: "Regions", remarks: fitRemarks(data) });
     const [first] = data.weights;
     return {
       title: predictionTitle(data, "with the hatched regions hidden"),
