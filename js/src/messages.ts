@@ -681,7 +681,7 @@ export interface LimeInputs {
   binned: boolean;
   bins: "model" | "quartiles";
   locality: "global" | "local";
-  n_neighbors: number;
+  n_neighbors: number | null;
   surrogate: "linear" | "tree";
   selection: "highest_weights" | "forward" | "lasso_path" | "tree";
   shap: boolean;

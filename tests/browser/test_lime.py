@@ -1,6 +1,8 @@
 """The three LIME views."""
 
+import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 TABLE = """
@@ -36,7 +38,9 @@ image
 
 @pytest.fixture(scope="module")
 def opened(servers, browser):
-    with servers("jupyterlab").notebook(browser, TABLE, TEXT, IMAGE) as notebook:
+    with servers("jupyterlab").notebook(
+        browser, TABLE, TEXT, IMAGE, "import ipywidgets\n(stage := ipywidgets.VBox())"
+    ) as notebook:
         yield notebook
 
 
@@ -106,3 +110,28 @@ def test_a_click_hides_a_region_and_predicts_again(nb):
     view.get_by_label("Class").select_option("dark")
     nb.sees("image.output == 'dark'")
     expect(view.locator(".xw-weight").first).to_contain_text("−")
+
+
+def test_a_transformers_text_by_three_methods_and_its_words_over_all_texts(nb):
+    nb.run(
+        "from tests.support.pretrained import SENTENCES, sentiment\n"
+        "reviews = xw.TextPlot(xw.explain_text(sentiment(), SENTENCES[5:10]), n_samples=100)\n"
+        "stage.children = [reviews]"
+    )
+    view = nb.view("text", 1)
+    expect(view.locator(".xw-deletion")).to_have_count(4)
+    relevance = nb.value("float(reviews.explainer.lrp(0).values.min())")
+    expect(view.locator(".xw-weight").first).to_have_text(f"−{-relevance:.2f}")
+    view.get_by_role("button", name="SHAP", exact=True).click()
+    nb.sees("reviews.method == 'shap'")
+    expect(view).to_contain_text("estimated SHAP")
+    view.get_by_role("button", name="not: ").click()
+    nb.sees("reviews.word == 'not'")
+    view.locator(".xw-passages button", has_text="talking heads").click()
+    nb.sees("reviews.index == 1")
+    expect(nb.view("text", 1).locator(".xw-prose")).to_contain_text("Three hours")
+    with nb.page.expect_download() as download:
+        view.get_by_role("button", name="Save image").click()
+    # The first line of the text lies under the title, at the left.
+    first_line = np.array(Image.open(download.value.path()).convert("L"))[100:150, :800]
+    assert 0.02 < (first_line < 100).mean() < 0.3

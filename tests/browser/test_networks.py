@@ -78,8 +78,11 @@ def test_removing_a_code_predicts_again(nb):
         float(word.strip("%,")) for word in view.get_by_role("heading").inner_text().split() if "%" in word
     )
     assert before > 60 and after == pytest.approx(100 * expected, abs=0.5)
-    view.get_by_role("button", name="Put back drug X at visit 2").press("Enter")
+    expect(view.get_by_role("button", name="Put back drug X at visit 2")).to_be_focused()
+    nb.page.keyboard.press("Enter")
     nb.sees("retain.removed == []")
+    view.get_by_role("button", name="Remove rash at visit 1").press("Enter")
+    expect(view).to_contain_text("No code is left at visit 1")
     for words in ("the latest 100 are drawn", "0 visits"):
         view.get_by_role("button", name="Next history").click()
         expect(view).to_contain_text(words)

@@ -10,7 +10,7 @@ def test_lessons_are_copied_and_never_overwritten(tmp_path, capsys):
     folder = tmp_path / "new" / "course"
     main(["lessons", str(folder)])
     first, second, *_ = lessons = sorted(folder.iterdir())
-    assert [lesson.name[0] for lesson in lessons] == list("123456789")
+    assert sorted(int(lesson.name.split("-")[0]) for lesson in lessons) == list(range(1, 13))
     original = second.read_bytes()
     first.write_text("my work")
     second.unlink()

@@ -1,15 +1,23 @@
 """Each lesson runs, with its answers, and what its prose claims is what its cells compute."""
 
+import ast
+import inspect
 import os
 import re
 import sys
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
 
-LESSONS = sorted((Path(__file__).parents[2] / "notebooks/lessons").glob("*.ipynb"))
+from tests.support.public import public_members, public_objects
+
+LESSONS = sorted(
+    (Path(__file__).parents[2] / "notebooks/lessons").glob("*.ipynb"),
+    key=lambda path: int(path.name.split("-")[0]),
+)
 
 # Per lesson: words from its prose, and an expression that must be true after its cells and answers have run.
 CLAIMS = {
@@ -56,7 +64,7 @@ CLAIMS = {
     },
     4: {
         "they add 15, 2 and 1": "taxi.orderings.loc['C, A, B'].to_dict() == {'C': 15, 'A': 2, 'B': 1}",
-        "A pays 3, B 5.5 and C 9.5": "taxi.values.tolist() == [3, 5.5, 9.5]",
+        "A pays 3.00, B 5.50 and C 9.50": "taxi.values.tolist() == [3, 5.5, 9.5]",
         "the same three numbers": "np.allclose(ex.shap().values, taxi.values)",
         "over six billion": "6e9 < np.prod(np.arange(1.0, 14)) < 7e9",
         "as 4 and 13": "moved.values.tolist() == [4, 0, 13]",
@@ -73,7 +81,7 @@ CLAIMS = {
         " {'major_vessels', 'chest_pain', 'thal'}",
         "nearly as much as three do": "(step :="
         " shap.values.major_vessels.groupby(X.major_vessels).mean())[0] < 0 < 0.8 * step[3] < step[1]",
-        "*no* typical chest pain raises": "(shap.values.chest_pain[X.chest_pain == 'asymptomatic'] > 0).all()",
+        'only "asymptomatic" raises': "(shap.values.chest_pain > 0).equals(X.chest_pain == 'asymptomatic')",
         "under a quarter of the total": "shap.values.loc[safest].min() / shap.values.loc[safest].sum() < 0.25",
         "The base value rises": "among_older.base_value > shap.base_value and among_older.prediction[1]"
         " == shap.prediction[1]",
@@ -139,7 +147,44 @@ CLAIMS = {
         "exactly zero": "blind_gap.sex == 0 and blind_gap.sum() > 0.85 * gap.sum()",
         "Its file holds no rows": "summary.rows == 0",
     },
+    10: {
+        "is 42, and works 20 hours": "X.loc[applicant, ['age', 'hours_per_week', 'occupation']].tolist() == [42,"
+        " 20, 'Tech-support']",
+        "gives him 36%": "round(model.predict_proba(X.loc[[applicant]])[0, 1], 2) == 0.36",
+        "short hours come first": "reasons.column.tolist()[:2] == ['hours_per_week', 'capital_gain']",
+        "3,103 dollars": "anything.changes.after.tolist() == [3103, 53, 'Cambodia'] and anything.optimal",
+        "there are three ways": "feasible.changes.after.tolist() == ['Federal-gov', 13, 35]",
+        "Education is not among his reasons": "'education_num' not in set(reasons.column)",
+        "There is none, and that is proved": "len(only_job) == 0 and only_job.optimal",
+        "together with 31 hours": "safe.changes.after.tolist()[:2] == [13, 31]",
+    },
+    11: {
+        "right 87% of the time": "round(model.score(X, y), 2) == 0.87",
+        "There are the three": "(found := checked.findings()).kind.tolist() == ['identifier', 'placeholder',"
+        " 'out_of_range', 'weak_spot']",
+        "among the married": "'Married-civ-spouse' in found.text.iloc[-1]",
+        "The hours carry most of it": "(moved := checked.shift().values).hours_per_week > 0.7 * moved.sum()",
+        "moved next to nothing": "moved[['age', 'file_number']].abs().max() < 0.02",
+        "a wider gap between wives and children": "np.ptp(checked.ale('relationship').values[['Wife', 'Own-child']])"
+        " > 1.15 * np.ptp(checked.pdp('relationship').values[['Wife', 'Own-child']])",
+        "for a private firm, and nobody else": "'Private' in culprits.text and culprits.precision == 1 and"
+        " culprits.recall == 1",
+        "from about 0.3": "round(moved.hours_per_week, 1) == 0.3 and abs(mended.shift().values.hours_per_week) < 0.02",
+    },
+    12: {
+        "calls the first review negative": "ex.shap(0).prediction < 0.1",
+        "counts far more than the first": "all(each(0).values['not'].iloc[1] < -3 *"
+        " abs(each(0).values['not'].iloc[0]) for each in (ex.lrp, ex.shap))",
+        "both get one weight": "ex.lime(0).spans.query('word == \"not\"').weight.nunique() == 1",
+        "against it in the other": "relevance[reviews[1]] > 0 > relevance[reviews[2]]",
+        "overturn it with a single word": "ex.deletion(0)[['shap', 'lrp']].iloc[1].max() < 0.5",
+        "with over 90%": "in_probability.base_value > 0.9 and in_probability.values.abs().max() < 0.1",
+        "It reads the country": "films['France'].prediction > 0.9 and films['Iraq'].values['Iraq'] < -0.9",
+        "Only together with what was absorbed": "np.isclose(one.values.sum() + one.absorbed.sum(), one.prediction)"
+        " and one.absorbed.sum() > 0.5",
+    },
 }
+ANSWER = r"```python\n(.*?)```"
 CHECK = """
 import numpy as np
 from ipywidgets.widgets.widget import _instances
@@ -159,9 +204,44 @@ def test_lesson(number, monkeypatch, tmp_path):
     assert "?" in prose.split("\n\n")[1]
     assert prose.partition("## Exercises")[2].count("<details>") in (2, 3)
     own = len(lesson.cells)
-    answers = re.findall(r"```python\n(.*?)```", prose, re.DOTALL)
+    answers = re.findall(ANSWER, prose, re.DOTALL)
     lesson.cells += map(nbformat.v4.new_code_cell, [*answers, CHECK.format(claims=CLAIMS[number])])
     NotebookClient(lesson, timeout=300, store_widget_state=False).execute(cwd=str(tmp_path))
     printed = [output.get("text", "") for cell in lesson.cells[:own] for output in cell.get("outputs", [])]
     assert not [text for text in printed if "Warning" in text]
     assert not list(tmp_path.iterdir())
+    for cell in lesson.cells[own:-1]:
+        assert [output for output in cell.outputs if output.output_type == "execute_result"], cell.source
+
+
+def our_names():
+    """Those of the public calls, attributes and arguments."""
+    names = set()
+    for path, thing in public_objects().items():
+        members = public_members(thing) if isinstance(thing, type) else {}
+        names |= {path.rpartition(".")[2], *members, *getattr(thing, "__dataclass_fields__", ())}
+        for each in filter(callable, [thing, *members.values()]):
+            if not (isinstance(each, type) and issubclass(each, Exception)):
+                names |= set(inspect.signature(each).parameters)
+    return names - set(dir(pd.DataFrame))
+
+
+def test_an_exercise_uses_only_what_was_taught_or_hinted():
+    ours = our_names()
+    assert {"groups", "seed", "permutation_importance"} <= ours
+    taught = ""
+    untaught = []
+    for path in LESSONS:
+        text = "\n".join(cell.source for cell in nbformat.read(path, 4).cells)
+        body, _, exercises = text.partition("## Exercises")
+        taught += body
+        for exercise in exercises.split("</details>"):
+            question, _, answer = exercise.partition("<details>")
+            taught += question
+            for node in ast.walk(ast.parse("".join(re.findall(ANSWER, answer, re.DOTALL)))):
+                is_keyword = isinstance(node, ast.keyword)
+                name = node.arg if is_keyword else getattr(node, "attr", None)
+                as_code = rf"\b{name}=" if is_keyword else rf"\.{name}\b"
+                if name in ours and not re.search(as_code, taught):
+                    untaught.append(f"{path.name}: {name}")
+    assert untaught == []

@@ -32,7 +32,7 @@ def test_the_code_in_the_docs_runs_on_from_the_readmes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # The tour and the browser's tests use the whole table.
     X, y = xw.datasets.census_income()
-    monkeypatch.setattr(xw.datasets, "census_income", lambda: (X[:3_000], y[:3_000]))
+    monkeypatch.setattr(xw.datasets, "census_income", lambda: (X[:5_000], y[:5_000]))
     names = {}
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
         exec(compile(code_of(page), page.name, "exec"), names)

@@ -56,8 +56,5 @@ class BaseExplainer:
         except ModelError:
             return False  # reading it again will say what is wrong
 
-    def _ipython_display_(self) -> None:
-        self._view(self)._ipython_display_()
-
     def _repr_mimebundle_(self, **options: Any) -> Any:
         return self._view(self)._repr_mimebundle_(**options)

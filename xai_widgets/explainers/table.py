@@ -480,7 +480,7 @@ class Explainer(BaseExplainer, DecisionMethods, CheckingMethods):
         binned: bool = True,
         bins: str = "model",
         locality: str = "global",
-        n_neighbors: int = 1_500,
+        n_neighbors: int | None = None,
         surrogate: str = "linear",
         selection: str = "highest_weights",
         output: Hashable = None,
@@ -509,8 +509,8 @@ class Explainer(BaseExplainer, DecisionMethods, CheckingMethods):
             quartiles and single categories, as the lime package does.
         locality : {"global", "local"}, default "global"
             Whether values are drawn from the whole data, or from the row's nearest neighbours.
-        n_neighbors : int, default 1500
-            How many neighbours "local" draws from.
+        n_neighbors : int, optional
+            How many neighbours "local" draws from. By default a quarter of the rows, and 1,500 at most.
         surrogate : {"linear", "tree"}, default "linear"
             The kind of small model.
         selection : {"highest_weights", "forward", "lasso_path", "tree"}, default "highest_weights"

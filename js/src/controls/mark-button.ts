@@ -13,18 +13,25 @@ export function onPress(element: HTMLElement | SVGElement, press: () => void): v
   };
 }
 
-/** An invisible button over a mark, for pointer and keyboard. It keeps the keyboard's focus when redrawn. */
-export function markButton(view: Frame, name: string, place: Corners, press: () => void): SVGRectElement {
+/** An invisible button over a mark. One that is redrawn with the same `key` keeps the keyboard's focus. */
+export function markButton(
+  view: Frame,
+  name: string,
+  place: Corners,
+  press: () => void,
+  key = name,
+): SVGRectElement {
   const mark = box(...place, {
     class: "xw-mark-button",
     fill: "transparent",
     role: "button",
     tabindex: 0,
     "aria-label": name,
+    "data-key": key,
   });
   onPress(mark, press);
   const active = document.activeElement;
-  if (active?.ariaLabel === name && view.root.contains(active)) {
+  if (active?.getAttribute("data-key") === key && view.root.contains(active)) {
     queueMicrotask(() => mark.focus({ preventScroll: true }));
   }
   return mark;

@@ -40,7 +40,7 @@ export function overallStatus(models: WorkingModel[], { isCurrent, failure }: Dr
 
 function statusText({ state, message, fraction }: Status, isCurrent: boolean): string {
   if (state === "paused")
-    return isCurrent ? "Paused at a rough answer." : "Stopped before this was computed.";
+    return isCurrent ? "Paused, with more to compute." : "Stopped before this was computed.";
   if (state !== "busy") return message;
   if (!isCurrent) return message || "Computing";
   // Once there is a drawing, a progress bar says enough.

@@ -6,7 +6,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.harness import WAIT, until, visit, write_notebook
+from tests.browser.harness import ROOT, WAIT, until, visit, write_notebook
 from tests.browser.sharing.test_exported import serious_faults
 
 HEART = """
@@ -60,6 +60,9 @@ def test_two_visitors_at_once_each_have_their_own_selection(serve, browser, tmp_
 def test_the_demo_runs_and_axe_finds_nothing_serious_in_any_tab(serve, browser):
     server = serve("xai-widgets", "demo")
     visitor = visit(browser, server.url, server.url)
+    expect(visitor.view("force").get_by_role("heading")).to_contain_text(
+        "probability of a high income is 36%"
+    )
     visitor.drag(visitor.view("stacked-force").locator("[data-brush]"), (0.1, 0.5), (0.3, 0.5))
     tabs = visitor.view("dashboard").get_by_role("tab").all()
     assert len(tabs) == 7
@@ -115,7 +118,7 @@ def test_the_labs_follow_the_hand(servers, browser):
         fare.fill("21")
         fare.press("Enter")
         nb.sees("taxi.values.tolist() == [4, 6.5, 10.5]")
-        expect(nb.page.locator(".xw-taxi-lab")).to_contain_text("A pays 4, B 6.5 and C 10.5")
+        expect(nb.page.locator(".xw-taxi-lab")).to_contain_text("A pays 4.00, B 6.50 and C 10.50")
         expect(nb.page.locator(".xw-taxi-lab svg text", has_text="C +10.5")).to_have_count(1)
         with nb.page.expect_download() as download:
             nb.page.locator(".xw-taxi-lab").get_by_role("button", name="Save image").click()
@@ -151,3 +154,17 @@ def test_a_served_page_loads_though_the_widget_manager_oversleeps(servers, brows
     visitor.view("force")
     assert "model not found" not in visitor.page.inner_text("body")
     visitor.page.close(run_before_unload=True)
+
+
+def test_the_taxi_lessons_waterfall_follows_the_fares(servers, browser):
+    lesson = nbformat.read(ROOT / "notebooks/lessons/4-shapley-values-by-hand.ipynb", 4)
+    with servers("jupyterlab").notebook(
+        browser, *(cell.source for cell in lesson.cells if cell.cell_type == "code")
+    ) as nb:
+        expect(nb.view("force").get_by_role("heading")).to_contain_text("18")
+        fare = nb.page.get_by_label("A+B+C", exact=True)
+        fare.fill("45")
+        fare.press("Tab")
+        expect(nb.page.locator("[data-view=force]").get_by_role("heading")).to_contain_text(
+            "45", timeout=WAIT
+        )

@@ -39,15 +39,11 @@ _SUMS = {"add", "sub", "rsub", "neg", "sum", "mean", "cumsum", "col2im", "index_
 _EXTREMA = {"max", "min", "amax", "amin"}
 _SOFTMAXES = {"_softmax", "_log_softmax", "_safe_softmax"}
 _BATCH_NORMS = {"native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm"}
-# torch tags most pointwise operations as such, but not these.
+# torch tags most pointwise operations as such, but not these, or not in all its releases.
 _UNTAGGED_POINTWISE = {
-    "hardswish",
-    "_prelu_kernel",
-    "log_sigmoid_forward",
-    "rrelu_with_noise",
-    "_to_copy",
-    "where",
-}
+    "_prelu_kernel", "_to_copy", "celu", "elu", "gelu", "hardshrink", "hardsigmoid", "hardswish", "hardtanh",
+    "leaky_relu", "log_sigmoid_forward", "mish", "rrelu_with_noise", "softplus", "softshrink", "threshold", "where",
+}  # fmt: skip
 _STEP_FUNCTIONS = {"floor", "ceil", "round", "trunc", "sign", "bucketize", "searchsorted", "floor_divide"}
 _FAMILIAR_NAMES = {"mkldnn_rnn_layer": "lstm"}
 # What a network returns, by the operations that follow its logits.

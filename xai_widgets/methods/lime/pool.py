@@ -25,6 +25,7 @@ _POOL_CELLS = 10_000_000
 _NANOSECONDS_PER_UNIT = {"date": 1e6, "duration": 1e9}
 _NANOSECOND_DTYPES = ("datetime64[ns", "timedelta64[ns", "timestamp[ns", "duration[ns")
 _SPLIT = 4096  # a 64-bit integer's quotient by this fits a float
+_MOST_NEIGHBOURS = 1_500
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,12 @@ class Sampling:
 
     n_samples: int = 5_000
     locality: str = "global"
-    n_neighbors: int = 1_500
+    n_neighbors: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("locality", self.locality, LOCALITIES)
-        check_count("n_neighbors", self.n_neighbors, 2)
+        if self.n_neighbors is not None:
+            check_count("n_neighbors", self.n_neighbors, 2)
 
 
 @dataclass(frozen=True)
@@ -179,7 +181,9 @@ def draw_samples(context: Context, pool: Pool, row: int, instance: Floats, sampl
     """Draws the samples and asks the model about them."""
     points = spread_points(sampling.n_samples, len(instance), context.options.seed)
     if sampling.locality == "local":
-        pool = pool.nearest(instance, sampling.n_neighbors)
+        pool = pool.nearest(
+            instance, sampling.n_neighbors or int(np.clip(len(pool) // 4, 2, _MOST_NEIGHBOURS))
+        )
     ranks = np.ascontiguousarray(points.T * len(pool), np.intp)
     donors = np.take_along_axis(pool.sorted_rows, ranks, axis=1)
     batches = spans(sampling.n_samples, context.model.batch_rows)

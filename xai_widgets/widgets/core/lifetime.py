@@ -55,6 +55,10 @@ def keep_while_shown(view: Any) -> None:
     _shown.add(view)
 
 
+def is_shown(view: Any) -> bool:
+    return view in _shown and view not in _removed
+
+
 def count_outputs(change: Any) -> None:
     """Observes ``_view_count``, which the page keeps."""
     if change.new:

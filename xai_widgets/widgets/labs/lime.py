@@ -207,10 +207,20 @@ class LimeLab(FigureView):
         self._dots.size = weights.round(2).clip(0.015)
         per_unit = [f"{100 * slope:+z.0f}".replace("-", "−") for slope in slopes]
         effective_count = weights.sum() ** 2 / (weights**2).sum()
+        sentence = (
+            f"Here the line changes by {per_unit[0]} points per unit of x₁ and {per_unit[1]} per unit of x₂. "
+            f"It reproduces {self.fidelity:.0%} of the model's variation nearby."
+        )
+        # A plane is furthest from its value in the middle at the figure's corners.
+        if abs(self.intercept - 0.5) >= np.abs(slopes) @ _HIGH:
+            nearby = np.average(self.answers, weights=weights)
+            sentence += (
+                f" No line is drawn: the model says about {nearby:.0%} all around here, so LIME's stand-in is nearly "
+                "flat, and does not cross 50% in this picture."
+            )
         self._write(
             title="LIME fits a straight line near one point",
-            sentence=f"Here the line changes by {per_unit[0]} points per unit of x₁ and {per_unit[1]} per unit of x₂. "
-            f"It reproduces {self.fidelity:.0%} of the model's variation nearby.",
+            sentence=sentence,
             caption=f"Probability · {_SAMPLES:,} samples, which count as {effective_count:,.0f} · "
             "drag the orange point, and the square on the ring",
             help="The model says yes where the ground is red, and no where it is blue. Each dot is a sample, "

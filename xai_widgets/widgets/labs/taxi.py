@@ -25,6 +25,18 @@ class _Line(NamedTuple):
     level: float
 
 
+def _in_cents(values: pd.Series) -> pd.Series:
+    """Rounded so that they still add up: the odd cents go to the largest remainders."""
+    cents = (100 * values).round(6)
+    whole = np.floor(cents)
+    odd_cents = round(cents.sum() - whole.sum())
+    return (whole + ((cents - whole).rank(ascending=False, method="first") <= odd_cents)) / 100
+
+
+def _money(amount: float, sign: str = "") -> str:
+    return f"{amount:{sign}z,.2f}".replace("-", "−")
+
+
 class TaxiLab(FigureView):
     """Every order in which three riders could join a taxi, and what each adds to the fare. Edit the fares.
 
@@ -78,7 +90,7 @@ class TaxiLab(FigureView):
         self._names = bqplot.Label(colors=[GREY], default_size=12, align="end", x_offset=-8, **shared)
         self._rule = bqplot.Lines(colors=[GREY], stroke_width=1, **shared)
         self._axis = bqplot.Axis(
-            scale=self._across, label="fare so far", tick_format="~g", label_offset="36px"
+            scale=self._across, label="fare so far", tick_format=",~f", label_offset="36px"
         )
         up = bqplot.Axis(scale=scales["y"], side="left", visible=False, grid_lines="none")
         figure = new_figure([*self._bars, *self._amounts, self._names, self._rule], self._axis, up, left=72)
@@ -87,7 +99,7 @@ class TaxiLab(FigureView):
         figure.padding_y = 0
         self._boxes = {
             group: ipywidgets.FloatText(
-                description="+".join(group), step=1, layout={"width": f"{60 + 18 * len(group)}px"}
+                description="+".join(group), step=1, layout={"width": f"{78 + 18 * len(group)}px"}
             )
             for group in _FARES
         }
@@ -137,6 +149,7 @@ class TaxiLab(FigureView):
 
     def _draw(self, orderings: pd.DataFrame) -> None:
         values = orderings.mean()
+        shares = _in_cents(values)
         lines = [
             _Line(name.split(", "), costs, -float(i)) for i, (name, costs) in enumerate(orderings.iterrows())
         ]
@@ -144,7 +157,7 @@ class TaxiLab(FigureView):
         low = min(0, *self.fares.values(), *values.cumsum())
         high = max(low + 1, 0, *self.fares.values(), *values.cumsum())
         self._across.min = low
-        self._across.max = high + 0.14 * (high - low)
+        self._across.max = high + 0.18 * (high - low)
         self._axis.tick_values = round_ticks(low, high)
         for rider, bars, amounts in zip(_RIDERS, self._bars, self._amounts, strict=True):
             ends = np.array([line.costs[line.order].cumsum()[rider] for line in lines])
@@ -152,17 +165,19 @@ class TaxiLab(FigureView):
             levels = np.array([line.level + _LANE * (1 - line.order.index(rider)) for line in lines])
             corner_levels = levels[:, None] + 0.4 * _LANE * np.array([1, 1, -1, -1])
             move_mark(bars, np.column_stack([starts, ends, ends, starts]), corner_levels)
-            words = [f"{rider} {cost:+.3g}".replace("-", "−") for cost in ends - starts]
+            costs = [*orderings[rider], shares[rider]]
+            words = [f"{rider} {_money(cost, '+')}" for cost in costs]
             move_mark(amounts, np.maximum(starts, ends), levels, text=words)
         names = [*orderings.index, "average"]
         move_mark(self._names, [low] * len(lines), [line.level for line in lines], text=names)
         move_mark(self._rule, [low, self._across.max], [-5.8, -5.8])
-        shares = f"A pays {values.A:.3g}, B {values.B:.3g} and C {values.C:.3g}"
+        bill = f"A pays {_money(shares.A)}, B {_money(shares.B)} and C {_money(shares.C)}"
         self._write(
             title="Who pays what for the taxi?",
-            sentence=f"{shares}, which makes {values.sum():.3g}.".replace("-", "−"),
-            caption="Exact Shapley values: each rider's added cost, averaged over all six orders",
+            sentence=f"{bill}, which makes {_money(shares.sum())}.",
+            caption="Exact Shapley values: each rider's added cost, averaged over all six orders, to the cent",
             help="Each line is one order of getting in, and each bar is what that rider adds to the fare. A adds "
-            f"{orderings.A.iloc[0]:.3g} by coming first and {orderings.A.iloc[-1]:.3g} by coming last. No order is "
+            f"{_money(orderings.A.iloc[0])} by coming first and {_money(orderings.A.iloc[-1])} by coming last. No"
+            f" order is "
             "fairer than another, so each rider pays the average.",
         )

@@ -41,7 +41,7 @@ class LimeSettings(FocusedSettings):
     binned: bool = setting(True, recomputes=True)
     bins: Literal["model", "quartiles"] = setting("model", recomputes=True)
     locality: Literal["global", "local"] = setting("global", recomputes=True)
-    n_neighbors: int = setting(1_500, traitlets.Int(min=2), recomputes=True)
+    n_neighbors: int | None = setting(None, traitlets.Int(None, allow_none=True, min=2), recomputes=True)
     surrogate: Literal["linear", "tree"] = setting("linear", recomputes=True)
     selection: ColumnSelection = setting("highest_weights", recomputes=True)
     shap: bool = setting(False, recomputes=True)
@@ -156,8 +156,8 @@ class LimePlot(FocusedView[LimeSettings], spec=LIME):
         Cut each column where the model's answers change most, or else at its quartiles.
     locality : {"global", "local"}, default="global"
         Draw values from all rows, or from the row's nearest neighbours.
-    n_neighbors : int, default=1500
-        How many neighbours, for ``locality="local"``.
+    n_neighbors : int, optional
+        How many neighbours, for ``locality="local"``. By default a quarter of the rows, and 1,500 at most.
     surrogate : {"linear", "tree"}, default="linear"
         The kind of small model.
     selection : {"highest_weights", "forward", "lasso_path", "tree"}, default="highest_weights"

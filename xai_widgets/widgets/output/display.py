@@ -1,4 +1,4 @@
-"""Shows a view in a cell, with a second output that holds its picture.
+"""Gives a view that a cell shows a second output, which holds its picture.
 
 JupyterLab and nbconvert take the widget of an output that has one, even where it cannot work. So the picture has an
 output of its own, which the live view hides. The picture is drawn again whenever the view has changed and come to rest.
@@ -21,7 +21,7 @@ from IPython.display import publish_display_data
 
 from xai_widgets.figures.frame import Axes, Titles, as_png
 from xai_widgets.runtime.work import is_served
-from xai_widgets.widgets.core.lifetime import keep_while_shown
+from xai_widgets.widgets.core.lifetime import is_shown, keep_while_shown
 from xai_widgets.widgets.core.page import static_file
 from xai_widgets.widgets.core.worker import is_any_opening
 
@@ -29,6 +29,7 @@ _REST_SECONDS = 1.0
 _WIDTH = 720
 _NO_PICTURE = {"text/plain": ""}
 _drawn_states: "WeakKeyDictionary[Pictured, Hashable]" = WeakKeyDictionary()
+_newly_shown: "list[Pictured]" = []
 
 
 class Pictured:
@@ -62,35 +63,48 @@ class Pictured:
         keep_while_shown(self)
         formats = bundle[0] if isinstance(bundle, tuple) else bundle
         formats["text/plain"] = "\n".join(filter(None, lines))
-        return bundle
-
-    def _ipython_display_(self) -> None:
         if is_served():
             _make_page_patient()
-        bundle = self._repr_mimebundle_()
-        _publish(*(bundle if isinstance(bundle, tuple) else [bundle]))
-        kernel = getattr(get_ipython(), "kernel", None)
-        if kernel is None or is_served():
-            return
-        # No one can answer input() in a batch run, and the kernel may end with the cell.
-        is_batch = not kernel.get_parent()["content"].get("allow_stdin", True)
-        if is_batch:
+        elif _request().get("code") is not None:
+            _follow_cells()
+            _newly_shown.append(self)
+        return bundle
+
+
+def _request() -> dict[str, Any]:
+    """What the kernel is working on. It holds code if that is a cell."""
+    kernel = getattr(get_ipython(), "kernel", None)
+    return {} if kernel is None else dict(kernel.get_parent().get("content", {}))
+
+
+@cache
+def _follow_cells() -> None:
+    shell: Any = get_ipython()
+    shell.events.register("post_run_cell", _add_pictures)
+    threading.Thread(target=_follow_views, name="xai-widgets pictures", daemon=True).start()
+
+
+def _add_pictures(_result: Any) -> None:
+    # No one can answer input() in a batch run, and the kernel may end with the cell.
+    is_batch = not _request().get("allow_stdin", True)
+    while _newly_shown:
+        view = _newly_shown.pop(0)
+        formats = _NO_PICTURE
+        _drawn_states[view] = None
+        if is_batch and view.comm is not None:
             with suppress(RuntimeError):  # the picture has the error
-                self.wait()
-        _drawn_states[self] = self._picture_state() if is_batch else None
-        _publish(
-            _picture_of(self) if is_batch else _NO_PICTURE, transient={"display_id": self._picture_class}
-        )
-        _start_following()
+                view.wait()
+            _drawn_states[view] = view._picture_state()
+            formats = _picture_of(view)
+        _publish(formats, transient={"display_id": view._picture_class})
 
 
 def new_picture_class() -> str:
     return f"xw-picture-{uuid4().hex}"
 
 
-def _publish(formats: dict[str, Any], metadata: Any = None, **options: Any) -> None:
-    if "image/png" in formats:
-        metadata = {"image/png": {"width": _WIDTH}}
+def _publish(formats: dict[str, Any], **options: Any) -> None:
+    metadata = {"image/png": {"width": _WIDTH}} if "image/png" in formats else {}
     publish_display_data(formats, metadata, **options)  # type: ignore[no-untyped-call]
 
 
@@ -117,11 +131,6 @@ def _make_page_patient() -> None:
     _publish({"text/html": f"<script type=module>{static_file('served.js')}</script>"})
 
 
-@cache
-def _start_following() -> None:
-    threading.Thread(target=_follow_views, name="xai-widgets pictures", daemon=True).start()
-
-
 def _follow_views() -> None:
     earlier_states: dict[str, Hashable] = {}
     while True:
@@ -140,7 +149,7 @@ def _renew_pictures(earlier_states: dict[str, Hashable]) -> dict[str, Hashable]:
         formats = _NO_PICTURE
         # A view may be closed or changed at any moment. Then no picture is better than an outdated one.
         with suppress(Exception):
-            states[view._picture_class] = None if view.comm is None else view._picture_state()
+            states[view._picture_class] = view._picture_state() if is_shown(view) else None
         state = states.get(view._picture_class)
         if state != _drawn_states[view] and state == earlier_states.get(view._picture_class):
             _drawn_states[view] = state

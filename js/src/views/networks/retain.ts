@@ -166,8 +166,8 @@ function drawCell(view: Frame<RetainTraits>, chart: Chart, entries: CodeEntry[],
     view.set({ removed: isRemoved ? others : [...others, ...places] });
   };
   const subject = entries.length > 1 ? "the other codes" : data.codes[code];
-  // The name stays as it is after a press, since the keyboard's focus is found again by it.
-  const name = `Remove ${subject} at visit ${visit}`;
+  const key = `${subject} at visit ${visit}`;
+  const name = `${isRemoved ? "Put back" : "Remove"} ${key}`;
   const tipLine = ({ code, amount, value }: CodeEntry): TipLine => [
     data.codes[code] + (amount === 1 ? "" : ` × ${number(amount)}`),
     value === null ? "removed" : change(value, data.units),
@@ -177,8 +177,7 @@ function drawCell(view: Frame<RetainTraits>, chart: Chart, entries: CodeEntry[],
   const corners: Corners = [x - reach, y - LINE / 2, x + reach, y + LINE / 2];
   const mark = view.isExported
     ? box(...corners, { fill: "transparent" })
-    : markButton(view, name, corners, press);
-  if (isRemoved) mark.ariaPressed = "true";
+    : markButton(view, name, corners, press, key);
   return [
     isRemoved
       ? label("×", x, y - 1, { fill: theme.ink, size: 15, anchor: "middle" })
@@ -232,7 +231,12 @@ function wordsOf(data: RetainMessage): Words {
     ? `The largest is ${data.codes[strongest.code]} at visit ${strongest.visit}, at ${change(strongest.value, units)}.`
     : "";
   const edited = data.risksBefore ? `, or ${percent(data.probability)} without the crossed codes` : "";
+  const emptied = [...group(entries, ({ visit }) => visit)]
+    .filter(([, own]) => own.every(({ value }) => value === null))
+    .map(([visit]) => visit);
+  const skipped = `No code is left at visit ${emptied.join(", ")}. The model skips such a visit, so earlier visits count as more recent.`;
   return {
+    sentence: emptied.length ? skipped : undefined,
     title: `${capital(data.name)} is ${percent(data.probabilityBefore)}${edited}`,
     caption: [
       capital(data.caption),
