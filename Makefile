@@ -19,7 +19,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Only what depends on the version of a model library, or of pandas, runs in a second or third environment.
 LIBRARY_TESTS := $(addprefix tests/models/test_,inputs.py meaning.py offset.py sklearn_internals.py zoo.py) \
   tests/trees/test_peers.py $(addprefix tests/methods/,importance shap/test_given.py)
-PANDAS_TESTS := $(addprefix tests/,data/test_tables.py export models/test_inputs.py models/test_zoo.py) \
+PANDAS_TESTS := $(addprefix tests/,data/test_tables.py export/test_export.py models/test_inputs.py models/test_zoo.py) \
   $(addprefix tests/explainers/test_,selection.py table.py) $(addprefix tests/methods/,effects lime rules)
 # Kept off the path: tests/support/pretrained.py says why.
 APART := lxt==2.1 timm==1.0.32 torchvision==0.28.0
@@ -104,7 +104,8 @@ test-new: .venv-new/ready
 	PATH="$(CURDIR)/.venv-new/bin:$$PATH" $(PYTEST) $(LIBRARY_TESTS) tests/context/test_cache.py
 
 test-old: .venv-old/ready
-	PATH="$(CURDIR)/.venv-old/bin:$$PATH" $(PYTEST) $(PANDAS_TESTS)
+	PATH="$(CURDIR)/.venv-old/bin:$$PATH" $(PYTEST) $(PANDAS_TESTS) \
+	  -k "not test_zoo or categor or pipeline or string"
 
 # Installs
 

@@ -109,7 +109,7 @@ def time_peer(peer: Peer, job: Job, limits: dict[str, int]) -> tuple[float, floa
     seconds, values = timed(lambda: peer(part.model, part.rows, part.background, part.pairs), 2)
     gap = float(np.abs(np.asarray(by_xai_widgets(part)) - values).max())
     if "rows" in limits:  # its set-up is paid once, however many rows there are
-        one_row_seconds, _ = timed(lambda: peer(part.model, part.rows[:1], part.background, part.pairs), 1)
+        one_row_seconds, _ = timed(lambda: peer(part.model, part.rows[:1], part.background, part.pairs), 2)
         set_up = min(seconds, one_row_seconds)
         seconds = set_up + (seconds - set_up) * len(job.rows) / len(part.rows)
     if job.background is not None:
@@ -143,7 +143,9 @@ def contest(title: str, job: Job, peers: dict[str, dict[str, int]], target: floa
 def run() -> Iterator[Line]:
     X, y = census()
     few = {"rows": 1000}
-    usual = {"its own": {}, "woodelf": {}, "shap": few, "shapiq": few}
+    # shap's set-up takes as long as a thousand rows, and its noise would be scaled up with them.
+    more = {"rows": 8000}
+    usual = {"its own": {}, "woodelf": {}, "shap": more, "shapiq": few}
     yield contest("XGBoost 300 × depth 6, path-dependent, 32,561 rows", Job(boosted(), X), usual, target=25)
     slow = {"rows": 50, "background": 100}
     yield contest(
@@ -175,7 +177,7 @@ def run() -> Iterator[Line]:
     yield contest(
         "XGBoost, all 6 classes of `relationship`, 32,561 rows",
         Job(six, rest, every_class=True),
-        {"its own": {}, "shap": few},
+        {"its own": {}, "shap": more},
     )
     cells, labels = make_classification(10_000, 200, n_informative=40, random_state=0)
     wide = pd.DataFrame(cells.astype("float32")).add_prefix("c")

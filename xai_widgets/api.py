@@ -24,7 +24,7 @@ from xai_widgets.explainers.words import Splitter
 from xai_widgets.methods.shap.given import read_explanation
 from xai_widgets.methods.shap.values import MAX_BUDGET
 from xai_widgets.models.adapters import adapter_for, head_of, unwrap
-from xai_widgets.models.adapters.base import comes_from
+from xai_widgets.models.adapters.torch import is_from_transformers, is_transformers_pipeline
 from xai_widgets.models.inputs import Inputs, SparseInputs
 from xai_widgets.models.model import Model
 from xai_widgets.models.offset import offset_column
@@ -281,12 +281,12 @@ def explain_text(
     >>> reviews.lime(0).weights.idxmax()
     'love'
     """
-    if comes_from(model, "transformers"):
+    if is_from_transformers(model):
         from xai_widgets.deep.adapters.pretrained import open_pipeline
         from xai_widgets.explainers.transformer import TransformerExplainer
 
         link = "auto"
-        if comes_from(model, "transformers", "Pipeline"):
+        if is_transformers_pipeline(model):
             tokenizer = model.tokenizer if tokenizer is None else tokenizer
             model, link = open_pipeline(model, "TextClassificationPipeline")
         if tokenizer is None:
@@ -360,7 +360,7 @@ def explain_images(
     >>> digits.lime(0).heat.shape
     (8, 8)
     """
-    if comes_from(model, "transformers", "Pipeline"):
+    if is_transformers_pipeline(model):
         from xai_widgets.deep.adapters.pretrained import open_pipeline
 
         processor = model.image_processor if processor is None else processor

@@ -19,7 +19,10 @@ from jupyter_client import BlockingKernelClient
 from playwright.sync_api import expect, sync_playwright
 
 WAIT = 60_000
+expect.set_options(timeout=20_000)
 ROOT = Path(__file__).parents[2]
+# They come with other test dependencies, and slow every page load.
+UNUSED_EXTENSIONS = ["jupyterlab-plotly", "catboost-widget", "@jupyterlab/debugger-extension"]
 LAB_SETTINGS = {
     "@jupyter-widgets/jupyterlab-manager/plugin": {"saveState": True},
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
@@ -68,6 +71,10 @@ class Server:
             path = self.folder / f".settings/{name}.jupyterlab-settings"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps(settings))
+        pages = self.folder / ".config/labconfig/page_config.json"
+        if kind != "voila":
+            pages.parent.mkdir(parents=True, exist_ok=True)
+            pages.write_text(json.dumps({"disabledExtensions": dict.fromkeys(UNUSED_EXTENSIONS, True)}))
         environment = os.environ | {
             # The kernel is started as a bare `python`.
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",

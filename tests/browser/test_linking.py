@@ -23,9 +23,9 @@ cross = xw.explain(lambda Z: 0.2 * Z.x1 - 5 * Z.x2 + 10 * Z.x2 * (Z.x3 >= 0), Z)
 """
 
 
-@pytest.fixture(scope="module", params=["jupyterlab", "voila"])
-def opened(request, servers, browser):
-    with servers(request.param).notebook(browser, SET_UP, "first", "cross") as notebook:
+@pytest.fixture(scope="module")
+def opened(servers, browser):
+    with servers("jupyterlab").notebook(browser, SET_UP, "first", "cross") as notebook:
         notebook.view("dashboard", 0), notebook.view("dashboard", 1)
         yield notebook
 

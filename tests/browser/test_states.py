@@ -21,10 +21,9 @@ def moody(rows):
 """
 
 
-@pytest.mark.parametrize("kind", ["jupyterlab", "voila"])
-def test_a_failing_model_shows_its_error_and_the_view_recovers(servers, browser, kind):
+def test_a_failing_model_shows_its_error_and_the_view_recovers(servers, browser):
     cell = "ice = xw.ICEPlot(xw.explain(moody, X, keep=['sex', 'thal']), 'age')\nice"
-    with servers(kind).notebook(browser, HEART, cell) as nb:
+    with servers("voila").notebook(browser, HEART, cell) as nb:
         ice = nb.view("ice")
         for trouble, column, message in (
             ("raise", "sex", "RuntimeError: <i>out of order</i>"),
@@ -83,7 +82,7 @@ ex = xw.explain(calibrated, X)
 force = xw.ForcePlot(ex, row=int(np.abs(calibrated.predict_proba(X)[:, 1] - 0.6).argmin()))
 force
 """
-    with servers("jupyterlab").notebook(browser, HEART, cell) as nb:
+    with servers("voila").notebook(browser, HEART, cell) as nb:
         force = nb.view("force")
         expect(force).to_contain_text("axis in probability · exact SHAP (tree paths)")
         probability, base = nb.run(
@@ -100,7 +99,7 @@ force
 
 def test_a_constant_model_s_views_say_that_there_is_nothing_to_draw(servers, browser):
     cell = "ex = xw.explain(lambda rows: np.full(len(rows), 7.0), X[:30], y[:30])\nxw.Dashboard(ex)"
-    with servers("jupyterlab").notebook(browser, HEART, cell) as nb:
+    with servers("voila").notebook(browser, HEART, cell) as nb:
         expect(nb.view("ice")).to_contain_text("it predicts the same for every row")
         expect(nb.view("force").get_by_role("heading")).to_contain_text("7")
         nb.run("ex.selection.set('age > 60')")

@@ -136,8 +136,9 @@ def test_a_model_that_is_fitted_again_gets_no_old_answer(case):
     assert_allclose(ex.shap().prediction, model.predict(rows))
 
 
-def test_importing_brings_in_no_model_library():
-    code = "import sys, xai_widgets; print({'xgboost', 'lightgbm', 'catboost', 'shap', 'torch'} & set(sys.modules))"
+def test_importing_brings_in_no_model_library_and_no_matplotlib():
+    libraries = {"xgboost", "lightgbm", "catboost", "shap", "torch", "transformers", "matplotlib"}
+    code = f"import sys, xai_widgets; print({libraries} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

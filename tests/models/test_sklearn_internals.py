@@ -81,4 +81,4 @@ def test_only_the_adapters_ask_what_library_a_model_comes_from():
     package = Path(xw.__file__).parent
     pattern = re.compile(r"comes_from\(|from sklearn\S* import .*\b_|from sklearn\S*\._")
     folders = {path.parent for path in package.rglob("*.py") if pattern.search(path.read_text())}
-    assert folders == {package / "models" / "adapters"}
+    assert folders == {package / "models" / "adapters", package / "deep" / "adapters"}

@@ -121,8 +121,8 @@ class TextExplainer(ItemExplainer):
         --------
         >>> import xai_widgets as xw
         >>> reviews = xw.explain_text(lambda texts: [text.count("very") for text in texts], ["very very good"])
-        >>> reviews.shap(0).values.round(2).tolist()
-        [1.0, 1.0, 0.0]
+        >>> reviews.shap(0).values["very"].round(2).tolist()
+        [1.0, 1.0]
         """
         self._notice_change()
         return self._shap(self._words(text), output, scale, n_samples)
@@ -327,6 +327,10 @@ class TextExplainer(ItemExplainer):
 
     def _ranked_texts(self, count: int) -> Ints:
         return np.random.default_rng(self._seed).permutation(len(self))[:count]
+
+    def _ranked_so_far(self, output: Hashable) -> dict[int, Any]:
+        """Where a view keeps the `_quick_values` by position, so that a click does not start them again."""
+        return self._memory.get(("ranked texts", output), dict)
 
     def _quick_values(self, i: int, output: Hashable) -> TextShap | TextRelevance | None:
         """None for a text with no words, or too many."""

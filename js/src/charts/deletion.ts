@@ -75,7 +75,7 @@ export function drawDeletion(view: Frame, panel: Panel, deletion: Deletion, widt
     }),
   );
   const key = legend([{ text: "On average:" }, ...keys], width, theme);
-  const title = `Hiding the strongest ${parts} first: lower is more faithful`;
+  const title = `Strongest ${parts} hidden first: lower is better`;
   const across = {
     name: `share of the ${parts} hidden`,
     domain: [0, deleted.at(-1) ?? 1],

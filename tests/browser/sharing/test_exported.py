@@ -109,7 +109,7 @@ def test_every_view_exports_and_names_stay_text(tmp_path, show):
     table = pd.DataFrame({NASTY: X.age, "words": X.sex + NASTY, "hours": X.hours_per_week})[:300]
     table.index = [f"{NASTY}{i}" for i in table.index]
     y = (Y[:300] + NASTY).to_numpy()
-    ex = xw.explain(fit_pipeline(table, y), table, y)
+    ex = xw.explain(fit_pipeline(table, y), table, y, reference=table[:100])
     ex.selection.set(table.hours > 45)
     stump = xw.explain(DecisionTreeClassifier(max_depth=1).fit(table[["hours"]], y), table)
     texts = xw.explain_text(lambda texts: [len(text) for text in texts], [f"{NASTY} and more", "not on show"])
@@ -120,7 +120,7 @@ def test_every_view_exports_and_names_stay_text(tmp_path, show):
         xw.ImagePlot(xw.explain_images(lambda batch: batch.mean(axis=(1, 2, 3)), scene())),
     ]
     views += [xw.WhatIf(ex, edits={"words": f"Female{NASTY}"}), xw.compare({NASTY: ex, "stump": stump})]
-    assert len(views) == 19
+    assert len(views) == 21
     for view in views:
         page = show(xw.to_html(view, tmp_path / "view.html", labels=True, title=NASTY))
         shown = page.view(view.spec.module)

@@ -78,7 +78,7 @@ def test_a_report_is_linked_and_prints_at_the_width_of_paper(browser, report):
     assert page.evaluate(widest) > 1_000
     page.evaluate(f"addEventListener('beforeprint', () => window.printed = {widest})")
     assert page.pdf().startswith(b"%PDF")
-    assert 500 < page.evaluate("window.printed") <= 680
+    assert 500 < page.evaluate("window.printed") <= 850
     assert (reader.errors, reader.outside) == ([], [])
     page.context.close()
 

@@ -57,7 +57,7 @@ def test_two_visitors_at_once_each_have_their_own_selection(serve, browser, tmp_
         visitor.page.context.close()
 
 
-def test_the_demo_runs_and_axe_finds_nothing_serious_in_any_tab(serve, browser):
+def test_the_demo_runs_and_axe_finds_nothing_serious_in_the_views_that_files_lack(serve, browser):
     server = serve("xai-widgets", "demo")
     visitor = visit(browser, server.url, server.url)
     expect(visitor.view("force").get_by_role("heading")).to_contain_text(
@@ -66,8 +66,8 @@ def test_the_demo_runs_and_axe_finds_nothing_serious_in_any_tab(serve, browser):
     visitor.drag(visitor.view("stacked-force").locator("[data-brush]"), (0.1, 0.5), (0.3, 0.5))
     tabs = visitor.view("dashboard").get_by_role("tab").all()
     assert len(tabs) == 7
-    for tab in tabs:
-        tab.click()
+    for name in ("Why this prediction?", "What if?"):
+        visitor.page.get_by_role("tab", name=name).click()
         visitor.page.wait_for_timeout(500)
         visitor.view("dashboard")
         assert serious_faults(visitor.page, ".xw-dashboard") == []
@@ -113,7 +113,9 @@ def test_a_saved_notebook_reopens_with_its_views(servers, browser, kind):
 
 def test_the_labs_follow_the_hand(servers, browser):
     cells = ("import xai_widgets as xw\ntaxi = xw.TaxiLab()\ntaxi", "lab = xw.LimeLab()\nlab")
-    with servers("voila").notebook(browser, *cells) as nb:
+    with servers("voila").notebook(browser, *cells, dark=True) as nb:
+        ink = nb.page.locator(".axislabel").first.evaluate("text => getComputedStyle(text).fill")
+        assert int(re.findall(r"\d+", ink)[2]) > 200
         fare = nb.page.get_by_label("A+B+C", exact=True)
         fare.fill("21")
         fare.press("Enter")

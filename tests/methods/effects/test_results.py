@@ -24,10 +24,14 @@ def result(request):
     return CALLS[request.param](xw.explain(lambda X: X.a * (X.b == "x"), X))
 
 
+def public_fields(result):
+    return [field for field in fields(result) if not field.name.startswith("_")]
+
+
 def test_a_result_survives_pickling(result):
     copy = pickle.loads(pickle.dumps(result))
     assert copy.caption == result.caption
-    for field in fields(result):
+    for field in public_fields(result):
         original = getattr(result, field.name)
         if isinstance(original, pd.DataFrame | pd.Series):
             assert getattr(copy, field.name).equals(original)
@@ -37,4 +41,4 @@ def test_a_result_survives_pickling(result):
 
 def test_help_describes_every_field(result):
     documented = set(re.findall(r"^\s*(\w+) : ", type(result).__doc__, re.MULTILINE))
-    assert documented >= {field.name for field in fields(result)} | {"caption"}
+    assert documented >= {field.name for field in public_fields(result)} | {"caption"}

@@ -39,7 +39,7 @@ class Witness:
         return np.tanh(X.to_numpy().sum(axis=1)) * X.c0
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:

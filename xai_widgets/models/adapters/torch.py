@@ -32,3 +32,11 @@ class TorchAdapter(Adapter):
 
     def head(self, whole: Any, steps: Sequence[Any]) -> Head:
         return Head(whole)
+
+
+def is_from_transformers(model: Any) -> bool:
+    return comes_from(model, "transformers")
+
+
+def is_transformers_pipeline(model: Any) -> bool:
+    return comes_from(model, "transformers", "Pipeline")

@@ -99,7 +99,7 @@ class TaxiLab(FigureView):
         figure.padding_y = 0
         self._boxes = {
             group: ipywidgets.FloatText(
-                description="+".join(group), step=1, layout={"width": f"{78 + 18 * len(group)}px"}
+                description="+".join(group), step=1, layout={"width": f"{62 + 18 * len(group)}px"}
             )
             for group in _FARES
         }

@@ -212,7 +212,7 @@ def _pushes(
 
 def _rankings(explainer: TextExplainer, output: Any) -> Iterator[WordRanking]:
     """For ever more texts."""
-    results = explainer._memory.get(("ranked texts", output), dict[int, Any])
+    results = explainer._ranked_so_far(output)
     positions = explainer._ranked_texts(RANKED_TEXTS).tolist()
     sent_at = -np.inf if results else monotonic()
     for i in positions:
