@@ -74,7 +74,9 @@ def faithfulness() -> Iterator[Line]:
         for name, rival in (("SHAP", "shap"), ("LRP", "gradient × input")):
             against = ", ".join(f"{other} {mean[other]:.3f}" for other in dict.fromkeys([rival, "shap"]))
             work = f"{name}: probability left as the strongest words are {how}, {count} sentences"
-            yield Line(work, f"{mean[name]:.3f}", against, "", f"below {rival}", mean[name] <= mean[rival])
+            # The targets are for deleting. Masking is shap's own notion of absence, and is given beside it.
+            target = "" if filler else f"below {rival}"
+            yield Line(work, f"{mean[name]:.3f}", against, "", target, mean[name] <= mean[rival])
 
 
 def in_forward_passes(work: str, explain: Any, model: Any, inputs: Any) -> Line:

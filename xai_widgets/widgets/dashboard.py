@@ -85,7 +85,13 @@ TITLES = {
     "what_if": "What if?",
     "checks": "What should I check?",
 }
-_SHORT_TITLES = {"rows": "Why?", "pairs": "Pairs", "rules": "Rules", "quality": "Any good?"}
+_SHORT_TITLES = {
+    "rows": "Why?",
+    "pairs": "Pairs",
+    "rules": "Rules",
+    "quality": "Any good?",
+    "checks": "Checks",
+}
 PLACES = [
     Place("force", ForcePlot, "rows"),
     Place("ice", ICEPlot, "rows", wide=False),

@@ -79,7 +79,7 @@ def assign_rules(nodes: list[Node], module: nn.Module, rules: dict[str, Rule]) -
     in_vision_transformer = set()
     if any(node.name == "convolution" and node.value.ndim >= 4 for node in nodes) and has_attention(nodes):
         head = [node for node in nodes if node.name in MATRIX_PRODUCTS][-1]
-        in_vision_transformer = set(nodes) - {head}
+        in_vision_transformer = set(nodes) - {head} - _attention_projections(nodes, consumers)
     assigned = []
     counts = Counter[str]()
     for node in nodes:
@@ -105,6 +105,17 @@ def assign_rules(nodes: list[Node], module: nn.Module, rules: dict[str, Rule]) -
         if key not in known:
             raise UnknownNameError("layer", key, known)
     return assigned
+
+
+def _attention_projections(nodes: list[Node], consumers: dict[Node, list[Node]]) -> set[Node]:
+    """The nodes from which only moves and scalings lead to a product of activations: queries, keys and values."""
+    found = set()
+    for node in reversed(nodes):
+        for consumer in consumers[node]:
+            is_product = consumer.name in MATRIX_PRODUCTS and len(consumer.operands) > 1
+            if is_product or (consumer in found and (kind_of(consumer) == "move" or as_affine(consumer))):
+                found.add(node)
+    return found
 
 
 def _address(tensor: Tensor) -> int:

@@ -175,7 +175,7 @@ def lrp(net: Any, inputs: Any, output: Any = None, *, rule: Any = "auto") -> Rel
         How a layer shares relevance among its inputs.
 
         - ``"auto"``: `Bounded` for a first convolution on pictures, `Gamma` for other convolutions, and `Epsilon`
-          for dense layers. Inside a vision transformer, dense layers take `Gamma` too.
+          for dense layers. Inside a vision transformer, most dense layers take `Gamma` too.
         - ``"zero"``, ``"epsilon"``, ``"gamma"``, ``"alpha_beta"``, ``"z_plus"``, ``"bounded"``, or a rule such as
           ``Gamma(0.1)``: that rule for all layers. After a bounded first layer, the others take `ZPlus`.
         - A mapping to such rules from a layer's name, ``"first"``, ``"convolution"`` or ``"dense"``, in that order

@@ -11,7 +11,6 @@ from functools import reduce
 from math import isfinite
 from typing import Any, ClassVar, NamedTuple
 
-import torch
 from torch import Tensor
 
 from xai_widgets.deep.graph.layers import Layer
@@ -160,7 +159,7 @@ class Gamma(Rule):
             return
         # The part of c that has the sign s is (c + s|c|) / 2, which takes three passes in place of eight.
         plain = 1 + self.gamma / 2
-        by_size = torch.where(z < 0, -self.gamma / 2, self.gamma / 2).to(z.dtype)
+        by_size = z.new_tensor(self.gamma / 2).copysign(z)
         sizes = Term(x.abs(), layer.weight.abs(), by_size)
         total = layer.forward(sizes.x, sizes.weight).add_(layer.bias.abs()).mul_(by_size).add_(z, alpha=plain)
         bias = plain * layer.bias + by_size * layer.bias.abs()

@@ -143,11 +143,11 @@ export class IceChart {
     const { selection, focus } = rows;
     const hasFocus = focus >= 0 && focus < curves.count;
     this.panel.live(
-      style.cutoff && this.cutoffMark(style.cutoff),
       hasFocus && casedLine(curves.rowPath(focus), theme.focus, 1.5, theme),
       casedLine(this.pathOf(unpack(band.mean)), theme.ink, 2.5, theme),
       data.ale && this.aleMarks(unpack(data.ale)),
       this.lastSelectionMarks([this.layout, selection, actual], () => this.drawSelection(actual)),
+      style.cutoff && this.cutoffMark(style.cutoff),
       hasFocus && this.focusDot(focus),
     );
     this.brush.update(`${data.axis.column} ${centered} ${quantity.name} ${domain}`, curves.count);
