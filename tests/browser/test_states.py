@@ -99,7 +99,7 @@ force
 
 def test_a_constant_model_s_views_say_that_there_is_nothing_to_draw(servers, browser):
     cell = "ex = xw.explain(lambda rows: np.full(len(rows), 7.0), X[:30], y[:30])\nxw.Dashboard(ex)"
-    with servers("voila").notebook(browser, HEART, cell) as nb:
+    with servers("jupyterlab").notebook(browser, HEART, cell) as nb:
         expect(nb.view("ice")).to_contain_text("it predicts the same for every row")
         expect(nb.view("force").get_by_role("heading")).to_contain_text("7")
         nb.run("ex.selection.set('age > 60')")
