@@ -16,7 +16,7 @@ from xai_widgets.trees.forest import Forest
 from xai_widgets.trees.kernels import is_compiled
 from xai_widgets.trees.kernels.dependence import DependenceWorkspace, dependence
 from xai_widgets.trees.kernels.importance import saabas, variance_gains
-from xai_widgets.trees.kernels.machine import aligned_array
+from xai_widgets.trees.kernels.machine import WORD_BITS, aligned_array
 from xai_widgets.trees.kernels.permutation import (
     SMALL_TREE,
     LargeTreeWorkspace,
@@ -25,7 +25,7 @@ from xai_widgets.trees.kernels.permutation import (
     changes_in_large_trees,
     changes_in_small_trees,
 )
-from xai_widgets.trees.kernels.shap.forks import WORD_BITS, ForkWorkspace, PackedGames, forked_sums
+from xai_widgets.trees.kernels.shap.forks import ForkWorkspace, PackedGames, forked_sums
 from xai_widgets.trees.kernels.shap.output import ShapOutput
 from xai_widgets.trees.kernels.shap.pairwise import PairwiseWorkspace, pairwise_values
 from xai_widgets.trees.kernels.shap.path import PathWorkspace, path_values

@@ -11,22 +11,11 @@ import numpy as np
 
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.trees.kernels import helper, inline_helper
+from xai_widgets.trees.kernels.decisions import Decisions, entry_of, make_room
 from xai_widgets.trees.kernels.layout import Trees
-from xai_widgets.trees.kernels.machine import (
-    ONE,
-    VECTOR_SIZE,
-    aligned_array,
-    broadcast,
-    load,
-    select_if_above,
-    select_if_at_most,
-    store,
-)
-from xai_widgets.trees.kernels.splits import decide
+from xai_widgets.trees.kernels.machine import GOLDEN_RATIO, ONE, WORD_BITS, shift_in, store_keys, zero_keys
 
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
-_CACHED_ROWS = 1_024
-_KEY_BITS = 53  # as many as a float holds
+_KEY_BITS = 32
 
 
 class Partition(NamedTuple):
@@ -34,7 +23,7 @@ class Partition(NamedTuple):
 
     class_of: Array
     representatives: Array
-    """Per class, one of its items."""
+    """Per class, its first item. Classes are numbered in the order of these."""
     table: Array
     """Room for the hash table."""
 
@@ -49,24 +38,23 @@ class Rows(NamedTuple):
     """The rows that a kernel works on, their classes under the current tree, and room to find those."""
 
     data: Floats
-    """Padded, so that each column is made of whole, aligned vectors."""
     classes: Partition
+    decisions: Decisions
+    entries: Array
+    """Per split of the current tree, its entry in `decisions`."""
     keys: Array
-    goes_left: Array
     gathered: Floats
 
     @staticmethod
     def allocate(data: Floats) -> "Rows":
         count = data.shape[1]
-        padded_count = (count // VECTOR_SIZE + 1) * VECTOR_SIZE
-        padded = aligned_array((len(data), padded_count), 0.0)
-        padded[:, :count] = data
         return Rows(
-            data=padded,
+            data=np.require(data, float, ["C", "W"]),
             classes=Partition.allocate(count),
-            keys=np.empty(count, np.uint64),
-            goes_left=np.empty(count, np.uint8),
-            gathered=aligned_array((padded_count,), 0.0),
+            decisions=Decisions.allocate(count),
+            entries=np.empty(_KEY_BITS, np.uint64),
+            keys=np.empty(count + WORD_BITS, np.uint32),  # the last word may run past the last row
+            gathered=np.empty(count),
         )
 
 
@@ -77,20 +65,19 @@ def classify(keys: Array, count: int, key_limit: int, partition: Partition) -> i
     representatives = partition.representatives
     table = partition.table
     class_count = 0
-    if key_limit <= count:  # small keys index the table directly
+    # A bucket holds its class plus one, or 0 while it is empty.
+    if key_limit <= 4 * count:  # small keys index the table directly
         for key in range(key_limit):
-            table[key] = count  # no item has this key
+            table[key] = 0
         for i in range(count):
-            table[keys[i]] = i
-        for key in range(key_limit):
-            if table[key] < count:
-                representatives[class_count] = table[key]
-                table[key] = class_count
+            key = keys[i]
+            if table[key] == 0:
+                representatives[class_count] = i
                 class_count += 1
-        for i in range(count):
-            class_of[i] = table[keys[i]]
+                table[key] = class_count
+            class_of[i] = table[key] - 1
         return class_count
-    # The table is at most half full. A bucket holds its class plus one, or 0 while it is empty.
+    # The table is at most half full.
     table_bits = 1
     while (1 << table_bits) < 2 * count:
         table_bits += 1
@@ -100,7 +87,7 @@ def classify(keys: Array, count: int, key_limit: int, partition: Partition) -> i
     bucket_mask = np.uint64((1 << table_bits) - 1)
     for i in range(count):
         key = keys[i]
-        bucket = (key * _GOLDEN_RATIO) >> shift
+        bucket = (key * GOLDEN_RATIO) >> shift
         while table[bucket] != 0 and keys[representatives[np.uint32(table[bucket] - 1)]] != key:
             bucket = (bucket + ONE) & bucket_mask
         if table[bucket] == 0:
@@ -114,51 +101,31 @@ def classify(keys: Array, count: int, key_limit: int, partition: Partition) -> i
 @helper
 def classify_rows(trees: Trees, tree: int, rows: Rows) -> int:
     """Sets `rows.classes` for one tree, and returns the number of classes."""
-    root = trees.starts[tree]
-    end = trees.starts[tree + 1]
-    count = len(rows.keys)
-    split_count = (end - root) // 2
-    if split_count > _KEY_BITS or count == 1:  # so large a tree tells nearly all rows apart anyway
-        for i in range(count):
-            rows.classes.class_of[i] = i
-            rows.classes.representatives[i] = i
-        return count
-
-    for first_row in range(0, count, _CACHED_ROWS):
-        _find_keys(trees, tree, first_row, min(_CACHED_ROWS, count - first_row), rows)
-    return classify(rows.keys, count, 1 << split_count, rows.classes)
+    count = rows.data.shape[1]
+    split_count = (trees.starts[tree + 1] - trees.starts[tree]) // 2
+    if split_count <= _KEY_BITS and count > 1:  # a larger tree tells nearly all rows apart anyway
+        _find_keys(trees, tree, split_count, rows)
+        return classify(rows.keys, count, 1 << split_count, rows.classes)
+    for i in range(count):
+        rows.classes.class_of[i] = i
+        rows.classes.representatives[i] = i
+    return count
 
 
 @inline_helper
-def _find_keys(trees: Trees, tree: int, first_row: int, size: int, rows: Rows) -> None:
-    """The keys are added up as floats, for which there are vectors."""
-    sums = rows.gathered
-    for i in range(size):
-        sums[i] = 0.0
-    bit = 1.0
+def _find_keys(trees: Trees, tree: int, split_count: int, rows: Rows) -> None:
+    make_room(rows.decisions, split_count)
+    split = 0
     for n in range(trees.starts[tree], trees.starts[tree + 1]):
-        node = trees.nodes[n]
-        if node.right < 0:
-            continue
-        values = rows.data[node.column][first_row:]
-        threshold = broadcast(node.threshold)
-        # The bit may stand for either side. NaN fails every comparison, so it marks the side that NaN avoids.
-        if node.word_count:
-            decide(node, trees.words, values, size, rows.goes_left)
-            for i in range(size):
-                sums[i] += bit * rows.goes_left[i]
-        elif node.missing_left:
-            for i in range(0, size, VECTOR_SIZE):
-                key = load(sums, i)
-                store(sums, i, select_if_above(load(values, i), threshold, key + broadcast(bit), key))
-        else:
-            for i in range(0, size, VECTOR_SIZE):
-                key = load(sums, i)
-                store(sums, i, select_if_at_most(load(values, i), threshold, key + broadcast(bit), key))
-        bit *= 2
-    keys = rows.keys[first_row:]
-    for i in range(size):
-        keys[i] = np.int64(sums[i])
+        if trees.nodes[n].right >= 0:
+            rows.entries[split] = entry_of(trees, n, rows.data, rows.decisions)
+            split += 1
+    bits = rows.decisions.bits
+    for word in range(bits.shape[1]):
+        keys = zero_keys()
+        for split in range(split_count):
+            keys = shift_in(keys, bits[rows.entries[split], word])
+        store_keys(rows.keys, word * WORD_BITS, keys)
 
 
 @helper

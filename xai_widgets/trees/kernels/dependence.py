@@ -83,7 +83,7 @@ def dependence(trees: Trees, cells: Array, work: DependenceWorkspace, out: Float
     """
     rows = work.rows
     stack = work.stack
-    row_count = len(rows.keys)
+    row_count = rows.data.shape[1]
     for tree in range(len(trees.starts) - 1):
         class_count = classify_rows(trees, tree, rows)
         weigh_classes(rows.classes.class_of, work.row_weights, class_count, work.class_sizes)

@@ -1,7 +1,7 @@
-"""Machine instructions that numba does not offer: bit counts, and arithmetic on vectors of eight floats.
+"""Machine instructions that numba does not offer: bit counts, vectors of eight floats, and vectors of 64 keys.
 
 Each is a numba intrinsic that emits one or two LLVM instructions, which LLVM lowers to whatever the processor has.
-Vectors support ``+`` and ``*``. Nothing here checks bounds.
+Vectors of floats support ``+``, ``-`` and ``*``. Nothing here checks bounds.
 """
 
 import operator
@@ -11,14 +11,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from xai_widgets.runtime.arrays import Floats
 
 VECTOR_SIZE = 8
+WORD_BITS = 64
 # numba turns a mix of signed and unsigned 64-bit integers into a float, so bit arithmetic needs typed constants.
 ZERO = np.uint64(0)
 ONE = np.uint64(1)
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, for hashing
 
 
 def aligned_array(shape: tuple[int, ...], fill: float) -> Floats:
@@ -46,34 +49,46 @@ if TYPE_CHECKING:  # the signatures that compiled code sees
     def broadcast(number: float) -> Any:
         """A vector of eight copies."""
 
+    def multiply_add(a: Any, b: Any, c: Any) -> Any:
+        """``a * b + c``, in one instruction where the processor has it."""
+
     def select(flags: Any, start: int, if_set: Any, if_clear: Any) -> Any:
         """Like `np.where`, for two vectors and the eight bytes of `flags` from `start` on."""
 
     def select_by_bits(word: Any, if_set: Any, if_clear: Any) -> Any:
         """Like `select`, for the eight lowest bits of a word."""
 
-    def select_if_at_most(values: Any, limit: Any, if_true: Any, if_false: Any) -> Any:
-        """Like ``np.where(values <= limit, if_true, if_false)``."""
+    def pack_flags(flags: Any, start: int) -> Any:
+        """A word with a bit for each of the 64 bytes of `flags` from `start` on."""
 
-    def select_if_above(values: Any, limit: Any, if_true: Any, if_false: Any) -> Any:
-        """Like ``np.where(values > limit, if_true, if_false)``."""
+    def zero_keys() -> Any:
+        """64 keys of 32 bits, all 0."""
+
+    def shift_in(keys: Any, word: Any) -> Any:
+        """Doubles each key, and adds its own bit of the word."""
+
+    def store_keys(numbers: Any, start: int, keys: Any) -> None:
+        """Overwrites the 64 numbers from `start` on."""
 
 else:
     _DOUBLES = ir.VectorType(ir.DoubleType(), VECTOR_SIZE)
     _BITS = ir.VectorType(ir.IntType(1), VECTOR_SIZE)
     _BYTES = ir.VectorType(ir.IntType(8), VECTOR_SIZE)
     _INDICES = ir.VectorType(ir.IntType(32), VECTOR_SIZE)
+    _WORD_OF_BYTES = ir.VectorType(ir.IntType(8), WORD_BITS)
+    _WORD_OF_KEYS = ir.VectorType(ir.IntType(32), WORD_BITS)
 
     class _Vector(types.Type):
-        def __init__(self):
-            super().__init__("xai_widgets.vector")
+        def __init__(self, name):
+            super().__init__(f"xai_widgets.{name}")
 
-    _VECTOR = _Vector()
+    _VECTOR = _Vector("vector")
+    _KEYS = _Vector("keys")
 
     @register_model(_Vector)
     class _VectorModel(models.PrimitiveModel):
         def __init__(self, manager, numba_type):
-            super().__init__(manager, numba_type, _DOUBLES)
+            super().__init__(manager, numba_type, _WORD_OF_KEYS if numba_type == _KEYS else _DOUBLES)
 
     def _address(context, builder, signature, args, vector_type):
         """A pointer into the array that is the first argument, at the index that is the second."""
@@ -121,6 +136,15 @@ else:
         return _VECTOR(types.float64), emit
 
     @intrinsic
+    def multiply_add(typing_context, a, b, c):
+        def emit(context, builder, signature, args):
+            function_type = ir.FunctionType(_DOUBLES, [_DOUBLES] * 3)
+            name = f"llvm.fmuladd.v{VECTOR_SIZE}f64"
+            return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), args)
+
+        return _VECTOR(_VECTOR, _VECTOR, _VECTOR), emit
+
+    @intrinsic
     def select(typing_context, flags, start, if_set, if_clear):
         def emit(context, builder, signature, args):
             address = _address(context, builder, signature, args, _BYTES)
@@ -139,18 +163,34 @@ else:
 
         return _VECTOR(types.uint64, _VECTOR, _VECTOR), emit
 
-    def _define_comparison(symbol):
-        @intrinsic
-        def compare(typing_context, values, limit, if_true, if_false):
-            def emit(context, builder, signature, args):
-                return builder.select(builder.fcmp_ordered(symbol, args[0], args[1]), args[2], args[3])
+    @intrinsic
+    def pack_flags(typing_context, flags, start):
+        def emit(context, builder, signature, args):
+            address = _address(context, builder, signature, args, _WORD_OF_BYTES)
+            loaded = builder.load(address, align=1, typ=_WORD_OF_BYTES)
+            is_set = builder.icmp_unsigned("!=", loaded, _WORD_OF_BYTES(None))
+            return builder.bitcast(is_set, ir.IntType(WORD_BITS))
 
-            return _VECTOR(_VECTOR, _VECTOR, _VECTOR, _VECTOR), emit
+        return types.uint64(flags, types.int64), emit
 
-        return compare
+    @intrinsic
+    def zero_keys(typing_context):
+        return _KEYS(), lambda context, builder, signature, args: _WORD_OF_KEYS(None)
 
-    select_if_at_most = _define_comparison("<=")
-    select_if_above = _define_comparison(">")
+    @intrinsic
+    def shift_in(typing_context, keys, word):
+        def emit(context, builder, signature, args):
+            bits = builder.bitcast(args[1], ir.VectorType(ir.IntType(1), WORD_BITS))
+            return builder.add(builder.add(args[0], args[0]), builder.zext(bits, _WORD_OF_KEYS))
+
+        return _KEYS(_KEYS, types.uint64), emit
+
+    @intrinsic
+    def store_keys(typing_context, numbers, start, keys):
+        def emit(context, builder, signature, args):
+            builder.store(args[2], _address(context, builder, signature, args, _WORD_OF_KEYS), align=4)
+
+        return types.void(numbers, types.int64, _KEYS), emit
 
     def _define_operator(python_operator, instruction):
         @intrinsic
@@ -167,4 +207,5 @@ else:
             return None
 
     _define_operator(operator.add, "fadd")
+    _define_operator(operator.sub, "fsub")
     _define_operator(operator.mul, "fmul")

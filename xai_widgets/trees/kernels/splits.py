@@ -9,9 +9,7 @@ import numpy as np
 
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.trees.kernels import helper, inline_helper
-from xai_widgets.trees.kernels.machine import ONE
-
-_WORD_BITS = 64
+from xai_widgets.trees.kernels.machine import ONE, WORD_BITS
 
 
 class RowSubset(NamedTuple):
@@ -39,7 +37,7 @@ def value_goes_left(node: Any, words: Array, value: float) -> bool:
     """Decides one value."""
     if node.word_count == 0 or _is_missing(value):
         return bool((value <= node.threshold) | (_is_missing(value) & (node.missing_left != 0)))
-    if not 0 <= value < _WORD_BITS * node.word_count:
+    if not 0 <= value < WORD_BITS * node.word_count:
         return False
     return _is_left_category(node, words, int(value))
 
@@ -55,13 +53,13 @@ def decide(node: Any, words: Array, values: Floats, count: int, goes_left: Array
     elif node.word_count == 1:  # one word stays in a register, so this loop is vectorised too
         word = words[node.first_word]
         for i in range(count):
-            is_code = (values[i] >= 0) & (values[i] < _WORD_BITS)
+            is_code = (values[i] >= 0) & (values[i] < WORD_BITS)
             code = np.int32(values[i] if is_code else 0.0)
             is_listed = ((word >> np.uint64(code)) & ONE) != 0
             goes_left[i] = (is_code & is_listed) | (missing_left & _is_missing(values[i]))
     else:
         for i in range(count):
-            if 0 <= values[i] < _WORD_BITS * node.word_count:
+            if 0 <= values[i] < WORD_BITS * node.word_count:
                 goes_left[i] = _is_left_category(node, words, int(values[i]))
             else:
                 goes_left[i] = missing_left & _is_missing(values[i])

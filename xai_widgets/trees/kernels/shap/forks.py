@@ -12,10 +12,16 @@ import numpy as np
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.trees.kernels import inline_helper, kernel
 from xai_widgets.trees.kernels.layout import Trees
-from xai_widgets.trees.kernels.machine import VECTOR_SIZE, ZERO, broadcast, load, select_by_bits, store
+from xai_widgets.trees.kernels.machine import (
+    VECTOR_SIZE,
+    WORD_BITS,
+    ZERO,
+    broadcast,
+    load,
+    select_by_bits,
+    store,
+)
 from xai_widgets.trees.kernels.splits import value_goes_left
-
-WORD_BITS = 64
 
 
 class PackedGames(NamedTuple):

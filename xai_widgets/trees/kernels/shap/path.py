@@ -13,8 +13,16 @@ the row *follows* all those edges, and 0 if it *strays* from any. With
 a player gets the leaf's value × ∫ a F dt over [0, 1], and a pair interacts by the value × ∫ a a' F dt. These are
 polynomials of a degree below the path's number of players, so half that many quadrature points are exact.
 
-One depth-first walk serves all leaves. F is built on the way down, and value × F is summed on the way up. Each edge
-credits its player with that sum times the change that the edge makes to a, so the changes add up to the final a.
+One depth-first walk serves all leaves, in a form that is this project's own. Take a split, with z and o for its player
+on the path above it, and s for its left child's share of the cover. A row *leans* left by
+
+    d = o × (1 - s) if it goes left, and d = -o × s if it goes right.
+
+With u(t) = 1 / (z + t (1 - z)), the left edge multiplies F by s + d t u, and the right edge by 1 less that. So F is
+built on the way down. On the way up, the same two factors average the children's values into the split's own, G(t).
+The changes that the split makes to a, over all leaves below it, credit its player with
+
+    z d ∫ u² F (G_left - G_right) dt.
 """
 
 from functools import cache
@@ -26,18 +34,26 @@ from xai_widgets.runtime.arrays import Array, Floats, Ints
 from xai_widgets.trees.kernels import inline_helper, kernel
 from xai_widgets.trees.kernels.classes import Rows, classify_rows
 from xai_widgets.trees.kernels.layout import Trees, is_right_child
-from xai_widgets.trees.kernels.machine import VECTOR_SIZE, aligned_array, broadcast, load, select, store
+from xai_widgets.trees.kernels.machine import (
+    VECTOR_SIZE,
+    aligned_array,
+    broadcast,
+    load,
+    multiply_add,
+    select,
+    store,
+)
 from xai_widgets.trees.kernels.shap.output import ShapOutput, cell_of
-from xai_widgets.trees.kernels.splits import RowSubset, decide_rows
+from xai_widgets.trees.kernels.splits import RowSubset, decide, decide_rows
 from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 
 # Not a power of two, at which the arrays of different depths would compete for the same cache lines.
-_BLOCK_ROWS = 33 * VECTOR_SIZE
+_BLOCK_ROWS = 17 * VECTOR_SIZE
 
-# What `_Stack.polynomials` holds for a node: F there, and the sums of value × F below each child.
+# What `_Stack.polynomials` holds for a split: F there, and G of each child.
 _PRODUCT = 0
-_LEFT_SUM = 1
-_RIGHT_SUM = 2
+_LEFT_VALUE = 1
+_RIGHT_VALUE = 2
 
 
 class _Stack(NamedTuple):
@@ -45,16 +61,20 @@ class _Stack(NamedTuple):
 
     path: Array
     polynomials: Floats
-    """Depth × 3 × quadrature points × rows."""
+    """Depth × 3 × numbers. For each vector of rows in turn, these are a vector per quadrature point."""
     goes_left: Array
-    follows: Array
+    leans: Floats
+    """Per row, d."""
+    follows: Floats
     """Per row, o for the player of the edge into this depth. At depth 0 it is 1."""
     cover_shares: Floats
     """z for the same player. At depth 0 it is 1."""
+    slopes: Floats
+    """Per quadrature point, t u."""
+    weights: Floats
+    """Per quadrature point, its weight × z u²."""
     last_edges: Array
     """Per slot, the path's last edge on that player."""
-    credit: Floats
-    """Per row, what the current split credits its player with at the current quadrature point."""
 
 
 class _Block(NamedTuple):
@@ -62,18 +82,10 @@ class _Block(NamedTuple):
 
     rows: RowSubset
     first_class: int
+    is_in_order: bool
+    """Whether each row is its own class, so that there is nothing to gather."""
     points: Floats
     weights: Floats
-
-
-class _ChildFactors(NamedTuple):
-    """What multiplies a child's sum, by whether a row follows the edge to it, strays there or strayed earlier."""
-
-    follows: float
-    strays: float
-    strayed_earlier: float
-    credit_if_follows: float
-    credit_if_strays: float
 
 
 class PathWorkspace(NamedTuple):
@@ -89,12 +101,14 @@ class PathWorkspace(NamedTuple):
         block_rows = min(padded_rows, _BLOCK_ROWS)
         stack = _Stack(
             path=np.zeros(depth + 1, np.int64),
-            polynomials=aligned_array((depth + 1, 3, point_count, block_rows), 1.0),
+            polynomials=aligned_array((depth + 2, 3, point_count * block_rows), 1.0),
             goes_left=np.zeros((depth + 1, block_rows), np.uint8),
-            follows=np.ones((depth + 1, block_rows), np.uint8),
+            leans=aligned_array((depth + 1, block_rows), 0.0),
+            follows=aligned_array((depth + 1, block_rows), 1.0),
             cover_shares=np.ones(depth + 1),
+            slopes=np.empty((depth + 1, point_count)),
+            weights=np.empty((depth + 1, point_count)),
             last_edges=np.zeros(depth + 1, np.int64),
-            credit=aligned_array((block_rows,), 0.0),
         )
         totals = ClassTotals.allocate(*output.cells.shape)
         return PathWorkspace(quadrature_rules(point_count), Rows.allocate(data), stack, totals)
@@ -123,7 +137,8 @@ def path_values(trees: Trees, point_counts: Ints, work: PathWorkspace, output: S
         weights = work.rules[point_count, 1, :point_count]
         for first_class in range(0, class_count, _BLOCK_ROWS):
             indices = rows.classes.representatives[first_class : min(first_class + _BLOCK_ROWS, class_count)]
-            block = _Block(RowSubset(rows.data, indices, rows.gathered), first_class, points, weights)
+            subset = RowSubset(rows.data, indices, rows.gathered)
+            block = _Block(subset, first_class, class_count == rows.data.shape[1], points, weights)
             for n in range(trees.starts[tree], trees.starts[tree + 1]):
                 node = trees.nodes[n]
                 depth = np.int64(node.depth)
@@ -131,7 +146,7 @@ def path_values(trees: Trees, point_counts: Ints, work: PathWorkspace, output: S
                 if node.right >= 0:
                     if depth > 0:
                         _enter_split(trees.nodes, depth, block, work.stack)
-                    decide_rows(node, trees.words, block.rows, work.stack.goes_left[depth])
+                    _lean(trees, depth, block, work.stack)
                 else:
                     # A split is complete once its right child is.
                     while depth > 0 and is_right_child(path, depth):
@@ -143,122 +158,134 @@ def path_values(trees: Trees, point_counts: Ints, work: PathWorkspace, output: S
 
 @inline_helper
 def _enter_split(nodes: Array, depth: Any, block: _Block, stack: _Stack) -> None:
-    """Extends F along the edge into a split: the factor of the edge's player is replaced by its new one."""
-    size = len(block.rows.indices)
+    """Extends F along the edge into a split."""
     node = nodes[stack.path[depth]]
     parent = nodes[stack.path[depth - 1]]
     stack.last_edges[parent.slot] = depth
-    follows = stack.follows[depth]
-    followed = stack.follows[parent.previous_edge]
+    stack.cover_shares[depth] = stack.cover_shares[parent.previous_edge] * node.share
+    is_right = is_right_child(stack.path, depth)
+    side = broadcast(-1.0 if is_right else 1.0)
+    if_left = broadcast(0.0 if is_right else 1.0)
+    if_right = broadcast(1.0 if is_right else 0.0)
+    share = broadcast(node.share)
+    slopes = stack.slopes[np.uint64(depth - 1)]
+    parent_products = stack.polynomials[depth - 1, _PRODUCT]
+    products = stack.polynomials[depth, _PRODUCT]
     went_left = stack.goes_left[depth - 1]
-    invert = np.uint8(is_right_child(stack.path, depth))  # as a number, so that the loop has no branch
-    for i in range(size):
-        follows[i] = followed[i] & (went_left[i] ^ invert)
-    old_z = stack.cover_shares[parent.previous_edge]
-    z = old_z * node.share
-    stack.cover_shares[depth] = z
+    followed = stack.follows[parent.previous_edge]
+    follows = stack.follows[depth]
+    leans = stack.leans[depth - 1]
+    place = 0
+    for i in range(0, len(block.rows.indices), VECTOR_SIZE):
+        store(follows, i, load(followed, i) * select(went_left, i, if_left, if_right))
+        lean = side * load(leans, i)
+        for q in range(len(block.points)):
+            factor = multiply_add(lean, broadcast(slopes[q]), share)
+            store(products, place, load(parent_products, place) * factor)
+            place += VECTOR_SIZE
+
+
+@inline_helper
+def _lean(trees: Trees, depth: Any, block: _Block, stack: _Stack) -> None:
+    """Decides the rows at a split, and finds d and the terms with u."""
+    node = trees.nodes[stack.path[depth]]
+    goes_left = stack.goes_left[depth]
+    if block.is_in_order:
+        values = block.rows.data[node.column][block.first_class :]
+        decide(node, trees.words, values, len(block.rows.indices), goes_left)
+    else:
+        decide_rows(node, trees.words, block.rows, goes_left)
+    share = trees.nodes[stack.path[depth] + 1].share
+    followed = stack.follows[node.previous_edge]
+    leans = stack.leans[depth]
+    for i in range(0, len(block.rows.indices), VECTOR_SIZE):
+        store(leans, i, load(followed, i) * _pick(goes_left, i, 1 - share, -share))
+    z = stack.cover_shares[node.previous_edge]
+    slopes = stack.slopes[depth]
+    weights = stack.weights[depth]
     for q in range(len(block.points)):
         t = block.points[q]
-        undo_old_factor = 1 / (old_z + t * (1 - old_z))
-        if_follows = broadcast(undo_old_factor * (z + t * (1 - z)))
-        if_strays = broadcast(undo_old_factor * z * (1 - t))
-        if_strayed_earlier = broadcast(node.share)
-        parent_product = stack.polynomials[depth - 1, _PRODUCT, q]
-        product = stack.polynomials[depth, _PRODUCT, q]
-        for i in range(0, size, VECTOR_SIZE):
-            if_not_following = select(followed, i, if_strays, if_strayed_earlier)
-            factor = select(follows, i, if_follows, if_not_following)
-            store(product, i, load(parent_product, i) * factor)
+        u = 1 / (z + t * (1 - z))
+        slopes[q] = t * u
+        weights[q] = block.weights[q] * z * u * u
 
 
 @inline_helper
 def _leave_split(trees: Trees, depth: Any, block: _Block, work: PathWorkspace, output: ShapOutput) -> None:
-    """Credits a split's player for both of its edges, and hands the sum of both children to its parent."""
+    """Credits a split's player, and hands G to its parent."""
     stack = work.stack
-    size = len(block.rows.indices)
     node = trees.nodes[stack.path[depth]]
     left = stack.path[depth] + 1
     right = stack.path[depth + 1]
     stack.last_edges[node.slot] = node.previous_edge
-    followed = stack.follows[node.previous_edge]
-    went_left = stack.goes_left[depth]
-    old_z = stack.cover_shares[node.previous_edge]
     cell = cell_of(output, node.player, node.player)
     work.totals.is_touched[cell] = True
     total = work.totals.values[cell][block.first_class :]
-    # A leaf has no sum of its own. Its factors turn this split's F into one.
-    left_source = _PRODUCT if trees.nodes[left].right < 0 else _LEFT_SUM
-    right_source = _PRODUCT if trees.nodes[right].right < 0 else _RIGHT_SUM
-    # The root's sum is not needed, so it may overwrite its left child's.
-    destination = _RIGHT_SUM if depth > 0 and is_right_child(stack.path, depth) else _LEFT_SUM
-    for q in range(len(block.points)):
-        t = block.points[q]
-        to_left = _child_factors(trees.nodes[left], trees.values[left], old_z, t, block.weights[q])
-        to_right = _child_factors(trees.nodes[right], trees.values[right], old_z, t, block.weights[q])
-        left_sums = stack.polynomials[depth, left_source, q]
-        right_sums = stack.polynomials[depth, right_source, q]
-        sums = stack.polynomials[max(depth - 1, 0), destination, q]
-        for i in range(0, size, VECTOR_SIZE):
-            left_sum = load(left_sums, i)
-            right_sum = load(right_sums, i)
-            old_total = load(total, i)
-
-            left_credit = _pick(went_left, i, to_left.credit_if_follows, to_left.credit_if_strays)
-            right_credit = _pick(went_left, i, to_right.credit_if_strays, to_right.credit_if_follows)
-            credit = left_sum * left_credit + right_sum * right_credit
-            # Once a row has strayed, its a(t) no longer changes.
-            credit = select(followed, i, credit, broadcast(0.0))
-
-            left_factor = _pick(went_left, i, to_left.follows, to_left.strays)
-            left_factor = select(followed, i, left_factor, broadcast(to_left.strayed_earlier))
-            right_factor = _pick(went_left, i, to_right.strays, to_right.follows)
-            right_factor = select(followed, i, right_factor, broadcast(to_right.strayed_earlier))
-
-            store(sums, i, left_sum * left_factor + right_sum * right_factor)
-            store(total, i, old_total + credit)
+    products = stack.polynomials[depth, _PRODUCT]
+    left_values = stack.polynomials[depth, _LEFT_VALUE]
+    right_values = stack.polynomials[depth, _RIGHT_VALUE]
+    # A leaf's G is its value. It is stored once, and a mask of 0 turns every place into that one.
+    left_mask = -1
+    if trees.nodes[left].right < 0:
+        left_mask = 0
+        store(left_values, 0, broadcast(trees.values[left]))
+    right_mask = -1
+    if trees.nodes[right].right < 0:
+        right_mask = 0
+        store(right_values, 0, broadcast(trees.values[right]))
+    # The root's own G is not needed, and goes to the spare last depth.
+    side = _RIGHT_VALUE if depth > 0 and is_right_child(stack.path, depth) else _LEFT_VALUE
+    values = stack.polynomials[depth - 1, side]
+    credits = stack.polynomials[-1, _PRODUCT]
+    share = broadcast(trees.nodes[left].share)
+    slopes = stack.slopes[depth]
+    weights = stack.weights[depth]
+    leans = stack.leans[depth]
+    place = 0
+    for i in range(0, len(block.rows.indices), VECTOR_SIZE):
+        lean = load(leans, i)
+        integral = broadcast(0.0)
+        for q in range(len(block.points)):
+            right_value = load(right_values, place & right_mask)
+            difference = load(left_values, place & left_mask) - right_value
+            factor = multiply_add(lean, broadcast(slopes[q]), share)
+            store(values, place, multiply_add(factor, difference, right_value))
+            weighted_product = load(products, place) * broadcast(weights[q])
+            integral = multiply_add(weighted_product, difference, integral)
             if output.pairs:
-                store(stack.credit, i, credit)
-        if not output.pairs:
+                store(credits, place, lean * weighted_product * difference)
+            place += VECTOR_SIZE
+        store(total, i, multiply_add(lean, integral, load(total, i)))
+    if output.pairs:
+        _credit_pairs(trees.nodes, depth, block, work, output)
+
+
+@inline_helper
+def _credit_pairs(nodes: Array, depth: Any, block: _Block, work: PathWorkspace, output: ShapOutput) -> None:
+    """A split's player interacts with each other player above it: by its credit, times that player's a."""
+    stack = work.stack
+    node = nodes[stack.path[depth]]
+    credits = stack.polynomials[-1, _PRODUCT]
+    for slot in range(node.width):
+        if slot == node.slot:
             continue
-        # The split's player interacts with each other player above it: by its credit, times that player's a.
-        for slot in range(node.width):
-            if slot == node.slot:
-                continue
-            edge = stack.last_edges[slot]
-            partner = trees.nodes[stack.path[edge - 1]].player
-            pair_cell = cell_of(output, node.player, partner)
-            work.totals.is_touched[pair_cell] = True
-            pair_total = work.totals.values[pair_cell][block.first_class :]
-            follows_partner = stack.follows[edge]
-            z = stack.cover_shares[edge]
-            a_if_follows = (1 - z) / (z + t * (1 - z))
+        edge = stack.last_edges[slot]
+        cell = cell_of(output, node.player, nodes[stack.path[edge - 1]].player)
+        work.totals.is_touched[cell] = True
+        total = work.totals.values[cell][block.first_class :]
+        follows = stack.follows[edge]
+        z = stack.cover_shares[edge]
+        for q in range(len(block.points)):
+            t = block.points[q]
             a_if_strays = -1 / (1 - t)
-            for i in range(0, size, VECTOR_SIZE):
-                a = _pick(follows_partner, i, a_if_follows, a_if_strays)
-                store(pair_total, i, load(pair_total, i) + load(stack.credit, i) * a)
+            gain_if_follows = (1 - z) / (z + t * (1 - z)) - a_if_strays
+            for i in range(0, len(block.rows.indices), VECTOR_SIZE):
+                a = multiply_add(load(follows, i), broadcast(gain_if_follows), broadcast(a_if_strays))
+                credit = load(credits, i * len(block.points) + q * VECTOR_SIZE)
+                store(total, i, multiply_add(credit, a, load(total, i)))
 
 
 @inline_helper
 def _pick(flags: Array, start: int, if_set: float, if_clear: float) -> Any:
     """A vector that holds, for each of eight flags, one of two numbers."""
     return select(flags, start, broadcast(if_set), broadcast(if_clear))
-
-
-@inline_helper
-def _child_factors(child: Any, value: float, old_z: float, t: float, weight: float) -> _ChildFactors:
-    undo_old_factor = 1 / (old_z + t * (1 - old_z))
-    z = old_z * child.share
-    if child.right < 0:
-        follows = value * undo_old_factor * (z + t * (1 - z))
-        strays = value * undo_old_factor * z * (1 - t)
-        strayed_earlier = value * child.share
-    else:  # the sum below a split includes the edge into it
-        follows = 1.0
-        strays = 1.0
-        strayed_earlier = 1.0
-    old_a = (1 - old_z) * undo_old_factor
-    a_if_follows = (1 - z) / (z + t * (1 - z))
-    a_if_strays = -1 / (1 - t)
-    credit_if_follows = follows * weight * (a_if_follows - old_a)
-    credit_if_strays = strays * weight * (a_if_strays - old_a)
-    return _ChildFactors(follows, strays, strayed_earlier, credit_if_follows, credit_if_strays)

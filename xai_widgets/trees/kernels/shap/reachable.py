@@ -15,6 +15,7 @@ from xai_widgets.trees.kernels.layout import Trees, is_right_child
 from xai_widgets.trees.kernels.machine import (
     ONE,
     VECTOR_SIZE,
+    WORD_BITS,
     ZERO,
     aligned_array,
     bit_count,
@@ -27,8 +28,7 @@ from xai_widgets.trees.kernels.shap.output import ShapOutput, cell_of
 from xai_widgets.trees.kernels.shap.patterns import Background, Descent, descend
 from xai_widgets.trees.kernels.splits import RowSubset, decide_rows
 
-_WORD_BITS = 64
-MOST_BACKGROUND_ROWS = 2 * _WORD_BITS
+MOST_BACKGROUND_ROWS = 2 * WORD_BITS
 
 _ALL = ~ZERO
 
@@ -80,7 +80,7 @@ class ReachableWorkspace(NamedTuple):
             shares=background.shares,
             descent=Descent.allocate(depth, MOST_BACKGROUND_ROWS),
             betas=betas,
-            cell_of_slot=np.empty(_WORD_BITS, np.uint32),
+            cell_of_slot=np.empty(WORD_BITS, np.uint32),
             credits=aligned_array((2 * VECTOR_SIZE,), 0.0),
         )
 
@@ -117,9 +117,9 @@ def _narrow(nodes: Array, depth: int, descent: Descent, survivors: _Survivors) -
     background_patterns = descent.patterns[depth]
     low_strays = ZERO
     high_strays = ZERO
-    for i in range(_WORD_BITS):
+    for i in range(WORD_BITS):
         low_strays |= ((background_patterns[i] >> slot) & ONE) << np.uint64(i)
-        high_strays |= ((background_patterns[_WORD_BITS + i] >> slot) & ONE) << np.uint64(i)
+        high_strays |= ((background_patterns[WORD_BITS + i] >> slot) & ONE) << np.uint64(i)
 
     straying_flag = np.uint8(is_right_child(descent.path, depth))
     above = np.uint64(depth - 1)
@@ -162,7 +162,7 @@ def _credit_leaf(value: float, width: int, depth: int, work: ReachableWorkspace,
             for word in range(2):
                 partners = survivors.partners[depth, word, i]
                 while partners:
-                    partner = np.uint64(word * _WORD_BITS + lowest_bit(partners))
+                    partner = np.uint64(word * WORD_BITS + lowest_bit(partners))
                     partners &= partners - ONE  # clears the lowest bit
                     theirs = background_patterns[partner]
                     required = bit_count(theirs)
