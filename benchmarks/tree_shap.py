@@ -86,10 +86,13 @@ class Job(NamedTuple):
 
 def by_xai_widgets(job: Job) -> Any:
     ex = explain(job.model, job.rows, background=job.background)
-    outputs = job.model.classes_ if job.every_class else job.model.classes_[-1:]
-    results = [ex.shap_interactions(output=k) if job.pairs else ex.shap(output=k) for k in outputs]
-    assert results[-1].method.startswith("tree")
-    return results[-1].values
+    last = job.model.classes_[-1]
+    if job.every_class:
+        result = ex.shap_by_output()[last]
+    else:
+        result = ex.shap_interactions(output=last) if job.pairs else ex.shap(output=last)
+    assert result.method.startswith("tree")
+    return result.values
 
 
 def cut_down(job: Job, limits: dict[str, int]) -> Job:
@@ -158,7 +161,7 @@ def run() -> Iterator[Line]:
         "The same, interaction values, 2,000 rows",
         Job(boosted(), X[:2000], pairs=True),
         usual | {"shap": {"rows": 200}, "shapiq": {"rows": 200}},
-        target=8,
+        target=25,
     )
     deep = {"shapiq": {"trees": 10}, "shap": {"trees": 4}, "woodelf": {"trees": 1}}
     yield contest(
@@ -178,6 +181,7 @@ def run() -> Iterator[Line]:
         "XGBoost, all 6 classes of `relationship`, 32,561 rows",
         Job(six, rest, every_class=True),
         {"its own": {}, "shap": more},
+        target=25,
     )
     cells, labels = make_classification(10_000, 200, n_informative=40, random_state=0)
     wide = pd.DataFrame(cells.astype("float32")).add_prefix("c")

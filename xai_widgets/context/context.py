@@ -165,7 +165,8 @@ class Context:
             return self._used
         used = self.remember("used features", self._used_in_sample)
         if rows is not None:
-            used = used_features(self.model, self.table, rows, self.reference, used)
+            find = partial(used_features, self.model, self.table, rows, self.reference, used)
+            used = self.remember(("used features", rows.tobytes()), find)
         return list(self.table.names[sorted(used)])
 
     def plainly_used(self) -> frozenset[int]:

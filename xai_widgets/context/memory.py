@@ -30,6 +30,8 @@ class Memory:
     def __init__(self, stamp: int | None = None) -> None:
         self.stamp = stamp or next(_STAMPS)
         """Names the state of the model that the entries belong to."""
+        self.checks_again = True
+        """Whether an entry's own check is run on each use. A store that serves a single call needs none."""
         self._entries: LRUCache[Hashable, Any] = LRUCache(MOST_BYTES, _entry_bytes)
         self._lock = ProcessLock()
         self._computing: WeakValueDictionary[Hashable, ProcessLock] = WeakValueDictionary()
@@ -46,7 +48,8 @@ class Memory:
         with computing():
             with self._lock():
                 value = self._entries.get(key, _ABSENT)
-            if value is not _ABSENT and agrees is not None and not _is_refusal(value) and not agrees(value):
+            is_checked = self.checks_again and value is not _ABSENT and not _is_refusal(value)
+            if is_checked and agrees is not None and not agrees(value):
                 self.clear()
                 value = _ABSENT
             if value is _ABSENT:

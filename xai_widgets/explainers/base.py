@@ -33,9 +33,13 @@ class BaseExplainer:
         """What the model says now about a fixed few inputs. An explainer that remembers nothing needs none."""
         return np.empty((0, 1))
 
+    def _first_answers(self) -> Floats:
+        """The same for a model that has just been read."""
+        return self._probe_answers()
+
     def _start(self) -> None:
         self._memory = self._read_model()
-        self._answers = self._probe_answers()
+        self._answers = self._first_answers()
         # Last, so that a model that fails to be read is read again next time.
         self._fit = FitState(self._model)
 

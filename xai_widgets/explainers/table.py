@@ -37,10 +37,12 @@ from xai_widgets.methods.shap.values import (
     ShapValues,
     shap_interactions,
     shap_of_all_rows,
+    shap_of_each_output,
     shap_values,
 )
 from xai_widgets.models.outputs import Scale
 from xai_widgets.runtime.arrays import Floats, detached
+from xai_widgets.runtime.free_memory import require_memory
 
 
 class Explainer(BaseExplainer, DecisionMethods, CheckingMethods):
@@ -76,6 +78,11 @@ class Explainer(BaseExplainer, DecisionMethods, CheckingMethods):
 
     def _probe_answers(self) -> Floats:
         return self._context.model.probe_answers() if self._context.has_model else super()._probe_answers()
+
+    def _first_answers(self) -> Floats:
+        return (
+            self._context.model.first_probe_answers if self._context.has_model else super()._first_answers()
+        )
 
     @property
     def context(self) -> Context:
@@ -167,6 +174,44 @@ class Explainer(BaseExplainer, DecisionMethods, CheckingMethods):
         return shap_values(
             *with_columns_of(context, context.table.row_positions(rows)), position, method, scale, budget
         )
+
+    def shap_by_output(
+        self, rows: Any = None, *, method: str = "auto", scale: Scale | None = None, budget: int | None = None
+    ) -> dict[Hashable, ShapValues]:
+        """Compute SHAP values for every class or output. For trees, this is quicker than `shap` for each in turn.
+
+        Parameters
+        ----------
+        rows : index labels or a mask, optional
+            The rows to explain. By default all.
+        method : str
+            As in `shap`.
+        scale : {"raw", "response"}, optional
+            As in `shap`.
+        budget : int, optional
+            As in `shap`, for each output.
+
+        Returns
+        -------
+        dict
+            From each class label or output name to its `ShapValues`, in the model's order.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import xai_widgets as xw
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> X = pd.DataFrame({"rooms": [1, 2, 3]})
+        >>> model = DecisionTreeClassifier().fit(X, ["flat", "house", "villa"])
+        >>> xw.explain(model, X).shap_by_output()["villa"].prediction.tolist()
+        [0.0, 0.0, 1.0]
+        """
+        context = self.current()
+        context, positions = with_columns_of(context, context.table.row_positions(rows))
+        labels = context.outputs.labels
+        size = len(positions) * len(context.table.features) * len(labels)
+        require_memory(2 * size, "These SHAP values", "Pass fewer rows with rows=, or one output to shap.")
+        return dict(zip(labels, shap_of_each_output(context, positions, method, scale, budget), strict=True))
 
     def shap_interactions(
         self, rows: Any = None, *, scale: Scale | None = None, output: Hashable = None

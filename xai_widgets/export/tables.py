@@ -65,6 +65,8 @@ def table_contents(
         each: excerpt if own is context else own.excerpt(positions, features, index)
         for each, own in compared.items()
     }
+    for each in (excerpt, *excerpts.values()):
+        each.memory.checks_again = False
 
     roots = [f"{prefix} view {i}" for i in range(len(requests))]
     views = {}

@@ -104,7 +104,7 @@ class Model:
         self.outputs = self.meaning.outputs
         self.single_precision = getattr(answer, "dtype", None) == np.float32
         self.offset = None if offset is None else self._read_offset(offset, rows)
-        self._probe = self._with_mixed_rows(rows, table)
+        self.first_probe_answers = self._choose_probe(rows, table)
 
     def of_member(self, member: Member, table: Table) -> "Model":
         """One of the final estimator's members, as a model of the same table."""
@@ -267,15 +267,22 @@ class Model:
             self.head = replace(self.head, decide=None)
         self.meaning = meaning
 
-    def _with_mixed_rows(self, rows: pd.DataFrame, table: Table) -> pd.DataFrame:
+    def _choose_probe(self, rows: pd.DataFrame, table: Table) -> Floats:
+        """Returns the answers for it. Their time also sets the pace for the first real call."""
+
+        def choose(probe: pd.DataFrame) -> Floats:
+            self._probe = probe
+            with calling_model():
+                started = perf_counter()
+                answers = self.probe_answers()
+                self._pace(len(probe), perf_counter() - started)
+            return answers
+
         others = table.take(np.random.default_rng(1).permutation(min(len(table), 1_000_000))[: len(rows)])
         mixed = mixed_rows(others, table.feature_of_column, len(rows))
-        both = pd.concat([rows, mixed], ignore_index=True)
         with suppress(ModelError):  # some methods need no mixed rows
-            self._own_answers(both, "response")  # which also sets the pace for the first real call
-            return both
-        self._own_answers(rows, "response")
-        return rows
+            return choose(pd.concat([rows, mixed], ignore_index=True))
+        return choose(rows)
 
 
 def _non_finite_error(frame: pd.DataFrame, is_finite: Any) -> ModelError:

@@ -73,12 +73,12 @@ class _Trials:
         constants = []
         for position in suspects:
             feature = table.features[position]
-            _, firsts = np.unique(feature.numbers(), return_index=True)
+            firsts = np.flatnonzero(~pd.Index(feature.numbers()).duplicated())
             # Every distinct value is as likely as any other, so that rare ones are tried.
             donors[position] = np.resize(random.permutation(firsts), len(rows))
             if len(firsts) == 1 and feature.kind == "number":
                 constants.append(feature)
-        pool_rows, places = np.unique(donors, return_inverse=True)
+        places, pool_rows = pd.factorize(donors.ravel())
         others = recombine(table.take(pool_rows), places.reshape(donors.shape)[table.feature_of_column])
         others = _with_other_numbers(others, constants)
         from_background = background.take(random.integers(len(background), size=len(rows) // 4))

@@ -153,7 +153,7 @@ def joined_forests(forests: Sequence[Forest]) -> tuple[Forest, Ints]:
 
 def used_columns(trees: Sequence[Tree]) -> Ints:
     """The columns that any split reads, in order."""
-    split_columns = [tree.column[tree.left >= 0] for tree in trees]
+    split_columns = [tree.column.compress(tree.left >= 0) for tree in trees]
     return np.sort(pd.unique(np.concatenate(split_columns, dtype=np.int32, casting="unsafe"))).astype(np.intp)
 
 

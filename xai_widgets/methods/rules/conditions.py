@@ -64,11 +64,12 @@ class CodedColumn:
         return self.feature.values(self._examples[[code]]).tolist()[0]
 
     def best(
-        self, within: Array, target: Floats, score: Score, category_cost: float
+        self, within: Array, target: Floats, score: Score, category_cost: float, to_beat: float = -np.inf
     ) -> tuple[float, "Condition | None"]:
         """The best condition for the rows in `within`. Each category past the first costs `category_cost`.
 
-        Numbers are cut in their own order, and categories in the order of their mean target, as in CART.
+        Numbers are cut in their own order, and categories in the order of their mean target, as in CART. There is
+        no condition unless its score is above `to_beat`.
         """
         codes = self.codes[within]
         counts = np.bincount(codes, minlength=self._missing_code + 1)
@@ -87,6 +88,8 @@ class CodedColumn:
         with np.errstate(divide="ignore", invalid="ignore"):
             scores = score(taken_counts, taken_sums) - category_cost * np.maximum(n_listed - 1, 0)
         scores = np.where(allowed, scores, -np.inf)
+        if scores.max() <= to_beat:
+            return -np.inf, None
         side, missing, cut = np.unravel_index(scores.argmax(), scores.shape)
         condition = self.taking(order[:cut], order[cut:], takes_missing=bool(missing == _WITH_MISSING))
         if side == _COMPLEMENT:

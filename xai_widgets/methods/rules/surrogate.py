@@ -255,6 +255,11 @@ def _best_split(columns: list[CodedColumn], samples: Ints, target: Floats) -> Co
         rest = len(samples) - counts
         return np.where(np.minimum(counts, rest) >= least_leaf, sums**2 * len(samples) / (counts * rest), 0)
 
-    candidates = (column.best(samples, centred, gains, least_gain / 10) for column in columns)
-    gain, condition = max(candidates, key=lambda candidate: candidate[0], default=(0.0, None))
-    return condition if gain > least_gain else None
+    best = None
+    best_gain = least_gain
+    for column in columns:
+        gain, condition = column.best(samples, centred, gains, least_gain / 10, to_beat=best_gain)
+        if condition is not None:
+            best = condition
+            best_gain = gain
+    return best

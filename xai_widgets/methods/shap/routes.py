@@ -75,7 +75,10 @@ def _background_game(context: Context, output: int) -> engine_parts.Game:
     return game
 
 
-def by_engine(context: Context, rows: Ints, output: int, scale: Scale, method: str, pairs: Pairs) -> Solution:
+def by_engine(
+    context: Context, rows: Ints, output: int, scale: Scale, method: str, pairs: Pairs, known: Floats | None
+) -> Solution:
+    """`known` are the model's predictions for the rows, if it need not be asked again."""
     engine = context.structure.engine()
     game: PathGame | engine_parts.Game
     if method == "tree_path":
@@ -91,7 +94,7 @@ def by_engine(context: Context, rows: Ints, output: int, scale: Scale, method: s
         sums = ShapOutput.zeros(places, len(frame), pairs is not None)
         game.add_values(engine.encode(frame), sums)
         values = sums.finish()
-        predictions = context.model.predict(frame, scale)[:, output]
+        predictions = context.model.predict(frame, scale)[:, output] if known is None else known[block]
         engine.check(base + values.reshape(-1, len(frame)).sum(axis=0), predictions, output)
         return np.moveaxis(values, -1, 0), predictions
 

@@ -14,6 +14,7 @@ from xai_widgets.methods.shap.values import (
     ShapValues,
     full_budget,
     shap_interactions,
+    shap_of_each_output,
     shap_values,
 )
 from xai_widgets.models.outputs import Scale
@@ -39,8 +40,7 @@ def sizes_by_class(context: Context, stage: slice, budget: int | None = None) ->
     rows = context.rows.shuffled[stage]
 
     def compute() -> Array:
-        outputs = range(len(context.outputs.labels))
-        by_class = [shap_values(context, rows, output, budget=budget).values.abs() for output in outputs]
+        by_class = [result.values.abs() for result in shap_of_each_output(context, rows, budget=budget)]
         return np.stack(by_class, axis=-1).astype(np.float32)
 
     return context.remember(("shap sizes by class", stage.start, stage.stop, budget), compute, rows)

@@ -1,6 +1,6 @@
 """SHAP values and their interactions: chooses a method, runs it, and checks that the values add up."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -213,7 +213,9 @@ def shap_values(
     method: str = "auto",
     scale: Scale | None = None,
     budget: int | None = None,
+    predictions: Floats | None = None,
 ) -> ShapValues:
+    """`predictions` are the model's own for these rows, output and scale, if it has just been asked."""
     table = context.table
     require_memory(
         len(rows) * (2 * len(table.features) + 1), "These SHAP values", "Pass fewer rows with rows=."
@@ -224,7 +226,7 @@ def shap_values(
     if table.other_columns is not None and adds_up and method not in ("exact", "sampling"):
         solution = column_by_column(context, rows, solve)
     else:
-        solution = solve(context, rows)
+        solution = solve(context, rows, predictions=predictions)
 
     def framed(values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, index=table.labels(rows), columns=table.names, copy=False)
@@ -235,6 +237,19 @@ def shap_values(
         _rows=table.with_rows(table.frame if table.is_every_row(rows) else table.take(rows), own_axes=True),
         **_shared_fields(context, rows, output, scale, solution),
     )
+
+
+def shap_of_each_output(
+    context: Context, rows: Ints, method: str = "auto", scale: Scale | None = None, budget: int | None = None
+) -> Iterator[ShapValues]:
+    """One prediction holds every output, so the model is asked once for all of their checks."""
+    scale = scale or context.structure.default_scale
+    check_choice("scale", scale, SCALES)
+    answers = context.model.predict(context.table.take(rows), scale) if context.has_model else None
+    for output in range(len(context.outputs.labels)):
+        yield shap_values(
+            context, rows, output, method, scale, budget, None if answers is None else answers[:, output]
+        )
 
 
 def shap_of_all_rows(
@@ -299,7 +314,14 @@ def _weights_for_means(context: Context, rows: Ints) -> Floats | None:
 
 @cached
 def _solve(
-    context: Context, rows: Ints, output: int, method: str, scale: Scale, budget: int | None, pairs: Pairs
+    context: Context,
+    rows: Ints,
+    output: int,
+    method: str,
+    scale: Scale,
+    budget: int | None,
+    pairs: Pairs,
+    predictions: Floats | None = None,
 ) -> Solution:
     """Takes the quickest route that holds: the members' structure, coalitions on our reading of them, or calls."""
     check_choice("method", method, METHODS)
@@ -313,7 +335,7 @@ def _solve(
     reason = None
     if method not in ("exact", "sampling"):
         try:
-            return _from_structure(context, rows, output, method, scale, pairs)
+            return _from_structure(context, rows, output, method, scale, pairs, predictions)
         except UnsupportedError as refusal:
             if method != "auto":
                 cause = getattr(refusal, "reason", refusal)  # without a remedy of its own
@@ -364,7 +386,13 @@ def _budget(
 
 
 def _from_structure(
-    context: Context, rows: Ints, output: int, method: str, scale: Scale, pairs: Pairs
+    context: Context,
+    rows: Ints,
+    output: int,
+    method: str,
+    scale: Scale,
+    pairs: Pairs,
+    predictions: Floats | None,
 ) -> Solution:
     """Exact values from the model's trees, weights or kernels."""
     if method == "deep":
@@ -394,4 +422,4 @@ def _from_structure(
     elif method == "auto":
         method = "tree_path" if engine.knows_paths else "tree"
         note = "" if engine.knows_paths else f"against a background, because {_UNKNOWN_PATHS}"
-    return by_engine(context, rows, output, scale, method, pairs)._replace(note=note)
+    return by_engine(context, rows, output, scale, method, pairs, predictions)._replace(note=note)

@@ -25,13 +25,11 @@ def read_trees(model: Any) -> Reading:
     for estimator in estimators:
         stored = estimator.tree_.value
         value = np.hstack([stored[:, target, :count] for target, count in enumerate(classes)])
-        trees.append(_tree(estimator.tree_, value / len(estimators), None, internals.category_counts(model)))
-    # A forest's own importances give every tree the same weight.
-    trees = [
-        replace(tree, gain=tree.gain / (tree.gain[tree.left >= 0].sum() or 1))
-        for tree in trees
-        if tree.gain is not None
-    ]
+        value /= len(estimators)
+        tree = _tree(estimator.tree_, value, None, internals.category_counts(model))
+        assert tree.gain is not None
+        tree.gain[:] /= tree.gain.sum() or 1  # a forest's own importances give every tree the same weight
+        trees.append(tree)
     return Reading(trees, np.zeros(classes.sum()), partial(_encode, model))
 
 
@@ -74,11 +72,11 @@ def read_isolation_forest(model: Any) -> Reading:
 
 
 def _tree(tree: Any, value: Array, output: int | None, category_counts: Array | None) -> Tree:
-    left = tree.children_left
-    right = tree.children_right
+    left = tree.children_left.astype(np.int32)
+    right = tree.children_right.astype(np.int32)
     cover = tree.weighted_n_node_samples
     impurity = tree.impurity * cover
-    gain = impurity - impurity[left] - impurity[right]
+    gain = (impurity - impurity.take(left) - impurity.take(right)) * (left >= 0)
     categories = {}
     if category_counts is not None:
         nodes = internals.tree_nodes(tree)
@@ -91,7 +89,7 @@ def _tree(tree: Any, value: Array, output: int | None, category_counts: Array | 
     return Tree(
         left=left,
         right=right,
-        column=tree.feature,
+        column=tree.feature.astype(np.int32),
         threshold=tree.threshold,
         missing_left=tree.missing_go_to_left,
         cover=cover,

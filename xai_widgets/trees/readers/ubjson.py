@@ -9,7 +9,9 @@ _NUMBERS = {ord(marker): Struct(">" + code) for marker, code in zip("iUIlLdD", "
 _DTYPES = {marker: np.dtype(number.format) for marker, number in _NUMBERS.items()}
 _CONSTANTS = {ord("T"): True, ord("F"): False, ord("Z"): None}
 _LENGTH = Struct(">xq")  # XGBoost writes every length as the marker L and 64 bits
-_OBJECT, _OBJECT_END, _ARRAY, _TYPED, _STRING = b"{}[$S"
+_OBJECT, _OBJECT_END, _ARRAY, _STRING = b"{}[S"
+_TYPED_ARRAY = b"[$"
+_TYPED_ARRAY_HEADER = Struct(">xxBxxq")  # [$, the entries' type, #, and their number
 
 
 def read_ubjson(content: bytes) -> Any:
@@ -37,20 +39,25 @@ def _text(content: bytes, start: int) -> tuple[str, int]:
 
 
 def _object(content: bytes, position: int) -> tuple[dict[str, Any], int]:
+    """Nearly all of a model is objects of typed arrays, so those are read here, without further calls."""
     entries: dict[str, Any] = {}
     while content[position] != _OBJECT_END:
-        key, position = _text(content, position)
-        entries[key], position = _value(content, position)
+        start = position + _LENGTH.size
+        position = start + _LENGTH.unpack_from(content, position)[0]
+        key = content[start:position].decode(errors="replace")
+        if content.startswith(_TYPED_ARRAY, position):
+            marker, count = _TYPED_ARRAY_HEADER.unpack_from(content, position)
+            position += _TYPED_ARRAY_HEADER.size
+            numbers = np.ndarray(count, _DTYPES[marker], content, position)
+            entries[key] = numbers
+            position += numbers.nbytes
+        else:
+            entries[key], position = _value(content, position)
     return entries, position + 1
 
 
 def _array(content: bytes, start: int) -> tuple[Any, int]:
-    """It opens with an optional $ and a type, and then with # and the number of entries."""
-    if content[start] == _TYPED:
-        position = start + 3 + _LENGTH.size
-        count = _LENGTH.unpack_from(content, start + 3)[0]
-        numbers = np.frombuffer(content, _DTYPES[content[start + 1]], count, position)
-        return numbers, position + numbers.nbytes
+    """It opens with # and the number of entries."""
     position = start + 1 + _LENGTH.size
     entries = []
     for _ in range(_LENGTH.unpack_from(content, start + 1)[0]):

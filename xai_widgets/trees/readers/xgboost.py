@@ -45,11 +45,10 @@ def _tree(stored: dict[str, Any], output: int, weight: float) -> Tree:
             np.where(left < 0, right, 0)
         ]
     categories = {}
-    for n, start, size in zip(
-        *(stored[f"categories_{part}"] for part in ("nodes", "segments", "sizes")), strict=True
-    ):
+    for i, n in enumerate(stored["categories_nodes"].tolist()):
         if left[n] >= 0:  # listed categories go right, so swap the sides
-            categories[n] = stored["categories"][start : start + size]
+            start = stored["categories_segments"][i]
+            categories[n] = stored["categories"][start : start + stored["categories_sizes"][i]]
             left[n] = stored["right_children"][n]
             right[n] = stored["left_children"][n]
             missing_left[n] = not missing_left[n]

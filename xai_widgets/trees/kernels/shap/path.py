@@ -48,7 +48,7 @@ from xai_widgets.trees.kernels.splits import RowSubset, decide, decide_rows
 from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 
 # Not a power of two, at which the arrays of different depths would compete for the same cache lines.
-_BLOCK_ROWS = 17 * VECTOR_SIZE
+_BLOCK_ROWS = 16 * VECTOR_SIZE
 
 # What `_Stack.polynomials` holds for a split: F there, and G of each child.
 _PRODUCT = 0
@@ -63,9 +63,7 @@ class _Stack(NamedTuple):
     polynomials: Floats
     """Depth × 3 × numbers. For each vector of rows in turn, these are a vector per quadrature point."""
     goes_left: Array
-    leans: Floats
-    """Per row, d."""
-    follows: Floats
+    follows: Array
     """Per row, o for the player of the edge into this depth. At depth 0 it is 1."""
     cover_shares: Floats
     """z for the same player. At depth 0 it is 1."""
@@ -103,8 +101,7 @@ class PathWorkspace(NamedTuple):
             path=np.zeros(depth + 1, np.int64),
             polynomials=aligned_array((depth + 2, 3, point_count * block_rows), 1.0),
             goes_left=np.zeros((depth + 1, block_rows), np.uint8),
-            leans=aligned_array((depth + 1, block_rows), 0.0),
-            follows=aligned_array((depth + 1, block_rows), 1.0),
+            follows=np.ones((depth + 1, block_rows), np.uint8),
             cover_shares=np.ones(depth + 1),
             slopes=np.empty((depth + 1, point_count)),
             weights=np.empty((depth + 1, point_count)),
@@ -146,7 +143,7 @@ def path_values(trees: Trees, point_counts: Ints, work: PathWorkspace, output: S
                 if node.right >= 0:
                     if depth > 0:
                         _enter_split(trees.nodes, depth, block, work.stack)
-                    _lean(trees, depth, block, work.stack)
+                    _decide_split(trees, depth, block, work.stack)
                 else:
                     # A split is complete once its right child is.
                     while depth > 0 and is_right_child(path, depth):
@@ -163,22 +160,22 @@ def _enter_split(nodes: Array, depth: Any, block: _Block, stack: _Stack) -> None
     parent = nodes[stack.path[depth - 1]]
     stack.last_edges[parent.slot] = depth
     stack.cover_shares[depth] = stack.cover_shares[parent.previous_edge] * node.share
-    is_right = is_right_child(stack.path, depth)
-    side = broadcast(-1.0 if is_right else 1.0)
-    if_left = broadcast(0.0 if is_right else 1.0)
-    if_right = broadcast(1.0 if is_right else 0.0)
-    share = broadcast(node.share)
-    slopes = stack.slopes[np.uint64(depth - 1)]
-    parent_products = stack.polynomials[depth - 1, _PRODUCT]
-    products = stack.polynomials[depth, _PRODUCT]
+    invert = np.uint8(is_right_child(stack.path, depth))  # as a number, so that the loop has no branch
     went_left = stack.goes_left[depth - 1]
     followed = stack.follows[parent.previous_edge]
     follows = stack.follows[depth]
-    leans = stack.leans[depth - 1]
+    for i in range(len(block.rows.indices)):
+        follows[i] = followed[i] & (went_left[i] ^ invert)
+    # Toward this child, whichever side it is on.
+    if_left = -node.share if invert else 1 - node.share
+    if_right = 1 - node.share if invert else -node.share
+    share = broadcast(node.share)
+    slopes = stack.slopes[depth - 1]
+    parent_products = stack.polynomials[depth - 1, _PRODUCT]
+    products = stack.polynomials[depth, _PRODUCT]
     place = 0
     for i in range(0, len(block.rows.indices), VECTOR_SIZE):
-        store(follows, i, load(followed, i) * select(went_left, i, if_left, if_right))
-        lean = side * load(leans, i)
+        lean = select(followed, i, _pick(went_left, i, if_left, if_right), broadcast(0.0))
         for q in range(len(block.points)):
             factor = multiply_add(lean, broadcast(slopes[q]), share)
             store(products, place, load(parent_products, place) * factor)
@@ -186,8 +183,8 @@ def _enter_split(nodes: Array, depth: Any, block: _Block, stack: _Stack) -> None
 
 
 @inline_helper
-def _lean(trees: Trees, depth: Any, block: _Block, stack: _Stack) -> None:
-    """Decides the rows at a split, and finds d and the terms with u."""
+def _decide_split(trees: Trees, depth: Any, block: _Block, stack: _Stack) -> None:
+    """Decides the rows at a split, and finds the terms with u."""
     node = trees.nodes[stack.path[depth]]
     goes_left = stack.goes_left[depth]
     if block.is_in_order:
@@ -195,11 +192,6 @@ def _lean(trees: Trees, depth: Any, block: _Block, stack: _Stack) -> None:
         decide(node, trees.words, values, len(block.rows.indices), goes_left)
     else:
         decide_rows(node, trees.words, block.rows, goes_left)
-    share = trees.nodes[stack.path[depth] + 1].share
-    followed = stack.follows[node.previous_edge]
-    leans = stack.leans[depth]
-    for i in range(0, len(block.rows.indices), VECTOR_SIZE):
-        store(leans, i, load(followed, i) * _pick(goes_left, i, 1 - share, -share))
     z = stack.cover_shares[node.previous_edge]
     slopes = stack.slopes[depth]
     weights = stack.weights[depth]
@@ -237,13 +229,15 @@ def _leave_split(trees: Trees, depth: Any, block: _Block, work: PathWorkspace, o
     side = _RIGHT_VALUE if depth > 0 and is_right_child(stack.path, depth) else _LEFT_VALUE
     values = stack.polynomials[depth - 1, side]
     credits = stack.polynomials[-1, _PRODUCT]
-    share = broadcast(trees.nodes[left].share)
+    left_share = trees.nodes[left].share
+    share = broadcast(left_share)
     slopes = stack.slopes[depth]
     weights = stack.weights[depth]
-    leans = stack.leans[depth]
+    went_left = stack.goes_left[depth]
+    followed = stack.follows[node.previous_edge]
     place = 0
     for i in range(0, len(block.rows.indices), VECTOR_SIZE):
-        lean = load(leans, i)
+        lean = select(followed, i, _pick(went_left, i, 1 - left_share, -left_share), broadcast(0.0))
         integral = broadcast(0.0)
         for q in range(len(block.points)):
             right_value = load(right_values, place & right_mask)
@@ -277,10 +271,10 @@ def _credit_pairs(nodes: Array, depth: Any, block: _Block, work: PathWorkspace, 
         z = stack.cover_shares[edge]
         for q in range(len(block.points)):
             t = block.points[q]
+            a_if_follows = (1 - z) / (z + t * (1 - z))
             a_if_strays = -1 / (1 - t)
-            gain_if_follows = (1 - z) / (z + t * (1 - z)) - a_if_strays
             for i in range(0, len(block.rows.indices), VECTOR_SIZE):
-                a = multiply_add(load(follows, i), broadcast(gain_if_follows), broadcast(a_if_strays))
+                a = _pick(follows, i, a_if_follows, a_if_strays)
                 credit = load(credits, i * len(block.points) + q * VECTOR_SIZE)
                 store(total, i, multiply_add(credit, a, load(total, i)))
 
