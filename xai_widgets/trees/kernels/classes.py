@@ -13,7 +13,7 @@ from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.trees.kernels import helper, inline_helper
 from xai_widgets.trees.kernels.decisions import Decisions, entry_of, make_room
 from xai_widgets.trees.kernels.layout import Trees
-from xai_widgets.trees.kernels.machine import GOLDEN_RATIO, ONE, WORD_BITS, shift_in, store_keys, zero_keys
+from xai_widgets.trees.kernels.machine import GOLDEN_RATIO, ONE, WORD_BITS, add_where, store_keys, zero_keys
 
 _KEY_BITS = 32
 
@@ -124,7 +124,7 @@ def _find_keys(trees: Trees, tree: int, split_count: int, rows: Rows) -> None:
     for word in range(bits.shape[1]):
         keys = zero_keys()
         for split in range(split_count):
-            keys = shift_in(keys, bits[rows.entries[split], word])
+            keys = add_where(keys, bits[rows.entries[split], word], np.uint32(1 << split))
         store_keys(rows.keys, word * WORD_BITS, keys)
 
 

@@ -64,8 +64,8 @@ if TYPE_CHECKING:  # the signatures that compiled code sees
     def zero_keys() -> Any:
         """64 keys of 32 bits, all 0."""
 
-    def shift_in(keys: Any, word: Any) -> Any:
-        """Doubles each key, and adds its own bit of the word."""
+    def add_where(keys: Any, word: Any, amount: Any) -> Any:
+        """Adds an amount of 32 bits to each key whose own bit of the word is set."""
 
     def store_keys(numbers: Any, start: int, keys: Any) -> None:
         """Overwrites the 64 numbers from `start` on."""
@@ -74,7 +74,6 @@ else:
     _DOUBLES = ir.VectorType(ir.DoubleType(), VECTOR_SIZE)
     _BITS = ir.VectorType(ir.IntType(1), VECTOR_SIZE)
     _BYTES = ir.VectorType(ir.IntType(8), VECTOR_SIZE)
-    _INDICES = ir.VectorType(ir.IntType(32), VECTOR_SIZE)
     _WORD_OF_BYTES = ir.VectorType(ir.IntType(8), WORD_BITS)
     _WORD_OF_KEYS = ir.VectorType(ir.IntType(32), WORD_BITS)
 
@@ -95,6 +94,11 @@ else:
         array = context.make_array(signature.args[0])(context, builder, args[0])
         element = builder.gep(array.data, [args[1]])
         return builder.bitcast(element, vector_type.as_pointer())
+
+    def _repeated(builder, number, count):
+        undefined = ir.VectorType(number.type, count)(ir.Undefined)
+        in_first_lane = builder.insert_element(undefined, number, ir.IntType(32)(0))
+        return builder.shuffle_vector(in_first_lane, undefined, ir.VectorType(ir.IntType(32), count)(None))
 
     @intrinsic
     def bit_count(typing_context, word):
@@ -130,8 +134,7 @@ else:
     @intrinsic
     def broadcast(typing_context, number):
         def emit(context, builder, signature, args):
-            in_first_lane = builder.insert_element(_DOUBLES(ir.Undefined), args[0], ir.IntType(32)(0))
-            return builder.shuffle_vector(in_first_lane, in_first_lane, _INDICES([0] * VECTOR_SIZE))
+            return _repeated(builder, args[0], VECTOR_SIZE)
 
         return _VECTOR(types.float64), emit
 
@@ -178,12 +181,12 @@ else:
         return _KEYS(), lambda context, builder, signature, args: _WORD_OF_KEYS(None)
 
     @intrinsic
-    def shift_in(typing_context, keys, word):
+    def add_where(typing_context, keys, word, amount):
         def emit(context, builder, signature, args):
             bits = builder.bitcast(args[1], ir.VectorType(ir.IntType(1), WORD_BITS))
-            return builder.add(builder.add(args[0], args[0]), builder.zext(bits, _WORD_OF_KEYS))
+            return builder.select(bits, builder.add(args[0], _repeated(builder, args[2], WORD_BITS)), args[0])
 
-        return _KEYS(_KEYS, types.uint64), emit
+        return _KEYS(_KEYS, types.uint64, types.uint32), emit
 
     @intrinsic
     def store_keys(typing_context, numbers, start, keys):

@@ -17,6 +17,8 @@ LEAF = -1
 STUB = -2
 _SPLITS_PER_PIECE = 12
 _LEAST_SPLITS_BEYOND_PATH = 5
+_SPARE_SPLITS = 2
+"""A piece may have so many more if that finishes its tree."""
 
 
 class Pieces(NamedTuple):
@@ -82,6 +84,11 @@ def _end_of_run(nodes: Array, run_start: int, tree_end: int) -> int:
     run_end = run_start
     splits = nodes[run_start].depth
     most_splits = max(_SPLITS_PER_PIECE, splits + _LEAST_SPLITS_BEYOND_PATH)
+    splits_left = 0
+    for n in range(run_start, tree_end):
+        splits_left += nodes[n].right >= 0
+    if splits + splits_left <= most_splits + _SPARE_SPLITS:
+        return tree_end
     for n in range(run_start, tree_end):
         if nodes[n].right >= 0:
             splits += 1
