@@ -1,6 +1,6 @@
 """SHAP on models as people deploy them, beside the same members alone and the model's own `predict`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import category_encoders
@@ -10,12 +10,13 @@ import shap
 import xgboost
 from catboost import CatBoostClassifier
 from sklearn import ensemble
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 
 import xai_widgets as xw
@@ -25,6 +26,13 @@ from .measure import THREADS, Line, census, explain, race, seconds, timed
 ROWS = 4_000
 
 
+OTHER_METHODS: dict[str, Callable[[xw.Explainer], Any]] = {
+    "interactions": lambda ex: ex.shap_interactions(),
+    "ICE": lambda ex: ex.ice(ex.X.columns[0]),
+    "two-way PDP": lambda ex: ex.pdp(list(ex.X.columns[[0, 3]])),
+}
+
+
 def shap_time(model: Any, X: Any, **options: Any) -> float:
     explain(model, X[:9], **options).shap()  # compiled code is warm
     taken, result = timed(lambda: explain(model, X, **options).shap())
@@ -32,11 +40,21 @@ def shap_time(model: Any, X: Any, **options: Any) -> float:
     return taken
 
 
-def beside_members(name: str, model: Any, members: list[Any], X: Any, **options: Any) -> Line:
+def beside_members(
+    name: str, model: Any, members: list[Any], X: Any, against: str = "its members alone", **options: Any
+) -> Line:
+    """The target holds for SHAP and for each of the other methods."""
+
+    def time_of(method: Callable[[xw.Explainer], Any], each: Any) -> float:
+        return timed(lambda: method(explain(each, X, **options)))[0]
+
     ours = shap_time(model, X, **options)
     alone = sum(shap_time(member, X, **options) for member in members)
-    ratio = f"{ours / alone:.1f}× their time"
-    return Line(name, seconds(ours), f"its members alone {seconds(alone)}", ratio, "2×", ours <= 2 * alone)
+    ratios = {"SHAP": ours / alone}
+    for label, method in OTHER_METHODS.items():
+        ratios[label] = time_of(method, model) / sum(time_of(method, member) for member in members)
+    result = ", ".join(f"{label} {ratio:.1f}×" for label, ratio in ratios.items())
+    return Line(name, seconds(ours), f"{against} {seconds(alone)}", result, "2×", max(ratios.values()) <= 2)
 
 
 def beside_predict(
@@ -79,15 +97,24 @@ def run() -> Iterator[Line]:
     )
 
     words = xw.datasets.census_income()[0][:ROWS]
-    piped = make_pipeline(category_encoders.TargetEncoder(), xgboost.XGBClassifier(n_jobs=THREADS)).fit(
-        words, y
-    )
-    theirs, _ = timed(lambda: shap.TreeExplainer(piped[-1]).shap_values(piped[0].transform(words)))
-    yield race("`category_encoders` before XGBoost", shap_time(piped, words), {"shap": theirs}, 1)
+    yield from probed_step(words, y)
 
     yield beside_predict("An RBF `SVC`", make_pipeline(StandardScaler(), SVC()).fit(X, y), X, 330, rows=64)
     yield from without_adding_up(classifier, X, y)
     yield combined_categories(words, y)
+
+
+def probed_step(X: Any, y: Any) -> Iterator[Line]:
+    name = "`category_encoders` before XGBoost"
+    booster = xgboost.XGBClassifier(n_jobs=THREADS)
+    known_step = make_column_transformer(
+        (TargetEncoder(), make_column_selector(dtype_exclude="number")), remainder="passthrough"
+    )
+    known = make_pipeline(known_step, clone(booster)).fit(X, y)
+    probed = make_pipeline(category_encoders.TargetEncoder(), booster).fit(X, y)
+    yield beside_members(name, probed, [known], X, "the same behind scikit-learn's `TargetEncoder`")
+    theirs, _ = timed(lambda: shap.TreeExplainer(booster).shap_values(probed[0].transform(X)))
+    yield race(f"{name}, beside shap on the encoded table", shap_time(probed, X), {"shap": theirs}, None)
 
 
 def without_adding_up(classifier: Any, X: Any, y: Any) -> Iterator[Line]:

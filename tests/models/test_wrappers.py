@@ -193,3 +193,14 @@ def test_results_behind_a_fitted_link_are_read_from_the_cache(tmp_path):
     for _ in range(2):
         xw.explain(model, X, cache=tmp_path).shap()
     assert len(list(tmp_path.rglob("*.pkl"))) == 1
+
+
+@pytest.mark.parametrize("name", CURVES)
+def test_a_links_table_agrees_with_the_link(name):
+    link = xw.explain(*WRAPPED[name].build()).context.outputs.link
+    output = link.usual_scores.shape[1] - 1
+    knots = link.even_knots(output)
+    raw = np.random.default_rng(0).uniform(knots[0], knots[-1], (3, 20_000))
+    raw[0, :2] = knots[0] - 1, knots[-1] + 1
+    exact = link.of_output(output, raw)
+    assert_allclose(link.for_many(output)(raw), exact, rtol=1e-8, atol=1e-8 * np.nanmedian(np.abs(exact)))

@@ -1,5 +1,6 @@
 """The compiled kernels against brute force, on random forests and frames."""
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +14,7 @@ from sklearn.tree import DecisionTreeRegressor
 import xai_widgets as xw
 from tests.support import oracles
 from xai_widgets.trees import walks
+from xai_widgets.trees.kernels import decisions
 
 
 @st.composite
@@ -148,3 +150,35 @@ def test_results_do_not_depend_on_threads_or_on_the_other_rows(background):
     assert_array_equal(one.shap([77]).values.iloc[0], three.shap().values.iloc[77])
     assert_array_equal(one.pdp(("a", "b")).values, three.pdp(("a", "b")).values)
     pd.testing.assert_frame_equal(one.interactions(), three.interactions(), check_exact=True)
+
+
+@pytest.mark.parametrize("rows", [2, 63, 64, 65, 700])
+@pytest.mark.parametrize("background", [False, True])
+def test_rows_in_classes_get_what_they_get_alone(rows, background):
+    """A lone row is never sorted into classes. Some columns share their thresholds, and gaps go both ways."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(np.hstack([random.normal(size=(700, 10)), random.integers(3, size=(700, 4))]))
+    X = (
+        X.add_prefix("x")
+        .mask(random.random(X.shape) < 0.1)
+        .assign(code=pd.Categorical(random.integers(9, size=700)))
+    )
+    model = xgb.XGBRegressor(n_estimators=120, learning_rate=0.1, enable_categorical=True)
+    ex = xw.explain(model.fit(X, random.normal(size=700)), X, background=X[:9] if background else None)
+    nodes = ex.context.structure.trees().forests[0].nodes
+    assert len(np.unique(nodes[["column", "threshold"]][nodes["right"] >= 0])) > decisions._MOST_SPLITS
+    together = ex.shap(range(rows), method="tree" if background else "tree_path").values
+    for row in (0, rows // 2, rows - 1):
+        assert_array_equal(together.iloc[row], ex.shap([row]).values.iloc[0])
+
+
+@pytest.mark.parametrize("gain", [60, 1e9])
+def test_lightgbm_trees_without_a_split(gain):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["a", "b"])
+    y = np.where(X.a > 1.7, 2, X.b > 0)
+    model = lightgbm.LGBMClassifier(n_estimators=20, min_split_gain=gain, verbose=-1).fit(X, y)
+    assert "num_leaves=1\n" in model.booster_.model_to_string()
+    theirs = model.predict(X, pred_contrib=True).reshape(300, 3, 3)
+    for label, result in xw.explain(model, X).shap_by_output(method="tree_path").items():
+        assert_allclose(result.values, theirs[:, label, :2], atol=1e-12)
+        assert result.base_value == pytest.approx(theirs[0, label, 2])

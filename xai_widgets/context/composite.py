@@ -4,7 +4,6 @@ It is a tree of models. At each leaf is one that the engine reads, and every oth
 answers. Each has a link from its raw scores to its response.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,7 +34,6 @@ class Composite:
     engine: Engine | None = None
     shares: list[Share] = field(default_factory=list)
     intercepts: float | Floats = 0.0
-    _curves: dict[int, Callable[[Floats], Floats]] = field(default_factory=dict)
 
     def encode(self, frame: pd.DataFrame) -> Encoded:
         if self.engine is not None:
@@ -45,11 +43,6 @@ class Composite:
     def answer(self, encoded: Encoded, mixes: Mixes, output: int, scale: Scale) -> Floats:
         """Games × coalitions."""
         return _Evaluation(encoded, mixes).answer(self, output, scale)
-
-    def curve(self, output: int) -> Callable[[Floats], Floats]:
-        if output not in self._curves:
-            self._curves[output] = self.outputs.link.for_many(output)
-        return self._curves[output]
 
     def check(self, ours: Floats, theirs: Floats, scale: Scale) -> None:
         precision = max(_TOLERANCE, self._precision)
@@ -88,7 +81,7 @@ class _Evaluation:
         elif not link.known:
             raise UnsupportedError("its response is not a known function of its raw score")
         elif link.elementwise:
-            self._known[model, output, scale] = model.curve(output)(self.answer(model, output, "raw"))
+            self._known[model, output, scale] = link.for_many(output)(self.answer(model, output, "raw"))
         else:
             every = range(len(model.outputs.labels))
             responses = link(np.stack([self.answer(model, each, "raw") for each in every], axis=-1))

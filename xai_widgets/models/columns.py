@@ -23,7 +23,9 @@ from xai_widgets.runtime.work import spans
 
 _LEAST_PROBE_ROWS = 64
 _MOST_PROBE_ROWS = 2_000
+_SPREAD_ROWS = 512
 _MOST_CELLS = 4_000_000
+_REFUSES_MIXES = "the model refuses rows that mix values"
 
 
 @dataclass(frozen=True)
@@ -73,25 +75,35 @@ class MemberColumns:
         return map(as_pandas, after_each_terms_steps(terms, self._model.transform(frame), _transformed))
 
     def encode(self, frame: pd.DataFrame) -> Floats:
-        data = self._encode(frame, np.ones(len(self.players), bool))
-        self.check_apart(frame, data)
-        return data
+        every = np.ones(len(self.players), bool)
+        return self._encode_checked(frame, every) if self._is_probed.any() else self._encode(frame, every)
 
-    def check_apart(self, frame: pd.DataFrame, data: Floats | None = None) -> None:
+    def check_apart(self, frame: pd.DataFrame) -> None:
+        if self._is_probed.any():
+            for span in spans(len(frame), _MOST_CELLS // self._is_probed.sum()):
+                self._encode_checked(frame.iloc[span], self._is_probed)
+
+    def _encode_checked(self, frame: pd.DataFrame, is_wanted: Array) -> Floats:
         """Declines unless the probed columns follow their features when these rows' cells are shuffled."""
-        if not self._is_probed.any():
-            return
         random = np.random.default_rng(0)
-        for span in spans(len(frame), _MOST_CELLS // self._is_probed.sum()):
+        is_probed = self._is_probed[is_wanted]
+        data = np.empty((is_wanted.sum(), len(frame)))
+        for span in spans(len(frame), _MOST_CELLS // (2 * len(data))):
             rows = frame.iloc[span]
-            own = self._encode(rows, self._is_probed) if data is None else data[self._is_probed, span]
-            known = np.hstack([self._pool_data, own])
-            order = np.tile(np.arange(known.shape[1]), (self._feature_of_column.max() + 1, 1))
+            order = np.tile(np.arange(len(self._pool) + len(rows)), (self._feature_of_column.max() + 1, 1))
             donors = random.permuted(order, axis=1)
             shuffled = recombine(stack(self._pool, rows), donors[self._feature_of_column])
+            try:
+                both = self._encode(stack(rows, shuffled), is_wanted)  # a step's time is mostly per call
+            except ModelError as error:
+                self._encode(rows, is_wanted)  # if the model refuses the real rows, say that
+                raise UnsupportedError(_REFUSES_MIXES) from error
+            data[:, span] = both[:, : len(rows)]
+            known = np.hstack([self._pool_data, both[is_probed, : len(rows)]])
             expected = np.take_along_axis(known, donors[self.players[self._is_probed]], axis=1)
-            if _moved(self._encode_made_up(shuffled), expected).any():
+            if _moved(both[is_probed, len(rows) :], expected).any():
                 raise UnsupportedError(self._refusal)
+        return data
 
     def _encode(self, frame: pd.DataFrame, is_wanted: Array) -> Floats:
         ends = np.cumsum([len(member.columns) for member in self._members])
@@ -118,7 +130,7 @@ class MemberColumns:
         try:
             return self._encode(frame, self._is_probed)
         except ModelError as error:
-            raise UnsupportedError("the model refuses rows that mix values") from error
+            raise UnsupportedError(_REFUSES_MIXES) from error
 
     def _probe(self, table: Table) -> None:
         bits = max(1, (len(table.features) - 1).bit_length())
@@ -162,7 +174,14 @@ def _moved(first: Floats, second: Floats) -> Array:
 def _varied_rows(table: Table, affordable: int) -> pd.DataFrame:
     """Made-up rows that hold every value of each feature, or else an even spread of them with both ends."""
     firsts = [np.unique(feature.numbers(), return_index=True)[1] for feature in table.features]
-    count = int(np.clip(min(max(map(len, firsts)), affordable), _LEAST_PROBE_ROWS, _MOST_PROBE_ROWS))
+    # Numbers that hardly repeat are measurements, and no step gives each of their values a column.
+    wanted = max(
+        min(len(rows), _SPREAD_ROWS)
+        if feature.kind != "category" and 2 * len(rows) > len(table)
+        else len(rows)
+        for feature, rows in zip(table.features, firsts, strict=True)
+    )
+    count = int(np.clip(min(wanted, affordable), _LEAST_PROBE_ROWS, _MOST_PROBE_ROWS))
     spread = [rows[np.linspace(0, len(rows) - 1, count).round().astype(np.intp)] for rows in firsts]
     donors = np.random.default_rng(0).permuted(np.array(spread), axis=1)
     rows, places = np.unique(donors, return_inverse=True)

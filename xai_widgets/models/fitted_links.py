@@ -20,12 +20,14 @@ from xai_widgets.models.members import has_two_classes, weighted_sum
 from xai_widgets.models.outputs import Link, find_link
 from xai_widgets.runtime.arrays import Floats
 from xai_widgets.runtime.locks import calling_model
+from xai_widgets.runtime.work import spans
 
 _EVEN_KNOTS = 513
 _LARGEST_STEP = 1e-3
 """Between two knots of a curve, as a share of its whole rise."""
 _MOST_HALVINGS = 12
-_TABLE_CELLS = 2**19
+_TABLE_CELLS = 2**14
+_CACHED_VALUES = 2**14
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,7 @@ class FittedLink(Link):
     """Whether two classes share the second's score."""
     is_curve: bool = False
     """Whether each response rises, or falls, with its own raw score alone."""
+    _tables: dict[int, "_Tabulated"] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def elementwise(self) -> bool:
@@ -66,15 +69,21 @@ class FittedLink(Link):
         return self(scores)[..., output]
 
     def for_many(self, output: int) -> Callable[[Floats], Floats]:
-        knots = self.curve(output)[0]
-        return _Tabulated(partial(self.of_output, output), knots[0], knots[-1])
+        if output not in self._tables:
+            knots = self.even_knots(output)
+            self._tables[output] = _Tabulated(partial(self.of_output, output), knots[0], knots[-1])
+        return self._tables[output]
 
-    def curve(self, output: int) -> Floats:
-        """Raw scores and their responses, close enough to draw an axis from. They reach well past the usual scores."""
+    def even_knots(self, output: int) -> Floats:
+        """Raw scores that reach well past the usual ones, as far as the link is monotone."""
         usual = self.usual_scores[:, output]
         margin = 1.5 * (np.ptp(usual) or 1)
         knots = np.linspace(usual.min() - margin, usual.max() + margin, _EVEN_KNOTS)
-        knots = knots[_monotone_stretch(self.of_output(output, knots))]
+        return knots[_monotone_stretch(self.of_output(output, knots))]
+
+    def curve(self, output: int) -> Floats:
+        """Raw scores and their responses, close enough to draw an axis from."""
+        knots = self.even_knots(output)
         for _ in range(_MOST_HALVINGS):
             responses = self.of_output(output, knots)
             is_steep = np.abs(np.diff(responses)) > _LARGEST_STEP * np.ptp(responses)
@@ -85,32 +94,42 @@ class FittedLink(Link):
 
 
 class _Tabulated:
-    """A monotone curve as short straight lines. Where it is not straight to nine digits, the curve itself is asked."""
+    """A monotone curve as short parabolas. Where they are not right to nine digits, the curve itself is asked."""
 
     def __init__(self, curve: Callable[[Floats], Floats], low: float, high: float) -> None:
         self._curve = curve
         self._cells_per_unit = _TABLE_CELLS / (high - low)
         self._origin = low - 1 / self._cells_per_unit
-        values = curve(np.linspace(low, high, 2 * _TABLE_CELLS + 1))
-        ends = values[::2]
-        bend = np.abs(values[1::2] - (ends[:-1] + ends[1:]) / 2)
-        rises = np.where(
-            bend <= 1e-9 * np.maximum(np.abs(values[1::2]), np.median(np.abs(values))), np.diff(ends), np.nan
+        # A cell's ends and middle give its parabola, and its quarter points test it.
+        values = curve(np.linspace(low, high, 4 * _TABLE_CELLS + 1))
+        start, first_quarter, middle, third_quarter = values[:-1].reshape(-1, 4).T
+        bend = 2 * (start - 2 * middle + values[4::4])
+        slope = values[4::4] - start - bend
+        error = np.maximum(
+            np.abs(start + slope / 4 + bend / 16 - first_quarter),
+            np.abs(start + slope * 3 / 4 + bend * 9 / 16 - third_quarter),
         )
+        is_right = error <= 1e-9 * np.maximum(np.abs(middle), np.median(np.abs(values)))
         # A cell of NaN at either end takes whatever lies beyond.
-        self._starts = np.pad(ends[:-1], 1)
-        self._rises = np.pad(rises, 1, constant_values=np.nan)
+        self._starts = np.pad(np.where(is_right, start, np.nan), 1, constant_values=np.nan)
+        self._slopes = np.pad(slope, 1)
+        self._bends = np.pad(bend, 1)
 
     def __call__(self, raw: Floats) -> Floats:
-        places = (raw - self._origin) * self._cells_per_unit
-        cells = places.astype(np.intp)
-        places -= cells
-        places *= self._rises.take(cells, mode="clip")
-        places += self._starts.take(cells, mode="clip")
-        is_unknown = np.isnan(places)
+        flat = raw.ravel()
+        responses = np.empty(len(flat))
+        for span in spans(len(flat), _CACHED_VALUES):
+            places = (flat[span] - self._origin) * self._cells_per_unit
+            cells = places.astype(np.intp)
+            places -= cells
+            rise = self._bends.take(cells, mode="clip") * places
+            rise += self._slopes.take(cells, mode="clip")
+            rise *= places
+            np.add(rise, self._starts.take(cells, mode="clip"), out=responses[span])
+        is_unknown = np.isnan(responses)
         if is_unknown.any():
-            places[is_unknown] = self._curve(raw[is_unknown])
-        return places
+            responses[is_unknown] = self._curve(flat[is_unknown])
+        return responses.reshape(raw.shape)
 
 
 def _monotone_stretch(responses: Floats) -> slice:
@@ -167,7 +186,7 @@ def _is_curve(link: FittedLink) -> bool:
         is_monotone = (steps >= -1e-12).all() or (steps <= 1e-12).all()
         if not is_monotone or not np.allclose(link.of_output(output, scores), responses):
             return False
-        link.curve(output)  # raises if the link refuses scores beyond the usual ones
+        link.even_knots(output)  # raises if the link refuses scores beyond the usual ones
     return True
 
 

@@ -109,7 +109,7 @@ class Engine:
         if not link.known:
             raise UnsupportedError("its response is not a known function of its raw score")
         if link.elementwise:
-            return link.of_output(output, self._sweep(data, output, varied))
+            return link.for_many(output)(self._sweep(data, output, varied))
         raw = np.stack([self._sweep(data, each, varied) for each in range(len(outputs.labels))], axis=-1)
         return link(raw)[..., output]
 

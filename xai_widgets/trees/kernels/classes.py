@@ -101,7 +101,7 @@ def classify(keys: Array, count: int, key_limit: int, partition: Partition) -> i
 @helper
 def classify_rows(trees: Trees, tree: int, rows: Rows) -> int:
     """Sets `rows.classes` for one tree, and returns the number of classes."""
-    count = rows.data.shape[1]
+    count: int = rows.data.shape[1]
     split_count = (trees.starts[tree + 1] - trees.starts[tree]) // 2
     if split_count <= _KEY_BITS and count > 1:  # a larger tree tells nearly all rows apart anyway
         _find_keys(trees, tree, split_count, rows)

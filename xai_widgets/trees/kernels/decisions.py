@@ -26,7 +26,7 @@ class Decisions(NamedTuple):
     """Per entry, the index of a node with its split."""
     table: Array
     """A bucket holds its entry plus one, or 0 while it is empty."""
-    count: Array
+    filled: Array
     """The number of entries, as an array of one."""
     goes_left: Array
 
@@ -37,7 +37,7 @@ class Decisions(NamedTuple):
             bits=np.empty((_MOST_SPLITS, word_count), np.uint64),
             splits=np.empty(_MOST_SPLITS, np.int64),
             table=np.zeros(1 << _TABLE_BITS, np.uint32),
-            count=np.zeros(1, np.int64),
+            filled=np.zeros(1, np.int64),
             goes_left=np.zeros(word_count * WORD_BITS, np.uint8),
         )
 
@@ -45,8 +45,8 @@ class Decisions(NamedTuple):
 @inline_helper
 def make_room(decisions: Decisions, split_count: int) -> None:
     """Forgets all entries, unless that many more fit."""
-    if decisions.count[0] + split_count > _MOST_SPLITS:
-        decisions.count[0] = 0
+    if decisions.filled[0] + split_count > _MOST_SPLITS:
+        decisions.filled[0] = 0
         for bucket in range(len(decisions.table)):
             decisions.table[bucket] = 0
 
@@ -63,8 +63,8 @@ def entry_of(trees: Trees, n: int, data: Floats, decisions: Decisions) -> int:
         if _is_same_split(trees.nodes[decisions.splits[known]], node):
             return known
         bucket = (bucket + ONE) & np.uint64(len(decisions.table) - 1)
-    entry: int = decisions.count[0]
-    decisions.count[0] += 1
+    entry: int = decisions.filled[0]
+    decisions.filled[0] += 1
     decisions.table[bucket] = entry + 1
     decisions.splits[entry] = n
     decide(node, trees.words, data[node.column], data.shape[1], decisions.goes_left)

@@ -47,7 +47,7 @@ from xai_widgets.trees.kernels.shap.output import ShapOutput, cell_of
 from xai_widgets.trees.kernels.splits import RowSubset, decide, decide_rows
 from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 
-# Not a power of two, at which the arrays of different depths would compete for the same cache lines.
+# So few that the polynomials of neighbouring depths stay in the processor's first cache.
 _BLOCK_ROWS = 16 * VECTOR_SIZE
 
 # What `_Stack.polynomials` holds for a split: F there, and G of each child.
