@@ -1,6 +1,6 @@
 # CONTRIBUTING.md describes the targets.
 PYTHON ?= python3
-JOBS ?= 2
+JOBS ?= 3
 BIN := .venv/bin
 UV := $(BIN)/uv
 LOCK := requirements.lock
@@ -11,7 +11,10 @@ IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 ANY_PYTHON := PATH="$$PATH:$$(printf '%s:' $$HOME/.pyenv/versions/*/bin)"
 LAB := jupyter lab $$([ "$$(id -u)" = 0 ] && echo --allow-root) notebooks/tour.ipynb
 SIDE_BY_SIDE := --no-print-directory --keep-going --jobs=$(JOBS) $(if $(filter output-sync,$(.FEATURES)),-Otarget)
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 pytest -q --durations=5
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+PYTEST_OPTIONS := -q --durations=5
+# The browser's tests take longest and often wait. The others give way to them, and fill those waits.
+PYTEST := $(ONE_THREAD) nice -n 6 pytest $(PYTEST_OPTIONS)
 
 # Bytecode is written on first import, which is far cheaper than compiling all that is installed.
 unexport PYTHONDONTWRITEBYTECODE
@@ -91,7 +94,7 @@ test-quick: .venv/test
 	$(IN_VENV) $(PYTEST) $(QUICK_TESTS)
 
 test-browser: browser js/node_modules
-	$(IN_VENV) $(PYTEST) tests/browser
+	$(IN_VENV) $(ONE_THREAD) pytest $(PYTEST_OPTIONS) tests/browser
 
 test-numbers: .venv/test
 	$(IN_VENV) $(PYTEST) --ignore=tests/browser --ignore=tests/project
