@@ -131,7 +131,7 @@ def ice_stages(context: Context, settings: IceSettings, progress: Progress) -> I
             [ice(each.context, each.grid, rows[stage], output, settings.scale) for each in varied],
         )
 
-    first = 1_000 if context.structure.reads_trees else context.affordable(200, sum(map(len, grids)), 0.8)
+    first = 1_000 if context.structure.reads_trees else context.affordable(200, sum(map(len, grids)))
     for stages in progress.in_stages(context, compute, total=len(rows), first=first):
         latest = stages[-1].by_column[0]
         predictions = np.concatenate([stage.predictions for stage in stages])

@@ -205,8 +205,10 @@ class ShapFeed(TableView[FeedSettings], spec=FEED):
         return int(self._data["values"]["shape"][0]) if self._data.get("isFinal") else 0
 
     def start(self) -> None:
+        """For a view that has just found the model unchanged, so that the feed need not ask it again."""
         if not self._is_needed or self._status["state"] == "error":
             self._is_needed = True
+            self._is_model_checked = True
             self._refresh()
 
     def _refresh(self) -> None:
