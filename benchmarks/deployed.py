@@ -113,8 +113,13 @@ def probed_step(X: Any, y: Any) -> Iterator[Line]:
     known = make_pipeline(known_step, clone(booster)).fit(X, y)
     probed = make_pipeline(category_encoders.TargetEncoder(), booster).fit(X, y)
     yield beside_members(name, probed, [known], X, "the same behind scikit-learn's `TargetEncoder`")
+    ours = shap_time(probed, X)
     theirs, _ = timed(lambda: shap.TreeExplainer(booster).shap_values(probed[0].transform(X)))
-    yield race(f"{name}, beside shap on the encoded table", shap_time(probed, X), {"shap": theirs}, None)
+    yield race(f"{name}, beside shap on the encoded table", ours, {"shap": theirs}, None)
+    bare = shap_time(booster, probed[0].transform(X))
+    one_call, _ = timed(lambda: probed[0].transform(X))
+    against = f"XGBoost alone {seconds(bare)}, one call of the encoder {seconds(one_call)}"
+    yield Line(f"{name}, beside no step at all", seconds(ours), against, f"{ours / bare:.1f}× XGBoost alone")
 
 
 def without_adding_up(classifier: Any, X: Any, y: Any) -> Iterator[Line]:

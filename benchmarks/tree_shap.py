@@ -155,7 +155,7 @@ def run() -> Iterator[Line]:
         "The same, all rows as background",
         Job(boosted(), X, background=X),
         {"woodelf": {}, "shap": slow, "shapiq": slow},
-        target=10,
+        target=20,
     )
     yield contest(
         "The same, interaction values, 2,000 rows",

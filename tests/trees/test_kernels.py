@@ -152,6 +152,23 @@ def test_results_do_not_depend_on_threads_or_on_the_other_rows(background):
     pd.testing.assert_frame_equal(one.interactions(), three.interactions(), check_exact=True)
 
 
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_rows_that_are_their_own_background_are_predicted_once(monkeypatch, is_reversed):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 3)), range(5, 2005), list("abc"))
+    model = DecisionTreeRegressor(max_depth=4).fit(X, X.a * X.b + X.c)
+    expected = model.predict(X)
+    predict = DecisionTreeRegressor.predict
+    asked = []
+    monkeypatch.setattr(
+        DecisionTreeRegressor, "predict", lambda self, rows: asked.append(len(rows)) or predict(self, rows)
+    )
+    result = xw.explain(model, X, background=X[::-1] if is_reversed else X).shap()
+    assert result.method == "tree"
+    assert_array_equal(result.prediction, expected)
+    assert result.base_value == pytest.approx(expected.mean())
+    assert sum(asked) // len(X) == (2 if is_reversed else 1)
+
+
 @pytest.mark.parametrize("rows", [2, 63, 64, 65, 700])
 @pytest.mark.parametrize("background", [False, True])
 def test_rows_in_classes_get_what_they_get_alone(rows, background):

@@ -153,9 +153,8 @@ class BackgroundGame:
         self._drops_rows = has_large_trees and self._size <= _SMALL_BACKGROUND
 
         # The batches do not depend on the explained rows, so that their summaries can be reused.
-        block_rows = min(self._size, BLOCK_ROWS)
-        most_patterns = min(block_rows, 2**width)
-        steps_per_node = max(block_rows, _ASSUMED_ROWS, _STEPS_PER_PATTERN * most_patterns)
+        most_patterns = min(self._size, BLOCK_ROWS, 2**width)
+        steps_per_node = max(_ASSUMED_ROWS, _STEPS_PER_PATTERN * most_patterns)
         self._batches = list(self.forest.batches(_STEPS_PER_CALL / steps_per_node))
         self._summaries = BackgroundSummaries(self.forest, self._batches, background)
 

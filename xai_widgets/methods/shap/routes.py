@@ -75,6 +75,12 @@ def _background_game(context: Context, output: int) -> engine_parts.Game:
     return game
 
 
+def _are_the_background(context: Context, rows: Ints) -> bool:
+    if len(rows) != len(context.reference):
+        return False
+    return context.table.take(rows).set_axis(context.reference.index).equals(context.reference)
+
+
 def by_engine(
     context: Context, rows: Ints, output: int, scale: Scale, method: str, pairs: Pairs, known: Floats | None
 ) -> Solution:
@@ -86,7 +92,10 @@ def by_engine(
         base = engine.forests[output].expected_value
     else:
         game = _background_game(context, output)
-        base = base_value(context, output, scale)
+        usual = reference_predictions(context, output, scale)
+        base = float(np.average(usual, weights=context.reference_weights))
+        if known is None and _are_the_background(context, rows):
+            known = usual
     places = np.arange(engine.players) if pairs is None else pairs
 
     def compute(block: slice) -> tuple[Floats, Floats]:
