@@ -78,7 +78,7 @@ def _background_game(context: Context, output: int) -> engine_parts.Game:
 def _are_the_background(context: Context, rows: Ints) -> bool:
     if len(rows) != len(context.reference):
         return False
-    return context.table.take(rows).set_axis(context.reference.index).equals(context.reference)
+    return bool(context.table.take(rows).set_axis(context.reference.index).equals(context.reference))
 
 
 def by_engine(
