@@ -151,8 +151,9 @@ js/node_modules: js/package-lock.json | .venv/test
 	touch $@
 
 browser: .venv/test
-	command -v chromium \
-	  || ([ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium && command -v chromium) \
+	command -v chromium-headless-shell \
+	  || ([ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium-headless-shell) \
+	  || command -v chromium \
 	  || $(BIN)/playwright install --with-deps chromium
 	command -v firefox-esr || command -v firefox || [ "$$(id -u)" != 0 ] \
 	  || (apt-get update -qq && apt-get install -y -qq --no-install-recommends firefox-esr)

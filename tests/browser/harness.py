@@ -42,8 +42,9 @@ def until(condition, seconds=30):
 def chromium():
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        # Without a Chromium on PATH, Playwright takes the one that it installed.
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        # The shell builds no window for each visitor, so it is quicker. With neither, Playwright takes its own.
+        program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        yield playwright.chromium.launch(executable_path=program, args=[*quiet, "--disable-gpu"])
 
 
 def write_notebook(path, *cells):
