@@ -1,7 +1,7 @@
 """Machine instructions that numba does not offer: bit counts, vectors of eight floats, and vectors of 64 keys.
 
 Each is a numba intrinsic that emits one or two LLVM instructions, which LLVM lowers to whatever the processor has.
-Vectors of floats support ``+``, ``-`` and ``*``. Nothing here checks bounds.
+Vectors of floats support ``+``, ``-`` and ``*``, and may also be *wide*. Nothing here checks bounds.
 """
 
 import operator
@@ -11,12 +11,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
 
 from xai_widgets.runtime.arrays import Floats
 
 VECTOR_SIZE = 8
+WIDEST_SIZE = 16
+"""What arrays are padded for, whatever the processor."""
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDE_SIZE = WIDEST_SIZE if "+avx512f" in _FEATURES else VECTOR_SIZE
+"""Two registers' worth spreads a loop's overhead best. With more, a kernel runs out of registers."""
 WORD_BITS = 64
 # numba turns a mix of signed and unsigned 64-bit integers into a float, so bit arithmetic needs typed constants.
 ZERO = np.uint64(0)
@@ -44,16 +49,22 @@ if TYPE_CHECKING:  # the signatures that compiled code sees
         """The vector of the eight numbers from `start` on."""
 
     def store(numbers: Any, start: int, vector: Any) -> None:
-        """Overwrites the eight numbers from `start` on."""
+        """Overwrites a vector's worth of numbers from `start` on."""
 
     def broadcast(number: float) -> Any:
         """A vector of eight copies."""
+
+    def load_wide(numbers: Any, start: int) -> Any:
+        """Like `load`, for `WIDE_SIZE` numbers. The functions that take vectors take either kind."""
+
+    def broadcast_wide(number: float) -> Any:
+        """A vector of `WIDE_SIZE` copies."""
 
     def multiply_add(a: Any, b: Any, c: Any) -> Any:
         """``a * b + c``, in one instruction where the processor has it."""
 
     def select(flags: Any, start: int, if_set: Any, if_clear: Any) -> Any:
-        """Like `np.where`, for two vectors and the eight bytes of `flags` from `start` on."""
+        """Like `np.where`, for two vectors and as many bytes of `flags` from `start` on."""
 
     def select_by_bits(word: Any, if_set: Any, if_clear: Any) -> Any:
         """Like `select`, for the eight lowest bits of a word."""
@@ -71,23 +82,23 @@ if TYPE_CHECKING:  # the signatures that compiled code sees
         """Overwrites the 64 numbers from `start` on."""
 
 else:
-    _DOUBLES = ir.VectorType(ir.DoubleType(), VECTOR_SIZE)
     _BITS = ir.VectorType(ir.IntType(1), VECTOR_SIZE)
-    _BYTES = ir.VectorType(ir.IntType(8), VECTOR_SIZE)
     _WORD_OF_BYTES = ir.VectorType(ir.IntType(8), WORD_BITS)
     _WORD_OF_KEYS = ir.VectorType(ir.IntType(32), WORD_BITS)
 
     class _Vector(types.Type):
-        def __init__(self, name):
-            super().__init__(f"xai_widgets.{name}")
+        def __init__(self, size, holds_keys=False):
+            super().__init__(f"xai_widgets.{'keys' if holds_keys else 'floats'}{size}")
+            self.size = size
 
-    _VECTOR = _Vector("vector")
-    _KEYS = _Vector("keys")
+    _VECTOR = _Vector(VECTOR_SIZE)
+    _KEYS = _Vector(WORD_BITS, holds_keys=True)
 
     @register_model(_Vector)
     class _VectorModel(models.PrimitiveModel):
         def __init__(self, manager, numba_type):
-            super().__init__(manager, numba_type, _WORD_OF_KEYS if numba_type == _KEYS else _DOUBLES)
+            doubles = ir.VectorType(ir.DoubleType(), numba_type.size)
+            super().__init__(manager, numba_type, _WORD_OF_KEYS if numba_type == _KEYS else doubles)
 
     def _address(context, builder, signature, args, vector_type):
         """A pointer into the array that is the first argument, at the index that is the second."""
@@ -115,47 +126,57 @@ else:
 
         return types.int64(types.uint64), emit
 
-    @intrinsic
-    def load(typing_context, numbers, start):
-        def emit(context, builder, signature, args):
-            address = _address(context, builder, signature, args, _DOUBLES)
-            return builder.load(address, align=8, typ=_DOUBLES)
+    def _define_makers(vector):
+        @intrinsic
+        def load(typing_context, numbers, start):
+            def emit(context, builder, signature, args):
+                doubles = context.get_value_type(vector)
+                return builder.load(
+                    _address(context, builder, signature, args, doubles), align=8, typ=doubles
+                )
 
-        return _VECTOR(numbers, types.int64), emit
+            return vector(numbers, types.int64), emit
+
+        @intrinsic
+        def broadcast(typing_context, number):
+            def emit(context, builder, signature, args):
+                return _repeated(builder, args[0], vector.size)
+
+            return vector(types.float64), emit
+
+        return load, broadcast
+
+    load, broadcast = _define_makers(_VECTOR)
+    load_wide, broadcast_wide = _define_makers(_Vector(WIDE_SIZE))
 
     @intrinsic
     def store(typing_context, numbers, start, vector):
         def emit(context, builder, signature, args):
-            address = _address(context, builder, signature, args, _DOUBLES)
+            address = _address(context, builder, signature, args, args[2].type)
             builder.store(args[2], address, align=8)
 
-        return types.void(numbers, types.int64, _VECTOR), emit
-
-    @intrinsic
-    def broadcast(typing_context, number):
-        def emit(context, builder, signature, args):
-            return _repeated(builder, args[0], VECTOR_SIZE)
-
-        return _VECTOR(types.float64), emit
+        return types.void(numbers, types.int64, vector), emit
 
     @intrinsic
     def multiply_add(typing_context, a, b, c):
         def emit(context, builder, signature, args):
-            function_type = ir.FunctionType(_DOUBLES, [_DOUBLES] * 3)
-            name = f"llvm.fmuladd.v{VECTOR_SIZE}f64"
+            function_type = ir.FunctionType(args[0].type, [args[0].type] * 3)
+            name = f"llvm.fmuladd.v{a.size}f64"
             return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), args)
 
-        return _VECTOR(_VECTOR, _VECTOR, _VECTOR), emit
+        return a(a, a, a), emit
 
     @intrinsic
     def select(typing_context, flags, start, if_set, if_clear):
         def emit(context, builder, signature, args):
-            address = _address(context, builder, signature, args, _BYTES)
-            loaded = builder.load(address, align=1, typ=_BYTES)
-            is_set = builder.icmp_unsigned("!=", loaded, _BYTES([0] * VECTOR_SIZE))
+            as_bytes = ir.VectorType(ir.IntType(8), if_set.size)
+            loaded = builder.load(
+                _address(context, builder, signature, args, as_bytes), align=1, typ=as_bytes
+            )
+            is_set = builder.icmp_unsigned("!=", loaded, as_bytes(None))
             return builder.select(is_set, args[2], args[3])
 
-        return _VECTOR(flags, types.int64, _VECTOR, _VECTOR), emit
+        return if_set(flags, types.int64, if_set, if_set), emit
 
     @intrinsic
     def select_by_bits(typing_context, word, if_set, if_clear):
@@ -201,11 +222,11 @@ else:
             def emit(context, builder, signature, args):
                 return getattr(builder, instruction)(*args)
 
-            return _VECTOR(_VECTOR, _VECTOR), emit
+            return a(a, a), emit
 
         @overload(python_operator)
         def for_vectors(a, b):
-            if a == _VECTOR and b == _VECTOR:
+            if isinstance(a, _Vector) and a == b:
                 return lambda a, b: apply(a, b)
             return None
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from xai_widgets.runtime.arrays import Array, Floats
 from xai_widgets.trees.kernels import helper
-from xai_widgets.trees.kernels.machine import VECTOR_SIZE, aligned_array, load, store
+from xai_widgets.trees.kernels.machine import VECTOR_SIZE, WIDEST_SIZE, aligned_array, load, store
 
 _FEW_CELLS = 4 * VECTOR_SIZE
 _WAITING_TREES = 16
@@ -36,7 +36,7 @@ class ClassTotals(NamedTuple):
     def allocate(cell_count: int, row_count: int) -> "ClassTotals":
         width = -(-cell_count // VECTOR_SIZE) * VECTOR_SIZE if cell_count <= _FEW_CELLS else 0
         # A kernel's last vector of classes may run past the last row.
-        padded_rows = (row_count // VECTOR_SIZE + 2) * VECTOR_SIZE
+        padded_rows = (row_count // WIDEST_SIZE + 2) * WIDEST_SIZE
         return ClassTotals(
             values=aligned_array((cell_count, padded_rows), 0.0),
             is_touched=np.zeros(cell_count, bool),
@@ -71,7 +71,7 @@ def add_to_rows(totals: ClassTotals, class_count: int, class_of: Array, is_last:
             by_row = out[cell]
             for i in range(len(by_row)):
                 by_row[i] += by_class[class_of[i]]
-        for i in range(class_count + VECTOR_SIZE):
+        for i in range(class_count + WIDEST_SIZE):
             by_class[i] = 0.0
         totals.is_touched[cell] = False
     if width:

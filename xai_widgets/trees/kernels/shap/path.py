@@ -35,10 +35,11 @@ from xai_widgets.trees.kernels import inline_helper, kernel
 from xai_widgets.trees.kernels.classes import Rows, classify_rows
 from xai_widgets.trees.kernels.layout import Trees, is_right_child
 from xai_widgets.trees.kernels.machine import (
-    VECTOR_SIZE,
+    WIDE_SIZE,
+    WIDEST_SIZE,
     aligned_array,
-    broadcast,
-    load,
+    broadcast_wide,
+    load_wide,
     multiply_add,
     select,
     store,
@@ -48,12 +49,7 @@ from xai_widgets.trees.kernels.splits import RowSubset, decide, decide_rows
 from xai_widgets.trees.kernels.totals import ClassTotals, add_to_rows
 
 # So few that the polynomials of neighbouring depths stay in the processor's first cache.
-_BLOCK_ROWS = 16 * VECTOR_SIZE
-
-# What `_Stack.polynomials` holds for a split: F there, and G of each child.
-_PRODUCT = 0
-_LEFT_VALUE = 1
-_RIGHT_VALUE = 2
+_BLOCK_ROWS = 8 * WIDEST_SIZE
 
 
 class _Stack(NamedTuple):
@@ -61,7 +57,15 @@ class _Stack(NamedTuple):
 
     path: Array
     polynomials: Floats
-    """Depth × 3 × numbers. For each vector of rows in turn, these are a vector per quadrature point."""
+    """A stack of its own. A split's entry holds its F, and then its G, until its parent is complete.
+
+    For each vector of rows in turn, an entry has a vector per quadrature point. The first entry stays 1."""
+    entries: Array
+    """The path's entries in `polynomials`."""
+    credits: Floats
+    """Like such an entry: what the split that is being completed credits its player with."""
+    leaves: Floats
+    """For that split, a vector of each child's value."""
     goes_left: Array
     follows: Array
     """Per row, o for the player of the edge into this depth. At depth 0 it is 1."""
@@ -94,12 +98,15 @@ class PathWorkspace(NamedTuple):
 
     @staticmethod
     def allocate(data: Floats, depth: int, point_count: int, output: ShapOutput) -> "PathWorkspace":
-        vector_count = data.shape[1] // VECTOR_SIZE + 1  # the last vector runs past the last row
-        padded_rows = vector_count * VECTOR_SIZE
+        vector_count = data.shape[1] // WIDEST_SIZE + 1  # the last vector runs past the last row
+        padded_rows = vector_count * WIDEST_SIZE
         block_rows = min(padded_rows, _BLOCK_ROWS)
         stack = _Stack(
             path=np.zeros(depth + 1, np.int64),
-            polynomials=aligned_array((depth + 2, 3, point_count * block_rows), 1.0),
+            polynomials=aligned_array((2 * depth + 3, point_count * block_rows), 1.0),
+            entries=np.zeros(depth + 1, np.int64),
+            credits=aligned_array((point_count * block_rows,), 0.0),
+            leaves=aligned_array((2, WIDEST_SIZE), 0.0),
             goes_left=np.zeros((depth + 1, block_rows), np.uint8),
             follows=np.ones((depth + 1, block_rows), np.uint8),
             cover_shares=np.ones(depth + 1),
@@ -169,17 +176,19 @@ def _enter_split(nodes: Array, depth: Any, block: _Block, stack: _Stack) -> None
     # Toward this child, whichever side it is on.
     if_left = -node.share if invert else 1 - node.share
     if_right = 1 - node.share if invert else -node.share
-    share = broadcast(node.share)
+    share = broadcast_wide(node.share)
     slopes = stack.slopes[depth - 1]
-    parent_products = stack.polynomials[depth - 1, _PRODUCT]
-    products = stack.polynomials[depth, _PRODUCT]
+    waiting = 1 if invert and nodes[stack.path[depth - 1] + 1].right >= 0 else 0  # the left sibling's G
+    stack.entries[depth] = stack.entries[depth - 1] + waiting + 1
+    parent_products = stack.polynomials[stack.entries[depth - 1]]
+    products = stack.polynomials[stack.entries[depth]]
     place = 0
-    for i in range(0, len(block.rows.indices), VECTOR_SIZE):
-        lean = select(followed, i, _pick(went_left, i, if_left, if_right), broadcast(0.0))
+    for i in range(0, len(block.rows.indices), WIDE_SIZE):
+        lean = select(followed, i, _pick(went_left, i, if_left, if_right), broadcast_wide(0.0))
         for q in range(len(block.points)):
-            factor = multiply_add(lean, broadcast(slopes[q]), share)
-            store(products, place, load(parent_products, place) * factor)
-            place += VECTOR_SIZE
+            factor = multiply_add(lean, broadcast_wide(slopes[q]), share)
+            store(products, place, load_wide(parent_products, place) * factor)
+            place += WIDE_SIZE
 
 
 @inline_helper
@@ -213,43 +222,39 @@ def _leave_split(trees: Trees, depth: Any, block: _Block, work: PathWorkspace, o
     cell = cell_of(output, node.player, node.player)
     work.totals.is_touched[cell] = True
     total = work.totals.values[cell][block.first_class :]
-    products = stack.polynomials[depth, _PRODUCT]
-    left_values = stack.polynomials[depth, _LEFT_VALUE]
-    right_values = stack.polynomials[depth, _RIGHT_VALUE]
+    entry = stack.entries[depth]
+    products = stack.polynomials[entry]
+    # G overwrites F, which keeps both in the first cache. The root's is not needed, and goes to a spare entry.
+    values = stack.polynomials[entry if depth > 0 else -1]
     # A leaf's G is its value. It is stored once, and a mask of 0 turns every place into that one.
-    left_mask = -1
-    if trees.nodes[left].right < 0:
-        left_mask = 0
-        store(left_values, 0, broadcast(trees.values[left]))
-    right_mask = -1
-    if trees.nodes[right].right < 0:
-        right_mask = 0
-        store(right_values, 0, broadcast(trees.values[right]))
-    # The root's own G is not needed, and goes to the spare last depth.
-    side = _RIGHT_VALUE if depth > 0 and is_right_child(stack.path, depth) else _LEFT_VALUE
-    values = stack.polynomials[depth - 1, side]
-    credits = stack.polynomials[-1, _PRODUCT]
+    left_mask = -1 if trees.nodes[left].right >= 0 else 0
+    right_mask = -1 if trees.nodes[right].right >= 0 else 0
+    store(stack.leaves[0], 0, broadcast_wide(trees.values[left]))
+    store(stack.leaves[1], 0, broadcast_wide(trees.values[right]))
+    left_values = stack.polynomials[entry + 1] if left_mask else stack.leaves[0]
+    right_values = stack.polynomials[entry + (2 if left_mask else 1)] if right_mask else stack.leaves[1]
+    credits = stack.credits
     left_share = trees.nodes[left].share
-    share = broadcast(left_share)
+    share = broadcast_wide(left_share)
     slopes = stack.slopes[depth]
     weights = stack.weights[depth]
     went_left = stack.goes_left[depth]
     followed = stack.follows[node.previous_edge]
     place = 0
-    for i in range(0, len(block.rows.indices), VECTOR_SIZE):
-        lean = select(followed, i, _pick(went_left, i, 1 - left_share, -left_share), broadcast(0.0))
-        integral = broadcast(0.0)
+    for i in range(0, len(block.rows.indices), WIDE_SIZE):
+        lean = select(followed, i, _pick(went_left, i, 1 - left_share, -left_share), broadcast_wide(0.0))
+        integral = broadcast_wide(0.0)
         for q in range(len(block.points)):
-            right_value = load(right_values, place & right_mask)
-            difference = load(left_values, place & left_mask) - right_value
-            factor = multiply_add(lean, broadcast(slopes[q]), share)
+            right_value = load_wide(right_values, place & right_mask)
+            difference = load_wide(left_values, place & left_mask) - right_value
+            factor = multiply_add(lean, broadcast_wide(slopes[q]), share)
+            weighted_product = load_wide(products, place) * broadcast_wide(weights[q])
             store(values, place, multiply_add(factor, difference, right_value))
-            weighted_product = load(products, place) * broadcast(weights[q])
             integral = multiply_add(weighted_product, difference, integral)
             if output.pairs:
                 store(credits, place, lean * weighted_product * difference)
-            place += VECTOR_SIZE
-        store(total, i, multiply_add(lean, integral, load(total, i)))
+            place += WIDE_SIZE
+        store(total, i, multiply_add(lean, integral, load_wide(total, i)))
     if output.pairs:
         _credit_pairs(trees.nodes, depth, block, work, output)
 
@@ -259,7 +264,7 @@ def _credit_pairs(nodes: Array, depth: Any, block: _Block, work: PathWorkspace, 
     """A split's player interacts with each other player above it: by its credit, times that player's a."""
     stack = work.stack
     node = nodes[stack.path[depth]]
-    credits = stack.polynomials[-1, _PRODUCT]
+    credits = stack.credits
     for slot in range(node.width):
         if slot == node.slot:
             continue
@@ -273,13 +278,13 @@ def _credit_pairs(nodes: Array, depth: Any, block: _Block, work: PathWorkspace, 
             t = block.points[q]
             a_if_follows = (1 - z) / (z + t * (1 - z))
             a_if_strays = -1 / (1 - t)
-            for i in range(0, len(block.rows.indices), VECTOR_SIZE):
+            for i in range(0, len(block.rows.indices), WIDE_SIZE):
                 a = _pick(follows, i, a_if_follows, a_if_strays)
-                credit = load(credits, i * len(block.points) + q * VECTOR_SIZE)
-                store(total, i, multiply_add(credit, a, load(total, i)))
+                credit = load_wide(credits, i * len(block.points) + q * WIDE_SIZE)
+                store(total, i, multiply_add(credit, a, load_wide(total, i)))
 
 
 @inline_helper
 def _pick(flags: Array, start: int, if_set: float, if_clear: float) -> Any:
-    """A vector that holds, for each of eight flags, one of two numbers."""
-    return select(flags, start, broadcast(if_set), broadcast(if_clear))
+    """A vector that holds, for each of its flags, one of two numbers."""
+    return select(flags, start, broadcast_wide(if_set), broadcast_wide(if_clear))
