@@ -14,7 +14,7 @@ SIDE_BY_SIDE := --no-print-directory --keep-going --jobs=$(JOBS) $(if $(filter o
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 PYTEST_OPTIONS := -q --durations=5
 # The browser's tests take longest and often wait. The others give way to them, and fill those waits.
-PYTEST := $(ONE_THREAD) nice -n 6 pytest $(PYTEST_OPTIONS)
+PYTEST := $(ONE_THREAD) nice -n 4 pytest $(PYTEST_OPTIONS)
 
 # Bytecode is written on first import, which is far cheaper than compiling all that is installed.
 unexport PYTHONDONTWRITEBYTECODE

@@ -208,6 +208,10 @@ class Notebook:
             "([name, args]) => void jupyterapp.commands.execute(name, args)", [name, arguments]
         )
 
+    def save(self):
+        """Waits for the end, since JupyterLab ignores a save while another is under way."""
+        self.page.evaluate("async () => { await jupyterapp.commands.execute('docmanager:save') }")
+
     def run(self, code="", value="None"):
         reply = self.kernel.execute(
             code, user_expressions={"it": f"repr(({value}))"}, reply=True, timeout=120

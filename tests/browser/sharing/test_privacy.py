@@ -69,7 +69,7 @@ def test_a_saved_notebook_holds_an_unused_column_only_while_a_view_is_set_to_it(
 
         def save():
             before = path.read_text()
-            nb.command("docmanager:save")
+            nb.save()
             until(lambda: nb.page.wait_for_timeout(50) or path.read_text() not in ("", before))
             return {start for start in ("Name-", "Ward-", "Site-") if start in path.read_text()}
 

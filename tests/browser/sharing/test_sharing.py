@@ -87,7 +87,7 @@ def test_a_saved_notebook_reopens_with_its_views(servers, browser, kind):
         picture = nb.page.locator("img[class^=xw-picture]")
         expect(picture).to_have_attribute("alt", re.compile(f"^{re.escape(title)} "), timeout=WAIT)
         expect(picture).to_be_hidden()
-        nb.command("docmanager:save")
+        nb.save()
         saved = server.folder / f"{nb.name}.ipynb"
         until(lambda: nb.page.wait_for_timeout(50) or "widget-state+json" in saved.read_text())
     if kind == "jupyterlab":
