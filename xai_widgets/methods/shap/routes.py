@@ -59,7 +59,11 @@ def reference_predictions(context: Context, output: int, scale: Scale) -> Floats
 
 def base_value(context: Context, output: int, scale: Scale) -> float:
     """The mean prediction for the background."""
-    return float(np.average(reference_predictions(context, output, scale), weights=context.reference_weights))
+    return _background_mean(context, reference_predictions(context, output, scale))
+
+
+def _background_mean(context: Context, predictions: Floats) -> float:
+    return float(np.average(predictions, weights=context.reference_weights))
 
 
 def _reference_shares(context: Context) -> Floats:
@@ -93,7 +97,7 @@ def by_engine(
     else:
         game = _background_game(context, output)
         usual = reference_predictions(context, output, scale)
-        base = float(np.average(usual, weights=context.reference_weights))
+        base = _background_mean(context, usual)
         if known is None and _are_the_background(context, rows):
             known = usual
     places = np.arange(engine.players) if pairs is None else pairs
@@ -234,7 +238,7 @@ def by_coalitions(
     values[(np.abs(values.T) < rounding).T] = 0
     if pairs is not None:
         values = _membership(pairs).T @ values.reshape(len(rows), features, features) @ _membership(pairs)
-    base = float(np.average(usual, weights=weights))
+    base = _background_mean(context, usual)
     if budget is None:
         return Solution("exact", values, base, predictions)
     return Solution("sampling", values, base, predictions, stderr)
