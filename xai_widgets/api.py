@@ -21,8 +21,8 @@ from xai_widgets.explainers.images import ImageExplainer
 from xai_widgets.explainers.table import Explainer
 from xai_widgets.explainers.text import TextExplainer
 from xai_widgets.explainers.words import Splitter
+from xai_widgets.methods.shap.choice import MAX_BUDGET
 from xai_widgets.methods.shap.given import read_explanation
-from xai_widgets.methods.shap.values import MAX_BUDGET
 from xai_widgets.models.adapters import adapter_for, head_of, unwrap
 from xai_widgets.models.adapters.torch import is_from_transformers, is_transformers_pipeline
 from xai_widgets.models.inputs import Inputs, SparseInputs

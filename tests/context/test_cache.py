@@ -148,3 +148,10 @@ def test_code_in_the_users_own_modules_is_in_the_key(monkeypatch):
         exec(f"def score(rows): return rows.a ** {power}", vars(inner))
         keys.append(fingerprint(model))
     assert keys[0] == keys[2] != keys[1]
+
+
+def test_all_outputs_at_once_reuse_what_was_stored_for_one(tmp_path):
+    model = Ridge().fit(X, np.column_stack([Y, -2 * Y]))
+    xw.explain(model, X, cache=tmp_path).shap(output=1)
+    xw.explain(model, X, cache=tmp_path).shap_by_output()
+    assert len(list((tmp_path / "xai-widgets").iterdir())) == 2

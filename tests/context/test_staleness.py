@@ -156,7 +156,7 @@ def test_a_read_only_folder_gives_its_results_and_takes_no_more(tmp_path, monkey
     monkeypatch.setattr("joblib.dump", refuse)
     ex = xw.explain(model, X, cache=tmp_path)
     assert_allclose(ex.ice("a").average, model.coef_[0] * (ex.ice("a").average.index - X.a.mean()) + Y.mean())
-    monkeypatch.setattr("xai_widgets.methods.shap.values.by_linear_terms", refuse)
+    monkeypatch.setattr("xai_widgets.methods.shap.choice.by_linear_terms", refuse)
     assert_allclose(ex.shap().values, stored)
     assert xw.explain(model, X, cache=tmp_path / "absent").pdp("a").support.sum() == len(X)
 

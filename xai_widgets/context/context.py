@@ -70,7 +70,7 @@ class Context:
         self.options = options
         self.target = target
         self.memory = Memory()
-        self.structure = Structure(model, table, self.memory)
+        self.structure = Structure(model, table, self.memory, options.threads)
         self._model = model
         self._used: list[Hashable] | None = None
         self.rows = Rows(len(table), weights, options.seed)

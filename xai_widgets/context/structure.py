@@ -26,15 +26,16 @@ Reading = TypeVar("Reading")
 class Structure:
     """Reads the model when first asked. A reader that declines it raises UnsupportedError, with the reason."""
 
-    def __init__(self, model: Model | None, table: Table, memory: Memory) -> None:
+    def __init__(self, model: Model | None, table: Table, memory: Memory, threads: int) -> None:
         self._model = model
         self._table = table
         self._memory = memory
+        self._threads = threads
         self.is_unread = False
 
     def unread(self, memory: Memory) -> "Structure":
         """One that declines to read the model."""
-        other = Structure(self._model, self._table, memory)
+        other = Structure(self._model, self._table, memory, self._threads)
         other.is_unread = True
         return other
 
@@ -111,7 +112,7 @@ class Structure:
 
     def engine(self) -> Engine:
         self.require_members()
-        return self._read("engine", lambda model: Engine(model, self._table, self._members))
+        return self._read("engine", lambda model: Engine(model, self._table, self._members, self._threads))
 
     def trees(self) -> Engine:
         if "combinations" in self.kinds:
@@ -143,7 +144,7 @@ class Structure:
             return Composite(model.outputs, self.engine())
         shares = []
         for member in mix.members:
-            inner = Structure(model.of_member(member, self._table), self._table, Memory())
+            inner = Structure(model.of_member(member, self._table), self._table, Memory(), self._threads)
             scale = member.scale if mix.with_members is None else "raw"
             shares.append(Share(inner.composite(), scale, member.weights))
         return Composite(model.outputs, shares=shares, intercepts=mix.intercepts)

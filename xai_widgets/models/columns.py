@@ -25,7 +25,7 @@ _LEAST_PROBE_ROWS = 64
 _MOST_PROBE_ROWS = 2_000
 _SPREAD_ROWS = 512
 _MOST_CELLS = 4_000_000
-_REFUSES_MIXES = "the model refuses rows that mix values"
+REFUSES_MIXES = "the model refuses rows that mix values"
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class MemberColumns:
                 both = self._encode(stack(rows, shuffled), is_wanted)  # a step's time is mostly per call
             except ModelError as error:
                 self._encode(rows, is_wanted)  # if the model refuses the real rows, say that
-                raise UnsupportedError(_REFUSES_MIXES) from error
+                raise UnsupportedError(REFUSES_MIXES) from error
             data[:, span] = both[:, : len(rows)]
             known = np.hstack([self._pool_data, both[is_probed, : len(rows)]])
             expected = np.take_along_axis(known, donors[self.players[self._is_probed]], axis=1)
@@ -130,7 +130,7 @@ class MemberColumns:
         try:
             return self._encode(frame, self._is_probed)
         except ModelError as error:
-            raise UnsupportedError(_REFUSES_MIXES) from error
+            raise UnsupportedError(REFUSES_MIXES) from error
 
     def _probe(self, table: Table) -> None:
         bits = max(1, (len(table.features) - 1).bit_length())

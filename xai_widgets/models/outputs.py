@@ -16,9 +16,18 @@ Scale = Literal["raw", "response"]
 SCALES: tuple[Scale, ...] = ("raw", "response")
 Task = Literal["regression", "classification", "ranking", "clustering", "outlier detection"]
 
-_ELEMENTWISE = {
+
+def _logistic(raw: Floats) -> Floats:
+    """Several times faster than SciPy's expit, since NumPy's exp uses vector instructions."""
+    with np.errstate(over="ignore"):
+        odds_against = np.exp(-raw)
+    odds_against += 1
+    return 1 / odds_against
+
+
+_ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
     "identity": lambda raw: raw,
-    "logit": expit,
+    "logit": _logistic,
     "log": np.exp,
     "signed root": lambda raw: raw * np.abs(raw),
     "softplus": lambda raw: np.logaddexp(0, raw),

@@ -89,8 +89,6 @@ def same_across_batches(
 
 def check_function_of_rows(ask: Ask, frame: pd.DataFrame, answers: Floats, takes_index: bool) -> None:
     """Refuses a model whose answer for a row depends on chance, on the index or on the other rows."""
-    if not same_answers(answers, ask(frame, None)):
-        raise ModelError(CHANCE)
 
     def agrees(rows: Ints, index: pd.Index | None) -> bool:
         try:
@@ -104,12 +102,23 @@ def check_function_of_rows(ask: Ask, frame: pd.DataFrame, answers: Floats, takes
     batches = [by_answer[len(frame) // 2 :][::-1], every[-1:], by_answer[:1]]
     if len(frame) == 1:
         batches = [np.zeros(2, np.intp)]
-    if takes_index and not frame.index.equals(pd.RangeIndex(len(frame))) and not agrees(every, frame.index):
-        raise ModelError(INDEX)
+    if not (takes_index and _repeats_under_own_index(ask, frame, answers)):
+        if not same_answers(answers, ask(frame, None)):
+            raise ModelError(CHANCE)
+        if takes_index and not agrees(every, frame.index):
+            raise ModelError(INDEX)
     for rows in batches:
         if not agrees(rows, None):
             follows_index = takes_index and agrees(rows, pd.Index(rows))
             raise ModelError(INDEX if follows_index else OTHER_ROWS)
+
+
+def _repeats_under_own_index(ask: Ask, frame: pd.DataFrame, answers: Floats) -> bool:
+    """For nearly every model, this one call rules out both chance and the index."""
+    try:
+        return same_answers(answers, ask(frame, frame.index))
+    except ModelError:
+        return False
 
 
 def answers_around(

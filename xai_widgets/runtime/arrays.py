@@ -12,6 +12,10 @@ Ints = NDArray[np.intp]
 
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
+# glibc keeps twice as much freed memory as the largest block that it has seen freed. Without this one, whose pages are
+# never touched, it hands each step's scratch arrays back to the system, and page faults add half to the time.
+np.empty(16_000_000, np.uint8)
+
 
 def detached(frame: Any) -> Any:
     """A frame or Series whose edits cannot reach the original, nor the other way round."""

@@ -1,6 +1,7 @@
 """A model read into forests, weights and RBF kernels, and the check of that reading against the model itself."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from xai_widgets.data.table import Table, recombine
 from xai_widgets.errors import ModelError, UnsupportedError
-from xai_widgets.models.columns import MemberColumns
+from xai_widgets.models.columns import REFUSES_MIXES, MemberColumns
 from xai_widgets.models.linear import mismatch
 from xai_widgets.models.members import Kind, WeightedSum
 from xai_widgets.models.model import Model
@@ -26,12 +27,6 @@ from xai_widgets.trees.walks import Mixes, Varied
 _MIXED_ROWS = 64
 _BLOCK_ROWS = 32_768
 _BLOCK_CELLS = 2_000_000
-_PARTS: dict[Kind, Callable[[Model, Table, WeightedSum], Part]] = {
-    "trees": TreePart,
-    "linear": LinearPart.of_members,
-    "rbf": RbfPart,
-    "combinations": CombinationsPart,
-}
 
 
 class Summands(NamedTuple):
@@ -49,10 +44,16 @@ class Summands(NamedTuple):
 class Engine:
     """`data` is always columns × rows, with the parts' columns one after another."""
 
-    def __init__(self, model: Model, table: Table, members: WeightedSum) -> None:
+    def __init__(self, model: Model, table: Table, members: WeightedSum, threads: int) -> None:
         self._model = model
         self._is_one_member = members.is_one_member
-        self._parts = [read(model, table, members) for kind, read in _PARTS.items() if kind in members.kinds]
+        readers: dict[Kind, Callable[[Model, Table, WeightedSum], Part]] = {
+            "trees": partial(TreePart, threads=threads),
+            "linear": LinearPart.of_members,
+            "rbf": RbfPart,
+            "combinations": CombinationsPart,
+        }
+        self._parts = [read(model, table, members) for kind, read in readers.items() if kind in members.kinds]
         if model.offset is not None:
             self._parts.append(LinearPart.of_offset(model, table, model.offset))
         self.players = len(table.features)
@@ -162,7 +163,7 @@ class Engine:
         try:
             theirs = self._model.predict(recombine(pool, donors[table.feature_of_column]), "raw")
         except ModelError as error:
-            raise UnsupportedError("the model refuses rows that mix values") from error
+            raise UnsupportedError(REFUSES_MIXES) from error
         for output in range(theirs.shape[1]):
             self.check(self.respond(data, output, "raw")[0, 0], theirs[:, output], output)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from xai_widgets.runtime.arrays import Array, Floats, Ints
+from xai_widgets.runtime.work import in_threads
 from xai_widgets.trees.kernels.layout import NODE, SourceTrees, Trees, arrange, fill_expectations
 from xai_widgets.trees.kernels.pieces import LEAF, cut_into_pieces
 
@@ -157,30 +158,33 @@ def used_columns(trees: Sequence[Tree]) -> Ints:
     return np.sort(pd.unique(np.concatenate(split_columns, dtype=np.int32, casting="unsafe"))).astype(np.intp)
 
 
-def build_forests(reading: Reading, columns: Ints, players: Ints) -> list[Forest]:
+def build_forests(reading: Reading, columns: Ints, players: Ints, threads: int) -> list[Forest]:
     """A forest per raw output. Its columns are the used `columns`, renumbered, and `players` has the player of each."""
+    lay_out = partial(_lay_out, columns=columns, players=players, threads=threads)
     if reading.trees[0].output is None:
-        return _lay_out(reading.trees, reading.intercepts, columns, players)
+        return lay_out(reading.trees, reading.intercepts)
     forests = []
     for output in range(len(reading.intercepts)):
         trees = [tree for tree in reading.trees if tree.output == output]
-        forests += _lay_out(trees, reading.intercepts[output : output + 1], columns, players)
+        forests += lay_out(trees, reading.intercepts[output : output + 1])
     return forests
 
 
-def _lay_out(trees: Sequence[Tree], intercepts: Array, columns: Ints, players: Ints) -> list[Forest]:
+def _lay_out(
+    trees: Sequence[Tree], intercepts: Array, columns: Ints, players: Ints, threads: int
+) -> list[Forest]:
     """A forest per intercept. They share their nodes, and differ in the leaves' values."""
     offsets = np.cumsum([0, *(len(tree.left) for tree in trees)])
+    # Pruning leaves nodes behind that nothing leads to, and all of those are leaves.
+    starts = np.cumsum([0, *(2 * np.count_nonzero(tree.left >= 0) + 1 for tree in trees)])
     renumbered = np.zeros(columns.max(initial=0) + 1, np.int32)
     renumbered[columns] = np.arange(len(columns))
     bitsets = _pack_categories(trees, offsets)
-    nodes = np.zeros(offsets[-1], NODE)
+    nodes = np.zeros(starts[-1], NODE)
     values = np.empty((len(intercepts), len(nodes)))
     gains = None if trees[0].gain is None else np.empty(len(nodes))
-    starts = [0]
 
-    # A few trees at a time, so that their arrays stay in the processor's cache.
-    for batch in _batches(offsets, _CACHED_NODES):
+    def place(batch: slice) -> None:
         joined = partial(_joined, trees[batch])
         source = SourceTrees(
             offsets=offsets[batch.start : batch.stop + 1] - offsets[batch.start],
@@ -191,9 +195,8 @@ def _lay_out(trees: Sequence[Tree], intercepts: Array, columns: Ints, players: I
             missing_left=joined("missing_left", bool),
             cover=joined("cover", float),
         )
-        origins, ends = arrange(source, renumbered, np.array(players, np.int32), nodes, starts[-1])
-        placed = slice(starts[-1], ends[-1])
-        starts.extend(ends)
+        placed = slice(starts[batch.start], starts[batch.stop])
+        origins = arrange(source, renumbered, np.array(players, np.int32), nodes, placed.start)
         by_output = joined("value", float).reshape(len(source.left), -1).take(origins, axis=0).T
         values[:, placed] = np.where(source.left[origins] < 0, by_output, 0.0)
         if gains is not None:
@@ -202,17 +205,10 @@ def _lay_out(trees: Sequence[Tree], intercepts: Array, columns: Ints, players: I
             nodes["first_word"][placed] = bitsets.first_word[offsets[batch.start] + origins]
             nodes["word_count"][placed] = bitsets.word_count[offsets[batch.start] + origins]
 
-    reachable = slice(starts[-1])
-    nodes = nodes[reachable]
+    # A few trees at a time, so that their arrays stay in the processor's cache.
+    list(in_threads(place, list(_batches(offsets, _CACHED_NODES)), threads, "Reading the trees"))
     return [
-        Forest(
-            nodes=nodes,
-            words=bitsets.words,
-            starts=np.array(starts),
-            values=values[output, reachable],
-            intercept=float(intercept),
-            gains=None if gains is None else gains[reachable],
-        )
+        Forest(nodes, bitsets.words, starts, values[output], float(intercept), gains)
         for output, intercept in enumerate(intercepts)
     ]
 

@@ -62,7 +62,7 @@ class Part(Protocol):
 
 
 class TreePart:
-    def __init__(self, model: Model, table: Table, members: WeightedSum) -> None:
+    def __init__(self, model: Model, table: Table, members: WeightedSum, threads: int) -> None:
         terms = members.of_kind("trees")
         with calling_model():
             readings = [_read(term) for term in terms]
@@ -78,12 +78,12 @@ class TreePart:
         self._single_precision = any(reading.single_precision for reading in readings)
         players = self.columns.players
         if members.is_one_member:
-            forests = build_forests(readings[0], used[0], players)
+            forests = build_forests(readings[0], used[0], players, threads)
             outputs = model.meaning.response.columns
             if outputs is not None and len(forests) > len(outputs):  # a label's absence is no output
                 forests = [forests[output] for output in outputs]
         else:
-            forests = build_forests(_merged(terms, readings, used), np.arange(len(players)), players)
+            forests = build_forests(_merged(terms, readings, used), np.arange(len(players)), players, threads)
         if len(forests) == 1 and len(model.outputs.labels) == 2:
             forests.insert(0, forests[0].negated())
         if len(forests) != len(model.outputs.labels):

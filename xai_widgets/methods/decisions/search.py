@@ -22,7 +22,7 @@ from xai_widgets.methods.decisions.choices import (
 from xai_widgets.methods.decisions.exact import ExactSearch
 from xai_widgets.methods.decisions.goal import read_goal
 from xai_widgets.methods.decisions.unusual import unusual_pair
-from xai_widgets.methods.shap.values import full_budget
+from xai_widgets.methods.shap.choice import full_budget
 from xai_widgets.models.probe import ROUNDING, same_across_batches
 from xai_widgets.runtime.arrays import Array, Floats, Ints
 

@@ -1,6 +1,6 @@
 """The ways to SHAP values, each run over blocks of rows and checked against the model's predictions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,8 @@ _READ_CALLS = 8_000_000
 
 Pairs = Ints | None
 """For interaction values: each feature's place in their matrix. Features that share a place are summed."""
+KnownPredictions = Callable[[], Floats] | None
+"""Gives the model's predictions for the explained rows, as rows × outputs, where several outputs share one call."""
 
 
 class Solution(NamedTuple):
@@ -86,10 +88,16 @@ def _are_the_background(context: Context, rows: Ints) -> bool:
 
 
 def by_engine(
-    context: Context, rows: Ints, output: int, scale: Scale, method: str, pairs: Pairs, known: Floats | None
+    context: Context,
+    rows: Ints,
+    output: int,
+    scale: Scale,
+    method: str,
+    pairs: Pairs,
+    known: KnownPredictions,
 ) -> Solution:
-    """`known` are the model's predictions for the rows, if it need not be asked again."""
     engine = context.structure.engine()
+    at_hand = None if known is None else known()[:, output]
     game: PathGame | engine_parts.Game
     if method == "tree_path":
         game = PathGame(engine.forests[output])
@@ -98,8 +106,8 @@ def by_engine(
         game = _background_game(context, output)
         usual = reference_predictions(context, output, scale)
         base = _background_mean(context, usual)
-        if known is None and _are_the_background(context, rows):
-            known = usual
+        if at_hand is None and _are_the_background(context, rows):
+            at_hand = usual
     places = np.arange(engine.players) if pairs is None else pairs
 
     def compute(block: slice) -> tuple[Floats, Floats]:
@@ -107,7 +115,7 @@ def by_engine(
         sums = ShapOutput.zeros(places, len(frame), pairs is not None)
         game.add_values(engine.encode(frame), sums)
         values = sums.finish()
-        predictions = context.model.predict(frame, scale)[:, output] if known is None else known[block]
+        predictions = context.model.predict(frame, scale)[:, output] if at_hand is None else at_hand[block]
         engine.check(base + values.reshape(-1, len(frame)).sum(axis=0), predictions, output)
         return np.moveaxis(values, -1, 0), predictions
 

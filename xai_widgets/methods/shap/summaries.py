@@ -8,11 +8,11 @@ import numpy as np
 
 from xai_widgets.context.context import Context
 from xai_widgets.errors import UnsupportedError
+from xai_widgets.methods.shap.choice import full_budget
 from xai_widgets.methods.shap.routes import enumeration_cost, least_budget
 from xai_widgets.methods.shap.values import (
     ShapInteractions,
     ShapValues,
-    full_budget,
     shap_interactions,
     shap_of_each_output,
     shap_values,

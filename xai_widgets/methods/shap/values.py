@@ -1,46 +1,27 @@
-"""SHAP values and their interactions: chooses a method, runs it, and checks that the values add up."""
+"""SHAP values and their interactions, as results."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xai_widgets.context.context import Context
-from xai_widgets.context.stored import cached
 from xai_widgets.data.table import Table
-from xai_widgets.errors import TooLargeError, UnsupportedError, check_choice, check_count
+from xai_widgets.errors import check_choice
 from xai_widgets.figures import shap
 from xai_widgets.figures.frame import Axes
-from xai_widgets.methods.result import Choice, Result, counted, declined, described
-from xai_widgets.methods.shap.given import GivenValues
-from xai_widgets.methods.shap.routes import (
-    Pairs,
-    Solution,
-    base_value,
-    by_coalitions,
-    by_engine,
-    by_linear_terms,
-    by_network,
-    enumeration_cost,
-)
+from xai_widgets.methods.result import Choice, Result, counted, described
+from xai_widgets.methods.shap.choice import solve
+from xai_widgets.methods.shap.routes import KnownPredictions, Solution, base_value
 from xai_widgets.methods.shap.sparse import column_by_column, with_columns_of
 from xai_widgets.models.outputs import SCALES, Scale
 from xai_widgets.models.probe import ROUNDING, same_across_batches
 from xai_widgets.runtime.arrays import Floats, Ints
 from xai_widgets.runtime.free_memory import require_memory
-from xai_widgets.trees.combinations import COMBINED
 
-METHODS = ("auto", "tree_path", "tree", "linear", "rbf", "members", "exact", "sampling", "deep")
-DEFAULT_BUDGET = 30_000
-MAX_BUDGET = 2**25
-_READ_FEATURES = 20
-_READ_DISCOUNT = 8
-"""So many coalitions are enumerated on our own reading in the time that it takes to sample one from the model."""
-
-_UNKNOWN_PATHS = "the trees split on an encoded column that no value in X moves"
 _DESCRIPTIONS = {
     "tree_path": "exact SHAP (tree paths)",
     "tree": "exact SHAP (trees)",
@@ -213,20 +194,19 @@ def shap_values(
     method: str = "auto",
     scale: Scale | None = None,
     budget: int | None = None,
-    predictions: Floats | None = None,
+    known: KnownPredictions = None,
 ) -> ShapValues:
-    """`predictions` are the model's own for these rows, output and scale, if it has just been asked."""
     table = context.table
     require_memory(
         len(rows) * (2 * len(table.features) + 1), "These SHAP values", "Pass fewer rows with rows=."
     )
     scale = scale or context.structure.default_scale
-    solve = partial(_solve, output=output, method=method, scale=scale, budget=budget, pairs=None)
+    solve_rows = partial(solve, output=output, method=method, scale=scale, budget=budget, pairs=None)
     adds_up = scale == "raw" or context.outputs.link.name == "identity"
     if table.other_columns is not None and adds_up and method not in ("exact", "sampling"):
-        solution = column_by_column(context, rows, solve)
+        solution = column_by_column(context, rows, solve_rows)
     else:
-        solution = solve(context, rows, predictions=predictions)
+        solution = solve_rows(context, rows, known=known)
 
     def framed(values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, index=table.labels(rows), columns=table.names, copy=False)
@@ -245,11 +225,9 @@ def shap_of_each_output(
     """One prediction holds every output, so the model is asked once for all of their checks."""
     scale = scale or context.structure.default_scale
     check_choice("scale", scale, SCALES)
-    answers = context.model.predict(context.table.take(rows), scale) if context.has_model else None
+    known = cache(lambda: context.model.predict(context.table.take(rows), scale))
     for output in range(len(context.outputs.labels)):
-        yield shap_values(
-            context, rows, output, method, scale, budget, None if answers is None else answers[:, output]
-        )
+        yield shap_values(context, rows, output, method, scale, budget, known)
 
 
 def shap_of_all_rows(
@@ -286,7 +264,7 @@ def shap_interactions(
         names = pd.Index([*names[features], None][: places.max() + 1], tupleize_cols=False)
     require_memory(len(rows) * len(names) ** 2, "These interaction values", "Pass fewer rows with rows=.")
     scale = scale or context.structure.default_scale
-    solution = _solve(context, rows, output, "auto", scale, None, pairs=places)
+    solution = solve(context, rows, output, "auto", scale, None, pairs=places)
     shared = _shared_fields(context, rows, output, scale, solution)
     return ShapInteractions(values=solution.values, columns=names, **shared)
 
@@ -310,116 +288,3 @@ def _shared_fields(
 def _weights_for_means(context: Context, rows: Ints) -> Floats | None:
     weights = context.rows.weights
     return weights[rows] if weights is not None and weights[rows].any() else None
-
-
-@cached
-def _solve(
-    context: Context,
-    rows: Ints,
-    output: int,
-    method: str,
-    scale: Scale,
-    budget: int | None,
-    pairs: Pairs,
-    predictions: Floats | None = None,
-) -> Solution:
-    """Takes the quickest route that holds: the members' structure, coalitions on our reading of them, or calls."""
-    check_choice("method", method, METHODS)
-    check_choice("scale", scale, SCALES)
-    if budget is not None:
-        check_count("budget", budget, 1, MAX_BUDGET)
-    budget = budget or context.options.budget
-    if isinstance(context, GivenValues) and method == "auto" and pairs is None:
-        return context.look_up(rows, output)
-
-    reason = None
-    if method not in ("exact", "sampling"):
-        try:
-            return _from_structure(context, rows, output, method, scale, pairs, predictions)
-        except UnsupportedError as refusal:
-            if method != "auto":
-                cause = getattr(refusal, "reason", refusal)  # without a remedy of its own
-                raise UnsupportedError(
-                    f"method={method!r} cannot be used: {cause}. Use method='auto'."
-                ) from refusal
-            reason = refusal
-
-    if method != "exact":
-        try:
-            composite = context.structure.composite()
-            allowed = _budget(context, method, budget, pairs, is_read=True)
-            solution = by_coalitions(context, rows, output, scale, allowed, pairs, composite)
-            return solution._replace(note=f"by sets of columns, because {reason}" if reason else "")
-        except UnsupportedError as refusal:
-            reason = reason and refusal
-    solution = by_coalitions(context, rows, output, scale, _budget(context, method, budget, pairs), pairs)
-    return solution._replace(note=declined(reason) if reason else "")
-
-
-def full_budget(context: Context) -> int:
-    return context.options.budget or max(DEFAULT_BUDGET, 100 * len(context.table.features))
-
-
-def _budget(
-    context: Context, method: str, given: int | None, pairs: Pairs, is_read: bool = False
-) -> int | None:
-    """The budget to sample with, or None to enumerate."""
-    features = len(context.table.features)
-    coalitions = 2**features * len(context.reference)
-    if pairs is not None or method == "exact":
-        if coalitions > (given or MAX_BUDGET):
-            remedy = (
-                "Use method='sampling'"
-                if pairs is None
-                else "Use ex.interactions(), or merge columns with groups="
-            )
-            raise TooLargeError(
-                f"Enumerating {features} columns against {counted(len(context.reference), 'background row')} takes "
-                f"more than {given or MAX_BUDGET:,} model rows for each row. {remedy}, or pass a smaller background."
-            )
-        return None
-    budget = given or full_budget(context)
-    is_cheap = coalitions <= budget or (
-        is_read and features <= _READ_FEATURES and enumeration_cost(context) <= _READ_DISCOUNT * budget
-    )
-    return None if method == "auto" and is_cheap else budget
-
-
-def _from_structure(
-    context: Context,
-    rows: Ints,
-    output: int,
-    method: str,
-    scale: Scale,
-    pairs: Pairs,
-    predictions: Floats | None,
-) -> Solution:
-    """Exact values from the model's trees, weights or kernels."""
-    if method == "deep":
-        return by_network(context, rows, output, scale)
-    structure = context.structure
-    if scale != "raw" and context.outputs.link.name != "identity":
-        raise UnsupportedError(f"the model adds up only with scale='raw' ({context.outputs.units('raw')})")
-    if method == "linear" or (method == "auto" and structure.is_linear):
-        return by_linear_terms(context, rows, output, scale, pairs)
-
-    has_combinations = structure.is_only("combinations")
-    needs_forests = method == "tree_path" or (method == "tree" and not has_combinations)
-    engine = structure.trees() if needs_forests else structure.engine()
-    if method == "rbf" and not structure.is_only("rbf"):
-        raise UnsupportedError("the model is not an RBF kernel machine")
-    if method == "tree_path" and not engine.knows_paths:
-        raise UnsupportedError(_UNKNOWN_PATHS)
-
-    note = ""
-    if method == "auto" and has_combinations:
-        method = "tree"
-        note = f"tree by tree against a background, because {COMBINED}"
-    elif method == "auto" and not structure.is_trees:
-        method = "rbf" if structure.is_only("rbf") else "members"
-    elif method == "auto" and context.background is not None:
-        method = "tree"
-    elif method == "auto":
-        method = "tree_path" if engine.knows_paths else "tree"
-        note = "" if engine.knows_paths else f"against a background, because {_UNKNOWN_PATHS}"
-    return by_engine(context, rows, output, scale, method, pairs, predictions)._replace(note=note)

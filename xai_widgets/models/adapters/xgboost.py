@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,7 @@ class XGBoostAdapter(Adapter):
         raw = self.raw_score()
         response = partial(_booster_predict, self.estimator, False)
         if objective.startswith("multi:"):
-            count = int(self._learner()["learner_model_param"]["num_class"])
+            count = int(self._learner["learner_model_param"]["num_class"])
             return Head(partial(_softmax_of, raw), raw, range(count), probabilities=True)
         if objective.startswith("binary:"):
             return Head(response, raw, range(2), probabilities=objective != _MARGIN_OBJECTIVE)
@@ -98,12 +98,13 @@ class XGBoostAdapter(Adapter):
             return predict
         return partial(_on_array, predict, pd.Index(names))
 
+    @cached_property
     def _learner(self) -> Any:
         booster = self.estimator if self._is_booster else self.estimator.get_booster()
         return json.loads(booster.save_config())["learner"]
 
     def _objective(self) -> str:
-        return str(self._learner()["objective"]["name"])
+        return str(self._learner["objective"]["name"])
 
 
 def _on_array(predict: Callable[..., Any], names: pd.Index, data: Any) -> Any:

@@ -64,7 +64,6 @@ class _Arranged(NamedTuple):
     nodes: Array
     first: int
     origins: Ints
-    ends: Ints
 
 
 @inline_helper
@@ -73,26 +72,27 @@ def is_right_child(path: Array, depth: int | np.int64) -> bool:
     return bool(path[depth] != path[depth - 1] + 1)
 
 
-def arrange(
-    source: SourceTrees, renumbered: Array, players: Array, nodes: Array, first: int
-) -> tuple[Ints, Ints]:
+def arrange(source: SourceTrees, renumbered: Array, players: Array, nodes: Array, first: int) -> Ints:
     """Puts the reachable nodes into `nodes` in preorder, from `first` on. The caller fills in the categories.
 
     `renumbered` has each source column's new number, and `players` the player of each new number. Returns each placed
-    node's index in the source, and where each tree ends.
+    node's index in the source.
     """
     count = len(source.left)
-    result = _Arranged(nodes, first, np.empty(count, np.intp), np.empty_like(source.offsets[1:]))
+    result = _Arranged(nodes, first, np.empty(count, np.intp))
     stack = np.empty((count + 1, 2), np.int64)
-    _arrange(source, renumbered, players, result, stack, np.empty(count + 1, np.int64))
-    return result.origins[: result.ends[-1] - first], result.ends
+    end = _arrange(source, renumbered, players, result, stack, np.empty(count + 1, np.int64))
+    return result.origins[: end - first]
 
 
 @kernel
 def _arrange(
     source: SourceTrees, renumbered: Array, players: Array, result: _Arranged, stack: Array, path: Array
-) -> None:
-    """A depth-first search. Each entry of `stack` is a source node and its parent's index in the result."""
+) -> int:
+    """A depth-first search, which returns where the last tree ends.
+
+    Each entry of `stack` is a source node and its parent's index in the result.
+    """
     nodes = result.nodes
     tree_count = len(source.offsets) - 1
     placed = result.first
@@ -139,7 +139,7 @@ def _arrange(
                 stack[stack_size + 1, 1] = placed
                 stack_size += 2
             placed += 1
-        result.ends[tree] = placed
+    return placed
 
 
 @kernel
