@@ -140,7 +140,7 @@ $(UV):
 	touch $@
 
 .venv-old/ready: pyproject.toml $(LOCK) | $(UV)
-	$(ANY_PYTHON) $(UV) venv -q --clear --python 3.11 .venv-old
+	$(UV) venv -q --clear --python $(BIN)/python .venv-old
 	grep -v '^pandas==' $(LOCK) > .venv-old/constraints.txt
 	$(INSTALL) --python .venv-old --constraints .venv-old/constraints.txt \
 	  -e ".[images,polars]" --group numbers "pandas<3"

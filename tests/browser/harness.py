@@ -19,6 +19,7 @@ from jupyter_client import BlockingKernelClient
 from playwright.sync_api import expect, sync_playwright
 
 WAIT = 60_000
+HEIGHT = 1400
 expect.set_options(timeout=20_000)
 ROOT = Path(__file__).parents[2]
 # They come with other test dependencies, and slow every page load.
@@ -28,6 +29,7 @@ LAB_SETTINGS = {
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
+KERNEL_IS_IDLE = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
 
 
 def until(condition, seconds=30):
@@ -66,6 +68,7 @@ class Server:
         self.kind = kind
         self.folder = Path(folder)
         self.token = secrets.token_hex(8)
+        self._spare_pages = []
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         for name, settings in LAB_SETTINGS.items():
@@ -130,7 +133,7 @@ class Server:
 
     @contextmanager
     def notebook(self, browser, *cells, width=1300, dark=False, scale=1):
-        """Runs the cells on a page of their own."""
+        """Runs the cells in a new kernel. JupyterLab takes seconds to load, so its pages are used again."""
         name = secrets.token_hex(4)
         pointer = self.folder / f"{name}.kernel"
         first = (
@@ -138,7 +141,12 @@ class Server:
             f"_ = pathlib.Path({str(pointer)!r}).write_text(ipykernel.get_connection_file())"
         )
         write_notebook(self.folder / f"{name}.ipynb", first, *cells)
-        notebook = self.open(browser, name, width, dark, scale)
+        is_reusable = self.kind == "jupyterlab" and scale == 1
+        if is_reusable and self._spare_pages:
+            notebook = self._spare_pages.pop()
+            notebook.switch_to(name, width)
+        else:
+            notebook = self.open(browser, name, width, dark, scale)
         page = notebook.page
         if self.kind != "voila":
             notebook.command("notebook:run-all-cells")
@@ -154,7 +162,11 @@ class Server:
                     "path => jupyterapp.serviceManager.sessions.stopIfNeeded(path)", f"{name}.ipynb"
                 )
             notebook.kernel.stop_channels()
-            page.context.close()
+            if is_reusable:
+                page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+                self._spare_pages.append(notebook)
+            else:
+                page.context.close()
 
     def open(self, browser, name, width=1300, dark=False, scale=1):
         """Opens a notebook of the server's folder."""
@@ -165,9 +177,7 @@ class Server:
         }[self.kind]
         notebook = visit(browser, f"{self.url}/{address}token={self.token}", self.url, width, scale)
         if self.kind != "voila":
-            notebook.page.wait_for_function(
-                "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-            )
+            notebook.page.wait_for_function(KERNEL_IS_IDLE)
             notebook.page.evaluate("jupyterapp.shell.collapseLeft()")
         notebook.name = name
         return notebook
@@ -176,7 +186,7 @@ class Server:
 def visit(browser, address, origin=("file:", "blob:"), width=1300, scale=1, **options):
     """A visitor of their own, who can reach nothing but the origin."""
     context = browser.new_context(
-        viewport={"width": width, "height": 1400}, device_scale_factor=scale, **options
+        viewport={"width": width, "height": HEIGHT}, device_scale_factor=scale, **options
     )
     context.set_default_timeout(WAIT)
     notebook = Notebook(context.new_page(), origin)
@@ -197,6 +207,15 @@ class Notebook:
     def _refuse(self, route):
         self.outside.append(route.request.url)
         route.abort()
+
+    def switch_to(self, name, width):
+        """Opens another notebook in this JupyterLab."""
+        self.name = name
+        self.errors.clear()
+        self.outside.clear()
+        self.page.set_viewport_size({"width": width, "height": HEIGHT})
+        self.command("docmanager:open", path=f"{name}.ipynb")
+        self.page.wait_for_function(KERNEL_IS_IDLE)
 
     def connect(self, connection_file):
         self.kernel = BlockingKernelClient(connection_file=connection_file)

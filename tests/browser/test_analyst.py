@@ -131,7 +131,7 @@ def test_search_takes_exact_matches_and_values_as_they_are_shown(lab, what_if):
 
 def test_search_finds_a_row_that_is_not_drawn(servers, browser):
     few = "from xai_widgets.widgets.core import linked; linked.MAX_ROWS = 50"
-    with servers("voila").notebook(browser, few, DATA, "xw.RowTable(ex)") as notebook:
+    with servers("jupyterlab").notebook(browser, few, DATA, "xw.RowTable(ex)") as notebook:
         table = notebook.view("row-table")
         row = notebook.value("int(ex.context.rows.shuffled[-1])")
         table.get_by_role("searchbox").fill(f"income={notebook.value(f'float(X.income[{row}])'):,.0f}")
@@ -204,7 +204,9 @@ view = xw.TextPlot(xw.explain_text(praise, ["a good film"]), n_samples=200); vie
 
 def test_a_comparison_says_where_and_why_the_models_disagree(servers, browser):
     other = "xw.explain(lambda rows: model(rows) + 9.0 * (rows.income > 86_000), X)"
-    with servers("voila").notebook(browser, DATA, f"xw.compare({{'old': ex, 'new': {other}}})") as notebook:
+    with servers("jupyterlab").notebook(
+        browser, DATA, f"xw.compare({{'old': ex, 'new': {other}}})"
+    ) as notebook:
         view = notebook.view("comparison")
         view.get_by_role("button", name="most disputed").click()
         expect(view.locator(".xw-active")).to_have_text(re.compile(r"income ≥ 8\d+"))

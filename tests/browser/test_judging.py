@@ -40,7 +40,7 @@ FIGURES = (
 
 @pytest.fixture(scope="module")
 def opened(servers, browser):
-    with servers("voila").notebook(browser, *CELLS) as notebook:
+    with servers("jupyterlab").notebook(browser, *CELLS) as notebook:
         yield notebook
 
 

@@ -23,7 +23,7 @@ def moody(rows):
 
 def test_a_failing_model_shows_its_error_and_the_view_recovers(servers, browser):
     cell = "ice = xw.ICEPlot(xw.explain(moody, X, keep=['sex', 'thal']), 'age')\nice"
-    with servers("voila").notebook(browser, HEART, cell) as nb:
+    with servers("jupyterlab").notebook(browser, HEART, cell) as nb:
         ice = nb.view("ice")
         for trouble, column, message in (
             ("raise", "sex", "RuntimeError: <i>out of order</i>"),
@@ -44,7 +44,7 @@ feed = xw.ForcePlot(ex).wait()._feed
 feed.observe(lambda change: gate.clear() if feed.sent == 8 else None, "_data")
 xw.StackedForcePlot(ex)
 """
-    with servers("voila").notebook(browser, HEART, held) as nb:
+    with servers("jupyterlab").notebook(browser, HEART, held) as nb:
         stacked = nb.view("stacked-force", state="busy")
         expect(stacked).to_contain_text("a sample of 8 of 303 rows")
         expect(stacked.get_by_role("progressbar")).to_be_visible()
@@ -63,7 +63,7 @@ model = fit_pipeline(rest, X.chest_pain)
 force = xw.ForcePlot(xw.explain(model, rest), row=7, output="asymptomatic")
 force
 """
-    with servers("voila").notebook(browser, HEART, cell) as nb:
+    with servers("jupyterlab").notebook(browser, HEART, cell) as nb:
         force = nb.view("force")
         expect(force).to_contain_text("Pushes in logit of asymptomatic · exact SHAP")
         title = force.get_by_role("heading").inner_text()
@@ -82,7 +82,7 @@ ex = xw.explain(calibrated, X)
 force = xw.ForcePlot(ex, row=int(np.abs(calibrated.predict_proba(X)[:, 1] - 0.6).argmin()))
 force
 """
-    with servers("voila").notebook(browser, HEART, cell) as nb:
+    with servers("jupyterlab").notebook(browser, HEART, cell) as nb:
         force = nb.view("force")
         expect(force).to_contain_text("axis in probability · exact SHAP (tree paths)")
         probability, base = nb.run(
@@ -118,7 +118,7 @@ codes = X[:5].assign(code=2**60 + np.arange(1, 6))
 what_if = xw.WhatIf(xw.explain(lambda rows: rows.code - 2**60, codes))
 what_if
 """
-    with servers("voila").notebook(browser, HEART, cell) as nb:
+    with servers("jupyterlab").notebook(browser, HEART, cell) as nb:
         field = nb.view("what-if").get_by_label("code", exact=True)
         expect(field).to_have_value(str(2**60 + 1))
         field.fill(str(2**60 + 9))

@@ -29,7 +29,7 @@ xw.SummaryPlot(many)
 
 @pytest.fixture(scope="module")
 def opened(servers, browser):
-    with servers("voila").notebook(browser, SET_UP, CLASSES) as notebook:
+    with servers("jupyterlab").notebook(browser, SET_UP, CLASSES) as notebook:
         notebook.view("dashboard")
         yield notebook
 

@@ -58,19 +58,17 @@ def test_model(name):
         assert_allclose(result.prediction, raw(X), **close)
         assert_allclose(result.base_value + result.values.sum(axis=1), raw(X), **close)
 
-    rows = [0, 1, int(X.isna().sum(axis=1).argmax())]
-    for row in rows:
+    rows = sorted({0, 1, int(X.isna().sum(axis=1).argmax())})
+    for row, pairs in zip(rows, against.shap_interactions(rows).values, strict=True):
         worth = oracles.background_worth(raw, X, row, background)
         assert_allclose(interventional.values.iloc[row], oracles.shapley(worth, players), **close)
-        assert_allclose(
-            against.shap_interactions([row]).values[0], oracles.shapley_interactions(worth, players), **close
-        )
+        assert_allclose(pairs, oracles.shapley_interactions(worth, players), **close)
 
     if case.method == "tree_path" and case.has_path_oracle:
         training, _ = table(case.data)
-        for row, (values, pairs) in zip(rows, paths.explain(model, training, X, rows), strict=True):
-            assert_allclose(plain.values.iloc[row], values, **close)
-            assert_allclose(ex.shap_interactions([row]).values[0], pairs, **close)
+        values, pairs = zip(*paths.explain(model, training, X, rows), strict=True)
+        assert_allclose(plain.values.iloc[rows], values, **close)
+        assert_allclose(ex.shap_interactions(rows).values, pairs, **close)
 
     for column in ("colour", "dose"):
         curves = ex.ice(column)

@@ -6,6 +6,7 @@ left to the library: a training row that lands in the leaf is given that column'
 """
 
 import json
+import math
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,7 +71,7 @@ def explain(model, training, X, rows):
                     chances = [
                         passes[player] if player in present else shares[player] for player in range(players)
                     ]
-                    worth[present] += leaf.value * np.prod(chances)
+                    worth[present] += leaf.value * math.prod(chances)
         answers.append((oracles.shapley(worth, players), oracles.shapley_interactions(worth, players)))
     return answers
 
