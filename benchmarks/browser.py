@@ -33,7 +33,7 @@ selections = []
 
 def first_view(server: Server, browser: Any) -> Line:
     explain(boosted(), census()[0][:9]).shap()  # compiled code is warm
-    with server.notebook(browser, CENSUS) as notebook:
+    with server.notebook(browser, CENSUS, fresh=True) as notebook:
         notebook.page.wait_for_selector(".widget-vbox", state="attached")
         started = time.perf_counter()
         notebook.run("stage.children = [xw.Dashboard(xw.explain(model, X, y))]")
@@ -59,7 +59,7 @@ DRAG = """async (surface) => {
 
 
 def dragging(server: Server, browser: Any) -> list[Line]:
-    with server.notebook(browser, CENSUS) as notebook:
+    with server.notebook(browser, CENSUS, fresh=True) as notebook:
 
         def frame_rate(work: str, surface: Any) -> Line:
             notebook.page.mouse.move(*notebook.spot(surface, 0.2, 0.1))
@@ -93,7 +93,7 @@ def restyling(server: Server, browser: Any) -> list[Line]:
             sum(process["cpuTime"] for process in session.send("SystemInfo.getProcessInfo")["processInfo"])
         )
 
-    with server.notebook(browser, CENSUS) as notebook:
+    with server.notebook(browser, CENSUS, fresh=True) as notebook:
         page = notebook.page
         turns = range(16)
 

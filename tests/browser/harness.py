@@ -29,7 +29,11 @@ LAB_SETTINGS = {
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
-KERNEL_IS_IDLE = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+REPLACE_CELLS = """(sources) => {
+  const model = jupyterapp.shell.currentWidget.model.sharedModel;
+  model.insertCells(0, sources.map((source) => ({ cell_type: "code", source })));
+  model.deleteCellRange(sources.length, model.cells.length);
+}"""
 
 
 def until(condition, seconds=30):
@@ -68,7 +72,7 @@ class Server:
         self.kind = kind
         self.folder = Path(folder)
         self.token = secrets.token_hex(8)
-        self._spare_pages = []
+        self._emptied = []
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         for name, settings in LAB_SETTINGS.items():
@@ -132,20 +136,24 @@ class Server:
         self.process.wait(30)
 
     @contextmanager
-    def notebook(self, browser, *cells, width=1300, dark=False, scale=1):
-        """Runs the cells in a new kernel. JupyterLab takes seconds to load, so its pages are used again."""
+    def notebook(self, browser, *cells, width=1300, dark=False, scale=1, fresh=False):
+        """Runs the cells.
+
+        A page of JupyterLab and its kernel take seconds to start, so they are emptied and used again. A test that
+        saves, restarts, counts objects or changes a module asks for `fresh` ones.
+        """
         name = secrets.token_hex(4)
         pointer = self.folder / f"{name}.kernel"
         first = (
             "import ipykernel, pathlib\n"
             f"_ = pathlib.Path({str(pointer)!r}).write_text(ipykernel.get_connection_file())"
         )
-        write_notebook(self.folder / f"{name}.ipynb", first, *cells)
-        is_reusable = self.kind == "jupyterlab" and scale == 1
-        if is_reusable and self._spare_pages:
-            notebook = self._spare_pages.pop()
-            notebook.switch_to(name, width)
+        is_shared = self.kind == "jupyterlab" and scale == 1 and not fresh
+        if is_shared and self._emptied:
+            notebook = self._emptied.pop()
+            notebook.fill([first, *cells], width)
         else:
+            write_notebook(self.folder / f"{name}.ipynb", first, *cells)
             notebook = self.open(browser, name, width, dark, scale)
         page = notebook.page
         if self.kind != "voila":
@@ -154,19 +162,22 @@ class Server:
         notebook.connect(pointer.read_text())
         try:
             yield notebook
+            if is_shared:
+                notebook.empty()
+                self._emptied.append(notebook)
         finally:
-            if self.kind == "voila":
-                notebook.kernel.shutdown()
-            else:  # Jupyter would start a kernel again that ends by itself
-                page.evaluate(
-                    "path => jupyterapp.serviceManager.sessions.stopIfNeeded(path)", f"{name}.ipynb"
-                )
+            if notebook not in self._emptied:
+                self._close(notebook)
             notebook.kernel.stop_channels()
-            if is_reusable:
-                page.evaluate("jupyterapp.shell.currentWidget.dispose()")
-                self._spare_pages.append(notebook)
-            else:
-                page.context.close()
+
+    def _close(self, notebook):
+        if self.kind == "voila":
+            notebook.kernel.shutdown()
+        else:  # Jupyter would start a kernel again that ends by itself
+            notebook.page.evaluate(
+                "path => jupyterapp.serviceManager.sessions.stopIfNeeded(path)", f"{notebook.name}.ipynb"
+            )
+        notebook.page.context.close()
 
     def open(self, browser, name, width=1300, dark=False, scale=1):
         """Opens a notebook of the server's folder."""
@@ -177,7 +188,9 @@ class Server:
         }[self.kind]
         notebook = visit(browser, f"{self.url}/{address}token={self.token}", self.url, width, scale)
         if self.kind != "voila":
-            notebook.page.wait_for_function(KERNEL_IS_IDLE)
+            notebook.page.wait_for_function(
+                "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+            )
             notebook.page.evaluate("jupyterapp.shell.collapseLeft()")
         notebook.name = name
         return notebook
@@ -208,14 +221,16 @@ class Notebook:
         self.outside.append(route.request.url)
         route.abort()
 
-    def switch_to(self, name, width):
-        """Opens another notebook in this JupyterLab."""
-        self.name = name
+    def empty(self):
+        """Leaves no cell, widget or variable."""
+        self.page.evaluate(REPLACE_CELLS, [""])
+        self.run("import ipywidgets; ipywidgets.Widget.close_all(); get_ipython().reset(new_session=False)")
+
+    def fill(self, cells, width):
         self.errors.clear()
         self.outside.clear()
         self.page.set_viewport_size({"width": width, "height": HEIGHT})
-        self.command("docmanager:open", path=f"{name}.ipynb")
-        self.page.wait_for_function(KERNEL_IS_IDLE)
+        self.page.evaluate(REPLACE_CELLS, cells)
 
     def connect(self, connection_file):
         self.kernel = BlockingKernelClient(connection_file=connection_file)

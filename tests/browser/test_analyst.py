@@ -131,7 +131,7 @@ def test_search_takes_exact_matches_and_values_as_they_are_shown(lab, what_if):
 
 def test_search_finds_a_row_that_is_not_drawn(servers, browser):
     few = "from xai_widgets.widgets.core import linked; linked.MAX_ROWS = 50"
-    with servers("jupyterlab").notebook(browser, few, DATA, "xw.RowTable(ex)") as notebook:
+    with servers("voila").notebook(browser, few, DATA, "xw.RowTable(ex)") as notebook:
         table = notebook.view("row-table")
         row = notebook.value("int(ex.context.rows.shuffled[-1])")
         table.get_by_role("searchbox").fill(f"income={notebook.value(f'float(X.income[{row}])'):,.0f}")
@@ -149,7 +149,9 @@ def alive(kind):
     gc.collect()
     return sum(type(each) is kind for each in gc.get_objects())
 """
-    with servers("jupyterlab").notebook(browser, DATA, fit, "xw.explain(line, numbers)") as notebook:
+    with servers("jupyterlab").notebook(
+        browser, DATA, fit, "xw.explain(line, numbers)", fresh=True
+    ) as notebook:
         for _ in range(8):
             notebook.view("dashboard")
             notebook.page.evaluate(

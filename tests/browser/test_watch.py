@@ -32,7 +32,7 @@ X, _ = xw.datasets.heart_disease()
 force = xw.ForcePlot(xw.explain(lambda rows: rows.age / 2, X[["age", "sex"]]), row=3)
 force
 """
-    with servers("jupyterlab").notebook(browser, cell) as nb:
+    with servers("jupyterlab").notebook(browser, cell, fresh=True) as nb:
         expect(nb.view("force")).to_contain_text("Waterfall")
         source = watched_copy / "js/src/views/shap/force.ts"
         source.write_text(source.read_text().replace('"Waterfall"', '"Cascade"'))

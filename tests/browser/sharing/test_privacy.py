@@ -64,7 +64,7 @@ def test_a_visitor_is_sent_and_offered_no_unused_column(servers, browser):
 
 def test_a_saved_notebook_holds_an_unused_column_only_while_a_view_is_set_to_it(servers, browser):
     server = servers("jupyterlab")
-    with server.notebook(browser, SET_UP, "plot = xw.PerformancePlot(ex)\nplot") as nb:
+    with server.notebook(browser, SET_UP, "plot = xw.PerformancePlot(ex)\nplot", fresh=True) as nb:
         path = server.folder / f"{nb.name}.ipynb"
 
         def save():

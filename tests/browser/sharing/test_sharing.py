@@ -77,7 +77,7 @@ def test_the_demo_runs_and_axe_finds_nothing_serious_in_the_views_that_files_lac
 @pytest.mark.parametrize("kind", ["jupyterlab", "notebook"])
 def test_a_saved_notebook_reopens_with_its_views(servers, browser, kind):
     server = servers(kind)
-    with server.notebook(browser, HEART) as nb:
+    with server.notebook(browser, HEART, fresh=True) as nb:
         nb.drag(nb.view("stacked-force").locator("[data-brush]"), (0.1, 0.5), (0.4, 0.5))
         nb.sees("len(ex.selection) > 50")
         count = nb.value("len(ex.selection)")
