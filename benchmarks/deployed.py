@@ -41,20 +41,22 @@ def shap_time(model: Any, X: Any, **options: Any) -> float:
 
 
 def beside_members(
-    name: str, model: Any, members: list[Any], X: Any, against: str = "its members alone", **options: Any
+    name: str, model: Any, members: list[Any], X: Any, members_input: Any = None, **options: Any
 ) -> Line:
-    """The target holds for SHAP and for each of the other methods."""
+    """The target holds for SHAP and for each of the other methods. `members_input` is X after the model's steps."""
+    given = X if members_input is None else members_input
 
-    def time_of(method: Callable[[xw.Explainer], Any], each: Any) -> float:
-        return timed(lambda: method(explain(each, X, **options)))[0]
+    def time_of(method: Callable[[xw.Explainer], Any], each: Any, table: Any) -> float:
+        return timed(lambda: method(explain(each, table, **options)))[0]
 
     ours = shap_time(model, X, **options)
-    alone = sum(shap_time(member, X, **options) for member in members)
+    alone = sum(shap_time(member, given, **options) for member in members)
     ratios = {"SHAP": ours / alone}
     for label, method in OTHER_METHODS.items():
-        ratios[label] = time_of(method, model) / sum(time_of(method, member) for member in members)
+        ratios[label] = time_of(method, model, X) / sum(time_of(method, member, given) for member in members)
     result = ", ".join(f"{label} {ratio:.1f}×" for label, ratio in ratios.items())
-    return Line(name, seconds(ours), f"{against} {seconds(alone)}", result, "2×", max(ratios.values()) <= 2)
+    against = f"its members alone {seconds(alone)}"
+    return Line(name, seconds(ours), against, result, "2×", max(ratios.values()) <= 2)
 
 
 def beside_predict(
@@ -112,14 +114,25 @@ def probed_step(X: Any, y: Any) -> Iterator[Line]:
     )
     known = make_pipeline(known_step, clone(booster)).fit(X, y)
     probed = make_pipeline(category_encoders.TargetEncoder(), booster).fit(X, y)
-    yield beside_members(name, probed, [known], X, "the same behind scikit-learn's `TargetEncoder`")
+    encoder = probed[0]
+    yield beside_members(name, probed, [booster], X, encoder.transform(X))
+
     ours = shap_time(probed, X)
-    theirs, _ = timed(lambda: shap.TreeExplainer(booster).shap_values(probed[0].transform(X)))
-    yield race(f"{name}, beside shap on the encoded table", ours, {"shap": theirs}, None)
-    bare = shap_time(booster, probed[0].transform(X))
-    one_call, _ = timed(lambda: probed[0].transform(X))
-    against = f"XGBoost alone {seconds(bare)}, one call of the encoder {seconds(one_call)}"
-    yield Line(f"{name}, beside no step at all", seconds(ours), against, f"{ours / bare:.1f}× XGBoost alone")
+    theirs, _ = timed(lambda: shap.TreeExplainer(booster).shap_values(encoder.transform(X)))
+    yield race("The same, beside shap on the encoded table", ours, {"shap": theirs}, None)
+    listed = shap_time(known, X)
+    against = f"behind scikit-learn's `TargetEncoder` {seconds(listed)}"
+    yield Line(
+        "The same, beside a step that needs no probing",
+        seconds(ours),
+        against,
+        f"{ours / listed:.1f}× its time",
+    )
+    whole, _ = timed(lambda: encoder.transform(X))
+    one_row, _ = timed(lambda: encoder.transform(X[:1]))
+    yield Line(
+        "One call of that encoder", "", f"{seconds(whole)} for the table, {seconds(one_row)} for one row", ""
+    )
 
 
 def without_adding_up(classifier: Any, X: Any, y: Any) -> Iterator[Line]:
