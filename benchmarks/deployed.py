@@ -1,6 +1,7 @@
 """SHAP on models as people deploy them, beside the same members alone and the model's own `predict`."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import category_encoders
@@ -21,39 +22,40 @@ from sklearn.svm import SVC
 
 import xai_widgets as xw
 
-from .measure import THREADS, Line, census, explain, race, seconds, timed
+from .measure import THREADS, Line, census, explain, race, seconds, timed, timed_in_turns
 
 ROWS = 4_000
 
 
-OTHER_METHODS: dict[str, Callable[[xw.Explainer], Any]] = {
+def exact_shap(ex: xw.Explainer) -> None:
+    result = ex.shap()
+    assert result.exact and not result.note, result.caption
+
+
+METHODS: dict[str, Callable[[xw.Explainer], Any]] = {
+    "SHAP": exact_shap,
     "interactions": lambda ex: ex.shap_interactions(),
     "ICE": lambda ex: ex.ice(ex.X.columns[0]),
     "two-way PDP": lambda ex: ex.pdp(list(ex.X.columns[[0, 3]])),
 }
 
 
-def shap_time(model: Any, X: Any, **options: Any) -> float:
-    explain(model, X[:9], **options).shap()  # compiled code is warm
-    taken, result = timed(lambda: explain(model, X, **options).shap())
-    assert result.exact and not result.note, result.caption
-    return taken
-
-
 def beside_members(
     name: str, model: Any, members: list[Any], X: Any, members_input: Any = None, **options: Any
 ) -> Line:
-    """The target holds for SHAP and for each of the other methods. `members_input` is X after the model's steps."""
+    """The target holds for each method. `members_input` is X after the model's steps."""
     given = X if members_input is None else members_input
 
-    def time_of(method: Callable[[xw.Explainer], Any], each: Any, table: Any) -> float:
-        return timed(lambda: method(explain(each, table, **options)))[0]
+    def apply(method: Callable[[xw.Explainer], Any], each: Any, table: Any) -> Any:
+        return method(explain(each, table, **options))
 
-    ours = shap_time(model, X, **options)
-    alone = sum(shap_time(member, given, **options) for member in members)
-    ratios = {"SHAP": ours / alone}
-    for label, method in OTHER_METHODS.items():
-        ratios[label] = time_of(method, model, X) / sum(time_of(method, member, given) for member in members)
+    times = {}
+    for label, method in METHODS.items():
+        calls = [partial(apply, method, model, X), *(partial(apply, method, each, given) for each in members)]
+        wrapped, *each_alone = timed_in_turns(calls)
+        times[label] = (wrapped, sum(each_alone))
+    ratios = {label: wrapped / bare for label, (wrapped, bare) in times.items()}
+    ours, alone = times["SHAP"]
     result = ", ".join(f"{label} {ratio:.1f}×" for label, ratio in ratios.items())
     against = f"its members alone {seconds(alone)}"
     return Line(name, seconds(ours), against, result, "2×", max(ratios.values()) <= 2)
@@ -117,22 +119,21 @@ def probed_step(X: Any, y: Any) -> Iterator[Line]:
     encoder = probed[0]
     yield beside_members(name, probed, [booster], X, encoder.transform(X))
 
-    ours = shap_time(probed, X)
-    theirs, _ = timed(lambda: shap.TreeExplainer(booster).shap_values(encoder.transform(X)))
+    ours, theirs, listed, whole, one_row = timed_in_turns(
+        [
+            lambda: exact_shap(explain(probed, X)),
+            lambda: shap.TreeExplainer(booster).shap_values(encoder.transform(X)),
+            lambda: exact_shap(explain(known, X)),
+            lambda: encoder.transform(X),
+            lambda: encoder.transform(X[:1]),
+        ]
+    )
     yield race("The same, beside shap on the encoded table", ours, {"shap": theirs}, None)
-    listed = shap_time(known, X)
     against = f"behind scikit-learn's `TargetEncoder` {seconds(listed)}"
-    yield Line(
-        "The same, beside a step that needs no probing",
-        seconds(ours),
-        against,
-        f"{ours / listed:.1f}× its time",
-    )
-    whole, _ = timed(lambda: encoder.transform(X))
-    one_row, _ = timed(lambda: encoder.transform(X[:1]))
-    yield Line(
-        "One call of that encoder", "", f"{seconds(whole)} for the table, {seconds(one_row)} for one row", ""
-    )
+    ratio = f"{ours / listed:.1f}× its time"
+    yield Line("The same, beside a step that needs no probing", seconds(ours), against, ratio)
+    calls = f"{seconds(whole)} for the table, {seconds(one_row)} for one row"
+    yield Line("One call of that encoder", "", calls, "")
 
 
 def without_adding_up(classifier: Any, X: Any, y: Any) -> Iterator[Line]:

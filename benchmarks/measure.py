@@ -1,7 +1,7 @@
 """Timing, the models under test, and the lines of the report."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
@@ -43,6 +43,12 @@ def timed(call: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
         if (best > 3 and attempt > 0) or best > 15:
             break
     return best, answer
+
+
+def timed_in_turns(calls: Sequence[Callable[[], Any]], rounds: int = 3) -> list[float]:
+    """Each call's best time. They take turns, since the machine's speed drifts by more than close rivals differ."""
+    times = [[timed(call, 3)[0] for call in calls] for _ in range(rounds)]
+    return list(np.min(times, axis=0))
 
 
 def seconds(value: float) -> str:

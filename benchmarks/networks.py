@@ -16,7 +16,7 @@ from tests.support.networks import Custom, mnist
 from xai_widgets.deep import deep_shap, lrp
 from xai_widgets.methods.result import counted
 
-from .measure import THREADS, Line, agree, race, timed
+from .measure import THREADS, Line, agree, race, timed, timed_in_turns
 
 
 def by_zennit(
@@ -68,9 +68,7 @@ def compare_lrp(
     for peer in ("Captum", "zennit"):  # a unit whose sum is nearly zero makes a few digits differ
         gap_per_digit = np.abs(calls["epsilon"]() - calls[peer]()).max(axis=(1, 2, 3))
         agree(peer, np.median(gap_per_digit), 0, 0.001)
-    # In turns, since the machine's speed drifts by more than these differ.
-    rounds = [{name: timed(call, 3)[0] for name, call in calls.items()} for _ in range(10)]
-    best = {name: min(each[name] for each in rounds) for name in calls}
+    best = dict(zip(calls, timed_in_turns(list(calls.values()), 10), strict=True))
     digits = counted(len(images), "digit")
     peers = {"Captum": best["Captum"], "zennit": best["zennit"]}
     yield race(f"LRP, epsilon rule, {digits}", best["epsilon"], peers, 1)
