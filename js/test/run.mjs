@@ -9,7 +9,7 @@ import { build } from "esbuild";
 const folder = mkdtempSync(join(tmpdir(), "xai-widgets-"));
 try {
   const fixtures = join(folder, "fixtures.js");
-  const computed = execFileSync(process.env.PYTHON ?? "python", ["test/fixtures.py"], { maxBuffer: 1e8 });
+  const computed = execFileSync("python", ["test/fixtures.py"], { maxBuffer: 1e8 });
   // As a script, since JSON has no NaN.
   writeFileSync(fixtures, `export default ${computed}`);
   const names = readdirSync("test").filter((name) => name.endsWith(".test.mjs"));
