@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import logit, softmax
 
 from xai_widgets.data.wording import REAL_NAMES, Wording
 from xai_widgets.errors import UnknownNameError
@@ -25,6 +25,11 @@ def _logistic(raw: Floats) -> Floats:
     return 1 / odds_against
 
 
+def _one_against_the_rest(raw: Floats) -> Floats:
+    probabilities = _logistic(raw)
+    return np.asarray(probabilities / probabilities.sum(axis=-1, keepdims=True))
+
+
 _ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
     "identity": lambda raw: raw,
     "logit": _logistic,
@@ -32,9 +37,9 @@ _ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
     "signed root": lambda raw: raw * np.abs(raw),
     "softplus": lambda raw: np.logaddexp(0, raw),
 }
-_JOINT = {
+_JOINT: dict[str, Callable[[Floats], Floats]] = {
     "softmax": lambda raw: softmax(raw, axis=-1),
-    "one against the rest": lambda raw: expit(raw) / expit(raw).sum(axis=-1, keepdims=True),
+    "one against the rest": _one_against_the_rest,
 }
 _RAW_UNITS = {
     "logit": "log-odds",

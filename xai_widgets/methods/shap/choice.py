@@ -1,7 +1,5 @@
 """Chooses the route to SHAP values, and says why if it is a slower one."""
 
-from functools import partial
-
 from xai_widgets.context.context import Context
 from xai_widgets.context.stored import stored
 from xai_widgets.errors import TooLargeError, UnsupportedError, check_choice, check_count
@@ -41,52 +39,42 @@ def solve(
     pairs: Pairs,
     known: KnownPredictions = None,
 ) -> Solution:
-    """From the cache folder, or else by the quickest route."""
+    """Takes the quickest route that holds: the members' structure, coalitions on our reading of them, or calls."""
     check_choice("method", method, METHODS)
     check_choice("scale", scale, SCALES)
     if budget is not None:
         check_count("budget", budget, 1, MAX_BUDGET)
-    request = (rows, output, method, scale, budget, pairs)
-    return stored(context, ["shap", request], partial(_by_quickest_route, context, *request, known), rows)
 
+    def compute() -> Solution:
+        if isinstance(context, GivenValues) and method == "auto" and pairs is None:
+            return context.look_up(rows, output)
 
-def _by_quickest_route(
-    context: Context,
-    rows: Ints,
-    output: int,
-    method: str,
-    scale: Scale,
-    budget: int | None,
-    pairs: Pairs,
-    known: KnownPredictions,
-) -> Solution:
-    """The first that holds: the members' structure, coalitions on our reading of them, or calls."""
-    budget = budget or context.options.budget
-    if isinstance(context, GivenValues) and method == "auto" and pairs is None:
-        return context.look_up(rows, output)
+        reason = None
+        if method not in ("exact", "sampling"):
+            try:
+                return _from_structure(context, rows, output, method, scale, pairs, known)
+            except UnsupportedError as refusal:
+                if method != "auto":
+                    cause = getattr(refusal, "reason", refusal)  # without a remedy of its own
+                    raise UnsupportedError(
+                        f"method={method!r} cannot be used: {cause}. Use method='auto'."
+                    ) from refusal
+                reason = refusal
 
-    reason = None
-    if method not in ("exact", "sampling"):
-        try:
-            return _from_structure(context, rows, output, method, scale, pairs, known)
-        except UnsupportedError as refusal:
-            if method != "auto":
-                cause = getattr(refusal, "reason", refusal)  # without a remedy of its own
-                raise UnsupportedError(
-                    f"method={method!r} cannot be used: {cause}. Use method='auto'."
-                ) from refusal
-            reason = refusal
+        given = budget or context.options.budget
+        if method != "exact":
+            try:
+                composite = context.structure.composite()
+                allowed = _budget(context, method, given, pairs, is_read=True)
+                solution = by_coalitions(context, rows, output, scale, allowed, pairs, composite)
+                return solution._replace(note=f"by sets of columns, because {reason}" if reason else "")
+            except UnsupportedError as refusal:
+                reason = reason and refusal
+        solution = by_coalitions(context, rows, output, scale, _budget(context, method, given, pairs), pairs)
+        return solution._replace(note=declined(reason) if reason else "")
 
-    if method != "exact":
-        try:
-            composite = context.structure.composite()
-            allowed = _budget(context, method, budget, pairs, is_read=True)
-            solution = by_coalitions(context, rows, output, scale, allowed, pairs, composite)
-            return solution._replace(note=f"by sets of columns, because {reason}" if reason else "")
-        except UnsupportedError as refusal:
-            reason = reason and refusal
-    solution = by_coalitions(context, rows, output, scale, _budget(context, method, budget, pairs), pairs)
-    return solution._replace(note=declined(reason) if reason else "")
+    # `known` only spares a call of the model, so it is no part of the cache's key.
+    return stored(context, ["shap", rows, output, method, scale, budget, pairs], compute, rows)
 
 
 def full_budget(context: Context) -> int:
